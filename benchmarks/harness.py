@@ -1,0 +1,50 @@
+"""What the benchmark scripts share: the data folder, one-thread timing and peak memory."""
+
+import argparse
+import multiprocessing
+import resource
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from chainforest.data import load_dataset
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("--data-dir", help="the catalogue's cache (or set CHAINFOREST_DATA)")
+    return arguments
+
+
+def fixed_split(name: str, data_dir: str | None) -> tuple[Any, Any, Any, Any]:
+    """X and Y of the training file, then of the test file."""
+    data = load_dataset(name, data_dir=data_dir)
+    cut = data.train_rows
+    return data.X[:cut], data.y[:cut], data.X[cut:], data.y[cut:]
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    """Seconds on one thread, and the result."""
+    with threadpool_limits(1):
+        start = time.perf_counter()
+        result = work(*arguments)
+        return time.perf_counter() - start, result
+
+
+def race(rounds: int, *contestants: Callable[[], Any]) -> list[float]:
+    """Each contestant's best time. They take turns, so that a slow spell falls on all alike."""
+    times = [[timed(contestant)[0] for contestant in contestants] for _ in range(rounds)]
+    return [min(own) for own in zip(*times, strict=True)]
+
+
+def in_new_process(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any, float]:
+    """Seconds, result and peak resident gigabytes (on Linux) of a process that does only this."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_with_peak, work, *arguments).result()
+
+
+def _with_peak(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any, float]:
+    return *timed(work, *arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

@@ -1,0 +1,113 @@
+"""Baselines that need no network: a logistic chain, a forest per label, and the majority."""
+
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+
+from rbcc.base import MultiLabelClassifier
+from rbcc.scaling import FeatureScaler
+
+
+class LogisticChainClassifier(MultiLabelClassifier):
+    """A greedy chain of logistic regressions, from the most frequent label to the rarest.
+
+    Features are scaled to a range of 1 and `C` is the inverse of the penalty. As in scikit-learn's
+    `ClassifierChain`, a label's probability is given the predictions for the labels before it.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "C": [Interval(Real, 0, None, closed="neither")]
+    }
+
+    def __init__(self, C: float = 1.0) -> None:
+        self.C = C
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {"C": {"low": 0.03, "high": 300.0, "log": True}}
+
+    def _fit(self, X: Any, Y: np.ndarray) -> None:
+        self.scaler_ = FeatureScaler("range").fit(X)
+        X = self.scaler_.transform(X)
+        self.chain_ = np.argsort(-Y.sum(axis=0, dtype=np.int64), kind="stable")
+        n_features, n_labels = X.shape[1], Y.shape[1]
+        if sparse.issparse(X):
+            inputs = sparse.hstack([X, sparse.csr_array(Y[:, self.chain_])], format="csr")
+        else:
+            inputs = np.hstack([X, Y[:, self.chain_]])
+        self.coef_ = np.zeros((n_labels, n_features + n_labels), np.float32)
+        self.intercept_ = np.zeros(n_labels)
+        for position, label in enumerate(self.chain_):
+            known = n_features + position
+            link = LogisticRegression(C=self.C, max_iter=1000).fit(inputs[:, :known], Y[:, label])
+            self.coef_[position, :known], self.intercept_[position] = link.coef_, link.intercept_[0]
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        of_features, of_labels = np.hsplit(self.coef_, [len(self.scaler_.columns)])
+        logits = self.scaler_.transform(X) @ of_features.T.astype(float) + self.intercept_
+        for position in range(1, len(self.chain_)):
+            logits[:, position] += (logits[:, :position] > 0) @ of_labels[position, :position]
+        return expit(logits)[:, np.argsort(self.chain_)]
+
+
+class RelevanceForestClassifier(MultiLabelClassifier):
+    """Binary relevance: one random forest per label, with `RandomForestClassifier`'s parameters."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        name: RandomForestClassifier._parameter_constraints[name]
+        for name in ("n_estimators", "max_features", "min_samples_leaf", "random_state")
+    }
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_features: Any = "sqrt",
+        min_samples_leaf: int = 1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.random_state = random_state
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {"max_features": ["sqrt", "log2", 0.1, 0.2, 0.4], "min_samples_leaf": [1, 2, 3, 5]}
+
+    def _fit(self, X: Any, Y: np.ndarray) -> None:
+        self.scaler_ = FeatureScaler("none").fit(X)
+        X = self.scaler_.transform(X)
+        self.forests_ = [RandomForestClassifier(**self.get_params()).fit(X, y) for y in Y.T]
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        X = self.scaler_.transform(X)
+        return np.column_stack([forest.predict_proba(X)[:, 1] for forest in self.forests_])
+
+
+class MajorityLabelSetClassifier(MultiLabelClassifier):
+    """Predicts the most frequent label set, and each label's frequency as its probability."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
+
+    def _fit(self, X: Any, Y: np.ndarray) -> None:
+        sets, counts = np.unique(Y, axis=0, return_counts=True)
+        self.majority_, self.frequencies_ = sets[counts.argmax()], Y.mean(axis=0)
+
+    def _predict(self, X: Any) -> np.ndarray:
+        return np.tile(self.majority_, (X.shape[0], 1))
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return np.tile(self.frequencies_, (X.shape[0], 1))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags

@@ -1,0 +1,1 @@
+"""From trained networks to label sets and marginal probabilities."""

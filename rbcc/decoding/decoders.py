@@ -1,0 +1,151 @@
+"""The four decoders and the marginals, for networks that decide every label in turn.
+
+Each works through its rows in groups whose size follows from the work per row, so the working
+memory is bounded whatever the number of rows.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rbcc.decoding.conditionals import ChainConditionals, Conditionals, DagConditionals
+from rbcc.decoding.elimination import Elimination
+from rbcc.decoding.search import beam_search, forward_marginals, prefix_tree
+from rbcc.networks.features import Features
+
+Ranked = tuple[np.ndarray, np.ndarray]
+
+STATES_AT_ONCE = 8192
+CELLS_AT_ONCE = 2**22
+WIDEST_DAG = 15
+MOST_PARENTS = 10
+LONGEST_CHAIN = 10
+MARGINAL_SAMPLES = 256
+FIRST_PASS_WIDTH = 3
+ROUNDING_SLACK = 1e-3
+
+
+def row_groups(costs: np.ndarray) -> Iterator[np.ndarray]:
+    """Split rows into runs that hold about `STATES_AT_ONCE` network states each."""
+    runs = np.cumsum(costs) // STATES_AT_ONCE
+    yield from np.split(np.arange(len(costs)), np.flatnonzero(np.diff(runs)) + 1)
+
+
+def rank_in_groups(costs: np.ndarray, rank: Callable[[np.ndarray], Ranked]) -> Ranked:
+    sets, scores = zip(*map(rank, row_groups(costs)), strict=True)
+    return np.concatenate(sets), np.concatenate(scores)
+
+
+class Decoder:
+    """Ranks label sets as (rows, k, labels) with (rows, k) log-probabilities, best first."""
+
+    def __init__(self, networks: Sequence[Any], seen_sets: np.ndarray) -> None:
+        self.networks, self.seen_sets = networks, seen_sets
+        self.n_labels = seen_sets.shape[1]
+
+    def obstacle(self) -> str | None:
+        """Why exact inference is out of reach, if it is."""
+        raise NotImplementedError
+
+    def beam(self, x: Features, n_rows: int, k: int, width: int) -> Ranked:
+        raise NotImplementedError
+
+    def seen(self, x: Features, n_rows: int, k: int) -> Ranked:
+        raise NotImplementedError
+
+    def exact(self, x: Features, n_rows: int, k: int) -> Ranked:
+        raise NotImplementedError
+
+    def marginals(self, x: Features, n_rows: int) -> np.ndarray:
+        raise NotImplementedError
+
+
+class ChainDecoder(Decoder):
+    def obstacle(self) -> str | None:
+        if self.n_labels <= LONGEST_CHAIN:
+            return None
+        return (
+            f"a chain of {self.n_labels} labels is too wide, since each label depends on all "
+            f"before it (the limit is {LONGEST_CHAIN} labels)"
+        )
+
+    def conditionals(self, x: Features) -> Conditionals:
+        return ChainConditionals(self.networks, x)
+
+    def beam(self, x: Features, n_rows: int, k: int, width: int) -> Ranked:
+        return self._search(self.conditionals(x), np.full(n_rows, width), k, width)
+
+    def seen(self, x: Features, n_rows: int, k: int) -> Ranked:
+        conditionals = self.conditionals(x)
+        allowed = prefix_tree(self.seen_sets, conditionals.order)
+        return self._branch_and_bound(conditionals, n_rows, k, len(self.seen_sets), allowed)
+
+    def exact(self, x: Features, n_rows: int, k: int) -> Ranked:
+        return self._branch_and_bound(self.conditionals(x), n_rows, k, 2**self.n_labels, None)
+
+    def marginals(self, x: Features, n_rows: int) -> np.ndarray:
+        samples = MARGINAL_SAMPLES if self.obstacle() else None
+        conditionals, costs = self.conditionals(x), np.full(n_rows, samples or 2**self.n_labels)
+        return np.vstack([forward_marginals(conditionals, r, samples) for r in row_groups(costs)])
+
+    def _branch_and_bound(
+        self, conditionals: Conditionals, n_rows: int, k: int, n_sets: int, allowed: Any
+    ) -> Ranked:
+        """A prefix less probable than the k-th set of a quick beam cannot lead to the best k."""
+        width = max(k, FIRST_PASS_WIDTH)
+        _, scores = self._search(conditionals, np.full(n_rows, width), k, width, allowed)
+        floors = scores[:, -1] * (1 + ROUNDING_SLACK) - ROUNDING_SLACK
+        survivors = np.exp(np.minimum(-floors, np.log(n_sets)))
+        return self._search(conditionals, survivors, k, n_sets, allowed, floors)
+
+    def _search(
+        self,
+        conditionals: Conditionals,
+        costs: np.ndarray,
+        k: int,
+        width: int,
+        allowed: Any = None,
+        floors: np.ndarray | None = None,
+    ) -> Ranked:
+        def rank(rows: np.ndarray) -> Ranked:
+            lowest = None if floors is None else floors[rows]
+            return beam_search(conditionals, rows, width, allowed, lowest).best(len(rows), k)
+
+        return rank_in_groups(costs, rank)
+
+
+class DagDecoder(ChainDecoder):
+    @cached_property
+    def elimination(self) -> Elimination:
+        return Elimination(self.networks[0].dag)
+
+    def obstacle(self) -> str | None:
+        parents, width = max(map(len, self.networks[0].dag.parents)), self.elimination.width
+        if width <= WIDEST_DAG and parents <= MOST_PARENTS:
+            return None
+        return (
+            f"the DAG is too wide: its width is {width} and a label has {parents} parents "
+            f"(the limits are {WIDEST_DAG} and {MOST_PARENTS}); a lower max_parents narrows it"
+        )
+
+    def conditionals(self, x: Features) -> DagConditionals:
+        return DagConditionals(self.networks, x)
+
+    def exact(self, x: Features, n_rows: int, k: int) -> Ranked:
+        conditionals = self.conditionals(x)
+        return rank_in_groups(
+            self._table_costs(n_rows),
+            lambda rows: self.elimination.best(conditionals.tables(rows), k),
+        )
+
+    def marginals(self, x: Features, n_rows: int) -> np.ndarray:
+        if self.obstacle():
+            return super().marginals(x, n_rows)
+        conditionals, groups = self.conditionals(x), row_groups(self._table_costs(n_rows))
+        return np.vstack([self.elimination.marginals(conditionals.tables(r)) for r in groups])
+
+    def _table_costs(self, n_rows: int) -> np.ndarray:
+        states = sum(2 ** len(parents) for parents in self.networks[0].dag.parents)
+        return np.full(n_rows, max(states, self.elimination.cells * STATES_AT_ONCE / CELLS_AT_ONCE))

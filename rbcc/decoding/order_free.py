@@ -1,0 +1,104 @@
+"""Decoding for the order-free chain, where a set's probability is a sum over its orders."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from rbcc.decoding.decoders import Decoder, Ranked, rank_in_groups, row_groups
+from rbcc.decoding.ranking import Candidates, best_per_row
+from rbcc.networks.features import Features, to_index
+
+MOST_LABELS = 6
+SEEN_WIDTH = 16
+MARGINAL_WIDTH = 64
+
+
+class OrderFreeDecoder(Decoder):
+    """Beams over emitted sequences. Sequences that end in the same set add up."""
+
+    def obstacle(self) -> str | None:
+        if self.n_labels <= MOST_LABELS:
+            return None
+        return (
+            f"{self.n_labels} labels are too wide for a sum over every order of every set "
+            f"(the limit is {MOST_LABELS} labels)"
+        )
+
+    def beam(self, x: Features, n_rows: int, k: int, width: int) -> Ranked:
+        return self._rank(x, n_rows, k, width, only_seen=False)
+
+    def seen(self, x: Features, n_rows: int, k: int) -> Ranked:
+        return self._rank(x, n_rows, k, max(k, SEEN_WIDTH), only_seen=True)
+
+    def exact(self, x: Features, n_rows: int, k: int) -> Ranked:
+        return self._rank(x, n_rows, k, self._every_sequence(), only_seen=False)
+
+    def marginals(self, x: Features, n_rows: int) -> np.ndarray:
+        width = MARGINAL_WIDTH if self.obstacle() else self._every_sequence()
+        parts = []
+        for rows in row_groups(np.full(n_rows, width)):
+            found = self._search(x.take(rows), len(rows), width, only_seen=False)
+            _, best = found.best(len(rows), 1)
+            weights, mass = np.exp(found.scores - best[found.rows, 0]), np.zeros((len(rows), 1))
+            positive = np.zeros((len(rows), self.n_labels))
+            np.add.at(mass, found.rows, weights[:, None])
+            np.add.at(positive, found.rows, weights[:, None] * found.sets)
+            parts.append(positive / mass)
+        return np.vstack(parts)
+
+    def _every_sequence(self) -> int:
+        return 2 * math.factorial(self.n_labels)
+
+    def _rank(self, x: Features, n_rows: int, k: int, width: int, only_seen: bool) -> Ranked:
+        return rank_in_groups(
+            np.full(n_rows, width),
+            lambda rows: self._search(x.take(rows), len(rows), width, only_seen).best(len(rows), k),
+        )
+
+    def _search(self, x: Features, n_rows: int, width: int, only_seen: bool) -> Candidates:
+        device, stop = self.networks[0].device, self.n_labels
+        projected = [network.project(x) for network in self.networks]
+        states: list[Any] = [None] * len(projected)
+        rows, scores, last = np.arange(n_rows), np.zeros(n_rows), None
+        emitted, finished = np.zeros((n_rows, stop + 1), bool), []
+        while len(rows):
+            index, mask = to_index(rows, device), torch.as_tensor(emitted, device=device)
+            steps = [
+                network.step(features.index_select(0, index), last, mask, state)
+                for network, features, state in zip(self.networks, projected, states, strict=True)
+            ]
+            members = torch.stack([logits.double().log_softmax(dim=1) for logits, _ in steps])
+            extended = scores[:, None] + members.logsumexp(0).cpu().numpy() - math.log(len(steps))
+            if only_seen:
+                extended[~self._leads_to_seen(emitted[:, :stop])] = -np.inf
+            kept, _ = best_per_row(rows.repeat(stop + 1), extended.ravel(), width)
+            origins, symbols = np.divmod(kept, stop + 1)
+            rows, emitted, scores = rows[origins], emitted[origins], extended.ravel()[kept]
+            done = symbols == stop
+            finished.append((rows[done], emitted[done, :stop], scores[done]))
+            rows, emitted, scores = rows[~done], emitted[~done], scores[~done]
+            emitted[np.arange(len(rows)), symbols[~done]] = True
+            last, origin = to_index(symbols[~done], device), to_index(origins[~done], device)
+            states = [state.index_select(0, origin) for _, state in steps]
+        return _merge_orders(*map(np.concatenate, zip(*finished, strict=True)))
+
+    def _leads_to_seen(self, emitted: np.ndarray) -> np.ndarray:
+        """(candidates, symbols): whether emitting the symbol can still end in a seen set."""
+        _, first, places = np.unique(
+            np.packbits(emitted, axis=1), axis=0, return_index=True, return_inverse=True
+        )
+        sets, seen = emitted[first].astype(np.float32), self.seen_sets.astype(np.float32)
+        sizes = sets.sum(axis=1, keepdims=True)
+        within = sets @ seen.T == sizes
+        complete = (within & (seen.sum(axis=1) == sizes)).any(axis=1)
+        return np.column_stack([within @ seen > 0, complete])[places]
+
+
+def _merge_orders(rows: np.ndarray, sets: np.ndarray, scores: np.ndarray) -> Candidates:
+    keys = np.column_stack([rows, np.packbits(sets, axis=1)])
+    _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    totals = np.full(len(first), -np.inf)
+    np.logaddexp.at(totals, places, scores)
+    return Candidates(rows[first], sets[first].astype(np.uint8), totals)

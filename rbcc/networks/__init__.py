@@ -1,0 +1,1 @@
+"""The torch modules, apart from the estimators that train and decode them."""

@@ -1,0 +1,263 @@
+"""The scikit-learn estimator that the six neural methods share."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from rbcc.base import CHUNK_ROWS, MultiLabelClassifier, chunk_of
+from rbcc.decoding.decoders import Decoder, Ranked
+from rbcc.networks.base import Network
+from rbcc.networks.cells import GATES
+from rbcc.networks.features import Features
+from rbcc.scaling import FeatureScaler
+from rbcc.training import Training
+
+PAPER_SETTINGS = {
+    "hidden_size": 100,
+    "n_networks": 1,
+    "epochs": 100,
+    "batch_size": 128,
+    "learning_rate": 1e-3,
+    "weight_decay": 0.0,
+    "schedule": "exponential",
+    "dropout": 0.0,
+    "scale": False,
+    "prior_bias": False,
+    "decoder": "greedy",
+}
+
+# `auto` decodes over seen sets while at most this share of training rows has a set of its own.
+MOST_UNIQUE_SETS = 0.5
+
+_COUNT = [Interval(Integral, 1, None, closed="left")]
+
+
+class NeuralClassifier(MultiLabelClassifier):
+    """Trains `n_networks` networks, and decodes label sets from their averaged probabilities.
+
+    Parameters
+    ----------
+    cell : `gru` or `lstm`.
+    hidden_size : The size of the recurrent state.
+    n_networks : How many networks to train and average.
+    epochs, batch_size, learning_rate, weight_decay : AdamW's settings.
+    schedule : `cosine`, or `exponential` for a rate that falls by 1% each epoch.
+    dropout : The share of feature values hidden from each training step.
+    scale : Whether to standardise the features. Sparse features stay sparse.
+    prior_bias : Whether outputs start at the labels' frequencies, which rare labels need.
+    decoder : `greedy`, `beam`, `seen` (the most probable label set of the training data) or
+        `exact`. `auto` is `seen` where label sets repeat in training; elsewhere it is `exact`,
+        or `beam` if the model is too wide for that.
+    beam_width : For `beam`.
+    device : `auto`, `cpu`, `cuda` or `cuda:N`.
+    random_state : The seed. Global random state is untouched unless this is None.
+
+    Attributes
+    ----------
+    decoder_ : The decoder that `auto` stood for in training.
+    loss_curve_ : The mean training loss of each epoch.
+    weights_ : Each network's weights as NumPy arrays, so a model from a GPU loads anywhere.
+    """
+
+    _decoder_class: ClassVar[type[Decoder]]
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "cell": [StrOptions(set(GATES))],
+        "hidden_size": _COUNT,
+        "n_networks": _COUNT,
+        "epochs": _COUNT,
+        "batch_size": _COUNT,
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        "schedule": [StrOptions({"cosine", "exponential"})],
+        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "scale": ["boolean"],
+        "prior_bias": ["boolean"],
+        "decoder": [StrOptions({"auto", "greedy", "beam", "seen", "exact"})],
+        "beam_width": _COUNT,
+        "device": [str],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        cell: str = "gru",
+        hidden_size: int = 100,
+        n_networks: int = 3,
+        epochs: int = 60,
+        batch_size: int = 64,
+        learning_rate: float = 3e-3,
+        weight_decay: float = 0.1,
+        schedule: str = "cosine",
+        dropout: float = 0.3,
+        scale: bool = True,
+        prior_bias: bool = True,
+        decoder: str = "auto",
+        beam_width: int = 8,
+        device: str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.cell = cell
+        self.hidden_size = hidden_size
+        self.n_networks = n_networks
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.schedule = schedule
+        self.dropout = dropout
+        self.scale = scale
+        self.prior_bias = prior_bias
+        self.decoder = decoder
+        self.beam_width = beam_width
+        self.device = device
+        self.random_state = random_state
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The estimator with the settings of Gerych et al. (2021), except for `changes`."""
+        return cls(**{**PAPER_SETTINGS, **changes})
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {
+            "hidden_size": [64, 100, 160],
+            "learning_rate": {"low": 5e-4, "high": 2e-2, "log": True},
+            "weight_decay": {"low": 1e-3, "high": 2.0, "log": True},
+            "dropout": {"low": 0.0, "high": 0.6},
+        }
+
+    def fit(self, X: Any, y: Any, callback: Callable[[Self, float], Any] | None = None) -> Self:
+        """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1.
+
+        `callback(estimator, progress)` runs after each epoch, with the share of epochs done. It may
+        call `predict`, and stops the training by returning True.
+        """
+        device = self._torch_device(training=True)
+        X, Y = self._begin_fit(X, y)
+        self._learn_structure(X, Y, [str(name) for name in getattr(y, "columns", ())])
+        self.loss_curve_: list[float] = []
+        self.weights_: list[dict[str, np.ndarray]] = []
+        self.seen_sets_, counts = np.unique(Y, axis=0, return_counts=True)
+        self.decoder_ = "seen"
+        if not Y.shape[1]:
+            return self
+        self.scaler_ = FeatureScaler("deviation" if self.scale else "none").fit(X)
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        generator = torch.Generator().manual_seed(int(random.integers(2**62)))
+        networks = [self._network() for _ in range(self.n_networks)]
+        for network in networks:
+            network.initialise(generator, Y.mean(axis=0) if self.prior_bias else None)
+            network.to(device)
+        decoder = self._decoder_class(networks, self.seen_sets_)
+        if (counts == 1).sum() > MOST_UNIQUE_SETS * len(Y):
+            self.decoder_ = "beam" if decoder.obstacle() else "exact"
+        self._decoder_name(decoder)  # refuse `exact` now rather than after the training
+        training = Training(
+            self.epochs,
+            self.batch_size,
+            self.learning_rate,
+            self.weight_decay,
+            self.schedule,
+            self.dropout,
+        )
+        with torch.enable_grad():
+            x = Features.of(self.scaler_.transform(X), device)
+            for loss in training.run(networks, x, Y, random):
+                self.loss_curve_.append(loss)
+                if callback:
+                    self.weights_ = _arrays(networks)
+                    if callback(self, len(self.loss_curve_) / self.epochs):
+                        break
+        self.weights_ = _arrays(networks)
+        return self
+
+    @torch.no_grad()
+    def predict_top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's k best label sets as (rows, k, labels), and their (rows, k) probabilities.
+
+        The sets are those that the decoder ranks first; `greedy` widens to a beam of k. Where it
+        finds fewer than k, the rest have probability 0.
+        """
+        if not isinstance(k, Integral) or k < 1:
+            raise ValueError(f"k must be a positive integer, not {k!r}.")
+        X = self._check_features(X)
+        sets, probabilities = (
+            np.tile(self.constants_, (X.shape[0], k, 1)),
+            np.zeros((X.shape[0], k)),
+        )
+        if not len(self.varying_):
+            probabilities[:, 0] = 1
+            return sets, probabilities
+        decoder = self._decoder()
+        for rows in gen_batches(X.shape[0], CHUNK_ROWS):
+            found, scores = self._rank(decoder, chunk_of(X, rows), k)
+            sets[rows, : found.shape[1], self.varying_] = found
+            probabilities[rows, : found.shape[1]] = np.exp(scores)
+        return sets, probabilities
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The decoded (rows, labels) matrix of 0 and 1."""
+        return self.predict_top_k(X, 1)[0][:, 0]
+
+    @torch.no_grad()
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        decoder = self._decoder()
+        return decoder.marginals(self._features(decoder, X), X.shape[0]).clip(0, 1)
+
+    def _learn_structure(self, X: Any, Y: np.ndarray, names: list[str]) -> None:
+        """Settle the DAG or the order that `_network` needs."""
+
+    def _network(self) -> Network:
+        raise NotImplementedError
+
+    def _rank(self, decoder: Decoder, X: Any, k: int) -> Ranked:
+        name, x, n_rows = self._decoder_name(decoder), self._features(decoder, X), X.shape[0]
+        if name == "seen":
+            return decoder.seen(x, n_rows, k)
+        if name == "exact":
+            return decoder.exact(x, n_rows, k)
+        return decoder.beam(x, n_rows, k, k if name == "greedy" else max(k, self.beam_width))
+
+    def _decoder_name(self, decoder: Decoder) -> str:
+        self._validate_params()  # the decoder may be changed after the training
+        if self.decoder == "exact" and (obstacle := decoder.obstacle()):
+            raise ValueError(
+                f"decoder='exact' is out of reach: {obstacle}. Use 'seen', 'beam' or 'auto'."
+            )
+        return self.decoder_ if self.decoder == "auto" else self.decoder
+
+    def _decoder(self) -> Decoder:
+        device = self._torch_device(training=False)
+        networks = [self._network() for _ in self.weights_]
+        for network, weights in zip(networks, self.weights_, strict=True):
+            tensors = {name: torch.tensor(array, device=device) for name, array in weights.items()}
+            network.load_state_dict(tensors, assign=True)
+        return self._decoder_class(networks, self.seen_sets_)
+
+    def _features(self, decoder: Decoder, X: Any) -> Features:
+        return Features.of(self.scaler_.transform(X), decoder.networks[0].device)
+
+    def _torch_device(self, training: bool) -> torch.device:
+        if self.device == "auto":
+            return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        kind, _, number = str(self.device).partition(":")
+        if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
+            raise ValueError(f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
+        if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+            if training:
+                raise ValueError(f"device={self.device!r}, but torch finds no such CUDA device.")
+            return torch.device("cpu")
+        return torch.device(self.device)
+
+
+def _arrays(networks: list[Network]) -> list[dict[str, np.ndarray]]:
+    return [
+        {name: weight.cpu().numpy() for name, weight in network.state_dict().items()}
+        for network in networks
+    ]

@@ -1,0 +1,62 @@
+"""Feature scaling that depends on a matrix's values alone, never on how it is stored."""
+
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+SPARSE_BELOW_DENSITY = 0.1
+
+
+class FeatureScaler:
+    """Drop constant columns, centre the mostly non-zero ones, and bring all to a similar size.
+
+    Mostly zero columns and 0/1 columns are only divided by their largest magnitude: that keeps
+    sparse data sparse, and does not blow up rare words. The output is CSR or dense according to
+    the training data's density, so sparse and dense inputs give the same model.
+    """
+
+    def __init__(self, spread: Literal["deviation", "range", "none"]) -> None:
+        self.spread = spread
+
+    def fit(self, X: Any) -> "FeatureScaler":
+        low, high = _flat(X.min(axis=0)), _flat(X.max(axis=0))
+        self.columns = np.flatnonzero(low < high) if (low < high).any() else np.array([0])
+        X, low, high = X[:, self.columns], low[self.columns], high[self.columns]
+        filled = _flat((X != 0).sum(axis=0)) / X.shape[0]
+        self.keep_sparse = bool(filled.mean() < SPARSE_BELOW_DENSITY)
+        centre, scale = np.zeros(len(filled)), np.ones(len(filled))
+        if self.spread != "none":
+            ones = _flat((X == 1).sum(axis=0)) / X.shape[0]
+            measured = np.flatnonzero((filled > 0.5) & (ones < filled))
+            scale = np.maximum(-low, high)
+            for block in np.array_split(measured, 1 + len(measured) // 32):
+                values = np.array(_dense(X[:, block]), dtype=np.float64, order="C")
+                centre[block] = values.mean(axis=0)
+                scale[block] = (
+                    values.std(axis=0) if self.spread == "deviation" else np.ptp(values, 0)
+                )
+        self.centre = centre.astype(np.float32)
+        self.scale = np.where(scale > 1e-30, scale, 1).astype(np.float32)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        X = X[:, self.columns]
+        if not self.keep_sparse:
+            return np.ascontiguousarray((_dense(X) - self.centre) / self.scale)
+        X = sparse.csr_array(X)
+        if self.centre.any():
+            every_row = sparse.csr_array(np.ones((X.shape[0], 1), np.float32))
+            X = X - every_row @ sparse.csr_array(self.centre[None])
+        X.sort_indices()
+        X.data = X.data / self.scale[X.indices]
+        X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
+        return X
+
+
+def _dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
+def _flat(X: Any) -> np.ndarray:
+    return _dense(X).ravel().astype(np.float64)

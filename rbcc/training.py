@@ -1,0 +1,58 @@
+"""The one training loop that every network shares."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from rbcc.networks.base import Network
+from rbcc.networks.features import Features
+
+EXPONENTIAL_DECAY = 0.99
+
+
+@dataclass(frozen=True)
+class Training:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    schedule: str
+    dropout: float
+
+    def rate_at(self, epoch: int) -> float:
+        if self.schedule == "exponential":
+            return self.learning_rate * EXPONENTIAL_DECAY**epoch
+        return self.learning_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+
+    def run(
+        self, networks: Sequence[Network], x: Features, Y: np.ndarray, random: np.random.Generator
+    ) -> Iterator[float]:
+        """Train the networks side by side on the same batches; yield each epoch's mean loss."""
+        device = networks[0].device
+        noise = torch.Generator(device).manual_seed(int(random.integers(2**62)))
+        weights = [weight for network in networks for weight in network.parameters()]
+        optimiser = torch.optim.AdamW(weights, weight_decay=self.weight_decay, fused=True)
+        for epoch in range(self.epochs):
+            optimiser.param_groups[0]["lr"] = self.rate_at(epoch)
+            total, order = torch.zeros((), device=device), random.permutation(len(Y))
+            for start in range(0, len(Y), self.batch_size):
+                rows = order[start : start + self.batch_size]
+                batch, plan = x.take(rows), networks[0].plan(Y[rows])
+                targets = torch.as_tensor(Y[rows], dtype=torch.float32, device=device)
+                for network in networks:
+                    projected = network.project(batch.with_dropout(self.dropout, noise))
+                    loss = network.loss(projected, targets, plan)
+                    loss.backward()
+                    total.add_(loss.detach(), alpha=len(rows))
+                optimiser.step()
+                for weight in weights:
+                    weight.grad = None
+            mean_loss = total.item() / (len(Y) * len(networks))
+            if not math.isfinite(mean_loss):
+                raise ValueError(
+                    f"Training diverged in epoch {epoch + 1}. Lower learning_rate, or set scale=True."
+                )
+            yield mean_loss
