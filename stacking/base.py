@@ -1,0 +1,152 @@
+"""What the forest, the cascade and the stack share: checks, the first layer, chunked output."""
+
+from collections.abc import Callable, Iterator
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, check_random_state, gen_batches
+from sklearn.utils._param_validation import Interval, Options, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from stacking.columns import InputColumns
+from stacking.forest import FORESTS, ForestSpec, LayerJob, Piece
+from stacking.geometry import SMALLEST_EPSILON
+from stacking.memory import check_memory
+
+CELLS_AT_ONCE = 2**24
+MOST_ROWS_AT_ONCE = 4096
+NODE_BYTES = 64
+LEAVES_PER_ROW = 0.3  # of a full-depth tree, on typical data
+
+COUNT = Interval(Integral, 1, None, closed="left")
+POSITIVE = Interval(Real, 0, None, closed="neither")
+FOLDS = [Interval(Integral, 2, None, closed="left"), Options(Integral, {0}), None]
+EPSILON = [Interval(Real, SMALLEST_EPSILON, 1 / SMALLEST_EPSILON, closed="both")]
+
+
+class LayeredClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that starts with a forest.
+
+    `fit` is `begin`, then `add_layer` for as long as that returns another job. A pool of workers
+    takes the same steps, and shares out the growing of each job.
+    """
+
+    forest: str
+    n_estimators: int
+    max_depth: int | None
+    max_features: Any
+    min_samples_leaf: int
+    max_memory_gb: float | None
+    random_state: Any
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "forest": [StrOptions(set(FORESTS))],
+        "n_estimators": [COUNT],
+        "max_memory_gb": [POSITIVE, None],
+        **{
+            name: DecisionTreeClassifier._parameter_constraints[name]
+            for name in ("max_depth", "max_features", "min_samples_leaf", "random_state")
+        },
+    }
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
+        job: LayerJob | None = self.begin(X, y)
+        while job:
+            job = self.add_layer(job, job.grow())
+        return self
+
+    def first_forest(self) -> ForestSpec:
+        """The first layer's settings. Estimators whose specs are equal can share that forest."""
+        seed = self.random_state
+        return ForestSpec(
+            self.forest,
+            self.n_estimators,
+            self.max_depth,
+            self.max_features,
+            self.min_samples_leaf,
+            getattr(self, "folds", None) or None,
+            int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
+        )
+
+    def begin(self, X: Any, y: Any) -> LayerJob:
+        """Check the settings, the data and the memory, and return the first layer's job."""
+        self._validate_params()
+        X, y = validate_data(
+            self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
+        )
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.columns_ = InputColumns().fit(X)
+        job = LayerJob(self.first_forest(), self.columns_.transform(X), codes, len(self.classes_))
+        check_memory(self._memory_needs(job), self.max_memory_gb)
+        return job
+
+    def add_layer(self, job: LayerJob, grown: Piece) -> LayerJob | None:
+        """Take the forest that `job` grew. Return the next job, or None once fitted."""
+        raise NotImplementedError
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes) probabilities, in the order of `classes_`."""
+        return self._by_chunk(X, lambda probabilities: probabilities)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's most probable class."""
+        return self._by_chunk(X, lambda probabilities: self.classes_[probabilities.argmax(axis=1)])
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        """A function from prepared rows to their class probabilities."""
+        raise NotImplementedError
+
+    def _cells_per_row(self) -> int:
+        """The size of the widest intermediate result in prediction."""
+        return len(self.classes_) * self.n_estimators
+
+    def _memory_needs(self, job: LayerJob) -> dict[str, float]:
+        return {"Lower n_estimators or max_depth, or raise min_samples_leaf": layer_bytes(job)}
+
+    def _by_chunk(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        check_is_fitted(self, "layers_")
+        predictor = self._predictor()
+        return np.concatenate([finish(_normalised(predictor(x))) for x in self._chunks(X)])
+
+    def _chunks(self, X: Any) -> Iterator[Any]:
+        X = validate_data(
+            self,
+            X,
+            accept_sparse="csr",
+            dtype=(np.float32, np.float64),
+            ensure_all_finite="allow-nan",
+            reset=False,
+        )
+        width = self._cells_per_row() + (
+            0 if self.columns_.keep_sparse else len(self.columns_.kept)
+        )
+        size = int(np.clip(CELLS_AT_ONCE // width, 1, MOST_ROWS_AT_ONCE))
+        return (self.columns_.transform(X[rows]) for rows in gen_batches(X.shape[0], size))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def layer_bytes(job: LayerJob) -> float:
+    """An estimate of one layer's trees, its votes, and the working copies of x."""
+    spec, n_rows = job.spec, len(job.y)
+    leaves = LEAVES_PER_ROW * n_rows / max(spec.min_samples_leaf, 1)
+    leaves = min(leaves, 2.0 ** min(spec.max_depth or 60, 60))
+    trees = spec.n_trees * 2 * leaves * (NODE_BYTES + 8 * job.n_classes)
+    x_cells = 2 * job.x.nnz if sparse.issparse(job.x) else job.x.size
+    return trees + 8 * (n_rows * job.n_classes * spec.n_members + x_cells)
+
+
+def _normalised(probabilities: np.ndarray) -> np.ndarray:
+    probabilities = probabilities.astype(np.float64)
+    return probabilities / probabilities.sum(axis=1, keepdims=True)

@@ -1,0 +1,266 @@
+"""Cascades: each forest learns from the votes of the forest before it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from stacking.base import COUNT, EPSILON, FOLDS, LayeredClassifier, layer_bytes
+from stacking.features import VoteFeatures
+from stacking.forest import Layer, LayerJob, Piece, Wiring, stratified_folds
+
+POSTER_SETTINGS = {
+    "n_estimators": 50,
+    "max_depth": 5,
+    "folds": 0,
+    "keep_x": False,
+    "keep_mean": False,
+    "entries_per_tree": "all",
+    "average_layers": False,
+    "max_layers": 6,
+    "patience": 6,
+}
+PROBE_FOLDS = 4
+
+
+class ForestClassifier(LayeredClassifier):
+    """One forest: a cascade's first layer alone.
+
+    `forest` is `extra-trees`, `random-forest` or `mixed` (half of each). `max_memory_gb` refuses a
+    fit that is estimated to need more; the default is the machine's memory. The other parameters
+    are those of scikit-learn's forests.
+    """
+
+    def __init__(
+        self,
+        forest: str = "extra-trees",
+        *,
+        n_estimators: int = 200,
+        max_depth: int | None = None,
+        max_features: Any = "sqrt",
+        min_samples_leaf: int = 1,
+        max_memory_gb: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.forest = forest
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.max_memory_gb = max_memory_gb
+        self.random_state = random_state
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {
+            "forest": ["extra-trees", "random-forest"],
+            "max_features": ["sqrt", 0.33, 0.6, 1.0],
+            "min_samples_leaf": [1, 2, 3, 5, 10],
+        }
+
+    def add_layer(self, job: LayerJob, grown: Piece) -> None:
+        self.layers_ = [Layer(grown.members, None)]
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        return lambda x: self.layers_[0].votes(x).mean(axis=2)
+
+
+class CascadeClassifier(LayeredClassifier):
+    """A cascade of forests (Tayanov, Krzyżak and Suen, ICPR 2020).
+
+    Parameters
+    ----------
+    features : What a layer passes on: `mean` probabilities, the entries of each class's prediction
+        matrix A (`linear`), or those of log(A + εI) (`log`).
+    epsilon : The ε of `log`.
+    folds : Training rows get votes from trees that never saw them, over this many folds. 0 means
+        in-sample votes, the poster's way.
+    keep_x, keep_mean : Whether later layers also see x, and the mean probabilities. With
+        `features="mean"` they always see both.
+    entries_per_tree : How many matrix entries each tree draws to work with, or `all`. Thousands
+        of entries would crowd out x.
+    average_layers : Predict with the mean of the layers up to the chosen one, not that one alone.
+    max_layers, patience : Growing ends after `patience` layers that bring no gain.
+    depth : The layer to predict with. `auto` picks it from training rows alone: by out-of-fold
+        accuracy or, in sample, by a second cascade grown without a quarter of them.
+
+    The other parameters are `ForestClassifier`'s, and hold for every layer.
+
+    Attributes
+    ----------
+    depth_ : The layer that predicts, counted from 1.
+    layer_scores_ : Each layer's accuracy on held-out training rows. Empty for an in-sample cascade
+        of a given depth.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **LayeredClassifier._parameter_constraints,
+        "features": [StrOptions({"mean", "linear", "log"})],
+        "epsilon": EPSILON,
+        "folds": FOLDS,
+        "keep_x": ["boolean"],
+        "keep_mean": ["boolean"],
+        "entries_per_tree": [COUNT, StrOptions({"all"})],
+        "average_layers": ["boolean"],
+        "max_layers": [COUNT],
+        "patience": [COUNT],
+        "depth": [COUNT, StrOptions({"auto"})],
+    }
+
+    def __init__(
+        self,
+        features: str = "log",
+        *,
+        forest: str = "extra-trees",
+        n_estimators: int = 50,
+        max_depth: int | None = None,
+        max_features: Any = "sqrt",
+        min_samples_leaf: int = 1,
+        epsilon: float = 1.0,
+        folds: int | None = 5,
+        keep_x: bool = True,
+        keep_mean: bool = True,
+        entries_per_tree: int | str = 8,
+        average_layers: bool = True,
+        max_layers: int = 4,
+        patience: int = 2,
+        depth: int | str = "auto",
+        max_memory_gb: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.features = features
+        self.forest = forest
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.epsilon = epsilon
+        self.folds = folds
+        self.keep_x = keep_x
+        self.keep_mean = keep_mean
+        self.entries_per_tree = entries_per_tree
+        self.average_layers = average_layers
+        self.max_layers = max_layers
+        self.patience = patience
+        self.depth = depth
+        self.max_memory_gb = max_memory_gb
+        self.random_state = random_state
+
+    @classmethod
+    def paper(cls, features: str = "log", **changes: Any) -> Self:
+        """The poster's cascade of 50 in-sample trees of depth 5, except for `changes`."""
+        return cls(features, **{**POSTER_SETTINGS, **changes})  # type: ignore[arg-type]
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        space = ForestClassifier().search_space()
+        if self.features != "mean":
+            space["entries_per_tree"] = [2, 4, 8, 16, 32]
+        if self.features == "log":
+            space["epsilon"] = {"low": 1e-3, "high": 10.0, "log": True}
+        return space
+
+    def add_layer(self, job: LayerJob, grown: Piece) -> LayerJob | None:
+        if job.number == 0:
+            self.layers_: list[Layer] = []
+            self.layer_scores_: list[float] = []
+            self._held_out: list[np.ndarray] = []
+            if not self.folds and self.depth == "auto":
+                self._score_layers_on_a_probe(job)
+        self.layers_.append(Layer(grown.members, job.wiring))
+        if self.folds:
+            self._held_out.append(grown.votes.mean(axis=2))
+            self.layer_scores_.append(_accuracy(self._output(self._held_out), job.y))
+        if self._wants_another_layer():
+            return self._next_job(job, grown)
+        self.depth_ = self._best_depth() if self.depth == "auto" else int(self.depth)
+        del self._held_out
+        return None
+
+    def predict_by_layer(self, X: Any) -> np.ndarray:
+        """(rows, layers): the class that the cascade would predict at each depth that it grew."""
+        check_is_fitted(self, "layers_")
+        parts = []
+        for x in self._chunks(X):
+            means = list(_layer_means(self.layers_, x))
+            outputs = [self._output(means[: depth + 1]) for depth in range(len(means))]
+            parts.append(np.argmax(outputs, axis=2).T)
+        return self.classes_[np.concatenate(parts)]
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        return lambda x: self._output(list(_layer_means(self.layers_[: self.depth_], x)))
+
+    def _output(self, means: list[np.ndarray]) -> np.ndarray:
+        return np.mean(means, axis=0) if self.average_layers else means[-1]
+
+    def _wants_another_layer(self) -> bool:
+        if self.depth != "auto":
+            return len(self.layers_) < int(self.depth)
+        if not self.folds:
+            return len(self.layers_) < len(self.layer_scores_)
+        return self._may_still_gain()
+
+    def _may_still_gain(self) -> bool:
+        grown = len(self.layer_scores_)
+        return grown < self.max_layers and grown - self._best_depth() < self.patience
+
+    def _best_depth(self) -> int:
+        return int(np.argmax(self.layer_scores_)) + 1 if self.layer_scores_ else 1
+
+    def _next_job(self, job: LayerJob, grown: Piece) -> LayerJob:
+        return replace(job, number=job.number + 1, before=grown.votes, wiring=self._wiring())
+
+    def _wiring(self) -> Wiring:
+        return Wiring(
+            VoteFeatures(self.features, self.epsilon),
+            self.keep_x or self.features == "mean",
+            self.keep_mean,
+            None if self.entries_per_tree == "all" else int(self.entries_per_tree),
+        )
+
+    def _score_layers_on_a_probe(self, job: LayerJob) -> None:
+        """In-sample votes flatter every layer, so score a cascade that has not seen some rows."""
+        held = stratified_folds(job.y, PROBE_FOLDS, np.random.default_rng(job.spec.seed)) == 0
+        held[np.unique(job.y, return_index=True)[1]] = False  # every class stays in the probe
+        if not held.any():
+            return
+        x, y, votes, means = job.x[held], job.y[held], None, []
+        job = replace(job, x=job.x[~held], y=job.y[~held])
+        while not means or self._may_still_gain():
+            grown = job.grow()
+            votes = Layer(grown.members, job.wiring).votes(x, votes)
+            means.append(votes.mean(axis=2))
+            self.layer_scores_.append(_accuracy(self._output(means), y))
+            job = self._next_job(job, grown)
+
+    def _cells_per_row(self) -> int:
+        wiring = self._wiring()
+        width = wiring.features.width(len(self.classes_), self.n_estimators)
+        if wiring.columns_per_member and wiring.columns_per_member < width:
+            width = wiring.columns_per_member * self.n_estimators
+        return super()._cells_per_row() + width
+
+    def _memory_needs(self, job: LayerJob) -> dict[str, float]:
+        layers = self.max_layers if self.depth == "auto" else int(self.depth)
+        copies = 2 if self.keep_x or self.keep_mean else 1
+        return {
+            "Lower n_estimators, max_depth or max_layers": layers * layer_bytes(job),
+            "Lower n_estimators or entries_per_tree": 4
+            * copies
+            * len(job.y)
+            * self._cells_per_row(),
+        }
+
+
+def _layer_means(layers: Sequence[Layer], x: Any) -> Iterator[np.ndarray]:
+    votes = None
+    for layer in layers:
+        votes = layer.votes(x, votes)
+        yield votes.mean(axis=2)
+
+
+def _accuracy(probabilities: np.ndarray, y: np.ndarray) -> float:
+    return float((probabilities.argmax(axis=1) == y).mean())
