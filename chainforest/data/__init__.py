@@ -1,0 +1,33 @@
+"""Reading data sets, encoding their features and splitting their rows."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from chainforest.data import catalogue
+from chainforest.data.dataset import Dataset, Feature
+from chainforest.data.encoder import Encoder
+from chainforest.data.options import ReadOptions
+from chainforest.data.splits import Split, make_splits, validation_split
+
+if TYPE_CHECKING:
+    from chainforest.data.loading import load_dataset, read_features
+
+__all__ = [
+    "Dataset",
+    "Encoder",
+    "Feature",
+    "ReadOptions",
+    "Split",
+    "catalogue",
+    "load_dataset",
+    "make_splits",
+    "read_features",
+    "validation_split",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Workers import this package only to unpickle, and should not pay for Arrow and pandas.
+    if name in ("load_dataset", "read_features"):
+        return getattr(import_module("chainforest.data.loading"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

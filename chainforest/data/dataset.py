@@ -1,0 +1,61 @@
+"""A data set in memory, whatever it was read from."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+Kind = Literal["multi-label", "multi-class"]
+
+
+class Feature(NamedTuple):
+    """A column of X: a quantity, or a category whose cells hold positions in `categories`."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+
+
+# All columns of an array share this one object, so a million of them cost a million pointers.
+ANONYMOUS = Feature("")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Features and labels, before any imputing or one-hot encoding.
+
+    `X` is a float32 array or CSR matrix in which NaN is a missing value. `y` is (rows, labels) of
+    uint8, or (rows,) of int64 positions in `labels`. `groups` holds one code per row. When there
+    is a test file, its rows follow the first `train_rows`.
+    """
+
+    name: str
+    kind: Kind
+    X: Any
+    y: np.ndarray
+    features: tuple[Feature, ...]
+    labels: tuple[str, ...]
+    target: str | None = None
+    groups: np.ndarray | None = None
+    train_rows: int | None = None
+    warnings: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        rows, width = self.X.shape
+        noun = "labels" if self.kind == "multi-label" else "classes"
+        return f"Dataset({self.name!r}: {rows} rows, {width} features, {len(self.labels)} {noun})"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """SHA-256 of the content. The name and the warnings are not part of it."""
+        described = [self.kind, self.X.shape, self.features, self.labels, self.train_rows]
+        digest = hashlib.sha256(json.dumps(described).encode())
+        X = self.X
+        arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
+        for array in [*arrays, self.y, *([] if self.groups is None else [self.groups])]:
+            digest.update(f"{array.dtype.str}{array.shape}".encode())
+            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return digest.hexdigest()

@@ -1,0 +1,204 @@
+"""CSV, TSV and their relatives.
+
+Arrow reads a regular file. Whatever it refuses, or might misread, goes to the standard library's
+parser, which is slower but knows its line and takes spaces before a quote.
+"""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from chainforest.data.layout import Layout, find_layout, split_lines
+from chainforest.data.options import ReadOptions
+from chainforest.data.quantities import COMMON_MISSING, plain_numbers
+from chainforest.data.spelling import tidy
+from chainforest.data.table import Table
+from chainforest.data.text_file import TextFile
+from chainforest.errors import InputError
+
+_BLOCK_BYTES = 4 << 20
+_BATCH_CELLS = 1 << 20
+_BLANK = r"^[\s\pZ\x00\x1a\x{200b}\x{feff}]*$"
+
+Columns = list[pa.ChunkedArray]
+
+
+def read_delimited(file: TextFile, options: ReadOptions) -> Table:
+    layout = find_layout(file, options)
+    columns = None
+    if layout.delimiter != " ":
+        if not file.is_all_in_head:
+            columns = _read_with_types(file, layout, options)
+        columns = columns or _read_as_text(file, layout)
+    columns = columns or _read_line_by_line(file, layout)
+    named = [index for index, name in enumerate(layout.names) if name]
+    return Table(
+        source=str(file.path),
+        path=file.path,
+        names=[layout.names[index] for index in named],
+        columns=[columns[index] for index in named],
+        rows=len(columns[0]),
+        line_of=lambda row: next(islice(_rows(file, layout), row, None))[0],
+        is_free_text=True,
+        decimal=layout.decimal,
+        doubts_points=layout.doubts_points,
+        warnings=[*file.warnings, *layout.warnings],
+    )
+
+
+def _read_with_types(file: TextFile, layout: Layout, options: ReadOptions) -> Columns | None:
+    """Parse numbers straight from the file, so that a large one is never in memory as text."""
+    mark = options.decimal or layout.decimal or (None if layout.doubts_points else ".")
+    if mark is None or mark == layout.delimiter or not layout.sample:
+        return None
+    samples = list(zip(*layout.sample, strict=True))
+    types = [_number_type(cells, mark) for cells in samples]
+    columns = _read_with_arrow(file, layout, types, mark)
+    if columns is None or _blank_rows(columns).any():
+        return None
+    for cells, column in zip(samples, columns, strict=True):
+        # Whole numbers may be IDs or classes, which must not be rounded into one another.
+        if pa.types.is_floating(column.type) and not any(mark in cell for cell in cells):
+            bounds = [abs(bound or 0) for bound in pc.min_max(column).as_py().values()]
+            if max(bounds) >= (2**24 if column.type == pa.float32() else 2**53):
+                return None
+    return columns
+
+
+def _number_type(cells: tuple[str, ...], mark: str) -> pa.DataType:
+    if any(re.match(r"0\d", cell) or (mark == "," and "." in cell) for cell in cells):
+        return pa.string()
+    numbers = plain_numbers(pa.array([cell.replace(mark, ".") for cell in cells]))
+    if numbers is None or numbers.null_count == len(cells):
+        return pa.string()
+    low, high = pc.min_max(numbers).as_py().values()
+    size = max(abs(low), abs(high))
+    if not size < 1e15:
+        return pa.string()
+    has_digits_to_spare = high == low or high - low > size / 1000
+    return (
+        pa.float32() if has_digits_to_spare and (not size or 1e-30 < size < 1e5) else pa.float64()
+    )
+
+
+def _read_as_text(file: TextFile, layout: Layout) -> Columns | None:
+    columns = _read_with_arrow(file, layout, [pa.string()] * len(layout.names), ".")
+    if columns is not None and (blank := _blank_rows(columns)).any():
+        return [column.filter(~blank) for column in columns]
+    return columns
+
+
+def _read_with_arrow(
+    file: TextFile, layout: Layout, types: list[pa.DataType], mark: str
+) -> Columns | None:
+    names = [str(index) for index in range(len(types))]
+    is_utf8 = codecs.lookup(file.encoding).name in ("utf-8", "utf-8-sig")
+    try:
+        with pa.input_stream(file.path, compression="gzip" if file.compressed else None) as stream:
+            columns = arrow_csv.read_csv(
+                stream,
+                arrow_csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=layout.data_line - 1,
+                    block_size=max(_BLOCK_BYTES, 2048 * len(names)),
+                    encoding="utf8" if is_utf8 else file.encoding,
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=layout.delimiter, newlines_in_values=file.has_quotes
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict(zip(names, types, strict=True)),
+                    null_values=COMMON_MISSING,
+                    decimal_point=mark,
+                ),
+            ).columns
+    except (pa.ArrowException, OSError):
+        return None
+    for name, column in zip(layout.names, columns, strict=True):
+        if not name and _blank_rows([column]).sum() < len(column):
+            return None
+    return None if file.has_quotes and _has_doubtful_quotes(file, columns) else columns
+
+
+def _has_doubtful_quotes(file: TextFile, columns: Columns) -> bool:
+    """Arrow lets an unclosed quote swallow rows, and keeps the quotes that follow a space."""
+    if file.tail.rstrip().rpartition("\n")[2].count('"') % 2:
+        return True
+    texts = (column for column in columns if pa.types.is_string(column.type))
+    return any(pc.any(pc.match_substring_regex(text, r'^ +"|[\r\n]')).as_py() for text in texts)
+
+
+def _blank_rows(columns: Columns) -> np.ndarray:
+    blank = np.ones(len(columns[0]), dtype=bool)
+    for column in columns:
+        if pa.types.is_string(column.type):
+            blank &= pc.match_substring_regex(column, _BLANK).to_numpy()
+        else:
+            blank &= column.is_null().to_numpy()
+        if not blank.any():
+            break
+    return blank
+
+
+def _read_line_by_line(file: TextFile, layout: Layout) -> Columns:
+    rows = (fields for _, fields in _rows(file, layout))
+    chunks: list[list[pa.Array]] = [[] for _ in layout.names]
+    while batch := list(islice(rows, max(_BATCH_CELLS // len(chunks), 100))):
+        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+            column.append(pa.array(cells, pa.string()))
+    return [pa.chunked_array(column, pa.string()) for column in chunks]
+
+
+def _rows(file: TextFile, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds anything, with the line on which it starts."""
+    width = len(layout.names)
+    needed = max(index for index, name in enumerate(layout.names) if name) + 1
+    unnamed = [index for index, name in enumerate(layout.names[:needed]) if not name]
+    consumed: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for text in islice(file.lines(), layout.data_line - 1, None):
+            consumed.append(text.strip() + "\n" if layout.delimiter == " " else text)
+            yield consumed[-1]
+
+    line = layout.data_line
+    try:
+        for fields in split_lines(lines(), layout.delimiter):
+            if len(consumed) > 1 or consumed[0].count('"') % 2:
+                # Only the strict parser notices a quote that is never closed.
+                list(split_lines(consumed, layout.delimiter, strict=True))
+            if any(map(tidy, fields)):
+                if len(fields) < needed or any(map(tidy, fields[needed:])):
+                    raise InputError(_width_problem(file, line, len(fields), needed))
+                if filled := [index for index in unnamed if tidy(fields[index])]:
+                    raise InputError(
+                        f"{file.path}, line {line}, column {filled[0] + 1}: the column has a value "
+                        "here, but no name. Name it in the header, or empty the cell."
+                    )
+                yield line, fields[:needed] + [""] * (width - needed)
+            line += len(consumed)
+            consumed.clear()
+    except csv.Error:
+        raise InputError(
+            f"{file.path}, line {line}: a quote opens here and is not closed at the end of a "
+            "value. Close or remove it, or copy the file again if it is cut short."
+        ) from None
+
+
+def _width_problem(file: TextFile, line: int, found: int, expected: int) -> str:
+    if found < expected:
+        remedy = "Complete or remove the row, or copy the file again if it is cut short."
+    else:
+        remedy = "Name every column, and put quotes around a value that holds the delimiter."
+    return (
+        f"{file.path}, line {line}: the row has {found} field{'s' * (found != 1)}, but the table "
+        f"has {expected} columns. {remedy} If the table was misjudged, use --delimiter or "
+        "--header-row."
+    )

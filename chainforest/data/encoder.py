@@ -1,0 +1,135 @@
+"""Turning categories and missing values into finite numbers."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from chainforest.data.dataset import Feature
+from chainforest.data.limits import MAX_ONE_HOT
+
+# With more categories than this, one that occurs once identifies its row and teaches nothing.
+_FEW_CATEGORIES = 20
+
+
+class Encoder:
+    """Imputes missing values and one-hot encodes categories, from the training rows alone.
+
+    A quantity keeps its column, and a missing one becomes the training mean. So does a category
+    whose training codes are only 0 and 1. Any other category becomes indicator columns, which are
+    all 0 for a value that is missing, rare or unseen. Sparse input gives CSR output.
+
+    The fitted state is these arrays:
+
+    - `fill_`: for each input column, what replaces a missing value.
+    - `bounded_`: the kept columns in which a code above 1 is an unseen category.
+    - `sources_`: for each output column, its input column.
+    - `codes_`: for each output column, the code that it indicates, or -1 for a kept column.
+    """
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.features = tuple(features)
+
+    def fit(self, X: Any) -> Self:
+        X = self._checked(X)
+        self.fill_ = _column_means(X)
+        sizes = np.array([len(feature.categories or ()) for feature in self.features])
+        wide = np.flatnonzero(sizes > 2)
+        indicated = {}
+        for column, values in zip(wide, _columns(X, wide), strict=True):
+            counts = np.bincount(values[~np.isnan(values)].astype(np.int64))
+            if len(counts) > 2:
+                indicated[column] = _indicated_codes(counts)
+        widths = np.ones(len(sizes), dtype=np.int64)
+        widths[list(indicated)] = [len(codes) for codes in indicated.values()]
+        self.bounded_ = np.setdiff1d(wide, list(indicated))
+        self.sources_ = np.repeat(np.arange(len(sizes)), widths)
+        self.codes_ = np.full(len(self.sources_), -1, dtype=np.int64)
+        for column, codes in indicated.items():
+            start = np.searchsorted(self.sources_, column)
+            self.codes_[start : start + len(codes)] = codes
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Finite float32 features. This is X itself when X needs no change."""
+        X = self._checked(X)
+        values = X.data if sparse.issparse(X) else X
+        has_missing = values.size and np.isnan(values.min())
+        if not (has_missing or self.bounded_.size or (self.codes_ >= 0).any()):
+            return X
+        return self._transform_sparse(X) if sparse.issparse(X) else self._transform_dense(X)
+
+    def _checked(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            X = X.tocsr().astype(np.float32, copy=False)
+        else:
+            X = np.asarray(X, dtype=np.float32)
+        if X.ndim != 2 or X.shape[1] != len(self.features):
+            raise ValueError(f"Expected {len(self.features)} columns, but X has shape {X.shape}.")
+        return X
+
+    def _transform_dense(self, X: np.ndarray) -> np.ndarray:
+        encoded = X.take(self.sources_, axis=1)
+        indicators = np.flatnonzero(self.codes_ >= 0)
+        encoded[:, indicators] = encoded[:, indicators] == self.codes_[indicators]
+        unknown = np.isnan(encoded)
+        bounded = np.searchsorted(self.sources_, self.bounded_)
+        unknown[:, bounded] |= encoded[:, bounded] > 1
+        np.copyto(encoded, self.fill_[self.sources_], where=unknown)
+        return encoded
+
+    def _transform_sparse(self, X: Any) -> Any:
+        kept = np.flatnonzero(self.codes_ < 0)
+        cells = X[:, self.sources_[kept]].tocoo()
+        sources = self.sources_[kept][cells.col]
+        unknown = np.isnan(cells.data) | ((cells.data > 1) & np.isin(sources, self.bounded_))
+        data = [np.where(unknown, self.fill_[sources], cells.data)]
+        rows, columns = [cells.row], [kept[cells.col]]
+        categorical = np.unique(self.sources_[self.codes_ >= 0])
+        for source, values in zip(categorical, _columns(X, categorical), strict=True):
+            start, stop = np.searchsorted(self.sources_, [source, source + 1])
+            codes = self.codes_[start:stop]
+            hits = np.flatnonzero(np.isin(values, codes))
+            data.append(np.ones(len(hits), dtype=np.float32))
+            rows.append(hits)
+            columns.append(start + np.searchsorted(codes, values[hits]))
+        places = (np.concatenate(rows).astype(np.int32), np.concatenate(columns).astype(np.int32))
+        return type(X)((np.concatenate(data), places), shape=(X.shape[0], len(self.sources_)))
+
+
+def _column_means(X: Any) -> np.ndarray:
+    """Means of the values that are present; 0 for a column that has none."""
+    rows, width = X.shape
+    if sparse.issparse(X):
+        missing = np.isnan(X.data)
+        totals = np.bincount(X.indices, np.where(missing, 0, X.data), minlength=width)
+        present = rows - np.bincount(X.indices[missing], minlength=width)
+    else:
+        totals = X.sum(axis=0, dtype=np.float64)
+        present = np.full(width, rows)
+        gapped = np.flatnonzero(np.isnan(totals))
+        values = X[:, gapped]
+        totals[gapped] = np.nansum(values, axis=0, dtype=np.float64)
+        present[gapped] -= np.isnan(values).sum(axis=0)
+    return (totals / np.maximum(present, 1)).astype(np.float32)
+
+
+def _columns(X: Any, positions: np.ndarray) -> Any:
+    """The chosen columns as dense vectors, one at a time."""
+    if not sparse.issparse(X):
+        return (X[:, position] for position in positions)
+    chosen = X[:, positions].tocsc()
+    return (chosen[:, [index]].toarray().ravel() for index in range(len(positions)))
+
+
+def _indicated_codes(counts: np.ndarray) -> np.ndarray:
+    seen = np.flatnonzero(counts)
+    if len(seen) <= 2:
+        return seen[-1:]
+    if len(seen) <= _FEW_CATEGORIES:
+        return seen
+    commonest = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]
+    repeated = np.sort(commonest[counts[commonest] > 1])
+    # A code that no row holds leaves one column of zeros, so the output is never without columns.
+    return repeated if len(repeated) else np.array([np.iinfo(np.int32).max])

@@ -1,0 +1,226 @@
+"""From a table's columns to the matrix X."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from chainforest.data.dataset import ANONYMOUS, Feature
+from chainforest.data.options import ReadOptions
+from chainforest.data.quantities import read_quantities
+from chainforest.data.spelling import listed, read_number
+from chainforest.data.table import Table
+from chainforest.data.values import positions_in, unseen_words, vocabulary, word_counts, words
+from chainforest.errors import InputError
+
+_BLOCK_CELLS = 1 << 22
+
+Features = tuple[Feature, ...]
+
+
+def infer_features(
+    table: Table, columns: Sequence[int], options: ReadOptions
+) -> tuple[Any, Features]:
+    """X, and what each of its columns holds, for the table that is trained on."""
+    forced = set(table.select(options.categorical, "--categorical"))
+    features = []
+    converted = {}
+    for column in columns:
+        categories = table.declared.get(column)
+        if categories is None and (table.matrix is None or column in forced):
+            cells = None
+            if column not in forced and column not in table.textual:
+                cells = read_quantities(table, column, options, required=False)
+            if cells is None:
+                values = words(table, column, options)
+                categories = vocabulary(table, column, word_counts(values), options)
+                cells = _codes(positions_in(categories, values.texts, options)[values.index])
+            converted[column] = cells
+        elif categories is not None and options.missing:
+            values = words(table, column, options)
+            converted[column] = _codes(
+                positions_in(categories, values.texts, options)[values.index]
+            )
+        name = table.names[column]
+        features.append(Feature(name, categories) if name or categories else ANONYMOUS)
+    return _matrix(table, columns, converted, features, options), tuple(features)
+
+
+def match_features(
+    table: Table, columns: Sequence[int], features: Features, options: ReadOptions, *, extend: bool
+) -> tuple[Any, Features]:
+    """X for known features. An unseen category is added after the others, or else is missing."""
+    matched = list(features)
+    converted = {}
+    for index, (column, (name, categories)) in enumerate(zip(columns, features, strict=True)):
+        declared = table.declared.get(column)
+        if categories is None:
+            if table.matrix is None or declared is not None:
+                converted[column] = read_quantities(table, column, options, required=True)
+        elif table.matrix is not None and table.is_anonymous:
+            _require_codes(table, column, categories)
+        elif declared != categories or options.missing:
+            values = words(table, column, options)
+            if extend and (unseen := unseen_words(table, column, categories, values, options)):
+                categories += unseen
+                matched[index] = Feature(name, categories)
+            converted[column] = _codes(
+                positions_in(categories, values.texts, options)[values.index]
+            )
+    grown = [new.name for old, new in zip(features, matched, strict=True) if new is not old]
+    if grown:
+        table.warnings.append(
+            f"The test rows hold categories that no training row has, in {listed(grown)}. "
+            "Methods see them as missing values."
+        )
+    return _matrix(table, columns, converted, matched, options), tuple(matched)
+
+
+def feature_columns(
+    table: Table, features: Features, asked_by: str, others: Sequence[int] = ()
+) -> Sequence[int]:
+    """Where known features are in another table: by name, or by position if either has none."""
+    if table.is_anonymous or not any(feature.name for feature in features):
+        columns = columns_except(table, others)
+        if len(columns) != len(features):
+            raise InputError(
+                f"{table.source} has {len(columns)} feature columns, but {asked_by} has "
+                f"{len(features)}. Columns without names are matched by position, so give "
+                "exactly those columns, in their order."
+            )
+        return columns
+    return table.find([feature.name for feature in features], asked_by)
+
+
+def columns_except(table: Table, others: Sequence[int]) -> Sequence[int]:
+    everything = range(len(table.names))
+    excluded = set(others)
+    return [column for column in everything if column not in excluded] if others else everything
+
+
+def stack_rows(first: Any, second: Any) -> Any:
+    """Both matrices' rows, sparse if the first is."""
+    if sparse.issparse(first):
+        return _canonical(sparse.vstack([first, sparse.csr_array(second)]))
+    return np.concatenate([first, second.toarray() if sparse.issparse(second) else second])
+
+
+def _codes(positions: np.ndarray) -> pa.ChunkedArray:
+    return pa.chunked_array([np.where(positions < 0, np.nan, positions).astype(np.float32)])
+
+
+def _require_codes(table: Table, column: int, categories: tuple[str, ...]) -> None:
+    cells = table.cells(column).to_numpy()
+    wrong = ~np.isnan(cells) & ~np.isin(cells, np.arange(len(categories)))
+    if wrong.any():
+        raise table.error(
+            wrong.argmax(),
+            column,
+            f"{cells[wrong][0]:g} is not the position, from 0, of one of the categories "
+            f"{listed(list(categories))}. To give categories by name, pass a data frame.",
+        )
+
+
+def _matrix(
+    table: Table,
+    columns: Sequence[int],
+    converted: dict[int, Any],
+    features: Sequence[Feature],
+    options: ReadOptions,
+) -> Any:
+    # Overflow shows as an infinity, which is reported below with its place.
+    with np.errstate(over="ignore"):
+        if sparse.issparse(table.matrix):
+            X = _sparse_matrix(table, columns, converted)
+        else:
+            X = _dense_matrix(table, columns, converted)
+        numbers = [read_number(text) for text in options.missing or ()]
+        markers = np.array([n.with_point for n in numbers if n], dtype=np.float32)
+    if len(markers):
+        is_quantity = np.array([feature.categories is None for feature in features])
+        if sparse.issparse(X):
+            X.data[np.isin(X.data, markers) & is_quantity[X.indices]] = np.nan
+        else:
+            X[np.isin(X, markers) & is_quantity] = np.nan
+    _require_finite(table, columns, X)
+    return X
+
+
+def _dense_matrix(table: Table, columns: Sequence[int], converted: dict[int, Any]) -> np.ndarray:
+    X = np.empty((table.rows, len(columns)), dtype=np.float32)
+    # Block by block, because writing whole columns into rows would miss the cache at every cell.
+    step = max(_BLOCK_CELLS // len(columns), 1024)
+    for start in range(0, table.rows, step):
+        if table.matrix is not None and not converted:
+            block = table.matrix[start : start + step]
+            block = block if isinstance(columns, range) else block[:, columns]
+        else:
+            cells = (converted[c] if c in converted else table.cells(c) for c in columns)
+            block = np.stack([column.slice(start, step).to_numpy() for column in cells]).T
+        X[start : start + step] = block
+        if start == 0:
+            _warn_of_lost_digits(table, columns, block[:1024], X[: min(1024, table.rows)])
+    return X
+
+
+def _sparse_matrix(table: Table, columns: Sequence[int], converted: dict[int, Any]) -> Any:
+    X = table.matrix if isinstance(columns, range) else table.matrix[:, columns]
+    if converted:
+        changed = [index for index, column in enumerate(columns) if column in converted]
+        kept = np.delete(np.arange(len(columns)), changed)
+        replacements = [
+            sparse.csc_array(converted[columns[index]].to_numpy()[:, None]) for index in changed
+        ]
+        X = sparse.hstack([X[:, kept].tocsc(), *replacements], format="csc")
+        X = X[:, np.argsort(np.concatenate([kept, changed]))]
+    return _canonical(X)
+
+
+def _canonical(X: Any) -> Any:
+    """A CSR copy in one fixed form, so that equal data has equal bytes."""
+    X = sparse.csr_array(X, dtype=np.float32, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    if X.nnz > np.iinfo(np.int32).max:
+        raise InputError("The data has more than 2 billion non-zero cells. Use a sample.")
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return X
+
+
+def _require_finite(table: Table, columns: Sequence[int], X: Any) -> None:
+    infinite = np.isinf(X.data if sparse.issparse(X) else X)
+    if not infinite.any():
+        return
+    first = int(infinite.argmax())
+    if sparse.issparse(X):
+        row, index = int(np.searchsorted(X.indptr, first, side="right")) - 1, X.indices[first]
+    else:
+        row, index = divmod(first, X.shape[1])
+    raise table.error(
+        row,
+        columns[index],
+        "the value is infinite, or beyond ±3.4e38, the range of a 32-bit float. "
+        "Rescale the column, or mark the value as missing.",
+    )
+
+
+def _warn_of_lost_digits(
+    table: Table, columns: Sequence[int], exact: np.ndarray, narrowed: np.ndarray
+) -> None:
+    """Warn of a column whose whole range spans few 32-bit floats, as 1e9 + noise does."""
+    if exact.dtype == np.float32:
+        return
+    exact = exact.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        spread = np.fmax.reduce(exact) - np.fmin.reduce(exact)
+        resolution = np.spacing(np.fmax.reduce(np.abs(narrowed))).astype(np.float64)
+        is_rounded = (np.abs(exact - narrowed) > 0).any(axis=0)
+        blurred = np.flatnonzero(is_rounded & (spread > 0) & (spread < 1000 * resolution))
+    if len(blurred):
+        names = [table.names[columns[index]] or str(columns[index] + 1) for index in blurred]
+        table.warnings.append(
+            f"The values in column {listed(names)} differ only in digits that a 32-bit float "
+            "rounds off. Subtract an offset or rescale them, or use --drop."
+        )

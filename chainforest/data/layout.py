@@ -1,0 +1,277 @@
+"""Working out a text table's delimiter, header and decimal mark from its first lines."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from chainforest.data import limits
+from chainforest.data.options import ReadOptions
+from chainforest.data.spelling import MISSING_NUMBER, quoted, read_number, tidy
+from chainforest.data.table import repeated_name
+from chainforest.data.text_file import TextFile
+from chainforest.errors import InputError
+
+_SAMPLE_ROWS = 200
+_SAMPLE_CELLS = 20_000
+_SAMPLE_COLUMNS = 400
+
+
+class _Record(NamedTuple):
+    line: int
+    end_line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`names` has one entry per field of a row; it is empty for a column that holds nothing."""
+
+    delimiter: str
+    names: list[str]
+    data_line: int
+    sample: list[list[str]]
+    decimal: str | None
+    doubts_points: bool
+    warnings: list[str]
+
+
+def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def find_layout(file: TextFile, options: ReadOptions) -> Layout:
+    lines = _first_lines(file, options)
+    first_line = options.header_row or 1
+    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE | re.ASCII)
+    if declared and declared[1].isascii() and declared[1] not in '"\r':
+        delimiter = options.delimiter or declared[1]
+        first_line = options.header_row or 2
+    else:
+        delimiter = options.delimiter or _find_delimiter(lines, first_line)
+    if options.header_row == 0:
+        first_line = options.data_row or first_line
+    records = _records(lines, first_line, delimiter)
+    if not records or (options.header_row and records[0].line != options.header_row):
+        raise _error(file, first_line, "there is no table here. Check the file and --header-row.")
+    if max(len(record.cells) for record in records) > limits.MAX_DENSE_COLUMNS:
+        raise _error(
+            file,
+            records[0].line,
+            f"the table is wider than the limit of {limits.MAX_DENSE_COLUMNS:,} columns. "
+            "Save it as a sparse ARFF.",
+        )
+    warnings = []
+    if options.header_row == 0:
+        header, body, data_line = None, records, first_line
+    else:
+        index = 0 if options.header_row else _find_header(file, records, options)
+        header = records[index]
+        data_line = max(options.data_row or 0, header.end_line + 1)
+        body = [record for record in records if record.line >= data_line]
+        if index:
+            warnings.append(
+                f"In {file.path.name}, line {header.line} was taken as the header, and the text "
+                "above it was skipped. If that is wrong, use --header-row."
+            )
+        if not options.data_row:
+            _refuse_second_header(file, header, body)
+    if not body:
+        raise _error(file, data_line - 1, "no rows follow the header. Export the table again.")
+    names = _column_names(file, header, body)
+    sample = [record.cells for record in body if len(record.cells) == len(names)]
+    marks = _decimal_marks(sample)
+    doubts_points = "," in marks or (delimiter == ";" and not marks)
+    decimal = marks.pop() if len(marks) == 1 else None
+    if delimiter == "," and decimal is None:
+        doubts_points = False
+    return Layout(delimiter, names, data_line, sample, decimal, doubts_points, warnings)
+
+
+def _error(file: TextFile, line: int, problem: str) -> InputError:
+    return InputError(f"{file.path}, line {line}: {problem}")
+
+
+def _first_lines(file: TextFile, options: ReadOptions) -> list[str]:
+    wanted = max(options.header_row or 0, options.data_row or 0)
+    lines = []
+    filled = size = 0
+    for line in io.StringIO(file.head, newline="") if file.is_all_in_head else file.lines():
+        lines.append(line)
+        if len(lines) > wanted and line.strip():
+            filled += 1
+            size += len(line)
+        if filled >= _SAMPLE_ROWS or (filled >= 20 and size > 1 << 20) or size > 1 << 26:
+            break
+    return lines
+
+
+def _records(
+    lines: list[str], first_line: int, delimiter: str, most: int = _SAMPLE_ROWS
+) -> list[_Record]:
+    """The first rows that hold anything."""
+    chosen = lines[first_line - 1 :]
+    reader = split_lines(
+        (line.strip() for line in chosen) if delimiter == " " else chosen, delimiter
+    )
+    records: list[_Record] = []
+    line, cells_seen = first_line, 0
+    try:
+        for fields in reader:
+            cells = [tidy(field) for field in fields]
+            if any(cells):
+                records.append(_Record(line, first_line + reader.line_num - 1, cells))
+            line = first_line + reader.line_num
+            cells_seen += len(cells)
+            if len(records) >= most or (len(records) >= 20 and cells_seen > _SAMPLE_CELLS):
+                break
+    except csv.Error:
+        return records
+    return records
+
+
+def _find_delimiter(lines: list[str], first_line: int) -> str:
+    """The one that gives rows of one width, and the most cells that are numbers."""
+    scores = {}
+    for delimiter in "\t;|,":
+        if not any(delimiter in line for line in lines):
+            continue
+        records = _records(lines, first_line, delimiter, 40)
+        widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
+        if 3 * widths.total() > len(records) or widths.total() >= 10:
+            cells = [cell for record in records[-10:] for cell in record.cells[:_SAMPLE_COLUMNS]]
+            numbers = sum(read_number(cell) is not None for cell in cells)
+            scores[delimiter] = max(widths.values()) / len(records) + numbers / len(cells)
+    if scores:
+        return max(scores, key=scores.__getitem__)
+    widths = Counter(len(record.cells) for record in _records(lines, first_line, " ", 40))
+    return " " if len(widths) == 1 and min(widths) > 1 else ","
+
+
+def _is_word(cell: str) -> bool:
+    return cell.casefold() not in MISSING_NUMBER and read_number(cell) is None
+
+
+def _number_columns(body: list[_Record]) -> list[int]:
+    """The first few hundred and the last columns in which most values are numbers."""
+    if not body:
+        return []
+    width = _usual_width(body)
+    rows = [record.cells for record in body[:20] if len(record.cells) == width]
+    columns = [c for c in range(width) if c < _SAMPLE_COLUMNS or c == width - 1]
+    return [
+        column
+        for column in columns
+        if sum(read_number(row[column]) is not None for row in rows)
+        > sum(_is_word(row[column]) for row in rows)
+    ]
+
+
+def _usual_width(records: list[_Record]) -> int:
+    widths = Counter(len(record.cells) for record in records)
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _cell(record: _Record, column: int) -> str:
+    return record.cells[column] if column < len(record.cells) else ""
+
+
+def _looks_like_data(record: _Record, body: list[_Record]) -> bool:
+    numeric = _number_columns(body)
+    if not body or any(_is_word(_cell(record, column)) for column in numeric):
+        return False
+    texts = [(c, cell) for c, cell in enumerate(record.cells[:_SAMPLE_COLUMNS]) if _is_word(cell)]
+    recurring = sum(any(_cell(row, c) == cell for row in body) for c, cell in texts)
+    numbers = [cell for cell in record.cells if read_number(cell)]
+    # A data frame without column names is saved with the names 0, 1, 2, …
+    is_counting = len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))]
+    if is_counting and not recurring:
+        return False
+    return any(read_number(_cell(record, c)) for c in numeric) or 2 * recurring > len(texts)
+
+
+def _find_header(file: TextFile, records: list[_Record], options: ReadOptions) -> int:
+    """The first row that names every column that has values. Above it are titles."""
+    width = _usual_width(records[-max(len(records) // 2, 2) :])
+    lower = [record for record in records[len(records) // 2 :] if len(record.cells) == width]
+    used = [c for c in range(width) if any(record.cells[c] for record in lower)]
+    # An index column, as data frames save it, has no name.
+    needed = used[1:] if len(used) > 2 else used
+    index = next((i for i, r in enumerate(records) if all(_cell(r, c) for c in needed)), 0)
+
+    def is_data(candidate: int) -> bool:
+        below = [r for r in records[candidate + 1 :] if r.line >= (options.data_row or 0)]
+        return _looks_like_data(records[candidate], below)
+
+    if index == len(records) - 1 and index:
+        index -= 1
+    if not is_data(index):
+        return index
+    for above in range(index - 1, -1, -1):
+        if is_data(above):
+            index = above
+            continue
+        filled = sum(map(bool, records[above].cells))
+        if 2 * filled > len(used) and filled > 1:
+            return above
+        break
+    raise _error(
+        file,
+        records[index].line,
+        "this looks like data, and no line above it names its columns. Use --header-row 0 if the "
+        f"file has no header, or --header-row {records[index].line} if this line is the header.",
+    )
+
+
+def _refuse_second_header(file: TextFile, header: _Record, body: list[_Record]) -> None:
+    cells = [_cell(body[0], column) for column in _number_columns(body[1:])]
+    if sum(map(_is_word, cells)) > 1 and not any(map(read_number, cells)):
+        raise _error(
+            file,
+            body[0].line,
+            f"{quoted(next(filter(_is_word, cells)))} stands above numbers, so this looks like a "
+            f"second header or a row of units. Use --header-row {body[0].line} if it names the "
+            f"columns, or --header-row {header.line} --data-row {body[0].end_line + 1} to skip it.",
+        )
+
+
+def _column_names(file: TextFile, header: _Record | None, body: list[_Record]) -> list[str]:
+    width = _usual_width(body)
+    given = list(header.cells) if header else []
+    if header:
+        # NumPy writes its header as a comment.
+        given[0] = given[0].removeprefix("# ")
+        while len(given) > width and not given[-1]:
+            given.pop()
+        if len(given) < width and any(any(r.cells[len(given) :]) for r in body):
+            width = len(given)
+    given += [""] * (width - len(given))
+    names = [
+        name or (f"column {column + 1}" if any(_cell(record, column) for record in body) else "")
+        for column, name in enumerate(given)
+    ]
+    if header and (name := repeated_name(filter(None, names))):
+        raise _error(
+            file,
+            header.line,
+            f"two columns are named {quoted(name)}. Rename one, or use --header-row if another "
+            "line names the columns.",
+        )
+    return names
+
+
+def _decimal_marks(sample: list[list[str]]) -> set[str]:
+    """The marks that some column of numbers cannot be read without."""
+    marks = set()
+    for cells in islice(zip(*sample, strict=True), _SAMPLE_COLUMNS):
+        if any(map(_is_word, cells)):
+            continue
+        for number in filter(None, map(read_number, cells)):
+            if number.with_point is None or number.with_comma is None:
+                marks.add("," if number.with_point is None else ".")
+    return marks

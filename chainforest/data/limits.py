@@ -1,0 +1,10 @@
+"""Limits on input. They lie well above real use, and stop a broken file from filling memory."""
+
+MAX_FILE_BYTES = 16 << 30  # after decompression
+MAX_LINE_BYTES = 64 << 20
+MAX_XML_BYTES = 16 << 20
+MAX_DENSE_COLUMNS = 200_000
+MAX_SPARSE_COLUMNS = 20_000_000
+MAX_LABELS = 20_000  # labels, tags or classes
+MAX_LABEL_CELLS = 4_000_000_000
+MAX_ONE_HOT = 100  # indicator columns for one feature

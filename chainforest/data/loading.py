@@ -1,0 +1,240 @@
+"""From a path, a catalogue name or Python objects to a Dataset."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chainforest.data import catalogue
+from chainforest.data.arff import looks_like_arff, read_arff
+from chainforest.data.checks import find_warnings
+from chainforest.data.dataset import Dataset, Feature
+from chainforest.data.delimited import read_delimited
+from chainforest.data.features import (
+    columns_except,
+    feature_columns,
+    infer_features,
+    match_features,
+    stack_rows,
+)
+from chainforest.data.options import ReadOptions, as_list, read_options
+from chainforest.data.roles import Outcome, find_outcome, label_outcome
+from chainforest.data.table import Table
+from chainforest.data.targets import read_groups, read_outcome
+from chainforest.data.text_file import open_text
+from chainforest.errors import InputError, suggestion
+
+
+def load_dataset(
+    source: Any,
+    y: Any = None,
+    *,
+    test: Any = None,
+    labels: str | os.PathLike[str] | Sequence[str] | None = None,
+    target: str | None = None,
+    drop: str | Iterable[str] | None = (),
+    groups: Any = None,
+    name: str | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Dataset:
+    """Read a data set, or raise InputError with the place and the remedy.
+
+    `source` is a file, a catalogue name, an array, a sparse matrix or a data frame. What is to be
+    predicted is `y`, or the class column `target`, or `labels`: names, a glob, a Mulan XML file,
+    'first:N', 'last:N' or one column of tags. `test` is a second source, or `(X, y)` when `y` is
+    given. `groups` is a column's name or one value per row. `options` are ReadOptions' fields.
+    """
+    reading = read_options(options)
+    entry = _catalogue_entry(source)
+    if entry is not None:
+        paths = catalogue.fetch(entry, data_dir)
+        source = paths[0]
+        if test is None and entry.test:
+            test = paths[1]
+        if labels is None and target is None and y is None:
+            labels, target = entry.labels, entry.target
+        drop = [*entry.drop, *as_list(drop)]
+    if y is not None and (labels is not None or target is not None):
+        raise InputError("Give y, or name its columns with labels or target, but not both.")
+
+    table = _read_table(source, reading, "X")
+    group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
+    set_aside = table.select(drop, "--drop") + group_column
+    if y is None:
+        train = _Part(table, table, find_outcome(table, labels, target, set_aside, reading))
+    else:
+        train = _part_with_y(table, y, reading)
+    dataset = _training_set(train, set_aside, reading, entry.mended if entry else {})
+    parts = [train]
+    if test is not None:
+        parts.append(_test_part(train, test, reading))
+        dataset = _with_test_rows(dataset, parts[1], reading)
+    elif entry is not None:
+        dataset = replace(dataset, train_rows=entry.train_rows)
+    dataset = replace(
+        dataset,
+        name=name or (entry.name if entry else _name_of(table.path, test is not None)),
+        groups=_groups([part.table for part in parts], groups, reading),
+    )
+    noted = [w for part in parts for t in (part.table, part.outcome_table) for w in t.warnings]
+    return replace(dataset, warnings=tuple(dict.fromkeys(noted + find_warnings(dataset))))
+
+
+def read_features(source: Any, features: Sequence[Feature], **options: Any) -> Any:
+    """New rows as X for known features: by name, or by position where there are no names.
+
+    Other columns are ignored, and a category that is not among a feature's is a missing value.
+    """
+    reading = read_options(options)
+    table = _read_table(source, reading, "X")
+    known = tuple(features)
+    columns = feature_columns(table, known, "the model")
+    return match_features(table, columns, known, reading, extend=False)[0]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The training or the test rows. `outcome_table` is `table` itself unless y came apart."""
+
+    table: Table
+    outcome_table: Table
+    outcome: Outcome
+
+    @property
+    def outcome_columns_in_table(self) -> list[int]:
+        return self.outcome.columns if self.outcome_table is self.table else []
+
+
+def _catalogue_entry(source: Any) -> catalogue.Entry | None:
+    """A file of that name comes first."""
+    if not isinstance(source, str | os.PathLike) or os.path.isfile(source):
+        return None
+    text = os.fspath(source)
+    entry = catalogue.CATALOGUE.get(text.lower())
+    if entry is None and re.fullmatch(r"[\w-]+", text) and not os.path.exists(text):
+        raise InputError(
+            f"'{text}' is neither a file nor a data set in the catalogue. "
+            f"{suggestion(text, catalogue.CATALOGUE)}"
+        )
+    return entry
+
+
+def _read_table(source: Any, options: ReadOptions, called: str) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        from chainforest.data.objects import read_object  # pandas is slow to import
+
+        return read_object(source, called)
+    path = Path(os.path.expanduser(source))
+    if not os.path.isfile(path):
+        raise InputError(_absence(path))
+    file = open_text(path, options.encoding)
+    if looks_like_arff(file) or path.name.lower().endswith((".arff", ".arff.gz")):
+        return read_arff(file)
+    return read_delimited(file, options)
+
+
+def _absence(path: Path) -> str:
+    if os.path.isdir(path):
+        return f"{path} is a folder. Name a CSV or ARFF file in it."
+    if os.path.exists(path):
+        return f"{path} is a pipe or a device, which cannot be read twice. Save it to a file."
+    try:
+        advice = suggestion(path.name, sorted(os.listdir(path.parent)))
+    except (OSError, ValueError):
+        advice = ""
+    return f"{path} does not exist. {advice if advice.endswith('?') else 'Check the path.'}"
+
+
+def _name_of(path: Path | None, has_test: bool) -> str:
+    if path is None:
+        return "data"
+    stem = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    return re.sub(r"(?i)(?<=.)[-_.]train$", "", stem) if has_test else stem
+
+
+def _vector(data: Any, rows: int, called: str) -> tuple[Table, bool]:
+    from chainforest.data.objects import read_vector  # pandas is slow to import
+
+    table, is_flat = read_vector(data, called)
+    if table.rows != rows:
+        raise InputError(f"{called} has {table.rows} rows, but the features have {rows}.")
+    return table, is_flat
+
+
+def _part_with_y(table: Table, y: Any, options: ReadOptions) -> _Part:
+    outcome_table, is_flat = _vector(y, table.rows, "y")
+    columns = list(range(len(outcome_table.names)))
+    if is_flat and not options.tag_separator:
+        return _Part(table, outcome_table, Outcome("class", columns))
+    return _Part(table, outcome_table, label_outcome(outcome_table, columns, options))
+
+
+def _training_set(
+    part: _Part, set_aside: list[int], options: ReadOptions, mended: Mapping[str, str]
+) -> Dataset:
+    table, outcome = part.table, part.outcome
+    columns = columns_except(table, set_aside + part.outcome_columns_in_table)
+    if not columns:
+        raise InputError(
+            f"{table.source}: no column is left as a feature. Check --labels and --drop, and "
+            "--delimiter if the table has more columns than were found."
+        )
+    y, labels = read_outcome(part.outcome_table, outcome, options, mended=mended)
+    X, features = infer_features(table, columns, options)
+    target = None if outcome.form == "labels" else part.outcome_table.names[outcome.columns[0]]
+    kind: Any = "multi-class" if outcome.form == "class" else "multi-label"
+    return Dataset("", kind, X, y, features, labels, target or None)
+
+
+def _test_part(train: _Part, test: Any, options: ReadOptions) -> _Part:
+    if train.outcome_table is train.table:
+        table = outcome_table = _read_table(test, options, "test")
+    elif isinstance(test, tuple | list) and len(test) == 2:
+        table = _read_table(test[0], options, "the test's X")
+        outcome_table, _ = _vector(test[1], table.rows, "the test's y")
+    else:
+        raise InputError("When y is given, test must be a pair: test=(X_test, y_test).")
+    trained = train.outcome_table
+    is_lone_vector = outcome_table is not table and len(trained.names) == 1
+    if trained.is_anonymous or outcome_table.is_anonymous or is_lone_vector:
+        columns = train.outcome.columns
+        if len(outcome_table.names) != len(trained.names):
+            raise InputError(
+                f"{outcome_table.source} has {len(outcome_table.names)} columns, but "
+                f"{trained.source} has {len(trained.names)}. Give the same columns in both."
+            )
+    else:
+        names = [trained.names[column] for column in train.outcome.columns]
+        columns = outcome_table.find(names, trained.source)
+    return _Part(table, outcome_table, Outcome(train.outcome.form, columns))
+
+
+def _with_test_rows(train: Dataset, part: _Part, options: ReadOptions) -> Dataset:
+    others = part.outcome_columns_in_table
+    columns = feature_columns(part.table, train.features, "the training data", others)
+    y, labels = read_outcome(part.outcome_table, part.outcome, options, known=train.labels)
+    X, features = match_features(part.table, columns, train.features, options, extend=True)
+    return replace(
+        train,
+        X=stack_rows(train.X, X),
+        y=np.concatenate([train.y, y]),
+        features=features,
+        labels=labels,
+        train_rows=len(train.y),
+    )
+
+
+def _groups(tables: list[Table], groups: Any, options: ReadOptions) -> np.ndarray | None:
+    if groups is None:
+        return None
+    if isinstance(groups, str):
+        return read_groups([(t, t.find([groups], "--groups")[0]) for t in tables], options)
+    table, _ = _vector(groups, sum(table.rows for table in tables), "groups")
+    if len(table.names) != 1:
+        raise InputError(f"groups has {len(table.names)} columns. Give one value for each row.")
+    return read_groups([(table, 0)], options)

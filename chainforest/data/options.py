@@ -1,0 +1,93 @@
+"""The options that settle what a file leaves ambiguous."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from chainforest.errors import InputError, suggestion
+
+_SEPARATOR_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "comma": ",",
+    "point": ".",
+    "semicolon": ";",
+    "pipe": "|",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. None means that the file decides. Each field is also a flag."""
+
+    delimiter: str | None = field(
+        default=None, metadata={"help": "The character between fields, or 'tab' or 'space'."}
+    )
+    decimal: str | None = field(default=None, metadata={"help": "The decimal mark: '.' or ','."})
+    encoding: str | None = field(
+        default=None, metadata={"help": "The text encoding, such as utf-8 or cp1251."}
+    )
+    header_row: int | None = field(
+        default=None, metadata={"help": "The line that names the columns, from 1; 0 if none does."}
+    )
+    data_row: int | None = field(
+        default=None, metadata={"help": "The line on which the data starts, from 1."}
+    )
+    categorical: list[str] | None = field(
+        default=None, metadata={"help": "Columns that hold categories, not quantities."}
+    )
+    missing: list[str] | None = field(
+        default=None, metadata={"help": "The values that stand for a missing value."}
+    )
+    tag_separator: str | None = field(
+        default=None, metadata={"help": "What separates the tags in a column of tags."}
+    )
+    letter_case: str | None = field(
+        default=None, metadata={"help": "'merge' or 'keep' values that differ only in letter case."}
+    )
+
+    def __post_init__(self) -> None:
+        for name in ("delimiter", "decimal", "tag_separator"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, _SEPARATOR_NAMES.get(value, value))
+        for name in ("categorical", "missing"):
+            object.__setattr__(self, name, as_list(getattr(self, name)) or None)
+        delimiter = self.delimiter
+        if delimiter is not None and (
+            len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'
+        ):
+            raise InputError(f"--delimiter takes one character, or 'tab', not {delimiter!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.letter_case not in (None, "merge", "keep"):
+            raise InputError(f"--letter-case takes 'merge' or 'keep', not {self.letter_case!r}.")
+        if self.tag_separator == "":
+            raise InputError("--tag-separator is empty. Give a character, or 'space'.")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("--header-row takes a line number from 1, or 0 for no header.")
+        if self.data_row is not None and self.data_row <= (self.header_row or 0):
+            raise InputError("--data-row takes a line number from 1, below the header's.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding {self.encoding!r} is not a text encoding. Try utf-8 or cp1252."
+            ) from None
+
+
+def read_options(keywords: dict[str, Any]) -> ReadOptions:
+    known = [option.name for option in fields(ReadOptions)]
+    for name in keywords:
+        if name not in known:
+            raise InputError(f"'{name}' is not a reading option. {suggestion(name, known)}")
+    return ReadOptions(**keywords)
+
+
+def as_list(values: str | Iterable[Any] | None) -> list[str]:
+    """A comma-separated string, or any collection, as a list of strings."""
+    if values is None:
+        return []
+    if isinstance(values, str):
+        return [value.strip() for value in values.split(",")]
+    return [str(value) for value in values]

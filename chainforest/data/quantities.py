@@ -1,0 +1,138 @@
+"""Reading one column as numbers, and deciding whether it is numbers at all."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chainforest.data.options import ReadOptions
+from chainforest.data.spelling import MISSING_NUMBER, Number, loosely, quoted, read_number
+from chainforest.data.table import Table
+from chainforest.data.values import Values, distinct_values
+
+# The spellings that Arrow is told of; it compares them exactly. Others take the slower path.
+COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A", "-"]
+
+_FEW_VALUES = 12
+
+
+def read_quantities(
+    table: Table, column: int, options: ReadOptions, *, required: bool
+) -> pa.ChunkedArray | None:
+    """The column as numbers, or None if it holds words and numbers are not `required`."""
+    cells = table.cells(column)
+    if column not in table.declared:
+        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+            return cells
+        if pa.types.is_boolean(cells.type):
+            return cells.cast(pa.float32()) if required else None
+        points_are_decimal = options.decimal == "." if options.decimal else not table.doubts_points
+        if points_are_decimal and (plain := plain_numbers(cells)) is not None:
+            return plain
+    values = distinct_values(table, column)
+    missing = MISSING_NUMBER | {loosely(text) for text in options.missing or ()}
+    present = np.array([text.casefold() not in missing for text in values.texts])
+    numbers = [
+        read_number(text) if is_present else None
+        for text, is_present in zip(values.texts, present, strict=True)
+    ]
+    is_word = present & np.array([number is None for number in numbers])
+    if is_word.any():
+        if not required and _is_categorical(table, column, values, present, is_word):
+            return None
+        row = values.first_row(is_word)
+        remedy = "" if required else ", or name the column in --categorical or --drop"
+        raise table.error(
+            row,
+            column,
+            f"{quoted(values.text_at(row))} is not a number, but the column holds numbers. "
+            f"Correct the cell, or list the value in --missing{remedy}.",
+        )
+    _require_one_unit(table, column, values, numbers)
+    mark = _decimal_mark(table, column, values, numbers, options)
+    chosen = [number and number[mark == ","] for number in numbers]
+    return pa.chunked_array([np.array(chosen, dtype=np.float64)[values.index]])
+
+
+def plain_numbers(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | None:
+    """Text cells as float64 if each is a plain number or a common spelling of missing."""
+    cells = pc.ascii_trim_whitespace(cells)
+    is_missing = pc.is_in(cells, pa.array(COMMON_MISSING, cells.type))
+    try:
+        return pc.if_else(is_missing, None, cells).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _is_categorical(
+    table: Table, column: int, values: Values, present: np.ndarray, is_word: np.ndarray
+) -> bool:
+    word_share = values.counts[is_word].sum() / values.counts[present].sum()
+    if word_share > 0.5:
+        return True
+    # A scale such as 2, 3, 4, 5more is a category; one slip among measurements is not.
+    is_scale = present.sum() <= _FEW_VALUES and values.counts[is_word].min() >= 3
+    if is_scale and word_share >= 0.1:
+        table.warnings.append(
+            f"In {table.title(column)}, numbers are mixed with "
+            f"{quoted(values.text_at(values.first_row(is_word)))}, so it was read as categories. "
+            "If that value stands for a missing number, list it in --missing."
+        )
+        return True
+    return False
+
+
+def _require_one_unit(
+    table: Table, column: int, values: Values, numbers: list[Number | None]
+) -> None:
+    units = [number.unit if number and any(number[:2]) else None for number in numbers]
+    first = next((unit for unit in units if unit is not None), None)
+    # A bare amount among amounts of one currency is in that currency; 5 among 4% is unclear.
+    kinds = set(units) - {None}
+    if len(kinds - {""}) > 1 or kinds == {"", "%"}:
+        row = values.first_row([unit not in (None, first) for unit in units])
+        raise table.error(
+            row,
+            column,
+            f"{quoted(values.text_at(row))} is in another unit than the numbers above it. "
+            "Write the whole column in one unit.",
+        )
+
+
+def _decimal_mark(
+    table: Table, column: int, values: Values, numbers: list[Number | None], options: ReadOptions
+) -> str:
+    """The mark that the user, the column or the table points to, in that order."""
+    needs = {
+        ".": np.array([bool(number and number.with_comma is None) for number in numbers]),
+        ",": np.array([bool(number and number.with_point is None) for number in numbers]),
+    }
+    mark = options.decimal
+    if not mark and (needs["."].any() or needs[","].any()):
+        mark = max(needs, key=lambda candidate: values.counts[needs[candidate]].sum())
+    if mark:
+        against = needs["," if mark == "." else "."]
+        if against.any():
+            row = values.first_row(against)
+            raise table.error(
+                row,
+                column,
+                f"{quoted(values.text_at(row))} is not a number with the decimal mark '{mark}'. "
+                "Use one mark in the whole column, and name it with --decimal.",
+            )
+        return mark
+    if table.decimal:
+        return table.decimal
+    unclear = [
+        bool(number and number.with_point != number.with_comma)
+        and (table.doubts_points or "," in text)
+        for number, text in zip(numbers, values.texts, strict=True)
+    ]
+    if any(unclear):
+        row = values.first_row(unclear)
+        raise table.error(
+            row,
+            column,
+            f"the mark in {quoted(values.text_at(row))} may be a decimal or a thousands mark. "
+            "Name the decimal mark with --decimal . or --decimal ,",
+        )
+    return "."

@@ -1,0 +1,126 @@
+"""Which columns hold what is to be predicted."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from chainforest.data import mulan
+from chainforest.data.features import columns_except
+from chainforest.data.options import ReadOptions
+from chainforest.data.spelling import TRUTH, loosely
+from chainforest.data.table import Table
+from chainforest.data.values import distinct_values
+from chainforest.errors import InputError
+
+_END = re.compile(r"\s*(first|last)\s*:\s*(.*?)\s*", re.IGNORECASE)
+_MEKA = re.compile(r"[\s:]-C\s+(-?\d{1,9})(?!\d)")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The columns to predict: one of classes, one of tags, or one for each label."""
+
+    form: Literal["class", "tags", "labels"]
+    columns: list[int]
+
+
+def find_outcome(
+    table: Table, labels: Any, target: str | None, set_aside: Sequence[int], options: ReadOptions
+) -> Outcome:
+    """What the flags say; else a Mulan XML, else MEKA's -C, else the last column."""
+    if labels is not None and target is not None:
+        raise InputError(
+            "Give --labels for multi-label data or --target for one class per row, not both."
+        )
+    if target is not None:
+        return Outcome("class", table.find([str(target)], "--target"))
+    if labels is not None:
+        return label_outcome(table, _label_columns(table, labels, set_aside), options)
+    if table.relation is not None:
+        if table.path and (xml := mulan.xml_beside(table.path)):
+            return Outcome("labels", _without(_xml_columns(table, xml), set_aside, table))
+        if (meka := _MEKA.search(table.relation)) and (count := int(meka[1])):
+            columns = _end_columns(table, count, f"-C {count} in @relation")
+            return Outcome("labels", _without(columns, set_aside, table))
+    return _last_column(table, set_aside)
+
+
+def label_outcome(table: Table, columns: list[int], options: ReadOptions) -> Outcome:
+    """One label column is a column of tags, unless it is mostly truth values."""
+    if len(columns) > 1:
+        return Outcome("labels", columns)
+    values = distinct_values(table, columns[0])
+    has_several = any(re.search(r"[;|,\[]|\d \d", text) for text in values.texts)
+    if options.tag_separator or has_several:
+        return Outcome("tags", columns)
+    is_truth = [loosely(text) in TRUTH for text in values.texts]
+    is_present = [bool(text) for text in values.texts]
+    is_label = 2 * values.counts[is_truth].sum() >= values.counts[is_present].sum()
+    return Outcome("labels" if is_label else "tags", columns)
+
+
+def _label_columns(table: Table, labels: Any, set_aside: Sequence[int]) -> list[int]:
+    if isinstance(labels, list | tuple) and len(labels) == 1 and table.position(labels[0]) is None:
+        labels = labels[0]
+    if isinstance(labels, os.PathLike):
+        labels = os.fspath(labels)
+    if not isinstance(labels, str) or table.position(labels) is not None:
+        columns = table.select(labels, "--labels")
+    elif labels.lower().endswith(".xml"):
+        columns = _xml_columns(table, Path(labels).expanduser())
+    elif end := _END.fullmatch(labels):
+        if not re.fullmatch(r"0*[1-9][0-9]{0,8}", end[2]):
+            raise InputError(f"--labels {labels} needs a count from 1, as in {end[1]}:3.")
+        count = int(end[2]) if end[1].lower() == "first" else -int(end[2])
+        columns = _end_columns(table, count, f"--labels {labels}")
+    else:
+        columns = table.select(labels, "--labels")
+    return _without(columns, set_aside, table)
+
+
+def _without(columns: list[int], set_aside: Sequence[int], table: Table) -> list[int]:
+    if kept := [column for column in columns if column not in set_aside]:
+        return kept
+    raise InputError(f"{table.source}: no label column is left. Check --labels and --drop.")
+
+
+def _xml_columns(table: Table, xml: Path) -> list[int]:
+    return sorted(set(table.find(mulan.label_names(xml), str(xml))))
+
+
+def _end_columns(table: Table, count: int, asked_by: str) -> list[int]:
+    """The first `count` columns, or the last if it is negative."""
+    width = len(table.names)
+    if abs(count) >= width:
+        raise InputError(
+            f"{table.source} has {width} columns, so {asked_by} leaves no feature. "
+            "Name the label columns with --labels."
+        )
+    return list(range(count) if count > 0 else range(width + count, width))
+
+
+def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
+    if table.is_anonymous:
+        raise InputError("An array needs y, or labels='last:N', to say what is to be predicted.")
+    columns = columns_except(table, set_aside)
+    if not columns:
+        raise InputError(f"{table.source}: --drop leaves no column.")
+    last = columns[-1]
+    may_be_labels = len(columns) > 2 and all(_is_binary(table, column) for column in columns[-2:])
+    advice = "Name the class column with --target, or the label columns with --labels."
+    if may_be_labels and table.relation is None:
+        raise InputError(
+            f"{table.source}: the last columns hold yes/no values, so they may be labels, or "
+            f"features and a class. {advice}"
+        )
+    if may_be_labels or table.relation is None:
+        table.warnings.append(f"The last {table.title(last)} was taken as the class. {advice}")
+    return Outcome("class", [last])
+
+
+def _is_binary(table: Table, column: int) -> bool:
+    texts = distinct_values(table, column).texts
+    return any(texts) and all(loosely(text) in TRUTH for text in texts if text)

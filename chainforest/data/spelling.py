@@ -1,0 +1,106 @@
+"""How people write missing values, truth values, names and numbers."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+# Missing in any column. 'none' and '-' are often real categories, so only among numbers.
+MISSING = frozenset(
+    {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "#na", "#n/a", "#nv", "#null!"}
+    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!"}
+)
+MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", "-nan"}
+
+TRUTH = {
+    **dict.fromkeys(["1", "+1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"], 1),
+    **dict.fromkeys(["verdadero", "sí", "si"], 1),
+    **dict.fromkeys(["0", "-1", "−1", "false", "f", "no", "n", "falsch", "nein", "faux"], 0),
+    **dict.fromkeys(["non", "falso"], 0),
+}
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\x1a\u200b\ufeff]")
+_WHOLE_NUMBER = re.compile(r"([-+−]?\d+)\.0+")
+_DIGITS = str.maketrans("０１２３４５６７８９．，－＋−–’", "0123456789.,-+--'")
+_DECORATED = re.compile(r"([-+]?)([$€£¥]?) ?([-+]?[\d.,](?:[\d.,' eE+-]*[\d.])?) ?([%$€£¥]?)(-?)")
+_GRAMMARS = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}([{others}])\d{{3}}(?:\1\d{{3}})*)(?:[{mark}]\d*)?"
+        rf"|[{mark}]\d+)(?:[eE][-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, others in {".": ", '", ",": ". '"}.items()
+}
+
+
+class Number(NamedTuple):
+    """What a text is worth under each decimal mark; None where that mark cannot be meant."""
+
+    with_point: float | None
+    with_comma: float | None
+    unit: str = ""
+
+
+def tidy(text: str) -> str:
+    """The text without what cannot be seen: stray and no-break spaces, and loose accents."""
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
+
+
+def without_zero_fraction(text: str) -> str:
+    """'3.0' as '3': a column of codes gains the fraction on its way through a data frame."""
+    match = _WHOLE_NUMBER.fullmatch(text)
+    return match[1] if match else text
+
+
+def loosely(text: str) -> str:
+    """The key under which two spellings of one name or value are equal."""
+    return without_zero_fraction(tidy(text)).casefold()
+
+
+@lru_cache(maxsize=4096)
+def read_number(text: str) -> Number | None:
+    """A tidy text as a number, with thousands marks, a currency or a percent sign; else None."""
+    if len(text) > 400:
+        return None
+    text = text.translate(_DIGITS)
+    if text.lstrip("+-").lower() in ("inf", "infinity", "∞"):
+        return Number(float("inf"), float("inf"))
+    bracketed = text.startswith("(") and text.endswith(")")
+    match = _DECORATED.fullmatch(text[1:-1] if bracketed else text)
+    if not match:
+        return None
+    sign, prefix, digits, suffix, trailing_minus = match.groups()
+    if bracketed + bool(sign) + bool(trailing_minus) + (digits[0] in "+-") > 1:
+        return None
+    scale = -1 if bracketed or sign == "-" or trailing_minus else 1
+    values: list[float | None] = []
+    for mark, grammar in _GRAMMARS.items():
+        if found := grammar.fullmatch(digits):
+            plain = digits.replace(found[1], "") if found[1] else digits
+            values.append(scale * float(plain.replace(mark, ".")) / (100 if suffix == "%" else 1))
+        else:
+            values.append(None)
+    return None if values == [None, None] else Number(values[0], values[1], prefix + suffix)
+
+
+def natural_order(names: list[str]) -> list[str]:
+    """Numbers by value, then words by letter. Two names' order never depends on a third."""
+
+    def key(name: str) -> tuple[float, str, str]:
+        is_number = re.fullmatch(r"[-+]?\d+(\.\d+)?", name, re.ASCII)
+        return float(name) if is_number else float("inf"), name.casefold(), name
+
+    return sorted(names, key=key)
+
+
+def quoted(text: str) -> str:
+    """A value as a message shows it: on one line, and not too long."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in text[:60])
+    return f"'{shown}{'…' if len(text) > 60 else ''}'"
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + more

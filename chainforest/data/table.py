@@ -1,0 +1,128 @@
+"""What every reader returns: named columns that have no role yet."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from chainforest.data.options import as_list
+from chainforest.data.spelling import listed, loosely, quoted
+from chainforest.errors import InputError, suggestion
+
+
+@dataclass(kw_only=True)
+class Table:
+    """Cells as Arrow `columns`, or as one numeric `matrix` for arrays and sparse files.
+
+    A column in `declared` is categorical by the source's own word, and its cells are codes.
+    """
+
+    source: str
+    names: Sequence[str]
+    rows: int
+    columns: list[pa.ChunkedArray] = field(default_factory=list)
+    matrix: Any = None
+    declared: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    # Columns that the source calls text, even where they hold digits.
+    textual: frozenset[int] = frozenset()
+    line_of: Callable[[int], int] | None = None
+    path: Path | None = None
+    relation: str | None = None
+    # Whether people may have typed the cells, so that 'NA' is missing and 'Cat' is 'cat'.
+    is_free_text: bool = False
+    # The decimal mark that the table as a whole points to, and whether 1.234 may be 1234.
+    decimal: str | None = None
+    doubts_points: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def is_anonymous(self) -> bool:
+        return not any(self.names)
+
+    def cells(self, column: int) -> pa.ChunkedArray:
+        if self.matrix is None:
+            return self.columns[column]
+        if sparse.issparse(self.matrix):
+            values = self._by_column[:, [column]].toarray().ravel()
+        else:
+            values = np.asarray(self.matrix[:, column], dtype=np.float64)
+        return pa.chunked_array([pa.array(values, from_pandas=True)])
+
+    def title(self, column: int) -> str:
+        name = self.names[column]
+        return f"column {quoted(name)}" if name else f"column {column + 1}"
+
+    def error(self, row: int, column: int, problem: str) -> InputError:
+        place = f"line {self.line_of(int(row))}" if self.line_of else f"row {row + 1}"
+        return InputError(f"{self.source}, {place}, {self.title(column)}: {problem}")
+
+    def position(self, name: str) -> int | None:
+        """The column of this name; failing that, the only one that differs in case or spaces."""
+        if name in self._exact:
+            return self._exact[name]
+        close = self._loose.get(loosely(name), [])
+        return close[0] if len(close) == 1 else None
+
+    def find(self, names: Sequence[str], asked_by: str) -> list[int]:
+        if self.is_anonymous and names:
+            raise InputError(
+                f"{asked_by} names a column, but {self.source} has no column names. "
+                "Pass a data frame."
+            )
+        positions = [self.position(name) for name in names]
+        absent = [name for name, found in zip(names, positions, strict=True) if found is None]
+        if absent:
+            taken = set(positions)
+            others = [name for index, name in enumerate(self.names) if index not in taken]
+            advice = suggestion(absent[0], others) if others else "Add it."
+            raise InputError(
+                f"{self.source} has no column {listed(absent)}, which {asked_by} names. {advice}"
+            )
+        return [position for position in positions if position is not None]
+
+    def select(self, wanted: str | Iterable[str] | None, flag: str) -> list[int]:
+        """The columns that a flag's names and glob patterns stand for, in the order given."""
+        if isinstance(wanted, str) and self.position(wanted) is not None:
+            wanted = [wanted]
+        chosen = []
+        for name in filter(None, as_list(wanted)):
+            matches = []
+            if self.position(name) is None and any(sign in name for sign in "*?["):
+                matches = self._matching(name, str) or self._matching(name, loosely)
+            chosen += matches or self.find([name], flag)
+        return list(dict.fromkeys(chosen))
+
+    def _matching(self, pattern: str, key: Callable[[str], str]) -> list[int]:
+        pattern = key(pattern)
+        return [index for index, name in enumerate(self.names) if fnmatchcase(key(name), pattern)]
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.matrix.tocsc().astype(np.float64)
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names) if name}
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for name, index in self._exact.items():
+            positions[loosely(name)].append(index)
+        return positions
+
+
+def repeated_name(names: Iterable[str]) -> str | None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None

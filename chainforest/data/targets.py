@@ -1,0 +1,222 @@
+"""From a table's class, label, tag and group columns to arrays."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from chainforest.data import limits
+from chainforest.data.options import ReadOptions
+from chainforest.data.roles import Outcome
+from chainforest.data.spelling import TRUTH, listed, loosely, quoted, read_number, tidy
+from chainforest.data.table import Table
+from chainforest.data.values import (
+    Values,
+    distinct_values,
+    positions_in,
+    unseen_words,
+    vocabulary,
+    word_counts,
+    words,
+)
+from chainforest.errors import InputError
+
+_QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
+
+Names = tuple[str, ...]
+
+
+def read_outcome(
+    table: Table,
+    outcome: Outcome,
+    options: ReadOptions,
+    known: Names | None = None,
+    mended: Mapping[str, str] | None = None,
+) -> tuple[np.ndarray, Names]:
+    """y and the names of its labels or classes. For a test table, `known` is the training's."""
+    if outcome.form == "class":
+        return _classes(table, outcome.columns[0], options, known, mended or {})
+    if outcome.form == "tags":
+        return _tags(table, outcome.columns[0], options, known)
+    _require_room(table, len(outcome.columns))
+    y = np.empty((len(outcome.columns), table.rows), dtype=np.uint8)
+    for index, column in enumerate(outcome.columns):
+        y[index] = _label(table, column, is_alone=len(outcome.columns) == 1)
+    names = (table.names[c] or f"label_{index + 1}" for index, c in enumerate(outcome.columns))
+    return np.ascontiguousarray(y.T), known or tuple(names)
+
+
+def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> np.ndarray:
+    """One code per row of the tables, in order of first appearance."""
+    codes: dict[str, int] = {}
+    parts = []
+    for table, column in columns:
+        values = words(table, column, options)
+        _require_present(table, column, values, "group")
+        key = str.casefold if table.is_free_text and options.letter_case != "keep" else str
+        lookup = [codes.setdefault(key(text), len(codes)) for text in values.texts]
+        parts.append(np.array(lookup, dtype=np.int64)[values.index])
+    return np.concatenate(parts)
+
+
+def _classes(
+    table: Table, column: int, options: ReadOptions, known: Names | None, mended: Mapping[str, str]
+) -> tuple[np.ndarray, Names]:
+    values = words(table, column, options)
+    values = Values([mended.get(text, text) for text in values.texts], values.index)
+    _require_present(table, column, values, "class")
+    if known is None:
+        classes = vocabulary(table, column, word_counts(values), options)
+        _require_classes(table, column, classes)
+    else:
+        unseen = unseen_words(table, column, known, values, options)
+        classes = known + unseen
+        if unseen:
+            table.warnings.append(
+                f"Class {listed(list(unseen))} occurs only in the test rows, so no method can "
+                "predict it."
+            )
+    return positions_in(classes, values.texts, options)[values.index], classes
+
+
+def _require_present(table: Table, column: int, values: Values, noun: str) -> None:
+    absent = [not text for text in values.texts]
+    if not any(absent):
+        return
+    row = values.first_row(absent)
+    if written := distinct_values(table, column).text_at(row):
+        problem = (
+            f"{quoted(written)} stands for a missing {noun}. Fill it in or remove the row; if it "
+            f"is a real {noun}, list only the true spellings of a missing value in --missing."
+        )
+    else:
+        problem = f"the {noun} is missing. Fill it in, or remove the row."
+    raise table.error(row, column, problem)
+
+
+def _require_classes(table: Table, column: int, classes: Names) -> None:
+    place = f"{table.source}, {table.title(column)}"
+    if len(classes) < 2:
+        raise InputError(
+            f"{place}: every row is of class {listed(list(classes))}, so there is nothing to "
+            "learn. Add rows of another class, or name the class column with --target."
+        )
+    numbers = [read_number(name) for name in classes[:100]]
+    has_fractions = all(numbers) and any(re.search(r"[.,]\d", name) for name in classes[:100])
+    most = max(20 if has_fractions else table.rows // 2, 10)
+    if len(classes) > min(most, limits.MAX_LABELS):
+        raise InputError(
+            f"{place}: {len(classes)} different values in {table.rows} rows are measurements or "
+            "IDs, not classes. Name the class column with --target, or labels with --labels."
+        )
+    parts = Counter(part.strip() for name in classes for part in re.split("[;|,]", name))
+    for name in classes:
+        pieces = re.split("[;|,]", name)
+        if len(pieces) > 1 and not read_number(name) and parts[pieces[0].strip()] > 1:
+            table.warnings.append(
+                f"Class {quoted(name)} looks like several tags. If it is, name "
+                f"{table.title(column)} with --labels, not --target."
+            )
+            break
+
+
+def _label(table: Table, column: int, *, is_alone: bool) -> np.ndarray:
+    values = distinct_values(table, column)
+    keys = [re.sub(r"(?<=\d),0+$", "", loosely(text)).replace("−", "-") for text in values.texts]
+    wrong = np.array([key not in TRUTH for key in keys])
+    if not wrong.any() and {"0", "-1"} <= set(keys):
+        # Beside 0, some files write -1 for 'unknown' and others for 'true'.
+        zero, minus = (np.array(keys) == key for key in ("0", "-1"))
+        wrong = min(minus, zero, key=lambda chosen: values.counts[chosen].sum())
+    if wrong.any():
+        row = values.first_row(wrong)
+        text = values.text_at(row)
+        problem = f"{quoted(text)} is not one of a label's two values" if text else "it is empty"
+        other = "use --target if it holds classes" if is_alone else "check --labels"
+        raise table.error(
+            row,
+            column,
+            f"{problem}. Every cell of a label column must be 0/1, true/false, yes/no or -1/1. "
+            f"Correct the cell, or {other}.",
+        )
+    return np.array([TRUTH[key] for key in keys], dtype=np.uint8)[values.index]
+
+
+def _tags(
+    table: Table, column: int, options: ReadOptions, known: Names | None
+) -> tuple[np.ndarray, Names]:
+    values = words(table, column, options)
+    written = distinct_values(table, column).texts
+    unknown = [bool(raw) and not text for raw, text in zip(written, values.texts, strict=True)]
+    if any(unknown):
+        row = values.first_row(unknown)
+        raise table.error(
+            row,
+            column,
+            f"{quoted(written[values.index[row]])} stands for missing tags. Leave the cell empty "
+            "if the row has no tags, or remove the row; if it is a real tag, list only the true "
+            "spellings of a missing value in --missing.",
+        )
+    separator = options.tag_separator or _tag_separator(table, column, values, known)
+    tag_sets = [_split_tags(text, separator) for text in values.texts]
+    counts: Counter[str] = Counter()
+    for tags, count in zip(tag_sets, values.counts.tolist(), strict=True):
+        counts.update(dict.fromkeys(tags, count))
+    names = known or vocabulary(table, column, counts, options)
+    if not names:
+        raise table.error(0, column, "no row has a tag. Check --labels.")
+    _require_room(table, len(names))
+    position = dict(zip(counts, positions_in(names, list(counts), options), strict=True))
+    if unseen := sorted(tag for tag in counts if position[tag] < 0):
+        table.warnings.append(
+            f"Tag {listed(unseen)} occurs only in the test rows, and is left out of the scores."
+        )
+    y = np.zeros((len(tag_sets), len(names)), dtype=np.uint8)
+    for index, tags in enumerate(tag_sets):
+        y[index, [position[tag] for tag in tags if position[tag] >= 0]] = 1
+    return y[values.index], names
+
+
+def _is_list(text: str) -> bool:
+    return text[:1] + text[-1:] in ("[]", "{}")
+
+
+def _split_tags(text: str, separator: str) -> list[str]:
+    if _is_list(text):
+        tags = ["".join(groups) for groups in _QUOTED_TAG.findall(text[1:-1])]
+    else:
+        tags = text.split(separator)
+    return [tag for tag in map(tidy, tags) if tag]
+
+
+def _tag_separator(table: Table, column: int, values: Values, known: Names | None) -> str:
+    texts = ["" if _is_list(text) else text for text in values.texts]
+    used = [sign for sign in ";|," if any(sign in text for text in texts)]
+    if len(used) == 1:
+        return used[0]
+    if not used and known is None:
+        # 'guinea pig' is one tag, but 'cat dog' beside 'cat' and 'dog' may be two.
+        pieces = [set(text.replace("/", " ").replace("+", " ").split()) for text in texts]
+        uses = Counter(piece for parts in pieces for piece in parts)
+        unclear = [len(parts) > 1 and all(uses[piece] > 1 for piece in parts) for parts in pieces]
+    else:
+        unclear = [bool(used) and used[-1] in text for text in texts]
+    if any(unclear):
+        row = values.first_row(unclear)
+        raise table.error(
+            row,
+            column,
+            f"it is unclear what separates the tags in {quoted(values.text_at(row))}. "
+            "Name it with --tag-separator, as in --tag-separator ';' or --tag-separator space.",
+        )
+    return ";"
+
+
+def _require_room(table: Table, labels: int) -> None:
+    if labels > limits.MAX_LABELS or labels * table.rows > limits.MAX_LABEL_CELLS:
+        raise InputError(
+            f"{table.source}: {labels:,} labels on {table.rows:,} rows are past the limit of "
+            f"{limits.MAX_LABELS:,} labels and {limits.MAX_LABEL_CELLS:,} label cells. "
+            "Check --labels, or keep only the commoner labels."
+        )
