@@ -1,0 +1,25 @@
+"""Which classifier is best on your data, by how much, and the model itself."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from chainforest.errors import InputError
+
+if TYPE_CHECKING:
+    from chainforest.api import run
+    from chainforest.data import load_dataset
+
+__all__ = ["InputError", "load_dataset", "run"]
+
+_HOMES = {"load_dataset": "chainforest.data", "run": "chainforest.api"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `--help` answers at once.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'chainforest' has no attribute '{name}'")
+    from chainforest.shadowing import refuse_shadowed_packages
+
+    if name != "load_dataset":
+        refuse_shadowed_packages()
+    return getattr(import_module(_HOMES[name]), name)

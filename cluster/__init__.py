@@ -1,0 +1,1 @@
+"""Start or join Ray, and run DAG learning, forests and other fits on its actors."""

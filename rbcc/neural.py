@@ -15,7 +15,7 @@ from rbcc.networks.base import Network
 from rbcc.networks.cells import GATES
 from rbcc.networks.features import Features
 from rbcc.scaling import FeatureScaler
-from rbcc.training import Training
+from rbcc.training import Training, auto_batch_size, auto_dropout
 
 PAPER_SETTINGS = {
     "hidden_size": 100,
@@ -35,6 +35,7 @@ PAPER_SETTINGS = {
 MOST_UNIQUE_SETS = 0.5
 
 _COUNT = [Interval(Integral, 1, None, closed="left")]
+_AUTO = StrOptions({"auto"})
 
 
 class NeuralClassifier(MultiLabelClassifier):
@@ -45,9 +46,11 @@ class NeuralClassifier(MultiLabelClassifier):
     cell : `gru` or `lstm`.
     hidden_size : The size of the recurrent state.
     n_networks : How many networks to train and average.
-    epochs, batch_size, learning_rate, weight_decay : AdamW's settings.
+    epochs, learning_rate, weight_decay : AdamW's settings.
+    batch_size : `auto` is a twentieth of the rows, from 32 to 256.
     schedule : `cosine`, or `exponential` for a rate that falls by 1% each epoch.
-    dropout : The share of feature values hidden from each training step.
+    dropout : The share of feature values hidden from each training step. `auto` is n / (n + 100),
+        at most 0.6, for rows with n non-zero features on average.
     scale : Whether to standardise the features. Sparse features stay sparse.
     prior_bias : Whether outputs start at the labels' frequencies, which rare labels need.
     decoder : `greedy`, `beam`, `seen` (the most probable label set of the training data) or
@@ -70,11 +73,11 @@ class NeuralClassifier(MultiLabelClassifier):
         "hidden_size": _COUNT,
         "n_networks": _COUNT,
         "epochs": _COUNT,
-        "batch_size": _COUNT,
+        "batch_size": [*_COUNT, _AUTO],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "weight_decay": [Interval(Real, 0, None, closed="left")],
         "schedule": [StrOptions({"cosine", "exponential"})],
-        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "dropout": [Interval(Real, 0, 1, closed="left"), _AUTO],
         "scale": ["boolean"],
         "prior_bias": ["boolean"],
         "decoder": [StrOptions({"auto", "greedy", "beam", "seen", "exact"})],
@@ -89,12 +92,12 @@ class NeuralClassifier(MultiLabelClassifier):
         cell: str = "gru",
         hidden_size: int = 100,
         n_networks: int = 3,
-        epochs: int = 60,
-        batch_size: int = 64,
+        epochs: int = 80,
+        batch_size: int | str = "auto",
         learning_rate: float = 3e-3,
-        weight_decay: float = 0.1,
+        weight_decay: float = 0.3,
         schedule: str = "cosine",
-        dropout: float = 0.3,
+        dropout: float | str = "auto",
         scale: bool = True,
         prior_bias: bool = True,
         decoder: str = "auto",
@@ -158,16 +161,17 @@ class NeuralClassifier(MultiLabelClassifier):
         if (counts == 1).sum() > MOST_UNIQUE_SETS * len(Y):
             self.decoder_ = "beam" if decoder.obstacle() else "exact"
         self._decoder_name(decoder)  # refuse `exact` now rather than after the training
+        X = self.scaler_.transform(X)
         training = Training(
             self.epochs,
-            self.batch_size,
+            auto_batch_size(len(Y)) if self.batch_size == "auto" else int(self.batch_size),
             self.learning_rate,
             self.weight_decay,
             self.schedule,
-            self.dropout,
+            auto_dropout(X) if self.dropout == "auto" else float(self.dropout),
         )
         with torch.enable_grad():
-            x = Features.of(self.scaler_.transform(X), device)
+            x = Features.of(X, device)
             for loss in training.run(networks, x, Y, random):
                 self.loss_curve_.append(loss)
                 if callback:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,17 @@ from rbcc.networks.base import Network
 from rbcc.networks.features import Features
 
 EXPONENTIAL_DECAY = 0.99
+
+
+def auto_batch_size(n_rows: int) -> int:
+    """Small data needs more steps than its rows would give; large data needs faster epochs."""
+    return int(np.clip(n_rows // 20, 32, 256))
+
+
+def auto_dropout(X: Any) -> float:
+    """Dropout at rate p adds noise of p / (1 − p) / n to a sum of n features; hold that level."""
+    active = float((X != 0).sum()) / X.shape[0]
+    return min(active / (active + 100), 0.6)
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,6 @@ class Training:
             mean_loss = total.item() / (len(Y) * len(networks))
             if not math.isfinite(mean_loss):
                 raise ValueError(
-                    f"Training diverged in epoch {epoch + 1}. Lower learning_rate, or set scale=True."
+                    f"Training diverged in epoch {epoch + 1}. Lower learning_rate or set scale."
                 )
             yield mean_loss

@@ -1,0 +1,1 @@
+"""The run folder, and the statistics, figures and page that are made from it."""

@@ -19,9 +19,9 @@ POSTER_SETTINGS = {
     "keep_x": False,
     "keep_mean": False,
     "entries_per_tree": "all",
-    "average_layers": False,
-    "max_layers": 6,
-    "patience": 6,
+    "epsilon": 10.0,
+    "max_layers": 12,
+    "patience": 3,
 }
 PROBE_FOLDS = 4
 
@@ -124,7 +124,7 @@ class CascadeClassifier(LayeredClassifier):
         keep_x: bool = True,
         keep_mean: bool = True,
         entries_per_tree: int | str = 8,
-        average_layers: bool = True,
+        average_layers: bool = False,
         max_layers: int = 4,
         patience: int = 2,
         depth: int | str = "auto",
@@ -152,7 +152,7 @@ class CascadeClassifier(LayeredClassifier):
     @classmethod
     def paper(cls, features: str = "log", **changes: Any) -> Self:
         """The poster's cascade of 50 in-sample trees of depth 5, except for `changes`."""
-        return cls(features, **{**POSTER_SETTINGS, **changes})  # type: ignore[arg-type]
+        return cls(features, **{**POSTER_SETTINGS, **changes})
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
@@ -227,7 +227,8 @@ class CascadeClassifier(LayeredClassifier):
         held[np.unique(job.y, return_index=True)[1]] = False  # every class stays in the probe
         if not held.any():
             return
-        x, y, votes, means = job.x[held], job.y[held], None, []
+        x, y, votes = job.x[held], job.y[held], None
+        means: list[np.ndarray] = []
         job = replace(job, x=job.x[~held], y=job.y[~held])
         while not means or self._may_still_gain():
             grown = job.grow()

@@ -37,10 +37,10 @@ def log_cppm(h: ArrayLike, epsilon: float = 1.0) -> np.ndarray:
     if not SMALLEST_EPSILON <= epsilon <= 1 / SMALLEST_EPSILON:
         raise ValueError(f"epsilon must be between {SMALLEST_EPSILON} and 1e12, not {epsilon}.")
     size = h.shape[-1]
-    rows = h.reshape(-1, size).astype(np.float64)
+    rows: np.ndarray = h.reshape(-1, size).astype(np.float64)
     if size == 1:  # the two terms below would cancel where h + ε is near 1
         return np.log(rows + epsilon).astype(np.float32).reshape(*h.shape, 1)
-    spread = rows * (1 - rows) + epsilon
+    spread: np.ndarray = rows * (1 - rows) + epsilon
     log_spread, spread, rows = (a.astype(np.float32) for a in (np.log(spread), spread, rows))
     nodes, weights = _quadrature(size, float(epsilon))
     logs = np.empty((len(rows), size, size), np.float32)

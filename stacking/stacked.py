@@ -95,7 +95,7 @@ class StackedForestClassifier(LayeredClassifier):
     @classmethod
     def paper(cls, meta: str = "svm", features: str = "log", **changes: Any) -> Self:
         """The poster's stack on 50 in-sample trees of depth 5, except for `changes`."""
-        return cls(meta, features, **{**POSTER_SETTINGS, **changes})  # type: ignore[arg-type]
+        return cls(meta, features, **{**POSTER_SETTINGS, **changes})
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""

@@ -1,0 +1,1 @@
+"""Search estimators' spaces with Optuna's TPE, in Ray Tune trials."""

@@ -41,7 +41,8 @@ class Elimination:
     def marginals(self, tables: list[np.ndarray]) -> np.ndarray:
         """(rows, labels) of P(label = 1)."""
         conditionals, total = self._eliminate(tables, np.logaddexp)
-        marginals, joints = np.empty((len(total), len(tables))), {}
+        marginals = np.empty((len(total), len(tables)))
+        joints: dict[Scope, np.ndarray] = {}
         for clique, conditional in zip(self.cliques[::-1], conditionals[::-1], strict=True):
             joint = np.exp(conditional)
             if shared := clique[1:]:

@@ -70,7 +70,8 @@ class BayesianNetwork(RecurrentNetwork, DagNetwork):
         return Question(levels, to_index(last_states, self.device), to_index(labels, self.device))
 
     def answer(self, projected: Tensor, question: Question) -> Tensor:
-        tokens, states = self.tokens(), []
+        tokens = self.tokens()
+        states: list[Tensor] = []
         for level in question.levels:
             gates = projected.index_select(0, level.rows).add_(tokens.index_select(0, level.tokens))
             if not states:

@@ -56,7 +56,7 @@ class _GruGates(torch.autograd.Function):
     """The GRU's element-wise half, with a backward pass that fills each gradient in place."""
 
     @staticmethod
-    def forward(  # type: ignore[override]
+    def forward(
         ctx: torch.autograd.function.FunctionCtx,
         gates: Tensor,
         recurrent: Tensor,
@@ -73,7 +73,7 @@ class _GruGates(torch.autograd.Function):
         return torch.addcmul(candidate, update, gap)
 
     @staticmethod
-    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:  # type: ignore[override]
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         switches, recalled, candidate, gap = ctx.saved_tensors
         size = candidate.shape[1]
         reset, update = switches.chunk(2, dim=1)

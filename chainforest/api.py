@@ -1,0 +1,103 @@
+"""`run`: the command line's main job, from Python."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from chainforest.data import Dataset
+from chainforest.data.options import read_options
+from chainforest.errors import InputError
+from chainforest.shadowing import refuse_shadowed_packages
+from chainforest.sources import load_sources, resolve_experiment
+from cluster.session import ClusterError, refuse_unreachable
+from reports.folder import RunFolder
+from reports.leaderboard import leaderboard
+from reports.location import RunFolderError
+from reports.page import write_report
+
+Place = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A finished run: where it is, its `results.parquet`, and each data set's ranking."""
+
+    path: str
+    results: pd.DataFrame
+    leaderboard: pd.DataFrame
+
+    @property
+    def report(self) -> str:
+        return f"{self.path}/report.html"
+
+
+def run(
+    source: Place | Dataset,
+    out: Place | None = None,
+    *,
+    test: Place | None = None,
+    labels: Place | Sequence[str] | None = None,
+    target: str | None = None,
+    drop: str | Sequence[str] | None = None,
+    groups: str | None = None,
+    methods: str | Sequence[str | Mapping[str, Any]] | None = None,
+    folds: int | None = None,
+    holdout: float | None = None,
+    ordered: bool | None = None,
+    repeats: int | None = None,
+    trials: int | None = None,
+    metric: str | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    time_limit: float | None = None,
+    address: str | None = None,
+    data_dir: Place | None = None,
+    quiet: bool = False,
+    **reading: Any,
+) -> Run:
+    """Compare methods on data, and store the results in `out` (by default `runs/NAME`).
+
+    `source` is an experiment file, a recipe, a catalogue name, a data file, or what `load_dataset`
+    returns. The other arguments are the flags of `chainforest run`. An entry of `methods` may also
+    be a table as in an experiment file, such as `{"method": "rbcc", "params": {"epochs": 20}}`.
+
+    Bad input raises `InputError` before Ray starts. A task that fails is a row of the results.
+    """
+    if not isinstance(source, str | os.PathLike | Dataset):
+        raise InputError("To run on arrays or a data frame, pass load_dataset(X, y) as the source.")
+    read = {name: v for name, v in asdict(read_options(reading)).items() if v is not None}
+    options = {
+        **{"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups},
+        **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
+        **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
+        **{"workers": workers, "time_limit": time_limit, "read": read},
+    }
+    refuse_shadowed_packages(on_workers=True)
+    experiment = resolve_experiment(source, options)
+    sources = load_sources(experiment, source, data_dir)
+
+    from chainforest.running.plan import plan_tasks  # these take seconds; bad input need not wait
+
+    plan = plan_tasks(experiment, sources)
+    for loaded in [] if quiet else sources:
+        for warning in loaded.data.warnings:
+            print(f"Warning: {loaded.data.name}: {warning}", file=sys.stderr)
+
+    from chainforest.running.execution import execute, refuse_temporary_folder
+
+    try:
+        folder = RunFolder(out or os.path.join("runs", re.sub(r"[^\w-]+", "-", experiment.name)))
+        refuse_temporary_folder(folder)
+        refuse_unreachable(address)
+        with folder.claimed():
+            execute(experiment, sources, plan, folder, address, quiet)
+            write_report(folder)
+    except (RunFolderError, ClusterError) as error:
+        raise InputError(str(error)) from None
+    tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
+    return Run(folder.location.shown, tables[0], leaderboard(*tables))

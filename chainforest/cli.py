@@ -1,0 +1,116 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from chainforest import flags
+from chainforest.methods import METHODS
+from chainforest.printing import print_leaderboard, print_table
+from chainforest.shadowing import refuse_shadowed_packages
+
+INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _before_any_command() -> None:
+    """Find the best classifier for your data, learn by how much, and take the model with you."""
+    refuse_shadowed_packages()
+
+
+@app.command()
+@flags.with_reading_flags
+def run(
+    source: Annotated[
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="A data file, a catalogue name, an experiment .toml, or a recipe: demo, "
+            "rbcc-paper or stacking-paper.",
+        ),
+    ],
+    out: Annotated[str | None, Option(help="A folder or a URI. [default: runs/NAME]")] = None,
+    test: flags.Test = None,
+    labels: flags.Labels = None,
+    target: flags.Target = None,
+    drop: flags.Drop = None,
+    groups: flags.Groups = None,
+    methods: Annotated[str | None, Option(help="Names or module:Class, with commas.")] = None,
+    folds: Annotated[int | None, Option(help="K-fold cross-validation. [default: 5]")] = None,
+    holdout: Annotated[float | None, Option(help="The share of rows to test on.")] = None,
+    ordered: Annotated[bool, Option("--ordered", help="Split the rows in time order.")] = False,
+    repeats: Annotated[int | None, Option(help="Repeats with new seeds. [default: 1]")] = None,
+    trials: Annotated[
+        int | None, Option(help="Tuning trials for each method. [default: 0]")
+    ] = None,
+    metric: Annotated[str | None, Option(help="What to tune for and rank by.")] = None,
+    seed: Annotated[
+        int | None, Option(help="For splits, searches and methods. [default: 0]")
+    ] = None,
+    workers: Annotated[int | None, Option(help="How many CPUs to use. [default: all]")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds allowed for each fit.")] = None,
+    address: Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")] = None,
+    data_dir: flags.DataDir = None,
+    **reading: object,
+) -> None:
+    """Compare methods on data. Run it again to do only what is missing."""
+    options = {name: value for name, value in locals().items() if name != "reading"}
+    from chainforest import api
+
+    try:
+        finished = api.run(**{**options, **reading, "ordered": ordered or None})
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. Finished work is stored: run the same command to go on.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(INTERRUPTED) from None
+    print_leaderboard(finished.leaderboard)
+    failed = finished.results[finished.results["status"] == "failed"]
+    for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
+        print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
+    print(f"Results: {finished.path}/results.parquet\nReport:  {finished.report}")
+    raise typer.Exit(1 if len(failed) else 0)
+
+
+@app.command()
+def report(run: flags.RunFolder) -> None:
+    """Rebuild a run's report from its Parquet files, also while it is unfinished."""
+    from chainforest.errors import InputError
+    from reports.folder import RunFolder
+    from reports.location import RunFolderError
+    from reports.page import write_report
+
+    try:
+        print(write_report(RunFolder(run)))
+    except (RunFolderError, OSError) as error:
+        raise InputError(str(error)) from None
+
+
+@app.command()
+def methods() -> None:
+    """List the methods."""
+    rows = [[m.name, m.kind, "yes" if m.default else "", m.summary] for m in METHODS]
+    print_table(None, ["method", "for", "default", "what it is"], rows, text_columns=4)
+
+
+@app.command()
+def datasets(data_dir: flags.DataDir = None) -> None:
+    """List the data sets that are known by name."""
+    from chainforest.builtin_data import BUILT_IN
+    from chainforest.data.catalogue import CATALOGUE, is_present
+
+    rows = [[name, e.kind, "built in", e.description, e.credit] for name, e in BUILT_IN.items()]
+    for name, entry in CATALOGUE.items():
+        state = "cached" if is_present(name, data_dir) else "to download"
+        rows.append([name, entry.kind, state, entry.description, entry.credit])
+    print_table(None, ["name", "kind", "files", "what it is", "credit"], rows, text_columns=5)

@@ -1,0 +1,121 @@
+"""What a run is asked to do: the model of an experiment file."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from chainforest.errors import InputError, suggestion
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
+        return given
+
+
+def _or_just(key: str) -> BeforeValidator:
+    """Lets a string stand for a table that sets `key` alone."""
+    return BeforeValidator(lambda given: {key: given} if isinstance(given, str) else given)
+
+
+class Splits(_Section):
+    folds: int | None = Field(default=None, ge=2)
+    holdout: float | None = Field(default=None, gt=0, lt=1)
+    ordered: bool = False
+    repeats: int = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.folds and self.holdout:
+            raise ValueError("give folds or holdout, not both")
+        return self
+
+
+class Tuning(_Section):
+    trials: int = Field(default=0, ge=0)
+    validation: float = Field(default=0.25, gt=0, lt=1)
+    early_stopping: bool = True
+    parallel_trials: int = Field(default=4, ge=1)
+
+
+class Resources(_Section):
+    workers: int | None = Field(default=None, ge=1)
+    gpus_per_trial: float | None = Field(default=None, ge=0, le=1)
+    time_limit: float | None = Field(default=None, gt=0)
+    memory_gb: float | None = Field(default=None, gt=0)
+
+
+class MethodEntry(_Section):
+    method: str
+    name: str | None = Field(default=None, min_length=1)
+    paper: bool = False
+    params: dict[str, Any] = {}
+    space: dict[str, Any] | None = None
+    gpu: bool | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name or self.method
+
+
+class DatasetEntry(_Section):
+    source: str
+    name: str | None = Field(default=None, min_length=1)
+    test: str | None = None
+    labels: str | list[str] | None = None
+    target: str | None = None
+    drop: str | list[str] | None = None
+    groups: str | None = None
+    read: dict[str, Any] = {}
+    splits: Splits | None = None
+    methods: list[str] | None = None
+    optional: bool = False
+
+
+class Experiment(_Section):
+    name: str
+    datasets: list[Annotated[DatasetEntry, _or_just("source")]] = Field(min_length=1)
+    methods: list[Annotated[MethodEntry, _or_just("method")]] | None = Field(
+        default=None, min_length=1
+    )
+    splits: Splits = Splits()
+    tuning: Tuning = Tuning()
+    resources: Resources = Resources()
+    metric: str | None = None
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    published: dict[str, dict[str, dict[str, float]]] = {}
+
+    @model_validator(mode="after")
+    def _distinct_methods(self) -> Self:
+        titles = [entry.title for entry in self.methods or ()]
+        for title in titles:
+            if titles.count(title) > 1:
+                raise ValueError(f"two methods are called '{title}'; give each its own name")
+        return self
+
+
+def parse_experiment(content: dict[str, Any], origin: str) -> Experiment:
+    try:
+        return Experiment.model_validate(content)
+    except ValidationError as errors:
+        # A misspelt key is the likely cause of a missing one, so it is named first.
+        error = min(errors.errors(), key=lambda found: found["type"] != "value_error")
+        place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"])
+        problem = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        if error["type"] not in ("value_error", "missing"):
+            problem += f", not {error['input']!r}"
+        message = ": ".join(filter(None, [origin, place.lstrip("."), problem]))
+        raise InputError(message if message[-1] in ".?" else f"{message}.") from None

@@ -1,0 +1,37 @@
+"""Flags that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from chainforest.data.options import ReadOptions
+
+Test = Annotated[str | None, Option(help="A file of test rows.")]
+Labels = Annotated[
+    str | None, Option(help="Label columns: names, a glob, a Mulan XML file, first:N or last:N.")
+]
+Target = Annotated[str | None, Option(help="The class column.")]
+Drop = Annotated[str | None, Option(help="Columns to leave out, with commas.")]
+Groups = Annotated[str | None, Option(help="A column whose groups are never split.")]
+DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINFOREST_DATA]")]
+RunFolder = Annotated[str, Argument(metavar="RUN", help="A run's folder or URI.")]
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that takes `**reading` one flag for each field of `ReadOptions`."""
+    signature = inspect.signature(command)
+    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    for option in fields(ReadOptions):
+        kind: Any = int | None if option.type == int | None else str | None
+        annotation = Annotated[kind, Option(help=option.metadata["help"])]
+        own.append(
+            inspect.Parameter(
+                option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+    return command

@@ -1,0 +1,105 @@
+"""The method table. A new method is one estimator and one row here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from chainforest.errors import InputError, suggestion
+
+MULTI_LABEL, MULTI_CLASS = "multi-label", "multi-class"
+
+
+@dataclass(frozen=True)
+class Method:
+    """`estimator` is `module:Class`, so that reading the table imports nothing.
+
+    `neural` methods take a share of a GPU where there is one, and `default` ones run when no method
+    is named. Raise `revision` when a change to the code makes stored results stale.
+    """
+
+    name: str
+    kind: str
+    estimator: str
+    summary: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    neural: bool = False
+    default: bool = False
+    revision: int = 1
+
+    def estimator_class(self) -> Any:
+        module, _, name = self.estimator.partition(":")
+        return getattr(import_module(module), name)
+
+
+def _label_method(name: str, estimator: str, summary: str, **options: Any) -> Method:
+    return Method(name, MULTI_LABEL, f"rbcc:{estimator}Classifier", summary, **options)
+
+
+def _class_method(name: str, estimator: str, summary: str, **options: Any) -> Method:
+    return Method(name, MULTI_CLASS, f"stacking:{estimator}Classifier", summary, **options)
+
+
+_FEATURES = {
+    "mean": "x and the mean probabilities",
+    "trees": "every tree's vote",
+    "linear": "the trees' prediction matrices",
+    "log": "the logarithms of the trees' prediction matrices",
+}
+_META_LEARNERS = {"svm": "RBF SVM", "knn": "Nearest neighbours", "mlp": "MLP", "cnn": "CNN"}
+
+METHODS = (
+    _label_method("rbcc", "RBCC", "Recurrent Bayesian classifier chain", neural=True, default=True),
+    _label_method("rcc", "RCC", "Recurrent chain, frequent labels first", neural=True),
+    _label_method("ts-rcc", "TSRCC", "Recurrent chain in the DAG's order", neural=True),
+    _label_method("of-rcc", "OFRCC", "Order-free recurrent chain", neural=True),
+    _label_method("bcc", "BCC", "A network per label, on x and its parents", neural=True),
+    _label_method("bd", "BD", "A network per label, on x alone", neural=True, default=True),
+    _label_method("powerset-et", "PowersetTrees", "Label powerset, extra trees", default=True),
+    _label_method("powerset-svm", "PowersetSVM", "Label powerset, RBF SVM", default=True),
+    _label_method("chain-lr", "LogisticChain", "Chain of logistic regressions", default=True),
+    _label_method("relevance-rf", "RelevanceForest", "A random forest per label", default=True),
+    _label_method("majority", "MajorityLabelSet", "The most frequent label set", default=True),
+    _class_method("forest", "Forest", "200 full-depth extra trees", default=True),
+    *(
+        _class_method(
+            f"cascade-{features}",
+            "Cascade",
+            f"Cascade of forests on {_FEATURES[features]}",
+            params={"features": features},
+            default=True,
+        )
+        for features in ("mean", "linear", "log")
+    ),
+    *(
+        _class_method(
+            f"{meta}-{features}",
+            "StackedForest",
+            f"{learner} on {_FEATURES[features]}",
+            params={"meta": meta, "features": features},
+            neural=meta in ("mlp", "cnn"),
+            default=(meta, features) == ("svm", "trees"),
+        )
+        for meta, learner in _META_LEARNERS.items()
+        for features in ("trees", "linear", "log")
+        if (meta, features) != ("cnn", "trees")
+    ),
+    Method(
+        "majority",
+        MULTI_CLASS,
+        "sklearn.dummy:DummyClassifier",
+        "The most frequent class",
+        default=True,
+    ),
+)
+
+
+def find_method(name: str, kind: str) -> Method | None:
+    """The method for this kind of task, or None if it serves only the other kind."""
+    if ":" in name:
+        return Method(name, kind, name, "Your own estimator")
+    named = [method for method in METHODS if method.name == name]
+    if not named:
+        names = dict.fromkeys(method.name for method in METHODS)
+        raise InputError(f"Unknown method '{name}'. {suggestion(name, names)}")
+    return next((method for method in named if method.kind == kind), None)

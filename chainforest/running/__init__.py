@@ -1,0 +1,1 @@
+"""Plan a run's tasks, drive them on Ray, and store what comes back."""

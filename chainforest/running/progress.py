@@ -1,0 +1,69 @@
+"""Live progress with an estimate of the time left; plain lines when output is not a terminal."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Self
+
+from rich import progress as bars
+from rich.console import Console
+
+Group = tuple[str, str]  # a data set, and the method or other kind of work done on it
+ESTIMATE_SECONDS = 1.0
+
+
+class Progress:
+    """Counts steps: DAGs, trials and fits. Steps of one group are taken to last equally long."""
+
+    def __init__(self, steps: Iterable[Group], workers: int, quiet: bool) -> None:
+        self.left, self.workers = Counter(steps), workers
+        self.total, self.done = self.left.total(), 0
+        self._seconds: dict[object, list[float]] = defaultdict(lambda: [0.0, 0])
+        self._estimate, self._estimated_at = "", -ESTIMATE_SECONDS
+        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._bar = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.BarColumn(bar_width=20),
+            bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("{task.description}", markup=False),
+            console=self.console,
+            transient=True,
+            disable=quiet or not self.console.is_terminal,
+        )
+        self._task = self._bar.add_task("starting", total=self.total)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def advance(self, group: Group, message: str, seconds: float, failed: bool = False) -> None:
+        self.skip(group)
+        for key in (group, group[1], None):
+            self._seconds[key][0] += seconds
+            self._seconds[key][1] += 1
+        estimate = self._time_left()
+        self._bar.update(self._task, completed=self.done, description=f"{estimate}  {message}")
+        if failed or not self.console.is_terminal:
+            self.console.print(f"[{self.done}/{self.total}, {estimate}] {message}", soft_wrap=True)
+
+    def skip(self, group: Group, steps: int = 1) -> None:
+        self.left[group] -= steps
+        self.done += steps
+
+    def _time_left(self) -> str:
+        if self.done == self.total or time.monotonic() - self._estimated_at >= ESTIMATE_SECONDS:
+            work = sum(count * self._mean(group) for group, count in self.left.items())
+            seconds = work / max(1, min(self.workers, self.total - self.done))
+            self._estimate = f"about {timedelta(seconds=round(seconds))} left"
+            self._estimated_at = time.monotonic()
+        return self._estimate
+
+    def _mean(self, group: Group) -> float:
+        total, count = next(self._seconds[k] for k in (group, group[1], None) if k in self._seconds)
+        return total / count

@@ -1,0 +1,26 @@
+"""Catch a user's own `tuning.py` or `cluster.py` before Python takes it for our package."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from chainforest.errors import InputError
+
+PACKAGES = ("cluster", "rbcc", "reports", "stacking", "tuning")
+
+
+def refuse_shadowed_packages(on_workers: bool = False) -> None:
+    """Ray puts the current folder first on its workers' path, even where the driver does not."""
+    home = Path(__file__).resolve().parents[1]
+    for name in PACKAGES:
+        spec = find_spec(name)
+        found = (
+            [Path(spec.origin or next(iter(spec.submodule_search_locations or "")))] if spec else []
+        )
+        if on_workers:
+            found += [Path(f"{name}.py"), Path(name, "__init__.py")]
+        for path in found:
+            if path.exists() and path.resolve() != (home / name / "__init__.py").resolve():
+                raise InputError(
+                    f"{path.absolute()} hides chainforest's own '{name}' package. Rename it, or "
+                    "run from another folder."
+                )

@@ -1,0 +1,143 @@
+"""Turn a run's SOURCE and flags into an experiment, and load its data sets."""
+
+import os
+import sys
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from chainforest.builtin_data import BUILT_IN
+from chainforest.data import Dataset, catalogue, load_dataset
+from chainforest.data.options import as_list
+from chainforest.errors import InputError, suggestion
+from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
+
+RECIPES = ("demo", "rbcc-paper", "stacking-paper")
+DATA_OPTIONS = ("test", "labels", "target", "drop", "groups")
+SECTION_OF = {"trials": "tuning", "workers": "resources", "time_limit": "resources"}
+
+
+@dataclass(frozen=True)
+class Source:
+    entry: DatasetEntry
+    data: Dataset
+    credit: str | None = None
+
+
+def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
+    """`options` that are not None override what an experiment file or a recipe says."""
+    given = {name: value for name, value in options.items() if value not in (None, (), [], {})}
+    reading = {name: _plain(given.pop(name)) for name in (*DATA_OPTIONS, "read") if name in given}
+    text = source.name if isinstance(source, Dataset) else os.fspath(source)
+    is_experiment = text in RECIPES or text.lower().endswith(".toml")
+    if reading and (is_experiment or isinstance(source, Dataset) or text in BUILT_IN):
+        flag = next(iter(reading.get("read", reading))).replace("_", "-")
+        raise InputError(f"--{flag} says how to read a data file, so it does not apply to {text}.")
+    if isinstance(source, Dataset) or not is_experiment:
+        content = {"name": Path(text).name.split(".")[0], "datasets": [{"source": text, **reading}]}
+    else:
+        content = _read_experiment(text)
+        parse_experiment(content, text)  # so that the file's faults are blamed on the file
+    return parse_experiment(_overridden(content, given), "")
+
+
+def load_sources(experiment: Experiment, source: Any, data_dir: Any) -> list[Source]:
+    if isinstance(source, Dataset):
+        return [Source(experiment.datasets[0], source)]
+    sources = list(_load_all(experiment, data_dir))
+    if not sources:
+        raise InputError("Every data set of this experiment is optional, and none is present.")
+    names = [loaded.data.name for loaded in sources]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"Two data sets are called '{name}'. Give each its own name.")
+    return sources
+
+
+def _load_all(experiment: Experiment, data_dir: Any) -> Iterator[Source]:
+    for entry in experiment.datasets:
+        name, listed = entry.source, catalogue.CATALOGUE.get(entry.source)
+        if name in BUILT_IN:
+            yield Source(entry, BUILT_IN[name].load(entry.name or name), BUILT_IN[name].credit)
+            continue
+        is_present = catalogue.is_present(name, data_dir) if listed else os.path.exists(name)
+        if entry.optional and not is_present:
+            print(f"Leaving out {name}: its files are not present.", file=sys.stderr)
+            continue
+        if not (listed or is_present or Path(name).suffix or os.sep in name):
+            known = [*RECIPES, *BUILT_IN, *catalogue.CATALOGUE]
+            raise InputError(f"'{name}' is no file, recipe or data set. {suggestion(name, known)}")
+        options = entry.model_dump(include={"name", *DATA_OPTIONS}, exclude_none=True)
+        data = load_dataset(name, data_dir=data_dir, **options, **entry.read)
+        yield Source(entry, data, listed.credit if listed else None)
+
+
+def _read_experiment(source: str) -> dict[str, Any]:
+    is_recipe = source in RECIPES
+    file = (
+        resources.files("chainforest") / "recipes" / f"{source}.toml" if is_recipe else Path(source)
+    )
+    try:
+        content = tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{source} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{source} is not UTF-8 text, as TOML must be. Save it as UTF-8."
+        ) from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{source} is not valid TOML: {error}.") from None
+    if isinstance(content.get("datasets"), list):
+        content["datasets"] = [_beside(Path(source).parent, entry) for entry in content["datasets"]]
+    return {"name": Path(source).stem, **content}
+
+
+def _beside(folder: Path, entry: Any) -> Any:
+    """Paths in an experiment file start from that file's folder."""
+    entry = {"source": entry} if isinstance(entry, str) else entry
+    for key in ("source", "test", "labels") if isinstance(entry, dict) else ():
+        value = entry.get(key)
+        if not isinstance(value, str) or value in BUILT_IN or value in catalogue.CATALOGUE:
+            continue
+        is_path = value.lower().endswith(".xml") if key == "labels" else Path(value).suffix
+        if is_path or (key != "labels" and (folder / value).exists()):
+            entry[key] = str(folder / os.path.expanduser(value))
+    return entry
+
+
+def _overridden(content: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    splits = {
+        name: given.pop(name)
+        for name in ("folds", "holdout", "ordered", "repeats")
+        if name in given
+    }
+    owners = [content, *(entry for entry in content["datasets"] if "splits" in entry)]
+    for owner in owners:
+        replaced = ("folds", "holdout") if {"folds", "holdout"} & set(splits) else ()
+        kept = {key: v for key, v in owner.get("splits", {}).items() if key not in replaced}
+        owner["splits"] = kept | splits
+    if "methods" in given:
+        _select_methods(content, given.pop("methods"))
+    for name, value in given.items():
+        section = content.setdefault(SECTION_OF[name], {}) if name in SECTION_OF else content
+        section[name] = value
+    return content
+
+
+def _select_methods(content: dict[str, Any], wanted: Any) -> None:
+    """A name picks the experiment's own entry if there is one, and otherwise adds a method."""
+    entries = [e if isinstance(e, dict) else {"method": e} for e in content.get("methods", ())]
+    defined = {entry.get("name", entry["method"]): entry for entry in entries}
+    wanted = [name for name in as_list(wanted) if name] if isinstance(wanted, str) else wanted
+    content["methods"] = [defined.get(m, m) if isinstance(m, str) else m for m in wanted]
+    names = [m if isinstance(m, str) else m.get("name", m.get("method")) for m in wanted]
+    for entry in content["datasets"]:
+        if "methods" in entry:
+            entry["methods"] = [n for n in names if n in entry["methods"] or n not in defined]
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

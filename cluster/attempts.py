@@ -1,0 +1,113 @@
+"""Run one piece of work in a worker, within limits, and report how it went as plain data."""
+
+import faulthandler
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import psutil
+import ray
+
+TRIES = 3
+CHECK_SECONDS = 0.2
+GRACE_SECONDS = 5
+PATIENCE_SECONDS = 120  # for a lost node to be replaced
+LONGEST_ERROR = 2000
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float | None = None
+    memory_gb: float | None = None
+    spent: float = 0.0
+
+    def after(self, seconds: float) -> "Limits":
+        return replace(self, spent=self.spent + seconds)
+
+    def overrun(self, elapsed: float) -> str | None:
+        if self.seconds and self.spent + elapsed > self.seconds:
+            return f"passed the time limit of {self.seconds:g} seconds"
+        return None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`value`, or else `error`, and where the work ran."""
+
+    value: Any = None
+    error: str | None = None
+    seconds: float = 0.0
+    node: str | None = None
+    gpus: float | None = None
+
+
+class _LimitExceeded(BaseException):
+    """Not an Exception, so that no estimator's `except Exception` swallows it."""
+
+
+def attempt(limits: Limits, work: Callable[..., Any], *arguments: Any) -> Attempt:
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # or n_jobs=-1 would take other workers' cores
+    context, value, error = ray.get_runtime_context(), None, None
+    start = time.perf_counter()
+    try:
+        with _enforced(limits):
+            value = work(*arguments)
+    except _LimitExceeded as exceeded:
+        error = str(exceeded)
+    except (Exception, SystemExit) as raised:
+        error = describe(raised)
+    gpus = context.get_assigned_resources().get("GPU", 0.0)
+    return Attempt(value, error, time.perf_counter() - start, context.get_node_id()[:8], gpus)
+
+
+def describe(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    place = (
+        f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
+    )
+    return f"{type(error).__name__}: {str(error).strip()[:LONGEST_ERROR]}{place}"
+
+
+def after_death(limits: Limits, elapsed: float, deaths: int, cause: object) -> Attempt | None:
+    """The failure to record when a worker dies, or None if the work deserves another try."""
+    if overrun := limits.overrun(elapsed - GRACE_SECONDS):
+        return Attempt(error=overrun, seconds=elapsed)
+    if deaths < TRIES:
+        return None
+    if isinstance(cause, ray.exceptions.OutOfMemoryError):
+        return Attempt(error=f"ran out of memory {deaths} times", seconds=elapsed)
+    error = f"its worker died {deaths} times, as happens when it crashes or runs out of memory"
+    return Attempt(error=error, seconds=elapsed)
+
+
+@contextmanager
+def _enforced(limits: Limits) -> Iterator[None]:
+    if not (limits.seconds or limits.memory_gb):
+        yield
+        return
+    start, process = time.perf_counter(), psutil.Process()
+
+    def check(*_: object) -> None:
+        if overrun := limits.overrun(time.perf_counter() - start):
+            raise _LimitExceeded(overrun)
+        if limits.memory_gb and process.memory_info().rss > limits.memory_gb * 1e9:
+            raise _LimitExceeded(f"ran out of memory: passed the limit of {limits.memory_gb:g} GB")
+
+    if limits.seconds:
+        # Native code never sees a signal handler, so past the grace the process ends itself.
+        left = max(limits.seconds - limits.spent, 0) + GRACE_SECONDS
+        faulthandler.dump_traceback_later(left, exit=True, file=sys.__stderr__ or 2)
+    previous = signal.signal(signal.SIGALRM, check)
+    signal.setitimer(signal.ITIMER_REAL, CHECK_SECONDS, CHECK_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+        faulthandler.cancel_dump_traceback_later()

@@ -1,0 +1,123 @@
+"""Start a private Ray on this machine, or join a cluster."""
+
+import logging
+import os
+import secrets
+import socket
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import psutil
+
+LONGEST_SOCKET_FOLDER = 40  # Ray's socket paths must fit in 107 bytes
+CONNECT_SECONDS = 10
+
+
+class ClusterError(RuntimeError):
+    """The cluster cannot be reached, or cannot meet a request."""
+
+
+def inside_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def is_temporary_in_job(path: Path) -> bool:
+    """Whether `path` lies in the copy of the working folder that Ray deletes after a job."""
+    return inside_job() and "runtime_resources" in path.resolve().parts
+
+
+@contextmanager
+def connected(address: str | None, workers: int | None) -> Iterator[None]:
+    """Use the caller's Ray, else the cluster at `address` or around this job, else a local one."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+    elif address or inside_job():
+        with _joined(address or os.environ.get("RAY_ADDRESS", "auto")):
+            yield
+    else:
+        with _local(workers):
+            yield
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        _init(address=address)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise ClusterError(f"Cannot join the Ray cluster at {address}: {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def refuse_unreachable(address: str | None) -> None:
+    """Ray itself would retry for many minutes."""
+    if address in (None, "auto"):
+        return
+    if "://" in str(address):
+        raise ClusterError(
+            f"--address takes the head's host:port (often port 6379) or 'auto', not {address}. "
+            "To run from outside the cluster, use ray job submit."
+        )
+    try:
+        parts = urlsplit(f"//{address}")
+        if not parts.port:
+            raise ValueError("it has no port")
+        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"No Ray cluster answers at {address}: {error}.") from None
+
+
+@contextmanager
+def _local(workers: int | None) -> Iterator[None]:
+    """A Ray that listens on loopback, contacts nothing, and leaves no file or process behind."""
+    quiet = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: listen on 127.0.0.1 only
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # without one, Ray writes its own to ~/.ray
+    }
+    parent = None if len(tempfile.gettempdir()) + 12 < LONGEST_SOCKET_FOLDER else "/tmp"
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory("", "ray", parent, True))
+        stack.enter_context(patch.dict(os.environ, quiet))
+        from ray._private import node, ray_constants
+
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        stack.callback(_shut_down, set(psutil.Process().children(recursive=True)), scratch)
+        # The API server is the process that asks cloud metadata services where it runs.
+        with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
+            _init(address="local", num_cpus=workers, include_dashboard=False, _temp_dir=scratch)
+        yield
+
+
+def _init(**options: object) -> None:
+    import ray
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)  # type: ignore[arg-type]
+
+
+def _shut_down(earlier: set[psutil.Process], scratch: str) -> None:
+    """`ray.shutdown` returns while workers are still ending; wait for them, and end stragglers."""
+    import ray
+
+    ours: set[psutil.Process] = set()
+    for child in set(psutil.Process().children()) - earlier:
+        with suppress(psutil.Error):
+            if scratch in " ".join(child.cmdline()):
+                ours |= {child, *child.children(recursive=True)}
+    ray.shutdown()
+    for process in ours:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(ours, timeout=1)

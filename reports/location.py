@@ -1,0 +1,86 @@
+"""A folder on a local disk or behind a URI, whose files appear whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+from pyarrow import fs
+
+UNFINISHED = ".unfinished"
+
+
+class RunFolderError(ValueError):
+    """A folder that cannot be used as asked. The message says why."""
+
+
+class Location:
+    def __init__(self, place: str | os.PathLike[str]) -> None:
+        text = os.fspath(place)
+        if "://" in text:
+            # A URI may carry credentials, before the host or in the query.
+            parts = urlsplit(text)
+            self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip(
+                "/"
+            )
+            try:
+                self.files, self.root = fs.FileSystem.from_uri(text)
+            except (pa.ArrowException, OSError, ImportError, ValueError) as error:
+                cause = str(error).replace(text, self.shown)
+                raise RunFolderError(f"{self.shown} cannot be opened: {cause}") from None
+        else:
+            self.files, self.root = fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text))
+            self.shown = self.root
+        self.root = self.root.rstrip("/")
+        self.local = Path(self.root or "/") if isinstance(self.files, fs.LocalFileSystem) else None
+
+    def exists(self, name: str = "") -> bool:
+        return bool(self.info(name).type != fs.FileType.NotFound)
+
+    def info(self, name: str = "") -> fs.FileInfo:
+        return self.files.get_file_info(self._path(name))
+
+    def names(self, folder: str = "") -> list[str]:
+        found = self.files.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
+        return sorted(info.base_name for info in found if not info.base_name.endswith(UNFINISHED))
+
+    def read(self, name: str) -> bytes:
+        with self.files.open_input_stream(self._path(name), compression=None) as stream:
+            return bytes(stream.read())
+
+    def write(self, name: str, content: bytes | str | pa.Buffer) -> None:
+        with self.writing(name) as stream:
+            stream.write(content.encode() if isinstance(content, str) else content)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Any]:
+        """A binary stream that becomes the file once the block ends without an error."""
+        if self.local is None:
+            # Closing an upload publishes it, even after an error, so write only what is whole.
+            buffer = pa.BufferOutputStream()
+            yield buffer
+            with self.files.open_output_stream(self._path(name), compression=None) as stream:
+                stream.write(buffer.getvalue())
+            return
+        path = self.local / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+        try:
+            with draft.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.files.delete_file(self._path(name))
+
+    def _path(self, name: str) -> str:
+        return f"{self.root}/{name}" if name else self.root or "/"

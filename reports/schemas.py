@@ -1,0 +1,101 @@
+"""The Parquet tables of a run folder. `docs/formats.md` explains each column."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+METRICS = ("subset_accuracy", "hamming_loss", "macro_f1", "micro_f1", "accuracy")
+LOWER_IS_BETTER = frozenset({"hamming_loss"})
+
+_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
+_TEXTS = pa.list_(_TEXT)
+
+TASK = [("dataset", _TEXT), ("method", _TEXT), ("split", _TEXT), ("repeat", _COUNT)]
+_PLACE = [("node", _TEXT), ("gpus", _NUMBER)]
+_OUTCOME = [
+    ("status", _TEXT),
+    ("error", _TEXT),
+    *[(metric, _NUMBER) for metric in METRICS],
+    ("fit_seconds", _NUMBER),
+    ("predict_seconds", _NUMBER),
+    ("params", _TEXT),
+    *_PLACE,
+]
+_SIZES = [("train_rows", _COUNT), ("test_rows", _COUNT)]
+_LAYER = [
+    ("layer", _COUNT),
+    ("validation_accuracy", _NUMBER),
+    ("test_accuracy", _NUMBER),
+    ("chosen", pa.bool_()),
+]
+_PREDICTION = [("row", _COUNT), ("actual", _TEXTS), ("predicted", _TEXTS), ("correct", pa.bool_())]
+_TRIAL = [
+    ("trial", _COUNT),
+    ("status", _TEXT),
+    ("error", _TEXT),
+    ("params", _TEXT),
+    ("metric", _TEXT),
+    ("score", _NUMBER),
+    ("interim_scores", pa.list_(_NUMBER)),
+    ("seconds", _NUMBER),
+    *_PLACE,
+]
+_DAG = [("learner", _TEXT), ("residual", _TEXT), ("max_parents", _COUNT)]
+_EDGE = [("parent", _TEXT), ("child", _TEXT)]
+_DAG_USE = [("key", _TEXT), ("rows", _TEXT)]
+
+# Written before any work starts.
+PLANNED = {
+    "plan": pa.schema(
+        [
+            *TASK,
+            *_SIZES,
+            ("key", _TEXT),
+            ("skip_reason", _TEXT),
+            ("search_key", _TEXT),
+            ("trials", _COUNT),
+            ("dags", pa.list_(pa.struct(_DAG_USE))),
+        ]
+    ),
+    "datasets": pa.schema(
+        [
+            ("dataset", _TEXT),
+            ("kind", _TEXT),
+            ("metric", _TEXT),
+            ("rows", _COUNT),
+            ("features", _COUNT),
+            ("labels", _TEXTS),
+            ("warnings", _TEXTS),
+            ("credit", _TEXT),
+            ("fingerprint", _TEXT),
+            ("groups", pa.list_(_COUNT)),
+        ]
+    ),
+    "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),
+}
+
+# One file of one row for each finished piece of work. They hold no names but the labels'.
+RECORDS = {
+    "tasks": pa.schema(
+        [
+            *_OUTCOME,
+            ("layers", pa.list_(pa.struct(_LAYER))),
+            ("predictions", pa.list_(pa.struct(_PREDICTION))),
+        ]
+    ),
+    "trials": pa.schema(_TRIAL),
+    "dags": pa.schema(
+        [*_DAG, ("edges", pa.list_(pa.struct(_EDGE))), ("seconds", _NUMBER), ("node", _TEXT)]
+    ),
+}
+
+# The records of the planned tasks, gathered under their names.
+GATHERED = {
+    "results": pa.schema([*TASK, *_OUTCOME, *_SIZES, ("key", _TEXT)]),
+    "trials": pa.schema([*TASK, *_TRIAL]),
+    "dag_edges": pa.schema(
+        [TASK[0], *TASK[2:], ("rows", _TEXT), *_DAG, *_EDGE, ("seconds", _NUMBER), ("node", _TEXT)]
+    ),
+    "layers": pa.schema([*TASK, *_LAYER]),
+    "predictions": pa.schema([*TASK, *_PREDICTION]),
+}

@@ -1,0 +1,182 @@
+"""Run many searches side by side in one Ray Tune experiment, so that they share its actors."""
+
+import logging
+import os
+import sys
+import tempfile
+import time
+import uuid
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from unittest.mock import patch
+
+import ray
+from ray import tune
+from ray.tune.search import Searcher
+
+from cluster.attempts import PATIENCE_SECONDS, after_death, describe
+from cluster.resources import Capacity, can_place
+from cluster.session import ClusterError
+from tuning.search import Proposal, Search, Trial
+from tuning.trial import Evaluation, Objective
+
+WATCH_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Job:
+    """`on_trial` is called in the driver as soon as a trial ends."""
+
+    search: Search
+    objective: Objective
+    on_trial: Callable[[Trial], None]
+
+
+def run_searches(jobs: Sequence[Job], capacity: Capacity) -> None:
+    """Return once every search has spent its budget."""
+    searcher = _Searches(jobs, capacity)
+    if not searcher.has_work():
+        return
+    objectives = [ray.put(job.objective) for job in jobs]
+    shares = [capacity.gpu_share if job.objective.neural else 0 for job in jobs]
+    trainable = tune.with_resources(
+        tune.with_parameters(Evaluation, objectives=objectives),
+        lambda config: tune.PlacementGroupFactory([{"CPU": 1, "GPU": shares[config["search"]]}]),
+    )
+    # Tune finds trainables by name, so two of one name would run each other's data.
+    trainable.__name__ = f"trial_{uuid.uuid4().hex[:8]}"
+    settings = {
+        "TUNE_MAX_PENDING_TRIALS_PG": str(capacity.workers),
+        "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+        "TUNE_DISABLE_SIGINT_HANDLER": "1",
+        "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+        "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # the caller stores trials; Tune's copy is never read
+        "RAY_AIR_NEW_OUTPUT": "0",  # the new output ignores verbose=0
+        "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    }
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        patch.dict(os.environ, settings),
+        patch.object(logging.getLogger("ray"), "handlers", [logging.NullHandler()]),
+        patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()]),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        try:
+            tune.Tuner(
+                trainable,
+                tune_config=tune.TuneConfig(
+                    search_alg=searcher,
+                    num_samples=sys.maxsize,
+                    reuse_actors=True,
+                    trial_dirname_creator=lambda trial: trial.trial_id,
+                ),
+                run_config=tune.RunConfig(
+                    storage_path=scratch,
+                    verbose=0,
+                    callbacks=[_Events(searcher)],
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                ),
+            ).fit()
+        except tune.TuneError as error:
+            raise error.__cause__ or error from None
+
+
+class _Searches(Searcher):
+    """Hands Tune the next trial of the first search that has one, and retries those that die."""
+
+    def __init__(self, jobs: Sequence[Job], capacity: Capacity) -> None:
+        super().__init__(metric="score", mode="max")
+        self.jobs, self.unfinished = jobs, deque(range(len(jobs)))
+        self.ready: deque[tuple[int, Proposal]] = deque()
+        self.running: dict[str, tuple[int, Proposal]] = {}
+        self.started: dict[str, float] = {}
+        self.deaths: Counter[tuple[int, int]] = Counter()
+        self.gpu_share = capacity.gpu_share
+        # Tune keeps an actor only if a trial is waiting for it. Trials can wait, though, only when
+        # it is the cluster's size that holds them back.
+        self.most_at_once = capacity.workers * (2 if capacity.workers == capacity.cpus else 1)
+
+    def has_work(self) -> bool:
+        while self.unfinished and not self.ready:
+            for number in self.unfinished:
+                search = self.jobs[number].search
+                if proposal := search.propose():
+                    self.ready.append((number, proposal))
+                    break
+                if search.finished:
+                    self.unfinished.remove(number)
+                    break
+            else:
+                break
+        return bool(self.ready)
+
+    def suggest(self, trial_id: str) -> Any:
+        if len(self.running) >= self.most_at_once:
+            return None
+        if not self.has_work():
+            return None if self.running else Searcher.FINISHED
+        number, proposal = self.running[trial_id] = self.ready.popleft()
+        return {"search": number, "proposal": proposal}
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        if not error and trial_id in self.running:
+            self.started.pop(trial_id, None)
+            self._record(self.running.pop(trial_id)[0], result["outcome"])
+
+    def on_death(self, trial_id: str, cause: Any) -> None:
+        number, proposal = self.running.pop(trial_id)
+        elapsed = time.monotonic() - self.started.pop(trial_id, time.monotonic())
+        self.deaths[number, proposal.number] += 1
+        limits, deaths = self.jobs[number].objective.limits, self.deaths[number, proposal.number]
+        if isinstance(cause, ray.exceptions.RayTaskError):
+            error: str | None = describe(cause.cause)
+        elif failure := after_death(limits, elapsed, deaths, cause):
+            error = failure.error
+        else:
+            self.ready.appendleft((number, proposal))
+            return
+        trial = Trial(proposal.number, proposal.params, "failed", error=error, seconds=elapsed)
+        self._record(number, trial)
+
+    def can_go_on(self) -> bool:
+        neural = any(self.jobs[number].objective.neural for number, _ in self.running.values())
+        return can_place(self.gpu_share if neural else 0)
+
+    def _record(self, number: int, trial: Trial) -> None:
+        self.jobs[number].search.record(trial)
+        self.jobs[number].on_trial(trial)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its searcher for a restore that we never ask for
+
+    def __deepcopy__(self, memo: Any) -> "_Searches":
+        return self
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+
+class _Events(tune.Callback):
+    """Tells the searcher what Tune's searcher interface does not."""
+
+    def __init__(self, searcher: _Searches) -> None:
+        self.searcher = searcher
+        self.checked = self.last_placeable = time.monotonic()
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self.searcher.started[trial.trial_id] = time.monotonic()
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self.searcher.on_death(trial.trial_id, trial.get_pickled_error())
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        now = time.monotonic()
+        if now - self.checked > WATCH_SECONDS:
+            self.checked = now
+            if self.searcher.can_go_on():
+                self.last_placeable = now
+            elif now - self.last_placeable > PATIENCE_SECONDS:
+                raise ClusterError("The cluster has lost every node that could run these trials.")
