@@ -129,7 +129,7 @@ def _repeats(hashes: np.ndarray) -> int:
 
 def _row_hashes(matrix: np.ndarray | sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
     """A random linear form of each row's bits, modulo 2**64."""
-    weights = rng.integers(2**64, size=matrix.shape[1], dtype=np.uint64) | np.uint64(1)
+    weights = np.frombuffer(rng.bytes(8 * matrix.shape[1]), dtype=np.uint64) | 1
     if not isinstance(matrix, np.ndarray):
         terms = matrix.data.view(np.uint32) * weights[matrix.indices]
         return np.diff(np.cumulative_sum(terms, include_initial=True)[matrix.indptr])

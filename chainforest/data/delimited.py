@@ -4,7 +4,6 @@ Arrow reads a regular file. Whatever it refuses, or might misread, goes to the s
 parser, which is slower but knows its line and takes spaces before a quote.
 """
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator
@@ -23,7 +22,8 @@ from chainforest.data.table import Table
 from chainforest.data.text_file import TextFile
 from chainforest.errors import InputError
 
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 20
+_SEGMENT_BYTES = 32 << 20
 _BATCH_CELLS = 1 << 20
 _BLANK = r"^[\s\pZ\x00\x1a\x{200b}\x{feff}]*$"
 
@@ -99,28 +99,28 @@ def _read_with_arrow(
     file: TextFile, layout: Layout, types: list[pa.DataType], mark: str
 ) -> Columns | None:
     names = [str(index) for index in range(len(types))]
-    is_utf8 = codecs.lookup(file.encoding).name in ("utf-8", "utf-8-sig")
+    reading = arrow_csv.ReadOptions(
+        column_names=names,
+        skip_rows=layout.data_line - 1,
+        block_size=max(_BLOCK_BYTES, 2048 * len(names)),
+    )
+    parsing = arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=file.has_quotes)
+    converting = arrow_csv.ConvertOptions(
+        column_types=dict(zip(names, types, strict=True)),
+        null_values=COMMON_MISSING,
+        decimal_point=mark,
+    )
+    pieces = []
     try:
-        with pa.input_stream(file.path, compression="gzip" if file.compressed else None) as stream:
-            columns = arrow_csv.read_csv(
-                stream,
-                arrow_csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=layout.data_line - 1,
-                    block_size=max(_BLOCK_BYTES, 2048 * len(names)),
-                    encoding="utf8" if is_utf8 else file.encoding,
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=layout.delimiter, newlines_in_values=file.has_quotes
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict(zip(names, types, strict=True)),
-                    null_values=COMMON_MISSING,
-                    decimal_point=mark,
-                ),
-            ).columns
-    except (pa.ArrowException, OSError):
+        # Given the whole file, Arrow reads ahead of its parsers until all of it is in memory.
+        for segment in file.utf8_segments(_SEGMENT_BYTES):
+            pieces.append(arrow_csv.read_csv(pa.py_buffer(segment), reading, parsing, converting))
+            reading.skip_rows = 0
+    except pa.ArrowException:
         return None
+    columns = pa.concat_tables(pieces).columns
+    # The parser's spent buffers would otherwise stay in memory beside the matrix.
+    pa.default_memory_pool().release_unused()
     for name, column in zip(layout.names, columns, strict=True):
         if not name and _blank_rows([column]).sum() < len(column):
             return None

@@ -217,8 +217,8 @@ def _warn_of_lost_digits(
         spread = np.fmax.reduce(exact) - np.fmin.reduce(exact)
         resolution = np.spacing(np.fmax.reduce(np.abs(narrowed))).astype(np.float64)
         is_rounded = (np.abs(exact - narrowed) > 0).any(axis=0)
-        blurred = np.flatnonzero(is_rounded & (spread > 0) & (spread < 1000 * resolution))
-    if len(blurred):
+        is_blurred = is_rounded & (spread > 0) & (spread < 1000 * resolution)
+    if blurred := np.flatnonzero(is_blurred).tolist():
         names = [table.names[columns[index]] or str(columns[index] + 1) for index in blurred]
         table.warnings.append(
             f"The values in column {listed(names)} differ only in digits that a 32-bit float "

@@ -230,11 +230,13 @@ def _find_header(file: TextFile, records: list[_Record], options: ReadOptions) -
 
 def _refuse_second_header(file: TextFile, header: _Record, body: list[_Record]) -> None:
     cells = [_cell(body[0], column) for column in _number_columns(body[1:])]
-    if sum(map(_is_word, cells)) > 1 and not any(map(read_number, cells)):
+    # A row of units has a dash where there is no unit.
+    is_dashes = "-" in cells and set(body[0].cells) <= {"-", ""}
+    if is_dashes or (sum(map(_is_word, cells)) > 1 and not any(map(read_number, cells))):
         raise _error(
             file,
             body[0].line,
-            f"{quoted(next(filter(_is_word, cells)))} stands above numbers, so this looks like a "
+            f"{quoted(next(filter(None, cells)))} stands above numbers, so this looks like a "
             f"second header or a row of units. Use --header-row {body[0].line} if it names the "
             f"columns, or --header-row {header.line} --data-row {body[0].end_line + 1} to skip it.",
         )

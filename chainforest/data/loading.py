@@ -12,7 +12,7 @@ import numpy as np
 from chainforest.data import catalogue
 from chainforest.data.arff import looks_like_arff, read_arff
 from chainforest.data.checks import find_warnings
-from chainforest.data.dataset import Dataset, Feature
+from chainforest.data.dataset import Dataset, Feature, Kind
 from chainforest.data.delimited import read_delimited
 from chainforest.data.features import (
     columns_except,
@@ -22,7 +22,7 @@ from chainforest.data.features import (
     stack_rows,
 )
 from chainforest.data.options import ReadOptions, as_list, read_options
-from chainforest.data.roles import Outcome, find_outcome, label_outcome
+from chainforest.data.roles import Outcome, find_outcome, is_binary
 from chainforest.data.table import Table
 from chainforest.data.targets import read_groups, read_outcome
 from chainforest.data.text_file import open_text
@@ -157,21 +157,22 @@ def _name_of(path: Path | None, has_test: bool) -> str:
     return re.sub(r"(?i)(?<=.)[-_.]train$", "", stem) if has_test else stem
 
 
-def _vector(data: Any, rows: int, called: str) -> tuple[Table, bool]:
+def _vector(data: Any, rows: int, called: str) -> tuple[Table, str]:
     from chainforest.data.objects import read_vector  # pandas is slow to import
 
-    table, is_flat = read_vector(data, called)
+    table, shape = read_vector(data, called)
     if table.rows != rows:
         raise InputError(f"{called} has {table.rows} rows, but the features have {rows}.")
-    return table, is_flat
+    return table, shape
 
 
 def _part_with_y(table: Table, y: Any, options: ReadOptions) -> _Part:
-    outcome_table, is_flat = _vector(y, table.rows, "y")
-    columns = list(range(len(outcome_table.names)))
-    if is_flat and not options.tag_separator:
-        return _Part(table, outcome_table, Outcome("class", columns))
-    return _Part(table, outcome_table, label_outcome(outcome_table, columns, options))
+    given, shape = _vector(y, table.rows, "y")
+    columns = list(range(len(given.names)))
+    if len(columns) == 1 and (shape == "lists" or options.tag_separator):
+        return _Part(table, given, Outcome("tags", columns))
+    is_labels = len(columns) > 1 or (shape == "matrix" and is_binary(given, 0))
+    return _Part(table, given, Outcome("labels" if is_labels else "class", columns))
 
 
 def _training_set(
@@ -187,7 +188,7 @@ def _training_set(
     y, labels = read_outcome(part.outcome_table, outcome, options, mended=mended)
     X, features = infer_features(table, columns, options)
     target = None if outcome.form == "labels" else part.outcome_table.names[outcome.columns[0]]
-    kind: Any = "multi-class" if outcome.form == "class" else "multi-label"
+    kind: Kind = "multi-class" if outcome.form == "class" else "multi-label"
     return Dataset("", kind, X, y, features, labels, target or None)
 
 

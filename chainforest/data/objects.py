@@ -1,6 +1,6 @@
 """Arrays, sparse matrices and data frames as tables."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -42,8 +42,10 @@ def read_object(data: Any, source: str) -> Table:
     return _read_frame(pd.DataFrame(data).infer_objects(), [""] * width, source)
 
 
-def read_vector(data: Any, source: str) -> tuple[Table, bool]:
-    """y or groups as a table, and whether it was one plain value per row."""
+def read_vector(data: Any, source: str) -> tuple[Table, Literal["values", "lists", "matrix"]]:
+    """y or groups as a table, and whether each row was a value, a list or a matrix's row."""
+    if isinstance(data, pd.DataFrame) and data.shape[1] == 1 and _holds_lists(data.iloc[:, 0]):
+        data = data.iloc[:, 0]
     if isinstance(data, list | tuple) and any(isinstance(row, _COLLECTIONS) for row in data):
         rows = [row for row in data if isinstance(row, _COLLECTIONS)]
         is_matrix = len({len(row) for row in rows}) == 1 and not any(
@@ -56,8 +58,9 @@ def read_vector(data: Any, source: str) -> tuple[Table, bool]:
         name = "" if series.name is None else tidy(str(series.name))
         if series.empty:
             raise InputError(f"{source} is empty. Give one value for each row.")
-        return _read_frame(series.to_frame(), [name], source), not _holds_lists(series)
-    return read_object(data, source), False
+        table = _read_frame(series.to_frame(), [name], source)
+        return table, "lists" if _holds_lists(series) else "values"
+    return read_object(data, source), "matrix"
 
 
 def _as_frame(data: Any, source: str) -> pd.DataFrame:
@@ -73,7 +76,9 @@ def _as_frame(data: Any, source: str) -> pd.DataFrame:
 
 def _as_array(data: Any) -> np.ndarray:
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64 if data.dtype.kind in "biuf" else object).filled(np.nan)
+        return np.ma.filled(
+            data.astype(np.float64 if data.dtype.kind in "biuf" else object), np.nan
+        )
     array = np.asarray(data)
     # NumPy would turn None and NaN beside words into the words 'None' and 'nan'.
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array

@@ -84,10 +84,10 @@ def read_options(keywords: dict[str, Any]) -> ReadOptions:
     return ReadOptions(**keywords)
 
 
-def as_list(values: str | Iterable[Any] | None) -> list[str]:
+def as_list(values: Any) -> list[str]:
     """A comma-separated string, or any collection, as a list of strings."""
     if values is None:
         return []
     if isinstance(values, str):
         return [value.strip() for value in values.split(",")]
-    return [str(value) for value in values]
+    return [str(value) for value in values] if isinstance(values, Iterable) else [str(values)]

@@ -49,6 +49,7 @@ def read_quantities(
         )
     _require_one_unit(table, column, values, numbers)
     mark = _decimal_mark(table, column, values, numbers, options)
+    mark = mark or _likely_mark(table, column, values, numbers, may_guess=not required)
     chosen = [number and number[mark == ","] for number in numbers]
     return pa.chunked_array([np.array(chosen, dtype=np.float64)[values.index]])
 
@@ -100,7 +101,7 @@ def _require_one_unit(
 
 def _decimal_mark(
     table: Table, column: int, values: Values, numbers: list[Number | None], options: ReadOptions
-) -> str:
+) -> str | None:
     """The mark that the user, the column or the table points to, in that order."""
     needs = {
         ".": np.array([bool(number and number.with_comma is None) for number in numbers]),
@@ -120,19 +121,34 @@ def _decimal_mark(
                 "Use one mark in the whole column, and name it with --decimal.",
             )
         return mark
-    if table.decimal:
-        return table.decimal
+    return table.decimal
+
+
+def _likely_mark(
+    table: Table, column: int, values: Values, numbers: list[Number | None], *, may_guess: bool
+) -> str:
+    """The mark for a column of numbers such as 1.234, which fit either."""
     unclear = [
         bool(number and number.with_point != number.with_comma)
         and (table.doubts_points or "," in text)
         for number, text in zip(numbers, values.texts, strict=True)
     ]
-    if any(unclear):
-        row = values.first_row(unclear)
-        raise table.error(
-            row,
-            column,
-            f"the mark in {quoted(values.text_at(row))} may be a decimal or a thousands mark. "
-            "Name the decimal mark with --decimal . or --decimal ,",
+    if not any(unclear):
+        return "."
+    row = values.first_row(unclear)
+    example = values.text_at(row)
+    mark = "," if "," in example else "."
+    # When every number has the mark, a wrong guess only scales the column by 1000.
+    is_uniform = all(mark in text for n, text in zip(numbers, values.texts, strict=True) if n)
+    if may_guess and table.doubts_points and is_uniform:
+        table.warnings.append(
+            f"In {table.title(column)}, the mark in {quoted(example)} was read as a decimal mark. "
+            "If it separates thousands, name the decimal mark with --decimal."
         )
-    return "."
+        return mark
+    raise table.error(
+        row,
+        column,
+        f"the mark in {quoted(example)} may be a decimal or a thousands mark. "
+        "Name the decimal mark: --decimal point or --decimal comma.",
+    )

@@ -63,7 +63,7 @@ def label_outcome(table: Table, columns: list[int], options: ReadOptions) -> Out
 
 
 def _label_columns(table: Table, labels: Any, set_aside: Sequence[int]) -> list[int]:
-    if isinstance(labels, list | tuple) and len(labels) == 1 and table.position(labels[0]) is None:
+    if isinstance(labels, list | tuple) and len(labels) == 1:
         labels = labels[0]
     if isinstance(labels, os.PathLike):
         labels = os.fspath(labels)
@@ -109,7 +109,7 @@ def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
     if not columns:
         raise InputError(f"{table.source}: --drop leaves no column.")
     last = columns[-1]
-    may_be_labels = len(columns) > 2 and all(_is_binary(table, column) for column in columns[-2:])
+    may_be_labels = len(columns) > 2 and all(is_binary(table, column) for column in columns[-2:])
     advice = "Name the class column with --target, or the label columns with --labels."
     if may_be_labels and table.relation is None:
         raise InputError(
@@ -121,6 +121,6 @@ def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
     return Outcome("class", [last])
 
 
-def _is_binary(table: Table, column: int) -> bool:
+def is_binary(table: Table, column: int) -> bool:
     texts = distinct_values(table, column).texts
     return any(texts) and all(loosely(text) in TRUTH for text in texts if text)

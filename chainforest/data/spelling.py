@@ -21,7 +21,10 @@ TRUTH = {
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\x1a\u200b\ufeff]")
 _WHOLE_NUMBER = re.compile(r"([-+−]?\d+)\.0+")
-_DIGITS = str.maketrans("０１２３４５６７８９．，－＋−–’", "0123456789.,-+--'")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(128) if chr(code).isalnum()}
+_SIGNS = str.maketrans("．，－＋−–’", ".,-+--'")
+# The commonest form, which needs no further thought: not three digits after the point.
+_PLAIN_FRACTION = re.compile(r"-?\d+\.(\d{1,2}|\d{4,})", re.ASCII)
 _DECORATED = re.compile(r"([-+]?)([$€£¥]?) ?([-+]?[\d.,](?:[\d.,' eE+-]*[\d.])?) ?([%$€£¥]?)(-?)")
 _GRAMMARS = {
     mark: re.compile(
@@ -42,9 +45,9 @@ class Number(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    """The text without what cannot be seen: stray and no-break spaces, and loose accents."""
+    """The text without stray or no-break spaces, loose accents and full-width letters."""
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_FULL_WIDTH)
     return " ".join(text.split())
 
 
@@ -64,7 +67,9 @@ def read_number(text: str) -> Number | None:
     """A tidy text as a number, with thousands marks, a currency or a percent sign; else None."""
     if len(text) > 400:
         return None
-    text = text.translate(_DIGITS)
+    if _PLAIN_FRACTION.fullmatch(text):
+        return Number(float(text), None)
+    text = text.translate(_SIGNS)
     if text.lstrip("+-").lower() in ("inf", "infinity", "∞"):
         return Number(float("inf"), float("inf"))
     bracketed = text.startswith("(") and text.endswith(")")

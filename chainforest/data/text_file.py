@@ -44,12 +44,23 @@ class TextFile:
     has_quotes: bool
     warnings: tuple[str, ...]
 
-    def open_bytes(self) -> Any:
-        return _open(self.path, self.compressed)
-
     def lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(self.open_bytes(), self.encoding, newline="") as text:
+        with self._open_text() as text:
             yield from text
+
+    def utf8_segments(self, size: int) -> Iterator[bytes]:
+        """The file in pieces of about `size` bytes that end with a line."""
+        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
+            with _open(self.path, self.compressed) as stream:
+                while segment := stream.read(size) + stream.readline():
+                    yield segment
+        else:
+            with self._open_text() as text:
+                while segment := (text.read(size) + text.readline()).encode():
+                    yield segment
+
+    def _open_text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(_open(self.path, self.compressed), self.encoding, newline="")
 
 
 def open_text(path: Path, encoding: str | None) -> TextFile:
@@ -117,10 +128,10 @@ def _scan(path: Path, compressed: bool, encoding: str, warnings: tuple[str, ...]
     with _open(path, compressed) as stream:
         try:
             while block := stream.read(_BLOCK_BYTES):
-                text = decoder.decode(block)
                 if not size:
-                    head = text
-                    _refuse_binary(path, head)
+                    _refuse_binary(path, block[:8192].decode(encoding, "replace"))
+                text = decoder.decode(block)
+                head = head or text
                 size += len(block)
                 unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(block)
                 if unbroken >= limits.MAX_LINE_BYTES:
@@ -147,8 +158,7 @@ def _scan(path: Path, compressed: bool, encoding: str, warnings: tuple[str, ...]
     )
 
 
-def _refuse_binary(path: Path, head: str) -> None:
-    start = head[:8192]
+def _refuse_binary(path: Path, start: str) -> None:
     controls = [match.start() for match in _CONTROL.finditer(start)]
     # Fixed-width exports pad a few values with NUL, so a few are no proof.
     if len(controls) > len(start) / 25:

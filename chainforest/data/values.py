@@ -1,8 +1,10 @@
 """Reading one column as words: its distinct values, and which of them each row holds."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +78,13 @@ def vocabulary(
     is_free_text = table.is_free_text and column not in table.declared
     if options.letter_case == "keep" or not (is_free_text or options.letter_case):
         return tuple(natural_order([word for word in counts if word]))
+    for word in counts:
+        if word.endswith(".") and word[:-1] and word[:-1] in counts:
+            table.warnings.append(
+                f"In {table.title(column)}, {listed([word[:-1], word])} were read as different "
+                "values. If they are one, correct the spelling."
+            )
+            break
     spellings = defaultdict(list)
     for word in filter(None, counts):
         spellings[word.casefold()].append(word)
@@ -105,18 +114,25 @@ def positions_in(known: Sequence[str], texts: Sequence[str], options: ReadOption
     """Each text's position among known words, however it is spelled; -1 if it is not there."""
     exact = {word: position for position, word in enumerate(known)}
     positions = np.array([exact.get(text, -1) for text in texts], dtype=np.int64)
-    unmatched = [index for index in np.flatnonzero(positions < 0) if texts[index]]
+    unmatched = [index for index in np.flatnonzero(positions < 0).tolist() if texts[index]]
     if not unmatched:
         return positions
-    key = without_zero_fraction if options.letter_case == "keep" else loosely
-    loose: dict[str, int] = {}
+
+    def key(text: str) -> str | Decimal:
+        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
+            return Decimal(text)
+        return tidy(text) if options.letter_case == "keep" else loosely(text)
+
+    loose: dict[str | Decimal, int] = {}
     for position, word in enumerate(known):
         loose[key(word)] = -1 if key(word) in loose else position
+    # A yes/no column comes back from a data frame or a spreadsheet as true/false or 1/0.
     truths = [TRUTH.get(loosely(word)) for word in known[:3]]
-    if truths in ([0, 1], [1, 0]) and not all(word.lstrip("-").isdigit() for word in known):
-        loose |= {word: truths.index(truth) for word, truth in TRUTH.items() if word != "-1"}
-    elif list(known) in (["0", "1"], ["1", "0"]):
-        loose |= {"false": known.index("0"), "true": known.index("1")}
+    if truths in ([0, 1], [1, 0]):
+        spellings = ("0", "1", "false", "true", "no", "yes")
+        is_signed = "-1" in known
+        aliases = {key(word): truths.index(TRUTH[word]) for word in spellings[2 * is_signed :]}
+        loose = aliases | loose
     positions[unmatched] = [loose.get(key(texts[index]), -1) for index in unmatched]
     return positions
 
