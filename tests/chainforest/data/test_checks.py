@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from chainforest.data import load_dataset
+
+ROWS = 40
+NOISE = np.random.default_rng(0).random(ROWS)
+CLASSES = np.arange(ROWS) % 2
+
+
+def test_clean_data_gives_no_warning():
+    frame = pd.DataFrame({"width": NOISE, "valid": NOISE, "id": CLASSES, "reaction_time": NOISE})
+    assert load_dataset(frame, CLASSES).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("timestamp", NOISE),
+        ("customerId", NOISE),
+        ("serial", np.arange(ROWS) * 3),
+        ("ticket", [f"T-{n}" for n in range(ROWS)]),
+        ("day", pd.date_range("2024-01-01", periods=4).repeat(10)),
+        ("load", [f"{n % 15} kg" for n in range(ROWS)]),
+        ("offset", 1e9 + NOISE),
+        ("tiny", 1e-60 * NOISE),
+        ("blank", np.full(ROWS, np.nan)),
+    ],
+)
+def test_a_suspect_column_is_named_with_drop(name, values):
+    frame = pd.DataFrame({"width": NOISE, name: values})
+    (warning,) = load_dataset(frame, CLASSES).warnings
+    assert f"'{name}'" in warning
+    assert "--drop" in warning
+    assert load_dataset(frame, CLASSES, drop=name).warnings == ()
+
+
+def test_constant_labels():
+    labels = pd.DataFrame({"never": 0, "half": CLASSES, "always": 1})
+    never, always = load_dataset(NOISE[:, None], labels).warnings
+    assert "'never' is 0" in never
+    assert "'always' is 1" in always
+
+
+def test_duplicates_count_only_where_a_split_can_part_them():
+    X = np.r_[NOISE[:-2], NOISE[:2]][:, None]
+    assert load_dataset(X, CLASSES).warnings[0].startswith("2 rows repeat")
+    assert load_dataset(X, CLASSES, groups=X[:, 0]).warnings == ()
+    data = load_dataset(X[:30], CLASSES[:30], test=(X[30:], CLASSES[30:]))
+    assert data.warnings[0].startswith("2 test rows repeat")
+
+
+def test_gesture_b1_as_a_plain_file(shared_data):
+    timestamp, rare = load_dataset(shared_data / "gesture" / "b1_raw.csv", target="phase").warnings
+    assert "--drop timestamp" in timestamp
+    assert "'Preparação' has one row" in rare
