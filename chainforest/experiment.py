@@ -81,7 +81,7 @@ class DatasetEntry(_Section):
     groups: str | None = None
     read: dict[str, Any] = {}
     splits: Splits | None = None
-    methods: list[str] | None = None
+    methods: list[str] | str | None = None
     optional: bool = False
 
 
@@ -96,7 +96,18 @@ class Experiment(_Section):
     resources: Resources = Resources()
     metric: str | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)
+    method_sets: dict[str, list[str]] = {}
     published: dict[str, dict[str, dict[str, float]]] = {}
+
+    @model_validator(mode="after")
+    def _known_method_sets(self) -> Self:
+        for entry in self.datasets:
+            if isinstance(entry.methods, str) and entry.methods not in self.method_sets:
+                raise ValueError(
+                    f"a data set's methods must be a list or the name of one in [method_sets], "
+                    f"not '{entry.methods}'"
+                )
+        return self
 
     @model_validator(mode="after")
     def _distinct_methods(self) -> Self:

@@ -36,11 +36,15 @@ def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
     if reading and (is_experiment or isinstance(source, Dataset) or text in BUILT_IN):
         flag = next(iter(reading.get("read", reading))).replace("_", "-")
         raise InputError(f"--{flag} says how to read a data file, so it does not apply to {text}.")
+    content: dict[str, Any]
     if isinstance(source, Dataset) or not is_experiment:
         content = {"name": Path(text).name.split(".")[0], "datasets": [{"source": text, **reading}]}
     else:
         content = _read_experiment(text)
         parse_experiment(content, text)  # so that the file's faults are blamed on the file
+        for entry in content["datasets"]:
+            if isinstance(entry.get("methods"), str):
+                entry["methods"] = content["method_sets"][entry["methods"]]
     return parse_experiment(_overridden(content, given), "")
 
 

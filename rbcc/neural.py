@@ -49,7 +49,7 @@ class NeuralClassifier(MultiLabelClassifier):
     epochs, learning_rate, weight_decay : AdamW's settings.
     batch_size : `auto` is a twentieth of the rows, from 32 to 256.
     schedule : `cosine`, or `exponential` for a rate that falls by 1% each epoch.
-    dropout : The share of feature values hidden from each training step. `auto` is n / (n + 100),
+    dropout : The share of feature values hidden from each training step. `auto` is n / 120,
         at most 0.6, for rows with n non-zero features on average.
     scale : Whether to standardise the features. Sparse features stay sparse.
     prior_bias : Whether outputs start at the labels' frequencies, which rare labels need.

@@ -20,9 +20,9 @@ def auto_batch_size(n_rows: int) -> int:
 
 
 def auto_dropout(X: Any) -> float:
-    """Dropout at rate p adds noise of p / (1 − p) / n to a sum of n features; hold that level."""
+    """A row with many features can spare half of them; one with a dozen words needs them all."""
     active = float((X != 0).sum()) / X.shape[0]
-    return min(active / (active + 100), 0.6)
+    return min(active / 120, 0.6)
 
 
 @dataclass(frozen=True)

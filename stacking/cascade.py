@@ -21,7 +21,6 @@ POSTER_SETTINGS = {
     "entries_per_tree": "all",
     "epsilon": 10.0,
     "max_layers": 12,
-    "patience": 3,
 }
 PROBE_FOLDS = 4
 
@@ -53,6 +52,11 @@ class ForestClassifier(LayeredClassifier):
         self.max_memory_gb = max_memory_gb
         self.random_state = random_state
 
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The poster's forest of 50 trees of depth 5, except for `changes`."""
+        return cls(**{"n_estimators": 50, "max_depth": 5, **changes})
+
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
         return {
@@ -82,7 +86,6 @@ class CascadeClassifier(LayeredClassifier):
         `features="mean"` they always see both.
     entries_per_tree : How many matrix entries each tree draws to work with, or `all`. Thousands
         of entries would crowd out x.
-    average_layers : Predict with the mean of the layers up to the chosen one, not that one alone.
     max_layers, patience : Growing ends after `patience` layers that bring no gain.
     depth : The layer to predict with. `auto` picks it from training rows alone: by out-of-fold
         accuracy or, in sample, by a second cascade grown without a quarter of them.
@@ -104,7 +107,6 @@ class CascadeClassifier(LayeredClassifier):
         "keep_x": ["boolean"],
         "keep_mean": ["boolean"],
         "entries_per_tree": [COUNT, StrOptions({"all"})],
-        "average_layers": ["boolean"],
         "max_layers": [COUNT],
         "patience": [COUNT],
         "depth": [COUNT, StrOptions({"auto"})],
@@ -123,8 +125,7 @@ class CascadeClassifier(LayeredClassifier):
         folds: int | None = 5,
         keep_x: bool = True,
         keep_mean: bool = True,
-        entries_per_tree: int | str = 8,
-        average_layers: bool = False,
+        entries_per_tree: int | str = 32,
         max_layers: int = 4,
         patience: int = 2,
         depth: int | str = "auto",
@@ -142,7 +143,6 @@ class CascadeClassifier(LayeredClassifier):
         self.keep_x = keep_x
         self.keep_mean = keep_mean
         self.entries_per_tree = entries_per_tree
-        self.average_layers = average_layers
         self.max_layers = max_layers
         self.patience = patience
         self.depth = depth
@@ -152,13 +152,15 @@ class CascadeClassifier(LayeredClassifier):
     @classmethod
     def paper(cls, features: str = "log", **changes: Any) -> Self:
         """The poster's cascade of 50 in-sample trees of depth 5, except for `changes`."""
-        return cls(features, **{**POSTER_SETTINGS, **changes})
+        # On mean probabilities the gain is slow and uneven; on matrices it ends by layer five.
+        patience = 12 if features == "mean" else 2
+        return cls(features, **{**POSTER_SETTINGS, "patience": patience, **changes})
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
         space = ForestClassifier().search_space()
         if self.features != "mean":
-            space["entries_per_tree"] = [2, 4, 8, 16, 32]
+            space["entries_per_tree"] = [4, 8, 16, 32, 64]
         if self.features == "log":
             space["epsilon"] = {"low": 1e-3, "high": 10.0, "log": True}
         return space
@@ -167,34 +169,24 @@ class CascadeClassifier(LayeredClassifier):
         if job.number == 0:
             self.layers_: list[Layer] = []
             self.layer_scores_: list[float] = []
-            self._held_out: list[np.ndarray] = []
             if not self.folds and self.depth == "auto":
                 self._score_layers_on_a_probe(job)
         self.layers_.append(Layer(grown.members, job.wiring))
         if self.folds:
-            self._held_out.append(grown.votes.mean(axis=2))
-            self.layer_scores_.append(_accuracy(self._output(self._held_out), job.y))
+            self.layer_scores_.append(_accuracy(grown.votes, job.y))
         if self._wants_another_layer():
             return self._next_job(job, grown)
         self.depth_ = self._best_depth() if self.depth == "auto" else int(self.depth)
-        del self._held_out
         return None
 
     def predict_by_layer(self, X: Any) -> np.ndarray:
         """(rows, layers): the class that the cascade would predict at each depth that it grew."""
         check_is_fitted(self, "layers_")
-        parts = []
-        for x in self._chunks(X):
-            means = list(_layer_means(self.layers_, x))
-            outputs = [self._output(means[: depth + 1]) for depth in range(len(means))]
-            parts.append(np.argmax(outputs, axis=2).T)
+        parts = [np.argmax(list(_layer_means(self.layers_, x)), axis=2).T for x in self._chunks(X)]
         return self.classes_[np.concatenate(parts)]
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
-        return lambda x: self._output(list(_layer_means(self.layers_[: self.depth_], x)))
-
-    def _output(self, means: list[np.ndarray]) -> np.ndarray:
-        return np.mean(means, axis=0) if self.average_layers else means[-1]
+        return lambda x: list(_layer_means(self.layers_[: self.depth_], x))[-1]
 
     def _wants_another_layer(self) -> bool:
         if self.depth != "auto":
@@ -228,13 +220,11 @@ class CascadeClassifier(LayeredClassifier):
         if not held.any():
             return
         x, y, votes = job.x[held], job.y[held], None
-        means: list[np.ndarray] = []
         job = replace(job, x=job.x[~held], y=job.y[~held])
-        while not means or self._may_still_gain():
+        while votes is None or self._may_still_gain():
             grown = job.grow()
             votes = Layer(grown.members, job.wiring).votes(x, votes)
-            means.append(votes.mean(axis=2))
-            self.layer_scores_.append(_accuracy(self._output(means), y))
+            self.layer_scores_.append(_accuracy(votes, y))
             job = self._next_job(job, grown)
 
     def _cells_per_row(self) -> int:
@@ -263,5 +253,5 @@ def _layer_means(layers: Sequence[Layer], x: Any) -> Iterator[np.ndarray]:
         yield votes.mean(axis=2)
 
 
-def _accuracy(probabilities: np.ndarray, y: np.ndarray) -> float:
-    return float((probabilities.argmax(axis=1) == y).mean())
+def _accuracy(votes: np.ndarray, y: np.ndarray) -> float:
+    return float((votes.mean(axis=2).argmax(axis=1) == y).mean())

@@ -15,6 +15,7 @@ CHANNELS = 16
 DENSE_UNITS = 64
 BATCH_ROWS = 64
 WEIGHT_DECAY = 0.01
+LABEL_SMOOTHING = 0.2  # in-sample votes separate the classes, and plain cross-entropy overfits them
 CELLS_AT_ONCE = 2**22
 MOST_CACHED_CELLS = 2**28  # above this, each batch's features are computed as it comes
 STEADY_FAN_IN = 512
@@ -56,12 +57,13 @@ class NeuralLearner:
         optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
         steps = self.epochs * math.ceil(len(y) / BATCH_ROWS)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+        loss = nn.CrossEntropyLoss(label_smoothing=LABEL_SMOOTHING)
         targets = torch.tensor(y, dtype=torch.int64, device=device)
         with torch.enable_grad():
             for _ in range(self.epochs):
                 for rows in torch.randperm(len(y), generator=generator).split(BATCH_ROWS):
                     optimiser.zero_grad()
-                    nn.functional.cross_entropy(network(batch_of(rows)), targets[rows]).backward()
+                    loss(network(batch_of(rows)), targets[rows]).backward()
                     optimiser.step()
                     schedule.step()
         self.weights = {name: w.cpu().numpy() for name, w in network.state_dict().items()}

@@ -18,6 +18,7 @@ POSTER_SETTINGS = {
     "C": 10.0,
     "n_neighbors": 5,
     "epochs": 30,
+    "learning_rate": 5e-3,
 }
 
 

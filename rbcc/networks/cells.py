@@ -86,6 +86,8 @@ class _GruGates(torch.autograd.Function):
         torch.mul(outer, gap, out=of_update)
         of_switches = of_gates[:, : 2 * size]
         aten.sigmoid_backward.grad_input(of_switches, switches, grad_input=of_switches)
+        of_recurrent = of_gates.clone()
+        of_recurrent[:, 2 * size :].mul_(reset)
         if recalled.dim() == 1:
-            return of_gates, torch.cat([of_switches.sum(0), (of_candidate * reset).sum(0)]), None
-        return of_gates, torch.cat([of_switches, of_candidate * reset], dim=1), of_state
+            return of_gates, of_recurrent.sum(dim=0), None
+        return of_gates, of_recurrent, of_state

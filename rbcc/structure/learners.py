@@ -22,7 +22,7 @@ with warnings.catch_warnings():
     from pgmpy.estimators import TreeSearch
     from pgmpy.structure_score import BaseStructureScore
 
-PLATEAU_WALKS = 8
+RESTARTS = 20
 PC_SIGNIFICANCE = 0.01
 PC_CONDITIONING_LABELS = 3
 
@@ -30,16 +30,29 @@ Operation = tuple[tuple[str, Edge], float]
 
 
 def hill_climb(statistics: Statistics, max_parents: int) -> list[Edge]:
-    """Climb the BIC. At each peak, move among the DAGs of equal score and climb again."""
-    score, random, graph = _CachedScore(statistics), np.random.default_rng(0), None
-    for walk in range(PLATEAU_WALKS + 1):
-        if walk:
-            _reverse_covered_edges(graph, random)
+    """Climb the BIC. Then, several times, disturb the best DAG so far and climb again."""
+    score, random, nodes = (
+        _CachedScore(statistics),
+        np.random.default_rng(0),
+        _columns_only(statistics),
+    )
+
+    def climb(start: Any) -> Any:
         search = _VectorisedHillClimb(
-            score, graph, max_indegree=max_parents, return_type="dag", show_progress=False
+            score, start, max_indegree=max_parents, return_type="dag", show_progress=False
         )
-        graph = search.fit(_columns_only(statistics)).causal_graph_
-    return list(nx.DiGraph(graph).edges)
+        return search.fit(nodes).causal_graph_
+
+    best = climb(None)
+    for _ in range(RESTARTS):
+        start = best.copy()
+        cut_off = random.choice(statistics.n_labels, 2, replace=False).tolist()
+        start.remove_edges_from([*start.in_edges(cut_off), *start.out_edges(cut_off)])
+        _reverse_covered_edges(start, random)
+        found = climb(start)
+        if score.score(found) > score.score(best) - 1e-6:
+            best = found
+    return list(best.edges())
 
 
 def pc(statistics: Statistics, max_parents: int) -> list[Edge]:

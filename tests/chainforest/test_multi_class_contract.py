@@ -1,0 +1,95 @@
+"""What every multi-class method in the table promises."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+from chainforest.methods import METHODS
+from stacking import base
+from tests.estimators import peak_bytes, shrunk
+from tests.generators import classed_rows
+
+SMALL = {
+    "n_estimators": 6,
+    "folds": 2,
+    "max_layers": 2,
+    "epochs": 15,
+    "learning_rate": 0.01,
+    "n_neighbors": 5,
+}
+
+
+@pytest.fixture(params=[m for m in METHODS if m.kind == "multi-class"], ids=lambda m: m.name)
+def model(request):
+    return shrunk(request.param.estimator_class()(**request.param.params), SMALL)
+
+
+def test_scikit_learns_checks(model):
+    ran = 0
+    for estimator, check in estimator_checks_generator(model):
+        if check.func.__name__ != "check_array_api_input":
+            check(estimator)
+            ran += 1
+    assert ran > 35 or isinstance(model, DummyClassifier)
+
+
+def test_string_classes_and_missing_values(model):
+    X, y = classed_rows()
+    X[::7, 0], X[:, 4] = np.nan, np.nan
+    frame, classes = pd.DataFrame(X).add_prefix("x"), pd.Series(np.array(["c", "a", "b"])[y])
+    model.fit(frame, classes)
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    assert model.score(frame, classes) > (0.3 if isinstance(model, DummyClassifier) else 0.8)
+
+
+def test_roc_auc_works_on_two_classes(model):
+    least = 0.5 if isinstance(model, DummyClassifier) else 0.85
+    assert (
+        cross_val_score(model, *classed_rows(n_classes=2), cv=2, scoring="roc_auc").min() >= least
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Number of classes in training fold")
+def test_a_class_with_one_row_keeps_the_columns_aligned(model):
+    X, y = classed_rows()
+    y = np.where(np.arange(len(y)) == 0, 1, 2 * y)
+    probabilities = cross_val_predict(model, X, y, cv=KFold(5), method="predict_proba")
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    assert (probabilities[:18, 1] == 0).all()
+    if not isinstance(model, DummyClassifier):
+        assert (np.unique(y)[probabilities.argmax(axis=1)] == y).mean() > 0.7
+
+
+@pytest.mark.parametrize("padding", [0, 90])
+def test_sparse_and_dense_inputs_agree(model, padding):
+    X, y = classed_rows()
+    X = np.hstack([X * (X > 0), np.eye(len(X), padding, dtype=np.float32)])
+    X[3, 1] = np.nan
+    dense = clone(model).fit(X, y).predict_proba(X)
+    np.testing.assert_array_equal(
+        model.fit(sparse.coo_matrix(X), y).predict_proba(sparse.csc_array(X)), dense
+    )
+
+
+def test_a_million_sparse_columns_are_never_made_dense(model):
+    X = sparse.random_array((10_000, 1_000_000), density=5e-6, dtype=np.float32, rng=0).tocsr()
+    y = (np.arange(10_000) < 30).astype(int)
+    model = shrunk(model, {"n_estimators": 2, "max_depth": 2, "epochs": 1})
+    svm_kernel = 8 * len(y) ** 2 * (getattr(model, "meta", "") == "svm")
+    assert peak_bytes(lambda: model.fit(X, y).predict(X[:500])) < 300e6 + svm_kernel
+
+
+def test_predictions_working_memory_does_not_grow_with_the_rows(model, monkeypatch):
+    monkeypatch.setattr(base, "MOST_ROWS_AT_ONCE", 200)
+    model.fit(*classed_rows())
+    few, many = (classed_rows(n_rows)[0] for n_rows in (400, 8000))
+    output = 3 * 8 * len(many)
+    assert (
+        peak_bytes(lambda: model.predict(many))
+        < 1.5 * peak_bytes(lambda: model.predict(few)) + output
+    )
