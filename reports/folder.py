@@ -16,6 +16,7 @@ from reports.locking import LOCK, exclusive
 from reports.schemas import FORMAT_VERSION, GATHERED, PLANNED, RECORDS
 
 MANIFEST = "manifest.json"
+REPORT = "report.html"
 FORMAT = "chainforest run"
 ROWS_PER_GROUP = 2**17
 
@@ -58,8 +59,8 @@ class RunFolder:
     def begin(self, description: Mapping[str, Any], planned: Mapping[str, list[Any]]) -> None:
         """Make this the folder's experiment. Work that earlier ones stored stays in the store."""
         self._write_manifest({**description, "gathered": False})
-        for name in GATHERED:
-            self.location.delete(f"{name}.parquet")
+        for name in (REPORT, *(f"{table}.parquet" for table in GATHERED)):
+            self.location.delete(name)
         for name, schema in PLANNED.items():
             self._write(f"{name}.parquet", pa.Table.from_pylist(planned[name], schema))
 
@@ -70,12 +71,12 @@ class RunFolder:
         self._write(f"store/{kind}/{key}.parquet", pa.Table.from_arrays(columns, schema=schema))
         self.keys(kind).add(key)
 
-    def get(self, kind: str, key: str, columns: list[str] | None = None) -> pa.Table | None:
+    def get(self, kind: str, key: str) -> pa.Table | None:
         """A stored record. One that is damaged counts as missing, so its work is done again."""
         if key not in self.keys(kind):
             return None
         try:
-            return self._read(f"store/{kind}/{key}.parquet", columns)
+            return self._read(f"store/{kind}/{key}.parquet")
         except RunFolderError:
             return None
 
@@ -143,10 +144,14 @@ class RunFolder:
         pq.write_table(table, buffer)
         self.location.write(name, buffer.getvalue())
 
-    def _read(self, name: str, columns: list[str] | None = None) -> pa.Table:
+    def _read(self, name: str) -> pa.Table:
+        """Raises RunFolderError for a missing or damaged file, and OSError if storage fails."""
         try:
-            content = pa.BufferReader(self.location.read(name))
-            return pq.ParquetFile(content).read(columns, use_threads=False)
+            content = self.location.read(name)
+        except FileNotFoundError:
+            raise RunFolderError(f"{self.location.shown}/{name} is missing.") from None
+        try:
+            return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
         except (OSError, pa.ArrowException) as error:
             raise RunFolderError(f"{self.location.shown}/{name} cannot be read: {error}") from None
 

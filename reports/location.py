@@ -35,6 +35,7 @@ class Location:
         else:
             self.files, self.root = fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text))
             self.shown = self.root
+        self.refusal: RunFolderError | None = None  # set once this process may no longer write
         self.root = self.root.rstrip("/")
         self.local = Path(self.root or "/") if isinstance(self.files, fs.LocalFileSystem) else None
 
@@ -59,6 +60,8 @@ class Location:
     @contextmanager
     def writing(self, name: str) -> Iterator[Any]:
         """A binary stream that becomes the file once the block ends without an error."""
+        if self.refusal:
+            raise self.refusal
         if self.local is None:
             # Closing an upload publishes it, even after an error, so write only what is whole.
             buffer = pa.BufferOutputStream()

@@ -50,14 +50,20 @@ def _lease(location: Location) -> Iterator[None]:
     def renew() -> None:
         location.write(LOCK, json.dumps({**claim, "time": time.time()}))
 
+    def is_ours() -> bool:
+        return _holder(location).get("id") == claim["id"]
+
     def keep_renewing() -> None:
         while not done.wait(RENEW_SECONDS):
             with suppress(OSError):
-                renew()
+                if is_ours():
+                    renew()
+                else:
+                    location.refusal = _taken(location, " It took over while this one stalled.")
 
     renew()
     time.sleep(SETTLE_SECONDS)  # of two drivers that start together, the later write wins
-    if _holder(location).get("id") != claim["id"]:
+    if not is_ours():
         raise _taken(location, "")
     done, renewer = threading.Event(), threading.Thread(target=keep_renewing, daemon=True)
     renewer.start()
@@ -66,7 +72,8 @@ def _lease(location: Location) -> Iterator[None]:
     finally:
         done.set()
         renewer.join()
-        location.delete(LOCK)
+        if is_ours():
+            location.delete(LOCK)
 
 
 def _holder(location: Location) -> dict[str, Any]:

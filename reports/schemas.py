@@ -20,6 +20,7 @@ _OUTCOME = [
     ("predict_seconds", _NUMBER),
     ("params", _TEXT),
     *_PLACE,
+    ("traceback", _TEXT),
 ]
 _SIZES = [("train_rows", _COUNT), ("test_rows", _COUNT)]
 _LAYER = [
