@@ -30,7 +30,8 @@ def logarithms(X: np.ndarray, y: np.ndarray) -> None:
             np.linalg.norm(m, axis=(1, 2)) for m in (log_cppm(h, EPSILON) - expected, expected)
         ]
         print(
-            f"T = {n_trees}: pyRiemann {theirs / len(h) * 1e6:.0f} µs, ours {ours / len(h) * 1e6:.1f} µs, "
+            f"T = {n_trees}: pyRiemann {theirs / len(h) * 1e6:.0f} µs, "
+            f"ours {ours / len(h) * 1e6:.1f} µs, "
             f"{theirs / ours:.0f} times faster, largest error {(errors[0] / errors[1]).max():.0e}"
         )
 

@@ -25,11 +25,12 @@ Place = str | os.PathLike[str]
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A finished run: where it is, its `results.parquet`, and each data set's ranking."""
+    """A finished run: where it is, its results, each data set's ranking, and its trials."""
 
     path: str
     results: pd.DataFrame
     leaderboard: pd.DataFrame
+    trials: pd.DataFrame
 
     @property
     def report(self) -> str:
@@ -81,12 +82,12 @@ def run(
     experiment = resolve_experiment(source, options)
     sources = load_sources(experiment, source, data_dir)
 
-    from chainforest.running.plan import plan_tasks  # these take seconds; bad input need not wait
+    # These imports take seconds, for which bad input need not wait.
+    from chainforest.running.plan import plan_tasks, plan_warnings
 
     plan = plan_tasks(experiment, sources)
-    for loaded in [] if quiet else sources:
-        for warning in loaded.data.warnings:
-            print(f"Warning: {loaded.data.name}: {warning}", file=sys.stderr)
+    for warning in [] if quiet else plan_warnings(experiment, sources, plan):
+        print(f"Warning: {warning}", file=sys.stderr)
 
     from chainforest.running.execution import execute, refuse_temporary_folder
 
@@ -99,5 +100,10 @@ def run(
             write_report(folder)
     except (RunFolderError, ClusterError) as error:
         raise InputError(str(error)) from None
+    except OSError as error:
+        raise InputError(
+            f"The run cannot go on: {error}. Finished work is stored: mend that and run it again."
+        ) from error
+    trials = folder.tables("trials")["trials"].to_pandas()
     tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
-    return Run(folder.location.shown, tables[0], leaderboard(*tables))
+    return Run(folder.location.shown, tables[0], leaderboard(*tables), trials)

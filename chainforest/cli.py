@@ -78,6 +78,10 @@ def run(
     failed = finished.results[finished.results["status"] == "failed"]
     for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
         print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
+    if len(errors := finished.trials["error"].dropna()):
+        print(
+            f"Failed trials: {len(errors)}. Running again retries them. The first: {errors.iloc[0]}"
+        )
     print(f"Results: {finished.path}/results.parquet\nReport:  {finished.report}")
     raise typer.Exit(1 if len(failed) else 0)
 

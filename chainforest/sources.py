@@ -1,6 +1,7 @@
 """Turn a run's SOURCE and flags into an experiment, and load its data sets."""
 
 import os
+import re
 import sys
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from typing import Any
 
 from chainforest.builtin_data import BUILT_IN
 from chainforest.data import Dataset, catalogue, load_dataset
-from chainforest.data.options import as_list
+from chainforest.data.options import as_list, read_options
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
 
@@ -45,7 +46,15 @@ def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
         for entry in content["datasets"]:
             if isinstance(entry.get("methods"), str):
                 entry["methods"] = content["method_sets"][entry["methods"]]
-    return parse_experiment(_overridden(content, given), "")
+    try:
+        return parse_experiment(_overridden(content, given), "")
+    except InputError as error:  # the file is sound by now, so a flag is at fault
+        message = re.sub(r"^(\w+\.)?(\w+): must", _as_flag, str(error))
+        raise InputError(message.removeprefix("splits: ")) from None
+
+
+def _as_flag(key: re.Match[str]) -> str:
+    return f"--{key[2].replace('_', '-')} must"
 
 
 def load_sources(experiment: Experiment, source: Any, data_dir: Any) -> list[Source]:
@@ -64,7 +73,11 @@ def load_sources(experiment: Experiment, source: Any, data_dir: Any) -> list[Sou
 def _load_all(experiment: Experiment, data_dir: Any) -> Iterator[Source]:
     for entry in experiment.datasets:
         name, listed = entry.source, catalogue.CATALOGUE.get(entry.source)
+        options = entry.model_dump(include=set(DATA_OPTIONS), exclude_none=True)
+        read_options(entry.read)
         if name in BUILT_IN:
+            if unused := [*options, *entry.read]:
+                raise InputError(f"'{unused[0]}' says how to read a file, but {name} is built in.")
             yield Source(entry, BUILT_IN[name].load(entry.name or name), BUILT_IN[name].credit)
             continue
         is_present = catalogue.is_present(name, data_dir) if listed else os.path.exists(name)
@@ -74,8 +87,7 @@ def _load_all(experiment: Experiment, data_dir: Any) -> Iterator[Source]:
         if not (listed or is_present or Path(name).suffix or os.sep in name):
             known = [*RECIPES, *BUILT_IN, *catalogue.CATALOGUE]
             raise InputError(f"'{name}' is no file, recipe or data set. {suggestion(name, known)}")
-        options = entry.model_dump(include={"name", *DATA_OPTIONS}, exclude_none=True)
-        data = load_dataset(name, data_dir=data_dir, **options, **entry.read)
+        data = load_dataset(name, name=entry.name, data_dir=data_dir, **options, **entry.read)
         yield Source(entry, data, listed.credit if listed else None)
 
 

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import psutil
@@ -17,7 +18,6 @@ import ray
 TRIES = 3
 CHECK_SECONDS = 0.2
 GRACE_SECONDS = 5
-PATIENCE_SECONDS = 120  # for a lost node to be replaced
 LONGEST_ERROR = 2000
 
 
@@ -26,6 +26,11 @@ class Limits:
     seconds: float | None = None
     memory_gb: float | None = None
     spent: float = 0.0
+    imports: tuple[str, ...] = ()
+
+    def not_counting(self, *modules: str) -> "Limits":
+        """Import these first: they take seconds, but only in a worker that is new."""
+        return replace(self, imports=modules)
 
     def after(self, seconds: float) -> "Limits":
         return replace(self, spent=self.spent + seconds)
@@ -38,13 +43,15 @@ class Limits:
 
 @dataclass(frozen=True)
 class Attempt:
-    """`value`, or else `error`, and where the work ran."""
+    """`value`, or else `error`, and where the work ran. A `spoiled` worker must be replaced."""
 
     value: Any = None
     error: str | None = None
     seconds: float = 0.0
     node: str | None = None
     gpus: float | None = None
+    traceback: str | None = None
+    spoiled: bool = False
 
 
 class _LimitExceeded(BaseException):
@@ -53,17 +60,20 @@ class _LimitExceeded(BaseException):
 
 def attempt(limits: Limits, work: Callable[..., Any], *arguments: Any) -> Attempt:
     os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # or n_jobs=-1 would take other workers' cores
-    context, value, error = ray.get_runtime_context(), None, None
+    for module in limits.imports:
+        import_module(module)
     start = time.perf_counter()
     try:
         with _enforced(limits):
-            value = work(*arguments)
+            outcome = Attempt(work(*arguments))
     except _LimitExceeded as exceeded:
-        error = str(exceeded)
+        outcome = Attempt(error=str(exceeded), spoiled=True)
     except (Exception, SystemExit) as raised:
-        error = describe(raised)
-    gpus = context.get_assigned_resources().get("GPU", 0.0)
-    return Attempt(value, error, time.perf_counter() - start, context.get_node_id()[:8], gpus)
+        trace, spoiled = traceback.format_exc(), isinstance(raised, MemoryError)
+        outcome = Attempt(error=describe(raised), traceback=trace, spoiled=spoiled)
+    context = ray.get_runtime_context()
+    gpus, node = context.get_assigned_resources().get("GPU", 0.0), context.get_node_id()[:8]
+    return replace(outcome, seconds=time.perf_counter() - start, node=node, gpus=gpus)
 
 
 def describe(error: BaseException) -> str:

@@ -2,16 +2,19 @@
 
 import time
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, Protocol
 
 import numpy as np
 import ray
 from scipy import sparse
 
+from cluster.attempts import Limits
 from rbcc.graph import Edge
 from rbcc.structure import DagRequest
 from stacking import CascadeClassifier
+
+DAG_IMPORTS = ("rbcc.structure.learners",)
+NEURAL_IMPORTS = ("torch._dynamo",)  # torch's optimisers import it on first use
 
 
 class Rows(Protocol):
@@ -37,18 +40,16 @@ class Fitted:
 
 
 def learn_dag(request: DagRequest, rows: Rows) -> tuple[list[Edge], float]:
-    import_module("rbcc.structure.learners")  # seconds that are not the learner's
     X, y = rows.training()
     start = time.perf_counter()
     return request.learn(X, y), time.perf_counter() - start
 
 
 def prepared(estimator: Any, neural: bool) -> Any:
-    """Put a neural estimator on the device that Ray assigned, and import what it will need."""
+    """Put a neural estimator on the device that Ray assigned."""
     if neural:
         import torch
 
-        import_module("torch._dynamo")  # torch's optimisers import it on first use
         if estimator.get_params(deep=False).get("device") == "auto":
             # Without a share of a GPU, a worker still sees every card of its machine.
             has_gpu = bool(ray.get_gpu_ids()) and torch.cuda.is_available()
@@ -77,3 +78,7 @@ def predict_held_out(estimator: Any, rows: Rows, fit_seconds: float) -> Fitted:
 def dense_predictions(estimator: Any, X: Any) -> np.ndarray:
     predictions = estimator.predict(X)
     return predictions.toarray() if sparse.issparse(predictions) else np.asarray(predictions)
+
+
+def fit_limits(limits: Limits, neural: bool) -> Limits:
+    return limits.not_counting(*NEURAL_IMPORTS) if neural else limits

@@ -11,7 +11,6 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from cluster.attempts import (
-    PATIENCE_SECONDS,
     TRIES,
     Attempt,
     Limits,
@@ -19,10 +18,8 @@ from cluster.attempts import (
     attempt,
     describe,
 )
-from cluster.resources import Capacity, can_place
+from cluster.resources import WATCH_SECONDS, Capacity, Watch
 from cluster.session import ClusterError
-
-WATCH_SECONDS = 5
 
 
 class _Actor:
@@ -101,10 +98,13 @@ class Pool:
             except RayError as error:
                 deaths += 1
                 self._retire(actor)
+                for idle in self._idle.values():  # they may have died with the same node
+                    while idle:
+                        self._retire(idle.pop())
                 outcome = after_death(limits, time.monotonic() - start, deaths, error)
             if actor in self._roles:
-                if outcome.error and "memory" in outcome.error.lower():
-                    self._retire(actor)  # a process rarely gives back all that it took
+                if outcome.spoiled:
+                    self._retire(actor)
                 else:
                     self._idle[role].append(actor)
             self._balance()
@@ -168,16 +168,15 @@ class Pool:
 
     async def _watch(self) -> None:
         """After a node is lost, other roles may hold the CPUs that are left, or none are left."""
-        stuck_checks: Counter[Role] = Counter()
+        watches = {role: Watch() for role in self._waiting}
         while True:
             await asyncio.sleep(WATCH_SECONDS)
             for role, waiting in self._waiting.items():
-                if not waiting or self._counts[role] > len(self._starting[role]):
-                    stuck_checks[role] = 0
-                    continue
-                while self._retire_one_unneeded():
+                is_stuck = bool(waiting) and 0 < self._counts[role] == len(self._starting[role])
+                while is_stuck and self._retire_one_unneeded():
                     pass
                 self._balance()
-                stuck_checks[role] = 0 if can_place(role.gpus) else stuck_checks[role] + 1
-                if stuck_checks[role] * WATCH_SECONDS > PATIENCE_SECONDS:
-                    self._give_up(role, "The cluster has lost every node that could do this work.")
+                try:
+                    watches[role].check(is_stuck, role.gpus)
+                except ClusterError as error:
+                    self._give_up(role, str(error))

@@ -1,5 +1,7 @@
 """What the cluster has, and what each piece of work may take of it."""
 
+import sys
+import time
 from dataclasses import dataclass
 
 import ray
@@ -7,6 +9,9 @@ import ray
 from cluster.session import ClusterError
 
 DEFAULT_GPU_SHARE = 0.25
+WATCH_SECONDS = 5
+NOTICE_SECONDS = 30
+PATIENCE_SECONDS = 120  # for a lost node to be replaced
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,26 @@ class Capacity:
         return cls(workers or cpus, cpus, share if slots else 0.0, slots)
 
 
-def can_place(gpus: float) -> bool:
-    return any(node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= gpus for node in _living_nodes())
+class Watch:
+    """For work that Ray has not placed: says that it waits, and gives up if it waits in vain."""
+
+    def __init__(self) -> None:
+        self.moved = self.placeable = time.monotonic()
+
+    def check(self, is_stuck: bool, gpus: float) -> None:
+        now, wanted = time.monotonic(), "a CPU and a GPU" if gpus else "a CPU"
+        if not is_stuck:
+            self.moved = self.placeable = now
+        elif any(n.get("CPU", 0) >= 1 and n.get("GPU", 0) >= gpus for n in _living_nodes()):
+            self.placeable = now
+            if now - self.moved > NOTICE_SECONDS:
+                self.moved, free = now, ray.available_resources().get("CPU", 0)
+                print(f"Waiting for {wanted}; the cluster has {free:g} CPUs free.", file=sys.stderr)
+        elif now - self.placeable > PATIENCE_SECONDS:
+            raise ClusterError(
+                f"The cluster has lost every node with {wanted}. Finished work is stored: "
+                "run the same command again once a node is back."
+            )
 
 
 def _living_nodes() -> list[dict[str, float]]:

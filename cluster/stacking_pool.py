@@ -12,7 +12,7 @@ import numpy as np
 from ray import cloudpickle
 
 from cluster.attempts import Attempt, Limits
-from cluster.fitting import Fitted, Rows, predict_held_out, prepared
+from cluster.fitting import Fitted, Rows, fit_limits, predict_held_out, prepared
 from cluster.pool import Pool
 from stacking import ForestClassifier
 from stacking.base import LayeredClassifier
@@ -68,7 +68,7 @@ class StackingPool:
         while not grown.error:
             spent += grown.seconds
             hand_back = self._pieces(work) > 1
-            limits = self.limits.after(spent)
+            limits = fit_limits(self.limits, neural).after(spent)
             step = await self.pool.call(
                 role, limits, _assemble, state, neural, rows, grown.value, hand_back
             )

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
+from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 CHUNK_ROWS = 2048
@@ -21,7 +21,7 @@ def check_labels(Y: Any) -> np.ndarray:
         Y = Y.toarray()
     if Y.ndim != 2:
         raise ValueError(
-            f"y must be a (rows, labels) matrix of 0 and 1, but its shape is {Y.shape}. "
+            f"Unknown label type: y must be a (rows, labels) matrix, but its shape is {Y.shape}. "
             "For a single label, pass y.reshape(-1, 1)."
         )
     positive = np.asarray(Y == 1)
@@ -70,12 +70,14 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         return self._predict_proba(X) > 0.5
 
     def _begin_fit(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # a refit that fails must not leave half of the old model
         self._validate_params()
         X = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
         Y = check_labels(y)
         check_consistent_length(X, Y)
-        # scikit-learn's scorers and cross_val_predict expect one class per column of probabilities.
-        self.classes_ = np.arange(Y.shape[1])
+        # With a flat array here, scikit-learn's scorers would take two labels for two classes.
+        self.classes_ = np.tile([0, 1], (Y.shape[1], 1))
         self.varying_ = varying_labels(Y)
         given = getattr(y, "dtype", None)
         self.constants_ = Y[0].astype(given if isinstance(given, np.dtype) else np.int64)
@@ -104,7 +106,10 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
 def chunk_of(X: Any, rows: slice) -> Any:
     """Some rows of a checked matrix, in the form that `fit` saw."""
-    return _canonical(X[rows].astype(np.float32, copy=False))
+    with np.errstate(over="ignore"):
+        X = X[rows].astype(np.float32, copy=False)
+    assert_all_finite(X, input_name="X")
+    return _canonical(X)
 
 
 def _canonical(X: Any) -> Any:

@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from rbcc.base import CHUNK_ROWS, MultiLabelClassifier, chunk_of
-from rbcc.decoding.decoders import Decoder, Ranked
+from rbcc.decoding.decoders import Decoder
+from rbcc.decoding.ranking import Ranked, prefer_seen
 from rbcc.networks.base import Network
 from rbcc.networks.cells import GATES
 from rbcc.networks.features import Features
@@ -30,9 +31,6 @@ PAPER_SETTINGS = {
     "prior_bias": False,
     "decoder": "greedy",
 }
-
-# `auto` decodes over seen sets while at most this share of training rows has a set of its own.
-MOST_UNIQUE_SETS = 0.5
 
 _COUNT = [Interval(Integral, 1, None, closed="left")]
 _AUTO = StrOptions({"auto"})
@@ -54,15 +52,16 @@ class NeuralClassifier(MultiLabelClassifier):
     scale : Whether to standardise the features. Sparse features stay sparse.
     prior_bias : Whether outputs start at the labels' frequencies, which rare labels need.
     decoder : `greedy`, `beam`, `seen` (the most probable label set of the training data) or
-        `exact`. `auto` is `seen` where label sets repeat in training; elsewhere it is `exact`,
-        or `beam` if the model is too wide for that.
+        `exact`. `auto` is `seen`, except that an unseen set wins if it is far more probable; it
+        looks for one with `exact`, or with `beam` if the model is too wide for that.
     beam_width : For `beam`.
     device : `auto`, `cpu`, `cuda` or `cuda:N`.
     random_state : The seed. Global random state is untouched unless this is None.
 
     Attributes
     ----------
-    decoder_ : The decoder that `auto` stood for in training.
+    novelty_ : The share of training rows with a label set of their own, which estimates how often
+        a new row has an unseen one.
     loss_curve_ : The mean training loss of each epoch.
     weights_ : Each network's weights as NumPy arrays, so a model from a GPU loads anywhere.
     """
@@ -147,7 +146,7 @@ class NeuralClassifier(MultiLabelClassifier):
         self.loss_curve_: list[float] = []
         self.weights_: list[dict[str, np.ndarray]] = []
         self.seen_sets_, counts = np.unique(Y, axis=0, return_counts=True)
-        self.decoder_ = "seen"
+        self.novelty_ = float((counts == 1).sum() / len(Y))
         if not Y.shape[1]:
             return self
         self.scaler_ = FeatureScaler("deviation" if self.scale else "none").fit(X)
@@ -157,10 +156,7 @@ class NeuralClassifier(MultiLabelClassifier):
         for network in networks:
             network.initialise(generator, Y.mean(axis=0) if self.prior_bias else None)
             network.to(device)
-        decoder = self._decoder_class(networks, self.seen_sets_)
-        if (counts == 1).sum() > MOST_UNIQUE_SETS * len(Y):
-            self.decoder_ = "beam" if decoder.obstacle() else "exact"
-        self._decoder_name(decoder)  # refuse `exact` now rather than after the training
+        self._check_decoder(self._decoder_class(networks, self.seen_sets_))
         X = self.scaler_.transform(X)
         training = Training(
             self.epochs,
@@ -221,20 +217,27 @@ class NeuralClassifier(MultiLabelClassifier):
         raise NotImplementedError
 
     def _rank(self, decoder: Decoder, X: Any, k: int) -> Ranked:
-        name, x, n_rows = self._decoder_name(decoder), self._features(decoder, X), X.shape[0]
-        if name == "seen":
+        self._check_decoder(decoder)  # it may be changed after the training
+        name, x, n_rows = self.decoder, self._features(decoder, X), X.shape[0]
+        if name == "seen" or (name == "auto" and not self.novelty_):
             return decoder.seen(x, n_rows, k)
-        if name == "exact":
-            return decoder.exact(x, n_rows, k)
-        return decoder.beam(x, n_rows, k, k if name == "greedy" else max(k, self.beam_width))
+        if name == "exact" or (name == "auto" and not decoder.obstacle()):
+            free = decoder.exact(x, n_rows, k)
+        else:
+            free = decoder.beam(x, n_rows, k, k if name == "greedy" else max(k, self.beam_width))
+        if name != "auto":
+            return free
+        return prefer_seen(decoder.seen(x, n_rows, k), free, self.seen_sets_, self.novelty_)
 
-    def _decoder_name(self, decoder: Decoder) -> str:
-        self._validate_params()  # the decoder may be changed after the training
+    def _check_decoder(self, decoder: Decoder) -> None:
+        self._validate_params()
         if self.decoder == "exact" and (obstacle := decoder.obstacle()):
             raise ValueError(
                 f"decoder='exact' is out of reach: {obstacle}. Use 'seen', 'beam' or 'auto'."
             )
-        return self.decoder_ if self.decoder == "auto" else self.decoder
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "weights_") and bool(self.weights_ or not len(self.varying_))
 
     def _decoder(self) -> Decoder:
         device = self._torch_device(training=False)
@@ -262,6 +265,6 @@ class NeuralClassifier(MultiLabelClassifier):
 
 def _arrays(networks: list[Network]) -> list[dict[str, np.ndarray]]:
     return [
-        {name: weight.cpu().numpy() for name, weight in network.state_dict().items()}
+        {name: weight.cpu().numpy().copy() for name, weight in network.state_dict().items()}
         for network in networks
     ]

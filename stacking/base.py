@@ -21,7 +21,7 @@ from stacking.memory import check_memory
 CELLS_AT_ONCE = 2**24
 MOST_ROWS_AT_ONCE = 4096
 NODE_BYTES = 64
-LEAVES_PER_ROW = 0.3  # of a full-depth tree, on typical data
+LEAVES_PER_ROW = 0.6  # of a full-depth extra tree, on noisy classes
 
 COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -76,6 +76,8 @@ class LayeredClassifier(ClassifierMixin, BaseEstimator):
 
     def begin(self, X: Any, y: Any) -> LayerJob:
         """Check the settings, the data and the memory, and return the first layer's job."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # a refit that fails must not leave half of the old model
         self._validate_params()
         X, y = validate_data(
             self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
@@ -105,7 +107,7 @@ class LayeredClassifier(ClassifierMixin, BaseEstimator):
 
     def _cells_per_row(self) -> int:
         """The size of the widest intermediate result in prediction."""
-        return len(self.classes_) * self.n_estimators
+        return len(self.classes_) * self.n_estimators * (getattr(self, "folds", None) or 1)
 
     def _memory_needs(self, job: LayerJob) -> dict[str, float]:
         return {"Lower n_estimators or max_depth, or raise min_samples_leaf": layer_bytes(job)}
@@ -148,5 +150,5 @@ def layer_bytes(job: LayerJob) -> float:
 
 
 def _normalised(probabilities: np.ndarray) -> np.ndarray:
-    probabilities = probabilities.astype(np.float64)
-    return probabilities / probabilities.sum(axis=1, keepdims=True)
+    """In single precision, which is all that the votes have."""
+    return (probabilities / probabilities.sum(axis=1, keepdims=True)).astype(np.float32)

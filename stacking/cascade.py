@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from stacking.base import COUNT, EPSILON, FOLDS, LayeredClassifier, layer_bytes
-from stacking.features import VoteFeatures
+from stacking.features import VoteFeatures, mean_votes
 from stacking.forest import Layer, LayerJob, Piece, Wiring, stratified_folds
 
 POSTER_SETTINGS = {
@@ -69,7 +69,7 @@ class ForestClassifier(LayeredClassifier):
         self.layers_ = [Layer(grown.members, None)]
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
-        return lambda x: self.layers_[0].votes(x).mean(axis=2)
+        return lambda x: mean_votes(self.layers_[0].votes(x))
 
 
 class CascadeClassifier(LayeredClassifier):
@@ -87,16 +87,15 @@ class CascadeClassifier(LayeredClassifier):
     entries_per_tree : How many matrix entries each tree draws to work with, or `all`. Thousands
         of entries would crowd out x.
     max_layers, patience : Growing ends after `patience` layers that bring no gain.
-    depth : The layer to predict with. `auto` picks it from training rows alone: by out-of-fold
-        accuracy or, in sample, by a second cascade grown without a quarter of them.
+    depth : The layer to predict with. `auto` picks it from training rows alone, by a second
+        cascade that is grown without a quarter of them and scored on that quarter.
 
     The other parameters are `ForestClassifier`'s, and hold for every layer.
 
     Attributes
     ----------
     depth_ : The layer that predicts, counted from 1.
-    layer_scores_ : Each layer's accuracy on held-out training rows. Empty for an in-sample cascade
-        of a given depth.
+    layer_scores_ : Each layer's accuracy on held-out training rows. Empty if `depth` is given.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -169,12 +168,12 @@ class CascadeClassifier(LayeredClassifier):
         if job.number == 0:
             self.layers_: list[Layer] = []
             self.layer_scores_: list[float] = []
-            if not self.folds and self.depth == "auto":
+            if self.depth == "auto":
                 self._score_layers_on_a_probe(job)
         self.layers_.append(Layer(grown.members, job.wiring))
-        if self.folds:
-            self.layer_scores_.append(_accuracy(grown.votes, job.y))
-        if self._wants_another_layer():
+        if len(self.layers_) < (
+            len(self.layer_scores_) if self.depth == "auto" else int(self.depth)
+        ):
             return self._next_job(job, grown)
         self.depth_ = self._best_depth() if self.depth == "auto" else int(self.depth)
         return None
@@ -187,13 +186,6 @@ class CascadeClassifier(LayeredClassifier):
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
         return lambda x: list(_layer_means(self.layers_[: self.depth_], x))[-1]
-
-    def _wants_another_layer(self) -> bool:
-        if self.depth != "auto":
-            return len(self.layers_) < int(self.depth)
-        if not self.folds:
-            return len(self.layers_) < len(self.layer_scores_)
-        return self._may_still_gain()
 
     def _may_still_gain(self) -> bool:
         grown = len(self.layer_scores_)
@@ -214,7 +206,11 @@ class CascadeClassifier(LayeredClassifier):
         )
 
     def _score_layers_on_a_probe(self, job: LayerJob) -> None:
-        """In-sample votes flatter every layer, so score a cascade that has not seen some rows."""
+        """Score a cascade that has never seen some rows.
+
+        Out-of-fold votes would not do: a row's label shapes its neighbours' votes, from which the
+        next layer reads it back.
+        """
         held = stratified_folds(job.y, PROBE_FOLDS, np.random.default_rng(job.spec.seed)) == 0
         held[np.unique(job.y, return_index=True)[1]] = False  # every class stays in the probe
         if not held.any():
@@ -250,8 +246,8 @@ def _layer_means(layers: Sequence[Layer], x: Any) -> Iterator[np.ndarray]:
     votes = None
     for layer in layers:
         votes = layer.votes(x, votes)
-        yield votes.mean(axis=2)
+        yield mean_votes(votes)
 
 
 def _accuracy(votes: np.ndarray, y: np.ndarray) -> float:
-    return float((votes.mean(axis=2).argmax(axis=1) == y).mean())
+    return float((mean_votes(votes).argmax(axis=1) == y).mean())

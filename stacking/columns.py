@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import assert_all_finite
 
 SPARSE_BELOW_DENSITY = 0.1
 
@@ -31,7 +32,9 @@ class InputColumns:
         return self
 
     def transform(self, X: Any) -> Any:
-        X = X[:, self.kept].astype(np.float32, copy=False)
+        with np.errstate(over="ignore"):
+            X = X[:, self.kept].astype(np.float32, copy=False)
+        assert_all_finite(X, allow_nan=True, input_name="X")
         if not self.keep_sparse:
             X = _dense(X)
             return np.where(np.isnan(X), self.medians, X)

@@ -2,7 +2,7 @@
 
 A forest has T *members*. In sample, a member is one tree. Out of fold, it is one tree for each fold
 of its own partition of the rows: a training row gets the vote of the tree that never saw it, and
-a new row gets the mean of all. Each member's randomness comes from its number alone.
+a new row gets the votes of all. Each member's randomness comes from its number alone.
 """
 
 import warnings
@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from stacking.features import VoteFeatures
+from stacking.features import VoteFeatures, mean_votes
 
 FORESTS = ("extra-trees", "random-forest", "mixed")
 
@@ -59,13 +59,13 @@ class Layer:
     wiring: Wiring | None
 
     def votes(self, x: Any, before: np.ndarray | None = None) -> np.ndarray:
-        """(rows, classes, members) probabilities for new rows."""
+        """(rows, classes, folds, members) probabilities for new rows."""
         inputs = _inputs(x, before, self.wiring, [member.columns for member in self.members], "C")
         votes = [
-            sum(tree.predict(own) for tree in member.trees) / len(member.trees)
+            np.stack([tree.predict(own) for tree in member.trees], axis=2, dtype=np.float32)
             for member, own in zip(self.members, inputs, strict=True)
         ]
-        return np.stack(votes, axis=2, dtype=np.float32)
+        return np.stack(votes, axis=3)
 
 
 @dataclass(frozen=True)
@@ -165,9 +165,9 @@ def _inputs(
         return
     kept = [x] if wiring.keep_x else []
     if wiring.keep_mean and wiring.features.kind != "mean":
-        kept.append(before.mean(axis=2))
+        kept.append(mean_votes(before))
     if columns[0] is None:
-        width = wiring.features.width(*before.shape[1:])
+        width = wiring.features.width(before.shape[1], before.shape[-1])
         table = wiring.features.vectors(before, out=np.empty((len(before), width), "f", order))
         yield from [_side_by_side([*kept, table], order)] * len(columns)
         return

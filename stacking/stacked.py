@@ -1,6 +1,7 @@
 """Simple stacking: one forest, and a meta-learner on its votes."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -139,11 +140,16 @@ class StackedForestClassifier(LayeredClassifier):
     def _predictor(self) -> Callable[[Any], np.ndarray]:
         if len(self.classes_) == 1:
             return lambda x: np.ones((x.shape[0], 1))
-        from_votes = self.meta_learner_.predictor()
+        learner = self.meta_learner_
+        if hasattr(learner, "device"):
+            learner = copy(learner)
+            learner.device = self.device
+        from_votes = learner.predictor()
         return lambda x: from_votes(self.layers_[0].votes(x))
 
     def _cells_per_row(self) -> int:
-        return self.meta_learner_.features.width(len(self.classes_), self.n_estimators)
+        width = self.meta_learner_.features.width(len(self.classes_), self.n_estimators)
+        return super()._cells_per_row() + width
 
     def _memory_needs(self, job: LayerJob) -> dict[str, float]:
         meta = self._meta_learner(job).bytes_needed(len(job.y), job.n_classes, self.n_estimators)

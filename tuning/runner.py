@@ -17,13 +17,10 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from cluster.attempts import PATIENCE_SECONDS, after_death, describe
-from cluster.resources import Capacity, can_place
-from cluster.session import ClusterError
+from cluster.attempts import after_death, describe
+from cluster.resources import WATCH_SECONDS, Capacity, Watch
 from tuning.search import Proposal, Search, Trial
 from tuning.trial import Evaluation, Objective
-
-WATCH_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -94,14 +91,17 @@ class _Searches(Searcher):
         self.running: dict[str, tuple[int, Proposal]] = {}
         self.started: dict[str, float] = {}
         self.deaths: Counter[tuple[int, int]] = Counter()
-        self.gpu_share = capacity.gpu_share
+        self.gpu_share, self.gpu_slots = capacity.gpu_share, capacity.gpu_slots
         # Tune keeps an actor only if a trial is waiting for it. Trials can wait, though, only when
         # it is the cluster's size that holds them back.
         self.most_at_once = capacity.workers * (2 if capacity.workers == capacity.cpus else 1)
 
     def has_work(self) -> bool:
+        gpus_are_booked = self.gpu_trials() > self.gpu_slots
         while self.unfinished and not self.ready:
             for number in self.unfinished:
+                if gpus_are_booked and self._takes_gpu(number):
+                    continue
                 search = self.jobs[number].search
                 if proposal := search.propose():
                     self.ready.append((number, proposal))
@@ -141,9 +141,11 @@ class _Searches(Searcher):
         trial = Trial(proposal.number, proposal.params, "failed", error=error, seconds=elapsed)
         self._record(number, trial)
 
-    def can_go_on(self) -> bool:
-        neural = any(self.jobs[number].objective.neural for number, _ in self.running.values())
-        return can_place(self.gpu_share if neural else 0)
+    def gpu_trials(self) -> int:
+        return sum(self._takes_gpu(number) for number, _ in self.running.values())
+
+    def _takes_gpu(self, number: int) -> bool:
+        return bool(self.gpu_share) and self.jobs[number].objective.neural
 
     def _record(self, number: int, trial: Trial) -> None:
         self.jobs[number].search.record(trial)
@@ -164,7 +166,7 @@ class _Events(tune.Callback):
 
     def __init__(self, searcher: _Searches) -> None:
         self.searcher = searcher
-        self.checked = self.last_placeable = time.monotonic()
+        self.checked, self.watch = time.monotonic(), Watch()
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self.searcher.started[trial.trial_id] = time.monotonic()
@@ -176,7 +178,6 @@ class _Events(tune.Callback):
         now = time.monotonic()
         if now - self.checked > WATCH_SECONDS:
             self.checked = now
-            if self.searcher.can_go_on():
-                self.last_placeable = now
-            elif now - self.last_placeable > PATIENCE_SECONDS:
-                raise ClusterError("The cluster has lost every node that could run these trials.")
+            searcher = self.searcher
+            is_stuck = bool(searcher.running) and not searcher.started
+            self.watch.check(is_stuck, searcher.gpu_share if searcher.gpu_trials() else 0)

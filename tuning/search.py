@@ -18,6 +18,7 @@ from tuning.space import Space
 CHECKPOINTS = (0.25, 0.5)  # the shares of its training at which a trial may be stopped
 FEWEST_PEERS = 2
 RANDOM_TRIALS = 5
+REDRAWS = 20
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Search:
     early_stopping: bool
     stored: Mapping[int, Trial] = field(default_factory=dict)
     trials: dict[int, Trial] = field(default_factory=dict, init=False)
-    _proposed: int = field(default=0, init=False)
+    _proposed: list[dict[str, Any]] = field(default_factory=list, init=False)
 
     @property
     def finished(self) -> bool:
@@ -64,14 +65,13 @@ class Search:
 
     def propose(self) -> Proposal | None:
         """The next trial to run, or None if there is none until a running one ends."""
-        while self._proposed < self.budget:
-            number = self._proposed
+        while (number := len(self._proposed)) < self.budget:
             known = range(number - self.window + 1)
             if any(earlier not in self.trials for earlier in known):
                 return None
-            self._proposed += 1
             history = [self.trials[earlier] for earlier in known]
             params = self._suggest(number, history) if number else self.defaults
+            self._proposed.append(params)
             stored = self.stored.get(number)
             if not (stored and stored.status != "failed" and stored.params == params):
                 return Proposal(number, params, self._bars(history))
@@ -89,6 +89,7 @@ class Search:
     def _suggest(self, number: int, history: list[Trial]) -> dict[str, Any]:
         seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+        explorer = optuna.samplers.RandomSampler(seed)
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         try:
@@ -96,8 +97,7 @@ class Search:
         finally:
             optuna.logging.set_verbosity(verbosity)
         for trial in history:
-            if (point := self.space.point(trial.params)) is None:
-                continue
+            point = self.space.point(trial.params)
             # TPE ranks pruned trials below all complete ones, which suits failed ones too.
             is_complete = trial.status == "ok"
             state = optuna.trial.TrialState["COMPLETE" if is_complete else "PRUNED"]
@@ -105,12 +105,17 @@ class Search:
                 optuna.trial.create_trial(
                     state=state,
                     params=point,
-                    distributions=self.space.distributions,
+                    distributions={name: self.space.distributions[name] for name in point},
                     value=trial.score if is_complete else None,
                     intermediate_values=dict(enumerate(trial.interim_scores)),
                 )
             )
-        return self.space.parameters(study.ask(self.space.distributions).params)
+        for _ in range(REDRAWS):
+            params = self.space.parameters(study.ask(self.space.distributions).params)
+            if params not in self._proposed:
+                break
+            study.sampler = explorer  # a repeat would give the same score and waste the trial
+        return params
 
     def _bars(self, history: list[Trial]) -> tuple[float, ...]:
         bars = []

@@ -24,8 +24,8 @@ class Space:
             for name, entry in self.entries.items()
         }
 
-    def point(self, parameters: Mapping[str, Any]) -> dict[str, Any] | None:
-        """None for parameters outside the space, as an estimator's defaults may be."""
+    def point(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Leaves out parameters that are outside the space, as an estimator's defaults may be."""
         point: dict[str, Any] = {}
         for name, entry in self.entries.items():
             value: Any = parameters.get(name)
@@ -38,8 +38,6 @@ class Space:
             ):
                 is_whole = isinstance(self.distributions[name], IntDistribution)
                 point[name] = round(value) if is_whole else value
-            else:
-                return None
         return point
 
     def values(self, name: str) -> list[Any] | None:

@@ -1,5 +1,6 @@
 """What runs in a Tune actor: fit one set of parameters and score it on the validation rows."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -29,15 +30,18 @@ class Evaluation(tune.Trainable):
     """Runs a whole trial in one step. It keeps no state, so any search can reuse its actor."""
 
     def setup(self, config: dict[str, Any], objectives: list[Any]) -> None:  # type: ignore[override]
-        self.objectives = objectives
+        self.objectives, self.spoiled = objectives, False
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        if self.spoiled:
+            os._exit(0)  # Tune has no way to refuse one actor; the trial is retried on a new one
         return True
 
     def step(self) -> dict[str, Any]:
         objective: Objective = ray.get(self.objectives[self.config["search"]])
         proposal: Proposal = self.config["proposal"]
         outcome = attempt(objective.limits, _evaluate, objective, proposal)
+        self.spoiled = outcome.spoiled
         status, score, interim = ("failed", None, ()) if outcome.error else outcome.value
         facts = (outcome.error, outcome.seconds, outcome.node, outcome.gpus)
         trial = Trial(proposal.number, proposal.params, status, score, interim, *facts)

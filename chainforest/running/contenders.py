@@ -1,10 +1,7 @@
 """A method as an experiment configures it: its estimator, its settings and its search space."""
 
-import hashlib
 import inspect
-import json
 import sys
-import sysconfig
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -12,11 +9,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import cloudpickle
 from sklearn.base import clone
 
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import MethodEntry
 from chainforest.methods import Method, find_method
+from chainforest.running.identity import code_identity, to_json, uninstalled_modules
 from rbcc.graph import check_edges
 from rbcc.structure import DagRequest
 from tuning.space import Space
@@ -26,14 +25,14 @@ DAG_PARAMETERS = ("dag", "residual", "max_parents")
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    """`own_module` is set for a user's estimator that is not installed, so workers may lack it."""
+    """`own_modules` hold a user's code that is not installed, so workers may lack it."""
 
     name: str
     method: Method
     estimator: Any
     space: Space
     seeded: bool
-    own_module: ModuleType | None
+    own_modules: list[ModuleType]
 
     def build(self, seed: int, params: Mapping[str, Any]) -> Any:
         return build_estimator(self.estimator, seed if self.seeded else None, {}, params)
@@ -55,8 +54,7 @@ class Contender:
     def identity(self) -> list[Any]:
         """All about the method that decides its results, and not its name."""
         package = sys.modules[self.method.estimator.split(":")[0].split(".")[0]]
-        source = getattr(self.own_module, "__file__", None)
-        code = hashlib.sha256(Path(source).read_bytes()).hexdigest() if source else None
+        code = code_identity(type(self.estimator), self.own_modules) or None
         version = str(getattr(package, "__version__", "")) if ":" in self.method.name else None
         settings = [self.estimator.get_params(), self.seeded]
         return [self.method.estimator, self.method.revision, code, version, to_json(settings)]
@@ -92,7 +90,10 @@ def make_contender(entry: MethodEntry, kind: str, labels: tuple[str, ...]) -> Co
         free = {name: e for name, e in default_space.items() if name not in entry.params}
         space = Space(free if entry.space is None else entry.space)
         _check_space(estimator, space)
-    except (ValueError, TypeError) as error:
+        named = sys.modules[method.estimator.partition(":")[0]]
+        modules = uninstalled_modules([named, *type(estimator).__mro__, *entry.params.values()])
+        cloudpickle.dumps(clone(estimator))  # as every task will
+    except Exception as error:  # a user's estimator can raise anything
         cause = str(error).strip()
         raise InputError(
             f"Method '{entry.title}': {cause}{'.' * (cause[-1:] not in '.?')}"
@@ -100,17 +101,7 @@ def make_contender(entry: MethodEntry, kind: str, labels: tuple[str, ...]) -> Co
     if entry.gpu is not None:
         method = replace(method, neural=entry.gpu)
     seeded = "random_state" not in entry.params
-    return Contender(entry.title, method, estimator, space, seeded, _uninstalled_module(method))
-
-
-def to_json(value: Any) -> str:
-    def describe(unknown: Any) -> str:
-        # A repr may hold an address, which would differ in every process.
-        named = unknown if hasattr(unknown, "__qualname__") else type(unknown)
-        is_plain = " at 0x" not in repr(unknown) and not hasattr(unknown, "get_params")
-        return repr(unknown) if is_plain else f"{named.__module__}.{named.__qualname__}"
-
-    return json.dumps(value, sort_keys=True, default=describe, ensure_ascii=False)
+    return Contender(entry.title, method, estimator, space, seeded, modules)
 
 
 def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> Any:
@@ -153,11 +144,3 @@ def _check_space(estimator: Any, space: Space) -> None:
         for value in entry if isinstance(entry, list) else (entry["low"], entry["high"]):
             is_real = isinstance(entry, dict) and float in (type(entry["low"]), type(entry["high"]))
             _set(clone(estimator), {name: float(value) if is_real else value})
-
-
-def _uninstalled_module(method: Method) -> ModuleType | None:
-    module = sys.modules[method.estimator.partition(":")[0]]
-    path = Path(getattr(module, "__file__", None) or sysconfig.get_path("purelib"))
-    is_installed = {"site-packages", "dist-packages"} & set(path.parts)
-    is_ours = module.__name__.split(".")[0] in ("chainforest", "rbcc", "stacking")
-    return None if is_installed or is_ours else module

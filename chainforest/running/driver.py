@@ -5,6 +5,8 @@ from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import compress
+from operator import not_
 from typing import Any
 
 import ray
@@ -15,8 +17,8 @@ from chainforest.running.contenders import build_estimator
 from chainforest.running.plan import Partition, Task
 from chainforest.running.progress import Group, Progress
 from chainforest.running.shipping import ShippedRows, signed, validation_score
-from cluster.attempts import Attempt, Limits
-from cluster.fitting import fit_and_predict, learn_dag
+from cluster.attempts import Attempt, Limits, describe
+from cluster.fitting import DAG_IMPORTS, fit_and_predict, fit_limits, learn_dag
 from cluster.pool import Pool
 from cluster.resources import Capacity
 from cluster.stacking_pool import StackingPool
@@ -54,7 +56,7 @@ class Driver:
         self.progress = Progress(steps, self.capacity.workers, quiet)
 
     def run(self) -> None:
-        for module in {task.contender.own_module for task in self.tasks} - {None}:
+        for module in {module for task in self.tasks for module in task.contender.own_modules}:
             ray.cloudpickle.register_pickle_by_value(module)
         with self.progress:
             _complete(self._on_pool([(task, {}) for task in self.tasks if not task.trials]))
@@ -73,18 +75,16 @@ class Driver:
                 for key in self.wanted_dags
                 if key not in self.dags
             }
-            # GPU work goes first, so that CPU work can fill in around it.
-            queue = iter(
-                sorted(
-                    choices, key=lambda c: not (c[0].contender.method.neural and pool.neural.gpus)
-                )
-            )
 
-            async def lane() -> None:
+            async def lane(queue: Iterator[Choice]) -> None:
                 for task, params in queue:
                     self._finish(task, params, await self._fit(pool, forests, task, params))
 
-            lanes = [lane() for _ in range(TASKS_IN_FLIGHT_PER_WORKER * self.capacity.workers)]
+            # Work that waits for a GPU has lanes of its own, so that it holds up no other.
+            on_gpu = [bool(pool.neural.gpus) and t.contender.method.neural for t, _ in choices]
+            queues = [compress(choices, on_gpu), compress(choices, map(not_, on_gpu))]
+            width = TASKS_IN_FLIGHT_PER_WORKER * self.capacity.workers
+            lanes = [lane(queue) for queue in queues for _ in range(width)]
             await asyncio.gather(*self.learning.values(), *lanes)
 
     async def _learn_dag(self, pool: Pool, key: str) -> None:
@@ -94,7 +94,8 @@ class Driver:
             self.dags[key] = Attempt(records.stored_dag(stored.to_pylist()[0], rows.data))
             self.progress.skip(group)
             return
-        outcome = await pool.call(pool.dag, self.limits, learn_dag, request, self._ship(rows))
+        limits = self.limits.not_counting(*DAG_IMPORTS)
+        outcome = await pool.call(pool.dag, limits, learn_dag, request, self._ship(rows))
         self.dags[key] = outcome
         if not outcome.error:
             self.folder.put("dags", key, records.dag_record(request, rows.data, outcome))
@@ -105,7 +106,11 @@ class Driver:
     async def _fit(
         self, pool: Pool, forests: StackingPool, task: Task, params: Mapping[str, Any]
     ) -> Attempt:
-        estimator, neural = task.contender.build(task.seed, params), task.contender.method.neural
+        neural = task.contender.method.neural
+        try:
+            estimator = task.contender.build(task.seed, params)
+        except Exception as raised:  # a user's set_params can raise anything
+            return Attempt(error=describe(raised))
         if isinstance(estimator, LayeredClassifier):
             return await forests.fit(estimator, neural, self._ship(task.rows), len(task.rows.train))
         dag_seconds = 0.0
@@ -117,7 +122,8 @@ class Driver:
             edges, dag_seconds = self.dags[key].value
             estimator.set_params(dag=edges)
         role, rows = pool.neural if neural else pool.cpu, self._ship(task.rows)
-        outcome = await pool.call(role, self.limits, fit_and_predict, estimator, neural, rows)
+        limits = fit_limits(self.limits, neural)
+        outcome = await pool.call(role, limits, fit_and_predict, estimator, neural, rows)
         if outcome.error:
             return outcome
         # A method is charged for its DAG as if it had not shared it.
@@ -153,7 +159,7 @@ class Driver:
                 partial(validation_score, task.metric, data.y[rows.held], len(data.labels)),
                 self._ship(rows),
                 contender.method.neural,
-                self.limits,
+                fit_limits(self.limits, contender.method.neural),
             )
             jobs.append(
                 Job(self._resumed_search(task), objective, partial(self._store_trial, task))

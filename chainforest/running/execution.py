@@ -12,6 +12,7 @@ from chainforest.running.stored_data import store_dataset
 from chainforest.sources import Source
 from cluster.session import connected, is_temporary_in_job
 from reports.folder import RunFolder
+from reports.gathering import trial_key
 
 
 def execute(
@@ -30,6 +31,8 @@ def execute(
         print(
             f"{len(to_do)} tasks to run" + f", {stored} done before" * bool(stored), file=sys.stderr
         )
+        if stored:
+            _warn_of_other_versions(folder, description(experiment)["versions"])
     with ExitStack() as stack:
         driver = None
         if to_do:
@@ -55,5 +58,19 @@ def refuse_temporary_folder(folder: RunFolder) -> None:
 
 
 def _succeeded(folder: RunFolder, task: Task) -> bool:
+    """A search with a failed trial might have chosen otherwise, so it is taken up again."""
     record = folder.get("tasks", task.key)
-    return record is not None and record["status"][0].as_py() == "ok"
+    if record is None or record["status"][0].as_py() != "ok":
+        return False
+    trials = (folder.get("trials", trial_key(str(task.search_key), n)) for n in range(task.trials))
+    return all(trial is None or trial["status"][0].as_py() != "failed" for trial in trials)
+
+
+def _warn_of_other_versions(folder: RunFolder, versions: dict[str, str | None]) -> None:
+    for library, before in folder.manifest()["versions"].items():
+        if before and versions.get(library) and before != versions[library]:
+            print(
+                f"Warning: stored results come from {library} {before}, and this is "
+                f"{versions[library]}. Use a new --out to compute them all again.",
+                file=sys.stderr,
+            )

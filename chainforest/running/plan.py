@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,15 +12,12 @@ from chainforest.errors import InputError, suggestion
 from chainforest.experiment import Experiment, MethodEntry, Tuning
 from chainforest.methods import METHODS
 from chainforest.metrics import METRICS_BY_KIND
-from chainforest.running.contenders import Contender, make_contender, to_json
+from chainforest.running.contenders import Contender, make_contender
+from chainforest.running.identity import content_key
 from chainforest.sources import Source
 from rbcc.structure import DagRequest
 
 DAG_REVISION = 1
-
-
-def content_key(*parts: Any) -> str:
-    return hashlib.sha256(to_json(parts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +86,24 @@ def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Ski
     if not plan:
         raise InputError("The experiment leaves no method to run on any data set.")
     return plan
+
+
+def plan_warnings(
+    experiment: Experiment, sources: list[Source], plan: list[Task | Skipped]
+) -> Iterator[str]:
+    for source in sources:
+        data, splitting = source.data, source.entry.splits or experiment.splits
+        yield from (f"{data.name}: {warning}" for warning in data.warnings)
+        if data.train_rows and (splitting.folds or splitting.holdout):
+            yield f"{data.name}: its training and test rows are pooled and split anew, as asked."
+    tasks = [task for task in plan if isinstance(task, Task)]
+    if experiment.tuning.trials == 1:
+        yield "the first trial is each method's defaults, so one trial tunes nothing."
+    elif experiment.tuning.trials:
+        untuned = {
+            t.contender.name for t in tasks if not t.trials and ":" in t.contender.method.name
+        }
+        yield from (f"{name} has no search space, so it is not tuned." for name in sorted(untuned))
 
 
 def metric_for(experiment: Experiment, data: Dataset) -> str:

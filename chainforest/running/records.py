@@ -11,7 +11,7 @@ import pyarrow as pa
 from chainforest.data import Dataset
 from chainforest.experiment import Experiment
 from chainforest.metrics import checked_predictions, scores
-from chainforest.running.contenders import to_json
+from chainforest.running.identity import to_json
 from chainforest.running.plan import Skipped, Task, metric_for
 from chainforest.running.shipping import signed
 from chainforest.sources import Source
@@ -69,7 +69,12 @@ def planned_tables(
 def task_record(task: Task, params: Mapping[str, Any], outcome: Attempt) -> dict[str, Any]:
     record = {"params": to_json(params), "node": outcome.node, "gpus": outcome.gpus}
     if outcome.error:
-        return {**record, "status": "failed", "error": outcome.error}
+        return {
+            **record,
+            "status": "failed",
+            "error": outcome.error,
+            "traceback": outcome.traceback,
+        }
     fitted: Fitted = outcome.value
     data, rows = task.rows.data, task.rows.held
     actual = data.y[rows]

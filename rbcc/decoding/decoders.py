@@ -12,10 +12,9 @@ import numpy as np
 
 from rbcc.decoding.conditionals import ChainConditionals, Conditionals, DagConditionals
 from rbcc.decoding.elimination import Elimination
+from rbcc.decoding.ranking import Ranked
 from rbcc.decoding.search import beam_search, forward_marginals, prefix_tree
 from rbcc.networks.features import Features
-
-Ranked = tuple[np.ndarray, np.ndarray]
 
 STATES_AT_ONCE = 8192
 CELLS_AT_ONCE = 2**22

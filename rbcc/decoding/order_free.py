@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from rbcc.decoding.decoders import Decoder, Ranked, rank_in_groups, row_groups
-from rbcc.decoding.ranking import Candidates, best_per_row
+from rbcc.decoding.decoders import MARGINAL_SAMPLES, Decoder, rank_in_groups, row_groups
+from rbcc.decoding.ranking import Candidates, Ranked, best_per_row
 from rbcc.networks.features import Features, to_index
 
 MOST_LABELS = 6
 SEEN_WIDTH = 16
-MARGINAL_WIDTH = 64
 
 
 class OrderFreeDecoder(Decoder):
@@ -36,17 +35,13 @@ class OrderFreeDecoder(Decoder):
         return self._rank(x, n_rows, k, self._every_sequence(), only_seen=False)
 
     def marginals(self, x: Features, n_rows: int) -> np.ndarray:
-        width = MARGINAL_WIDTH if self.obstacle() else self._every_sequence()
-        parts = []
+        sampled = bool(self.obstacle())
+        width = MARGINAL_SAMPLES if sampled else self._every_sequence()
+        marginals = np.zeros((n_rows, self.n_labels))
         for rows in row_groups(np.full(n_rows, width)):
-            found = self._search(x.take(rows), len(rows), width, only_seen=False)
-            _, best = found.best(len(rows), 1)
-            weights, mass = np.exp(found.scores - best[found.rows, 0]), np.zeros((len(rows), 1))
-            positive = np.zeros((len(rows), self.n_labels))
-            np.add.at(mass, found.rows, weights[:, None])
-            np.add.at(positive, found.rows, weights[:, None] * found.sets)
-            parts.append(positive / mass)
-        return np.vstack(parts)
+            found = self._search(x.take(rows), len(rows), width, only_seen=False, sampled=sampled)
+            np.add.at(marginals, rows[found.rows], np.exp(found.scores)[:, None] * found.sets)
+        return marginals
 
     def _every_sequence(self) -> int:
         return 2 * math.factorial(self.n_labels)
@@ -57,7 +52,11 @@ class OrderFreeDecoder(Decoder):
             lambda rows: self._search(x.take(rows), len(rows), width, only_seen).best(len(rows), k),
         )
 
-    def _search(self, x: Features, n_rows: int, width: int, only_seen: bool) -> Candidates:
+    def _search(
+        self, x: Features, n_rows: int, width: int, only_seen: bool, sampled: bool = False
+    ) -> Candidates:
+        """With `sampled`, a score is the log of a sequence's share of `width` seeded draws."""
+        random = np.random.default_rng(0)
         device, stop = self.networks[0].device, self.n_labels
         projected = [network.project(x) for network in self.networks]
         states: list[Any] = [None] * len(projected)
@@ -73,6 +72,8 @@ class OrderFreeDecoder(Decoder):
             extended = scores[:, None] + members.logsumexp(0).cpu().numpy() - math.log(len(steps))
             if only_seen:
                 extended[~self._leads_to_seen(emitted[:, :stop])] = -np.inf
+            if sampled:
+                extended = _share_out(rows, scores, extended, random.random(width))
             kept, _ = best_per_row(rows.repeat(stop + 1), extended.ravel(), width)
             origins, symbols = np.divmod(kept, stop + 1)
             rows, emitted, scores = rows[origins], emitted[origins], extended.ravel()[kept]
@@ -102,3 +103,15 @@ def _merge_orders(rows: np.ndarray, sets: np.ndarray, scores: np.ndarray) -> Can
     totals = np.full(len(first), -np.inf)
     np.logaddexp.at(totals, places, scores)
     return Candidates(rows[first], sets[first].astype(np.uint8), totals)
+
+
+def _share_out(
+    rows: np.ndarray, before: np.ndarray, extended: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    """Split each candidate's draws among its next symbols, by randomised rounding."""
+    draws = np.round(np.exp(before) * len(shifts))[:, None]
+    cumulative = np.cumsum(np.exp(extended - before[:, None]), axis=1)
+    shift = shifts[np.arange(len(rows)) - np.searchsorted(rows, rows), None]
+    counts = np.diff(np.floor(draws * (cumulative / cumulative[:, -1:]) + shift), prepend=0, axis=1)
+    with np.errstate(divide="ignore"):
+        return np.log(counts / len(shifts))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+Ranked = tuple[np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -29,3 +31,19 @@ def best_per_row(rows: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarr
     order = order[np.lexsort((-scores[order], rows[order]))]
     places = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
     return order[places < k], places[places < k]
+
+
+def prefer_seen(seen: Ranked, free: Ranked, seen_sets: np.ndarray, novelty: float) -> Ranked:
+    """Merge two rankings, weighing each unseen set by the odds that a new row has one.
+
+    A network in doubt says no to every label, so the empty set counts only if it was seen.
+    """
+    known = set(map(bytes, seen_sets))
+    is_new = np.array([[bytes(labels) not in known for labels in row] for row in free[0]])
+    is_new &= free[0].any(axis=2)
+    sets = np.concatenate([seen[0], free[0]], axis=1)
+    scores = np.hstack([seen[1], np.where(is_new, free[1], -np.inf)])
+    weighed, k = scores.copy(), seen[1].shape[1]
+    weighed[:, k:] += np.log(novelty / max(1 - novelty, novelty))
+    rows, best = np.arange(len(sets))[:, None], np.argsort(-weighed, axis=1, kind="stable")[:, :k]
+    return sets[rows, best], scores[rows, best]

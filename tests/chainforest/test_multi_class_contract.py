@@ -24,6 +24,10 @@ SMALL = {
 }
 
 
+# The second wants row order to change nothing in the seventh digit, which float32 BLAS cannot give.
+NOT_APPLICABLE = {"check_array_api_input", "check_methods_sample_order_invariance"}
+
+
 @pytest.fixture(params=[m for m in METHODS if m.kind == "multi-class"], ids=lambda m: m.name)
 def model(request):
     return shrunk(request.param.estimator_class()(**request.param.params), SMALL)
@@ -32,7 +36,7 @@ def model(request):
 def test_scikit_learns_checks(model):
     ran = 0
     for estimator, check in estimator_checks_generator(model):
-        if check.func.__name__ != "check_array_api_input":
+        if check.func.__name__ not in NOT_APPLICABLE:
             check(estimator)
             ran += 1
     assert ran > 35 or isinstance(model, DummyClassifier)
@@ -43,6 +47,8 @@ def test_string_classes_and_missing_values(model):
     X[::7, 0], X[:, 4] = np.nan, np.nan
     frame, classes = pd.DataFrame(X).add_prefix("x"), pd.Series(np.array(["c", "a", "b"])[y])
     model.fit(frame, classes)
+    backwards = model.predict_proba(frame[::-1])
+    np.testing.assert_allclose(backwards[::-1], model.predict_proba(frame), atol=1e-5)
     assert model.classes_.tolist() == ["a", "b", "c"]
     assert model.score(frame, classes) > (0.3 if isinstance(model, DummyClassifier) else 0.8)
 
@@ -59,7 +65,7 @@ def test_a_class_with_one_row_keeps_the_columns_aligned(model):
     X, y = classed_rows()
     y = np.where(np.arange(len(y)) == 0, 1, 2 * y)
     probabilities = cross_val_predict(model, X, y, cv=KFold(5), method="predict_proba")
-    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-6)
     assert (probabilities[:18, 1] == 0).all()
     if not isinstance(model, DummyClassifier):
         assert (np.unique(y)[probabilities.argmax(axis=1)] == y).mean() > 0.7

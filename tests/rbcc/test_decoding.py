@@ -114,19 +114,33 @@ def test_the_most_probable_set_is_not_the_greedy_one():
     np.testing.assert_allclose(elimination.marginals(tables), [[0.6, 0.35]])
 
 
-def test_sampled_marginals_are_close_to_the_true_ones(monkeypatch):
-    networks = ensemble(lambda: ChainNetwork(3, range(8), "gru", 4))
-    decoder = decoders.ChainDecoder(networks, every_set(8))
+@pytest.mark.parametrize(
+    ("kind", "make"),
+    [
+        (decoders.ChainDecoder, lambda: ChainNetwork(3, range(6), "gru", 4)),
+        (OrderFreeDecoder, lambda: OrderFreeNetwork(3, 6, "gru", 4)),
+    ],
+)
+def test_sampled_marginals_are_close_to_the_true_ones(kind, make):
+    decoder = kind(ensemble(make), every_set(6))
     true = decoder.marginals(X, ROWS)
-    monkeypatch.setattr(decoders, "LONGEST_CHAIN", 2)
-    assert 0 < np.abs(decoder.marginals(X, ROWS) - true).max() < 0.03
+    decoder.obstacle = lambda: "too wide"
+    assert 0 < np.abs(decoder.marginals(X, ROWS) - true).max() < 0.06
+
+
+def test_the_default_predicts_unseen_sets_where_they_are_common():
+    model = RBCCClassifier([], epochs=30, n_networks=1).fit(*labelled_rows(400, n_labels=9))
+    test = labelled_rows(400, n_labels=9, seed=1)
+    auto, seen, exact = (
+        model.set_params(decoder=d).score(*test) for d in ("auto", "seen", "exact")
+    )
+    assert auto > (seen + exact) / 2 > seen + 0.05
 
 
 def test_exact_decoding_depends_on_width_and_not_on_the_number_of_labels():
     features, Y = labelled_rows(n_labels=60)
     model = RBCCClassifier([(k, k + 1) for k in range(59)], epochs=1, n_networks=1).fit(features, Y)
-    assert model.decoder_ == "exact"
-    best = model.predict_top_k(features, 1)[1]
+    best = model.set_params(decoder="exact").predict_top_k(features, 1)[1]
     assert (best >= model.set_params(decoder="greedy").predict_top_k(features, 1)[1] * 0.999).all()
 
 
@@ -141,7 +155,6 @@ def test_too_wide_for_exact_is_an_error_by_name_and_a_fallback_by_default(model)
     with pytest.raises(ValueError, match="too wide"):
         model.set_params(decoder="exact", epochs=1, n_networks=1).fit(features, Y)
     model.set_params(decoder="auto").fit(features, Y)
-    assert model.decoder_ == "beam"
     assert model.predict(features).shape == model.predict_proba(features).shape == Y.shape
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.exceptions import NotFittedError
 
 from stacking import CascadeClassifier, StackedForestClassifier, distance_learners, neural_learners
 from stacking.forest import Piece
@@ -22,6 +23,7 @@ def test_out_of_fold_votes_cannot_remember_noise(folds, low, high):
 @pytest.mark.parametrize("folds", [0, 3])
 def test_depth_is_chosen_on_rows_that_the_trees_never_saw(folds):
     X, y = noise_rows()
+    X = X[:, :2].round(0) + X[:, 2:].round(0) / 10  # rows with twins betray out-of-fold scores
     model = CascadeClassifier(n_estimators=10, folds=folds, max_layers=3, patience=3).fit(X, y)
     assert len(model.layer_scores_) == 3
     assert max(model.layer_scores_) < 0.65
@@ -75,6 +77,21 @@ def test_the_path_for_large_data_gives_the_same_model(meta, module, limit, monke
     np.testing.assert_allclose(model.fit(X, y).predict_proba(X), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("meta", ["svm", "mlp"])
+def test_a_small_epsilon_works_on_out_of_fold_votes(meta):
+    model = StackedForestClassifier(meta, "log", n_estimators=20, epsilon=1e-3)
+    assert model.fit(*classed_rows(300)).score(*classed_rows(300, seed=1)) > 0.85
+
+
+def test_a_refit_that_fails_leaves_no_model():
+    X, y = classed_rows()
+    model = CascadeClassifier(n_estimators=3).fit(X, y)
+    with pytest.raises(MemoryError):
+        model.set_params(max_memory_gb=1e-9).fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
 def test_the_cnn_needs_matrices():
     with pytest.raises(ValueError, match="needs matrices"):
         StackedForestClassifier("cnn", "trees").fit(*classed_rows())
@@ -89,5 +106,5 @@ def test_cuda_agrees_with_the_cpu(meta):
     )
     expected = cuda.predict_proba(X)
     np.testing.assert_allclose(cpu.predict_proba(X), expected, atol=0.02)
-    cuda.meta_learner_.device = "cpu"
+    cuda.set_params(device="cpu")
     np.testing.assert_allclose(cuda.predict_proba(X), expected, atol=1e-3)

@@ -7,7 +7,9 @@ from pyriemann.geometry.distance import distance_logeuclid
 from stacking import cppm, exp_map, geodesic_distance, log_cppm, log_map, vec
 from stacking.features import VoteFeatures
 
-epsilons = st.one_of(st.sampled_from([1e-8, 1.0]), st.floats(-8, 0).map(lambda power: 10**power))
+epsilons = st.one_of(
+    st.sampled_from([1e-8, 1.0, 10.0]), st.floats(-8, 0).map(lambda power: 10**power)
+)
 
 
 @st.composite

@@ -1,0 +1,85 @@
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from cluster import stacking_pool
+from cluster.attempts import Limits
+from cluster.pool import Pool
+from cluster.resources import Capacity
+from cluster.session import ClusterError, connected
+from stacking import CascadeClassifier, StackedForestClassifier
+from tests.generators import classed_rows
+
+pytestmark = pytest.mark.ray
+
+MODELS = [
+    CascadeClassifier("log", n_estimators=7, depth=3),
+    CascadeClassifier("mean", n_estimators=7),
+    StackedForestClassifier("svm", n_estimators=7),
+    CascadeClassifier.paper("linear", n_estimators=7),
+]
+X, y = classed_rows(300, n_classes=5)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _local_ray():
+    with connected(None, 2):
+        yield
+
+
+def on_the_pool(models, workers):
+    """Each model's predictions, and how often each kind of work was sent to an actor."""
+
+    @dataclass
+    class Rows:
+        key = "rows"
+
+        def training(self):
+            return X[:100], y[:100]
+
+        def held_out(self):
+            return X[100:]
+
+    class CountingPool(Pool):
+        def call(self, role, limits, work, *arguments):
+            calls[work.__name__] += 1
+            return super().call(role, limits, work, *arguments)
+
+    async def fit_all():
+        async with CountingPool(Capacity.of_cluster(workers, 0)) as pool:
+            forests = stacking_pool.StackingPool(pool, Limits())
+            for model in models:
+                forests.expect(model, Rows.key)
+            return await asyncio.gather(*(forests.fit(m, False, Rows(), 100) for m in models))
+
+    calls = Counter()
+    return [outcome.value.predictions for outcome in asyncio.run(fit_all())], calls
+
+
+def without_ray(models):
+    return [clone(model).fit(X[:100], y[:100]).predict(X[100:]) for model in models]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_shared_first_forest_is_grown_once_and_changes_no_prediction(workers):
+    predictions, calls = on_the_pool(MODELS, workers)
+    np.testing.assert_array_equal(predictions, without_ray(MODELS))
+    assert calls == {"_grow_piece": 1, "_assemble": 4}
+
+
+def test_every_layer_of_a_large_cascade_is_split_among_idle_workers(monkeypatch):
+    monkeypatch.setattr(stacking_pool, "SMALLEST_PIECE", 10)
+    predictions, calls = on_the_pool(MODELS[:1], 2)
+    np.testing.assert_array_equal(predictions, without_ray(MODELS[:1]))
+    assert calls == {"_grow_piece": 6, "_assemble": 3}
+
+
+def test_a_gpu_that_the_cluster_lacks_is_an_error():
+    if Capacity.of_cluster(None, None).gpu_slots:
+        pytest.skip("this machine has a GPU")
+    with pytest.raises(ClusterError, match="no node of the cluster has both a GPU"):
+        Capacity.of_cluster(None, 0.5)
