@@ -24,7 +24,8 @@ _FIELD = re.compile(rf"\s*+({_VALUE}) *+(\s*+,|\t|$)")
 _ENTRY = re.compile(rf"\s*+(\d++)\s++({_VALUE})\s*+(?:,|$)")
 _WHOLE_VALUE = re.compile(_VALUE)
 _CODE = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+")
-_WEIGHT = re.compile(r",\s*\{\s*[\d.eE+-]+\s*\}$")
+_WEIGHT = re.compile(r"(?:,|(?<=\}))\s*\{\s*([\d.eE+-]+)\s*\}$")
+_SPLIT = re.compile(r"\s-split-(number|percentage)\s+(\d{1,12}(?:\.\d+)?)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -46,6 +47,20 @@ def read_arff(file: TextFile) -> Table:
     return _Reader(file).read()
 
 
+def split_advice(table: Table) -> list[str]:
+    """A warning if MEKA would split the file at a fixed row, with the flags that do the same."""
+    if not (split := _SPLIT.search(table.relation or "")):
+        return []
+    cut = int(float(split[2]) * (table.rows / 100 if split[1] == "percentage" else 1))
+    if not 0 < cut < table.rows:
+        return []
+    share = round(1 - cut / table.rows, len(str(table.rows)) + 1)
+    return [
+        f"MEKA's {split[0].strip()} in @relation is not applied. To train on the first {cut} rows "
+        f"and test on the rest, use --ordered --holdout {share}."
+    ]
+
+
 class _Reader:
     def __init__(self, file: TextFile) -> None:
         self.file = file
@@ -57,9 +72,11 @@ class _Reader:
     def read(self) -> Table:
         content = self._content()
         data_line = self._read_header(content)
+        weighted = []
         for line, text in content:
-            if text[-1] == "}" and _WEIGHT.search(text[-64:]):
-                raise self._error(line, "the row has a weight, which is not read. Remove it.")
+            if text[-1] == "}" and (weight := _WEIGHT.search(text, max(len(text) - 64, 1))):
+                text = text[: weight.start()].rstrip()
+                weighted += [] if re.fullmatch(r"1(\.0*)?", weight[1]) else [line]
             self.rows.append(text)
             self.lines.append(line)
         if not self.rows:
@@ -74,6 +91,11 @@ class _Reader:
             declared={i: a.categories for i, a in enumerate(self.attributes) if a.categories},
             warnings=list(self.file.warnings),
         )
+        if weighted:
+            table.warnings.append(
+                f"In {self.file.path.name}, rows have weights, first on line {weighted[0]}. "
+                "They are not used: every row counts once."
+            )
         if any(row[0] == "{" for row in self.rows):
             self._read_sparse(table)
         else:

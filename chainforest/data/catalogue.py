@@ -1,4 +1,4 @@
-"""Standard data sets by name, downloaded on first use and checked against their SHA-256."""
+"""Standard data sets by name, downloaded on first use and checked against their checksum."""
 
 import hashlib
 import os
@@ -8,12 +8,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from chainforest.data.dataset import Kind
 from chainforest.errors import InputError, suggestion
 
 __all__ = ["CATALOGUE", "Entry", "is_present"]
+
+VOC = "voc2007"
+VOC_FEATURES = "voc2007/resnet18.a1_in1k-features.npz"
+VOC_FOLDER = "VOCdevkit/VOC2007"
+VOC_LISTING = "ImageSets/Main/{}.txt"
 
 _TIMEOUT_SECONDS = 30
 
@@ -24,7 +29,12 @@ _Folder = str | os.PathLike[str] | None
 class RemoteFile:
     path: str
     url: str
-    sha256: str
+    checksum: str
+    algorithm: Literal["sha256", "md5"] = "sha256"
+
+    @property
+    def checksum_name(self) -> str:
+        return "MD5" if self.algorithm == "md5" else "SHA-256"
 
 
 @dataclass(frozen=True)
@@ -54,10 +64,11 @@ def _read_catalogue() -> dict[str, Entry]:
     table = tomllib.loads(text)
     files = {
         f"{group['folder']}/{name}": RemoteFile(
-            f"{group['folder']}/{name}", f"{group['url']}/{name}", sha256
+            f"{group['folder']}/{name}", f"{group['url']}/{name}", checksum, algorithm
         )
         for group in table["downloads"]
-        for name, sha256 in group["sha256"].items()
+        for algorithm in ("sha256", "md5")
+        for name, checksum in group.get(algorithm, {}).items()
     }
     entries = {}
     for name, fields in table["sets"].items():
@@ -73,10 +84,13 @@ CATALOGUE: dict[str, Entry] = _read_catalogue()
 
 
 def is_present(name: str, data_dir: _Folder = None) -> bool:
-    """Whether the data set loads without a download."""
+    """Whether the data set loads without a download. For VOC, the network's weights aside."""
     if name not in CATALOGUE:
         raise InputError(f"The catalogue has no data set '{name}'. {suggestion(name, CATALOGUE)}")
     folder = cache_folder(data_dir)
+    if name == VOC:
+        has_images = all(_voc_images(CATALOGUE[name], folder).values())
+        return has_images or os.path.isfile(folder / VOC_FEATURES)
     return all(os.path.isfile(folder / file.path) for file in CATALOGUE[name].files)
 
 
@@ -100,17 +114,45 @@ def fetch(entry: Entry, data_dir: _Folder = None) -> list[Path]:
     return [folder / file.path for file in entry.files]
 
 
+def fetch_voc_images(entry: Entry, folder: Path) -> dict[str, Path]:
+    """An unpacked folder or a checked archive for 'trainval', and one for 'test'."""
+    sources = {}
+    found = _voc_images(entry, folder)
+    for (image_set, source), file in zip(found.items(), entry.files, strict=True):
+        if source is None:
+            _download(entry, file, folder)
+        elif not source.is_dir():
+            _check(file, source)
+        sources[image_set] = source or folder / file.path
+    return sources
+
+
+def _voc_images(entry: Entry, folder: Path) -> dict[str, Path | None]:
+    """Other tools keep VOC straight in their data folder, so it is looked for there too."""
+    homes = (folder / VOC, folder)
+    found = {}
+    for image_set, file in zip(("trainval", "test"), entry.files, strict=True):
+        listing = VOC_LISTING.format(image_set)
+        unpacked = [h / VOC_FOLDER for h in homes if os.path.isfile(h / VOC_FOLDER / listing)]
+        archives = filter(os.path.isfile, (home / Path(file.path).name for home in homes))
+        found[image_set] = next(iter([*unpacked, *archives]), None)
+    return found
+
+
 def _check(file: RemoteFile, path: Path) -> None:
     try:
         with path.open("rb") as stream:
-            found = hashlib.file_digest(stream, "sha256").hexdigest()
+            found = hashlib.file_digest(stream, file.algorithm).hexdigest()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     # The file may be the user's own, so it is never replaced unasked.
-    if found != file.sha256:
+    if found != file.checksum:
+        other_way = (
+            "unpack it there" if path.suffix == ".tar" else "give its path in place of the name"
+        )
         raise InputError(
-            f"{path} is not the published file: its SHA-256 differs. Delete it to download it "
-            "again, or give its path in place of the catalogue name to read it as it is."
+            f"{path} is not the published file: its {file.checksum_name} differs. Delete it to "
+            f"download it again, or {other_way} to read it as it is."
         )
 
 
@@ -125,7 +167,8 @@ def _download(entry: Entry, file: RemoteFile, folder: Path) -> None:
     logger.setLevel("WARNING")
     print(f"Downloading {file.path} to {folder}", file=sys.stderr)
     try:
-        pooch.retrieve(file.url, f"sha256:{file.sha256}", path.name, path.parent, None, downloader)
+        checksum = f"{file.algorithm}:{file.checksum}"
+        pooch.retrieve(file.url, checksum, path.name, path.parent, None, downloader)
     except requests.HTTPError as error:
         cause = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
     except requests.exceptions.ChunkedEncodingError:
@@ -133,7 +176,7 @@ def _download(entry: Entry, file: RemoteFile, folder: Path) -> None:
     except requests.RequestException:
         cause = "the server cannot be reached"
     except ValueError:
-        cause = "what arrived does not have the published SHA-256"
+        cause = f"what arrived does not have the published {file.checksum_name}"
     except OSError:
         raise InputError(
             f"{path.parent} cannot be written to. Choose another folder with --data-dir."

@@ -16,7 +16,7 @@ from pyarrow import csv as arrow_csv
 
 from chainforest.data.layout import Layout, find_layout, split_lines
 from chainforest.data.options import ReadOptions
-from chainforest.data.quantities import COMMON_MISSING, plain_numbers
+from chainforest.data.quantities import COMMON_MISSING, fits_float32, plain_numbers
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Table
 from chainforest.data.text_file import TextFile
@@ -79,13 +79,9 @@ def _number_type(cells: tuple[str, ...], mark: str) -> pa.DataType:
     if numbers is None or numbers.null_count == len(cells):
         return pa.string()
     low, high = pc.min_max(numbers).as_py().values()
-    size = max(abs(low), abs(high))
-    if not size < 1e15:
+    if not max(abs(low), abs(high)) < 1e15:
         return pa.string()
-    has_digits_to_spare = high == low or high - low > size / 1000
-    return (
-        pa.float32() if has_digits_to_spare and (not size or 1e-30 < size < 1e5) else pa.float64()
-    )
+    return pa.float32() if fits_float32(low, high) else pa.float64()
 
 
 def _read_as_text(file: TextFile, layout: Layout) -> Columns | None:

@@ -190,10 +190,12 @@ def _canonical(X: Any) -> Any:
 
 
 def _require_finite(table: Table, columns: Sequence[int], X: Any) -> None:
-    infinite = np.isinf(X.data if sparse.issparse(X) else X)
-    if not infinite.any():
+    cells = X.data if sparse.issparse(X) else X.reshape(-1)
+    # In blocks, because a mask of the whole would add a quarter of the matrix to the peak.
+    blocks = range(0, len(cells), _BLOCK_CELLS)
+    if not any(np.isinf(cells[start : start + _BLOCK_CELLS]).any() for start in blocks):
         return
-    first = int(infinite.argmax())
+    first = int(np.isinf(cells).argmax())
     if sparse.issparse(X):
         row, index = int(np.searchsorted(X.indptr, first, side="right")) - 1, X.indices[first]
     else:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from chainforest.data import limits
@@ -16,12 +17,12 @@ from chainforest.data.table import repeated_name
 from chainforest.data.text_file import TextFile
 from chainforest.errors import InputError
 
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
 _SAMPLE_COLUMNS = 400
 
 
-class _Record(NamedTuple):
+class Record(NamedTuple):
     line: int
     end_line: int
     cells: list[str]
@@ -57,11 +58,18 @@ def find_layout(file: TextFile, options: ReadOptions) -> Layout:
     if options.header_row == 0:
         first_line = options.data_row or first_line
     records = _records(lines, first_line, delimiter)
+    return layout_of_records(file.path, records, first_line, delimiter, options)
+
+
+def layout_of_records(
+    path: Path, records: list[Record], first_line: int, delimiter: str, options: ReadOptions
+) -> Layout:
+    """`records` are the first rows from `first_line` on that hold anything."""
     if not records or (options.header_row and records[0].line != options.header_row):
-        raise _error(file, first_line, "there is no table here. Check the file and --header-row.")
+        raise _error(path, first_line, "there is no table here. Check the file and --header-row.")
     if max(len(record.cells) for record in records) > limits.MAX_DENSE_COLUMNS:
         raise _error(
-            file,
+            path,
             records[0].line,
             f"the table is wider than the limit of {limits.MAX_DENSE_COLUMNS:,} columns. "
             "Save it as a sparse ARFF.",
@@ -70,22 +78,22 @@ def find_layout(file: TextFile, options: ReadOptions) -> Layout:
     if options.header_row == 0:
         header, body, data_line = None, records, first_line
     else:
-        index = 0 if options.header_row else _find_header(file, records, options)
+        index = 0 if options.header_row else _find_header(path, records, options)
         header = records[index]
         data_line = max(options.data_row or 0, header.end_line + 1)
         body = [record for record in records if record.line >= data_line]
         if index:
             warnings.append(
-                f"In {file.path.name}, line {header.line} was taken as the header, and the text "
+                f"In {path.name}, line {header.line} was taken as the header, and the text "
                 "above it was skipped. If that is wrong, use --header-row."
             )
-        if not options.data_row:
-            _refuse_second_header(file, header, body)
+        if body and not options.data_row:
+            _refuse_second_header(path, header, body)
     if not body:
-        raise _error(file, data_line - 1, "no rows follow the header. Export the table again.")
-    names = _column_names(file, header, body)
+        raise _error(path, data_line - 1, "no rows follow the header. Export the table again.")
+    names = _column_names(path, header, body)
     sample = [record.cells for record in body if len(record.cells) == len(names)]
-    marks = _decimal_marks(sample)
+    marks = decimal_marks(sample)
     doubts_points = "," in marks or (delimiter == ";" and not marks)
     decimal = marks.pop() if len(marks) == 1 else None
     if delimiter == "," and decimal is None:
@@ -93,8 +101,8 @@ def find_layout(file: TextFile, options: ReadOptions) -> Layout:
     return Layout(delimiter, names, data_line, sample, decimal, doubts_points, warnings)
 
 
-def _error(file: TextFile, line: int, problem: str) -> InputError:
-    return InputError(f"{file.path}, line {line}: {problem}")
+def _error(path: Path, line: int, problem: str) -> InputError:
+    return InputError(f"{path}, line {line}: {problem}")
 
 
 def _first_lines(file: TextFile, options: ReadOptions) -> list[str]:
@@ -106,26 +114,26 @@ def _first_lines(file: TextFile, options: ReadOptions) -> list[str]:
         if len(lines) > wanted and line.strip():
             filled += 1
             size += len(line)
-        if filled >= _SAMPLE_ROWS or (filled >= 20 and size > 1 << 20) or size > 1 << 26:
+        if filled >= SAMPLE_ROWS or (filled >= 20 and size > 1 << 20) or size > 1 << 26:
             break
     return lines
 
 
 def _records(
-    lines: list[str], first_line: int, delimiter: str, most: int = _SAMPLE_ROWS
-) -> list[_Record]:
+    lines: list[str], first_line: int, delimiter: str, most: int = SAMPLE_ROWS
+) -> list[Record]:
     """The first rows that hold anything."""
     chosen = lines[first_line - 1 :]
     reader = split_lines(
         (line.strip() for line in chosen) if delimiter == " " else chosen, delimiter
     )
-    records: list[_Record] = []
+    records: list[Record] = []
     line, cells_seen = first_line, 0
     try:
         for fields in reader:
             cells = [tidy(field) for field in fields]
             if any(cells):
-                records.append(_Record(line, first_line + reader.line_num - 1, cells))
+                records.append(Record(line, first_line + reader.line_num - 1, cells))
             line = first_line + reader.line_num
             cells_seen += len(cells)
             if len(records) >= most or (len(records) >= 20 and cells_seen > _SAMPLE_CELLS):
@@ -157,7 +165,7 @@ def _is_word(cell: str) -> bool:
     return cell.casefold() not in MISSING_NUMBER and read_number(cell) is None
 
 
-def _number_columns(body: list[_Record]) -> list[int]:
+def _number_columns(body: list[Record]) -> list[int]:
     """The first few hundred and the last columns in which most values are numbers."""
     if not body:
         return []
@@ -172,16 +180,16 @@ def _number_columns(body: list[_Record]) -> list[int]:
     ]
 
 
-def _usual_width(records: list[_Record]) -> int:
+def _usual_width(records: list[Record]) -> int:
     widths = Counter(len(record.cells) for record in records)
     return max(widths, key=lambda width: (widths[width], width))
 
 
-def _cell(record: _Record, column: int) -> str:
+def _cell(record: Record, column: int) -> str:
     return record.cells[column] if column < len(record.cells) else ""
 
 
-def _looks_like_data(record: _Record, body: list[_Record]) -> bool:
+def _looks_like_data(record: Record, body: list[Record]) -> bool:
     numeric = _number_columns(body)
     if not body or any(_is_word(_cell(record, column)) for column in numeric):
         return False
@@ -195,7 +203,7 @@ def _looks_like_data(record: _Record, body: list[_Record]) -> bool:
     return any(read_number(_cell(record, c)) for c in numeric) or 2 * recurring > len(texts)
 
 
-def _find_header(file: TextFile, records: list[_Record], options: ReadOptions) -> int:
+def _find_header(path: Path, records: list[Record], options: ReadOptions) -> int:
     """The first row that names every column that has values. Above it are titles."""
     width = _usual_width(records[-max(len(records) // 2, 2) :])
     lower = [record for record in records[len(records) // 2 :] if len(record.cells) == width]
@@ -221,20 +229,23 @@ def _find_header(file: TextFile, records: list[_Record], options: ReadOptions) -
             return above
         break
     raise _error(
-        file,
+        path,
         records[index].line,
         "this looks like data, and no line above it names its columns. Use --header-row 0 if the "
         f"file has no header, or --header-row {records[index].line} if this line is the header.",
     )
 
 
-def _refuse_second_header(file: TextFile, header: _Record, body: list[_Record]) -> None:
+def _refuse_second_header(path: Path, header: Record, body: list[Record]) -> None:
     cells = [_cell(body[0], column) for column in _number_columns(body[1:])]
-    # A row of units has a dash where there is no unit.
-    is_dashes = "-" in cells and set(body[0].cells) <= {"-", ""}
-    if is_dashes or (sum(map(_is_word, cells)) > 1 and not any(map(read_number, cells))):
+    words = sum(map(_is_word, cells))
+    # A row of units has a dash, or nothing, where there is no unit. In a row that holds more, one
+    # word above numbers may be a slip.
+    holds_no_more = sum(cell not in ("", "-") for cell in body[0].cells) == words
+    is_units = words > 1 or (holds_no_more and (words or "-" in cells))
+    if is_units and not any(map(read_number, cells)):
         raise _error(
-            file,
+            path,
             body[0].line,
             f"{quoted(next(filter(None, cells)))} stands above numbers, so this looks like a "
             f"second header or a row of units. Use --header-row {body[0].line} if it names the "
@@ -242,7 +253,7 @@ def _refuse_second_header(file: TextFile, header: _Record, body: list[_Record]) 
         )
 
 
-def _column_names(file: TextFile, header: _Record | None, body: list[_Record]) -> list[str]:
+def _column_names(path: Path, header: Record | None, body: list[Record]) -> list[str]:
     width = _usual_width(body)
     given = list(header.cells) if header else []
     if header:
@@ -259,7 +270,7 @@ def _column_names(file: TextFile, header: _Record | None, body: list[_Record]) -
     ]
     if header and (name := repeated_name(filter(None, names))):
         raise _error(
-            file,
+            path,
             header.line,
             f"two columns are named {quoted(name)}. Rename one, or use --header-row if another "
             "line names the columns.",
@@ -267,7 +278,7 @@ def _column_names(file: TextFile, header: _Record | None, body: list[_Record]) -
     return names
 
 
-def _decimal_marks(sample: list[list[str]]) -> set[str]:
+def decimal_marks(sample: list[list[str]]) -> set[str]:
     """The marks that some column of numbers cannot be read without."""
     marks = set()
     for cells in islice(zip(*sample, strict=True), _SAMPLE_COLUMNS):

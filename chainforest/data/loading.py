@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from chainforest.data import catalogue
-from chainforest.data.arff import looks_like_arff, read_arff
+from chainforest.data.arff import split_advice
 from chainforest.data.checks import find_warnings
 from chainforest.data.dataset import Dataset, Feature, Kind
-from chainforest.data.delimited import read_delimited
 from chainforest.data.features import (
     columns_except,
     feature_columns,
@@ -21,11 +20,11 @@ from chainforest.data.features import (
     match_features,
     stack_rows,
 )
+from chainforest.data.formats import read_file
 from chainforest.data.options import ReadOptions, as_list, read_options
 from chainforest.data.roles import Outcome, find_outcome, is_binary
-from chainforest.data.table import Table
+from chainforest.data.table import OwnOutcome, Shape, Table
 from chainforest.data.targets import read_groups, read_outcome
-from chainforest.data.text_file import open_text
 from chainforest.errors import InputError, suggestion
 
 
@@ -52,9 +51,9 @@ def load_dataset(
     reading = read_options(options)
     entry = _catalogue_entry(source)
     if entry is not None:
-        paths = catalogue.fetch(entry, data_dir)
+        paths = _catalogue_files(entry, data_dir)
         source = paths[0]
-        if test is None and entry.test:
+        if test is None and entry.test and len(paths) > 1:
             test = paths[1]
         if labels is None and target is None and y is None:
             labels, target = entry.labels, entry.target
@@ -65,17 +64,23 @@ def load_dataset(
     table = _read_table(source, reading, "X")
     group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
     set_aside = table.select(drop, "--drop") + group_column
-    if y is None:
-        train = _Part(table, table, find_outcome(table, labels, target, set_aside, reading))
+    if y is not None:
+        train = _part_with_y(table, *_vector(y, table.rows, "y"), reading)
+    elif table.outcome is not None:
+        train = _part_with_own_y(table, table.outcome, labels, target, reading)
     else:
-        train = _part_with_y(table, y, reading)
+        train = _Part(table, table, find_outcome(table, labels, target, set_aside, reading))
     dataset = _training_set(train, set_aside, reading, entry.mended if entry else {})
     parts = [train]
-    if test is not None:
-        parts.append(_test_part(train, test, reading))
+    if table.test is not None and test is not None:
+        raise InputError(f"{table.source} has test rows of its own. Leave out --test.")
+    if (test := table.test or test) is not None:
+        parts.append(_test_part(train, test, dataset.features, reading, is_pair=y is not None))
         dataset = _with_test_rows(dataset, parts[1], reading)
     elif entry is not None:
         dataset = replace(dataset, train_rows=entry.train_rows)
+    else:
+        table.warnings += split_advice(table)
     dataset = replace(
         dataset,
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
@@ -91,8 +96,8 @@ def read_features(source: Any, features: Sequence[Feature], **options: Any) -> A
     Other columns are ignored, and a category that is not among a feature's is a missing value.
     """
     reading = read_options(options)
-    table = _read_table(source, reading, "X")
     known = tuple(features)
+    table = _read_table(source, reading, "X", known)
     columns = feature_columns(table, known, "the model")
     return match_features(table, columns, known, reading, extend=False)[0]
 
@@ -124,7 +129,20 @@ def _catalogue_entry(source: Any) -> catalogue.Entry | None:
     return entry
 
 
-def _read_table(source: Any, options: ReadOptions, called: str) -> Table:
+def _catalogue_files(entry: catalogue.Entry, data_dir: Any) -> list[Path]:
+    if entry.name != catalogue.VOC:
+        return catalogue.fetch(entry, data_dir)
+    from chainforest.data.voc import features_file  # only this entry needs its imports
+
+    return [features_file(entry, catalogue.cache_folder(data_dir))]
+
+
+def _read_table(
+    source: Any, options: ReadOptions, called: str, known: Sequence[Feature] = ()
+) -> Table:
+    """`known` are the features that test rows, or rows to predict, are matched to."""
+    if isinstance(source, Table):
+        return source
     if not isinstance(source, str | os.PathLike):
         from chainforest.data.objects import read_object  # pandas is slow to import
 
@@ -132,15 +150,18 @@ def _read_table(source: Any, options: ReadOptions, called: str) -> Table:
     path = Path(os.path.expanduser(source))
     if not os.path.isfile(path):
         raise InputError(_absence(path))
-    file = open_text(path, options.encoding)
-    if looks_like_arff(file) or path.name.lower().endswith((".arff", ".arff.gz")):
-        return read_arff(file)
-    return read_delimited(file, options)
+    table = read_file(path, options, [feature.name for feature in known])
+    if known and table.test is not None:
+        raise InputError(
+            f"{path} holds both training and test rows, so it is unclear which are meant. "
+            "Save those as X and y in a file of their own."
+        )
+    return table
 
 
 def _absence(path: Path) -> str:
     if os.path.isdir(path):
-        return f"{path} is a folder. Name a CSV or ARFF file in it."
+        return f"{path} is a folder. Name a data file in it."
     if os.path.exists(path):
         return f"{path} is a pipe or a device, which cannot be read twice. Save it to a file."
     try:
@@ -157,7 +178,7 @@ def _name_of(path: Path | None, has_test: bool) -> str:
     return re.sub(r"(?i)(?<=.)[-_.]train$", "", stem) if has_test else stem
 
 
-def _vector(data: Any, rows: int, called: str) -> tuple[Table, str]:
+def _vector(data: Any, rows: int, called: str) -> tuple[Table, Shape]:
     from chainforest.data.objects import read_vector  # pandas is slow to import
 
     table, shape = read_vector(data, called)
@@ -166,13 +187,30 @@ def _vector(data: Any, rows: int, called: str) -> tuple[Table, str]:
     return table, shape
 
 
-def _part_with_y(table: Table, y: Any, options: ReadOptions) -> _Part:
-    given, shape = _vector(y, table.rows, "y")
+def _part_with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) -> _Part:
     columns = list(range(len(given.names)))
     if len(columns) == 1 and (shape == "lists" or options.tag_separator):
         return _Part(table, given, Outcome("tags", columns))
     is_labels = len(columns) > 1 or (shape == "matrix" and is_binary(given, 0))
     return _Part(table, given, Outcome("labels" if is_labels else "class", columns))
+
+
+def _part_with_own_y(
+    table: Table, own: OwnOutcome, labels: Any, target: str | None, options: ReadOptions
+) -> _Part:
+    """The flags can only say how the file's y is meant: as labels, or as one class per row."""
+    named = [*as_list(labels), *as_list(target)]
+    if named and [name.casefold() for name in named] != [own.name.casefold()]:
+        raise InputError(
+            f"{table.source} keeps what is to be predicted apart from its features, as "
+            f"'{own.name}'. Leave out --labels and --target, or give one of them that name."
+        )
+    if target is not None and (own.shape == "lists" or len(own.table.names) > 1):
+        raise InputError(f"{table.source} does not have one class per row. Leave out --target.")
+    if target is not None:
+        return _Part(table, own.table, Outcome("class", [0]))
+    shape = "lists" if labels is not None and own.shape == "values" else own.shape
+    return _part_with_y(table, own.table, shape, options)
 
 
 def _training_set(
@@ -192,14 +230,36 @@ def _training_set(
     return Dataset("", kind, X, y, features, labels, target or None)
 
 
-def _test_part(train: _Part, test: Any, options: ReadOptions) -> _Part:
-    if train.outcome_table is train.table:
-        table = outcome_table = _read_table(test, options, "test")
-    elif isinstance(test, tuple | list) and len(test) == 2:
-        table = _read_table(test[0], options, "the test's X")
-        outcome_table, _ = _vector(test[1], table.rows, "the test's y")
-    else:
-        raise InputError("When y is given, test must be a pair: test=(X_test, y_test).")
+def _test_tables(
+    train: _Part, test: Any, known: Sequence[Feature], options: ReadOptions, is_pair: bool
+) -> tuple[Table, Table]:
+    """The table of the test rows' features, and the one that holds their outcome."""
+    if is_pair:
+        if not isinstance(test, tuple | list) or len(test) != 2:
+            raise InputError("When y is given, test must be a pair: test=(X_test, y_test).")
+        table = _read_table(test[0], options, "the test's X", known)
+        return table, _vector(test[1], table.rows, "the test's y")[0]
+    table = _read_table(test, options, "test", known)
+    if (table.outcome is None) != (train.table.outcome is None):
+        apart, other = (table, train.table) if table.outcome else (train.table, table)
+        raise InputError(
+            f"{apart.source} keeps what is to be predicted apart from its features, but "
+            f"{other.source} does not. Save the training and the test rows in the same way."
+        )
+    if table.outcome is None:
+        return table, table
+    if table.outcome.shape == "lists" and train.outcome.form == "class":
+        raise InputError(
+            f"{table.source} is multi-label, but each row of {train.table.source} has one class. "
+            f"To read both as multi-label, use --labels {table.outcome.name}."
+        )
+    return table, table.outcome.table
+
+
+def _test_part(
+    train: _Part, test: Any, known: Sequence[Feature], options: ReadOptions, *, is_pair: bool
+) -> _Part:
+    table, outcome_table = _test_tables(train, test, known, options, is_pair)
     trained = train.outcome_table
     is_lone_vector = outcome_table is not table and len(trained.names) == 1
     if trained.is_anonymous or outcome_table.is_anonymous or is_lone_vector:

@@ -1,6 +1,6 @@
 """Arrays, sparse matrices and data frames as tables."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from chainforest.data import limits
 from chainforest.data.spelling import quoted, tidy, without_zero_fraction
-from chainforest.data.table import Table, repeated_name
+from chainforest.data.table import Shape, Table, repeated_name
 from chainforest.errors import InputError
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
@@ -42,7 +42,7 @@ def read_object(data: Any, source: str) -> Table:
     return _read_frame(pd.DataFrame(data).infer_objects(), [""] * width, source)
 
 
-def read_vector(data: Any, source: str) -> tuple[Table, Literal["values", "lists", "matrix"]]:
+def read_vector(data: Any, source: str) -> tuple[Table, Shape]:
     """y or groups as a table, and whether each row was a value, a list or a matrix's row."""
     if isinstance(data, pd.DataFrame) and data.shape[1] == 1 and _holds_lists(data.iloc[:, 0]):
         data = data.iloc[:, 0]
@@ -125,10 +125,10 @@ def _cells(series: pd.Series) -> pa.Array | pa.ChunkedArray:
         series = series.astype(np.float64)
     if series.dtype.kind in "biuf" or isinstance(series.dtype, pd.StringDtype):
         return pa.array(series, from_pandas=True)
-    return pa.array([_text(cell) for cell in series], pa.large_string())
+    return pa.array([cell_text(cell) for cell in series], pa.large_string())
 
 
-def _text(cell: Any) -> str | None:
+def cell_text(cell: Any) -> str | None:
     if isinstance(cell, _COLLECTIONS):
         return str([str(item) for item in cell])
     if isinstance(cell, bytes):

@@ -28,6 +28,7 @@ class ReadOptions:
     encoding: str | None = field(
         default=None, metadata={"help": "The text encoding, such as utf-8 or cp1251."}
     )
+    sheet: str | None = field(default=None, metadata={"help": "The workbook's sheet, by name."})
     header_row: int | None = field(
         default=None, metadata={"help": "The line that names the columns, from 1; 0 if none does."}
     )
@@ -53,6 +54,8 @@ class ReadOptions:
             object.__setattr__(self, name, _SEPARATOR_NAMES.get(value, value))
         for name in ("categorical", "missing"):
             object.__setattr__(self, name, as_list(getattr(self, name)) or None)
+        if self.sheet is not None:
+            object.__setattr__(self, "sheet", str(self.sheet))
         delimiter = self.delimiter
         if delimiter is not None and (
             len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'

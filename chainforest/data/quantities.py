@@ -64,6 +64,12 @@ def plain_numbers(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | None:
         return None
 
 
+def fits_float32(low: float, high: float) -> bool:
+    """Whether numbers in this range have digits to spare, and may be narrowed when read."""
+    size = max(abs(low), abs(high))
+    return (high == low or high - low > size / 1000) and (not size or 1e-30 < size < 1e5)
+
+
 def _is_categorical(
     table: Table, column: int, values: Values, present: np.ndarray, is_word: np.ndarray
 ) -> bool:

@@ -104,7 +104,9 @@ def _end_columns(table: Table, count: int, asked_by: str) -> list[int]:
 
 def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
     if table.is_anonymous:
-        raise InputError("An array needs y, or labels='last:N', to say what is to be predicted.")
+        raise InputError(
+            f"{table.source} needs y, or labels such as 'last:3', to say what is to be predicted."
+        )
     columns = columns_except(table, set_aside)
     if not columns:
         raise InputError(f"{table.source}: --drop leaves no column.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,17 @@ from scipy import sparse
 from chainforest.data.options import as_list
 from chainforest.data.spelling import listed, loosely, quoted
 from chainforest.errors import InputError, suggestion
+
+# Whether each row of a y is one value, a list of tags, or a matrix's row.
+Shape = Literal["values", "lists", "matrix"]
+
+
+class OwnOutcome(NamedTuple):
+    """The y of a file that keeps it apart from the features, and what the file calls it."""
+
+    name: str
+    table: "Table"
+    shape: Shape
 
 
 @dataclass(kw_only=True)
@@ -32,9 +43,14 @@ class Table:
     declared: dict[int, tuple[str, ...]] = field(default_factory=dict)
     # Columns that the source calls text, even where they hold digits.
     textual: frozenset[int] = frozenset()
+    # The columns that a nested column was spread over, for which its name still stands.
+    parts: dict[str, list[int]] = field(default_factory=dict)
     line_of: Callable[[int], int] | None = None
     path: Path | None = None
     relation: str | None = None
+    outcome: OwnOutcome | None = None
+    # The test rows of a file that holds both parts of a split.
+    test: "Table | None" = None
     # Whether people may have typed the cells, so that 'NA' is missing and 'Cat' is 'cat'.
     is_free_text: bool = False
     # The decimal mark that the table as a whole points to, and whether 1.234 may be 1234.
@@ -74,7 +90,7 @@ class Table:
         if self.is_anonymous and names:
             raise InputError(
                 f"{asked_by} names a column, but {self.source} has no column names. "
-                "Pass a data frame."
+                "Pass a data frame, or store feature_names in a .npz file."
             )
         positions = [self.position(name) for name in names]
         absent = [name for name, found in zip(names, positions, strict=True) if found is None]
@@ -93,8 +109,8 @@ class Table:
             wanted = [wanted]
         chosen = []
         for name in filter(None, as_list(wanted)):
-            matches = []
-            if self.position(name) is None and any(sign in name for sign in "*?["):
+            matches = self.parts.get(name, [])
+            if not matches and self.position(name) is None and any(sign in name for sign in "*?["):
                 matches = self._matching(name, str) or self._matching(name, loosely)
             chosen += matches or self.find([name], flag)
         return list(dict.fromkeys(chosen))

@@ -22,12 +22,14 @@ _MARKS = [
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
 _SIGNATURES = {
-    b"PK\x03\x04": "a zip archive or a workbook",
-    b"\xd0\xcf\x11\xe0": "an old Excel workbook",
-    b"PAR1\x15": "a Parquet file",
+    b"PK\x03\x04": "a zip archive, and no workbook or .npz file",
+    b"PK\x05\x06": "an empty zip archive",
+    b"\xd0\xcf\x11\xe0": "an old or a password-protected Excel workbook",
+    b"ARROW1\x00": "an Arrow or Feather file",
     b"%PDF-": "a PDF file",
-    b"\x93NUMPY": "a NumPy file",
+    b"\x93NUMPY": "a single NumPy array",
 }
+_SAVE_AS = "Give the table as CSV, xlsx, Parquet, ARFF, LIBSVM or .npz."
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -72,7 +74,7 @@ def open_text(path: Path, encoding: str | None) -> TextFile:
             start = stream.read(4096)
         for signature, description in _SIGNATURES.items():
             if start.startswith(signature):
-                raise InputError(f"{path}, line 1: this is {description}. Save it as CSV or ARFF.")
+                raise InputError(f"{path}, line 1: this is {description}. {_SAVE_AS}")
         candidates = _encodings(start, encoding)
         for candidate in candidates[:-1]:
             try:
@@ -163,7 +165,7 @@ def _refuse_binary(path: Path, start: str) -> None:
     # Fixed-width exports pad a few values with NUL, so a few are no proof.
     if len(controls) > len(start) / 25:
         line = start.count("\n", 0, controls[0]) + 1
-        raise InputError(f"{path}, line {line}: this is binary data. Save it as CSV or ARFF.")
+        raise InputError(f"{path}, line {line}: this is binary data. {_SAVE_AS}")
 
 
 def _line_at(path: Path, compressed: bool, encoding: str, offset: int) -> int:

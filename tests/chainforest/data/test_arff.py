@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import arff
 
-from chainforest.data import Feature, load_dataset
+from chainforest.data import Feature, load_dataset, make_splits
 
 
 @pytest.fixture
@@ -117,7 +117,6 @@ def test_comments_case_gzip_and_text_attributes(write, assert_cells):
         (",x", "empty value"),
         ("1,'x", "stray quote"),
         ("1,?", "class is missing"),
-        ("1,x,{3}", "weight"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line(write_arff, refusal, row, cause):
@@ -170,3 +169,42 @@ def test_round_trip(tmp_path_factory, assert_cells, categories, rows, is_sparse)
     data = load_dataset(path)
     assert data.features[1].categories == tuple(categories)
     assert_cells(data.X, rows)
+
+
+@pytest.mark.parametrize("rows", [["1,y,{1}", "2,x, {0.5}"], ["{0 1,1 y},{1.0}", "{0 2} {3}"]])
+def test_row_weights_are_left_out_with_a_warning(write_arff, assert_cells, rows):
+    data = load_dataset(write_arff(["a numeric", "k {x,y}"], rows))
+    assert_cells(data.X, [[1], [2]])
+    assert data.y.tolist() == [1, 0]
+    assert "weights, first on line 6" in data.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("split", "cut"), [("-split-number 391", 391), ("-split-percentage 50", 296)]
+)
+def test_mekas_split_is_named_with_flags_that_give_it(write_arff, split, cut):
+    rows = [f"{n % 2},{n // 2 % 2},{n}.5" for n in range(593)]
+    path = write_arff([*FOUR_FLAGS[:2], "x real"], rows, f"'Music: -C 2 {split}'")
+    data = load_dataset(path)
+    (warning,) = data.warnings
+    share = float(warning.rpartition("--ordered --holdout ")[2].rstrip("."))
+    assert len(make_splits(data, holdout=share, ordered=True)[0].train) == cut
+    assert not any("-split" in warning for warning in load_dataset(path, test=path).warnings)
+
+
+@pytest.mark.parametrize("row", ["{0},{1},{2},{3},{4}", "{{0 {0},1 {1},2 {2},3 {3},4 {4}}}"])
+def test_a_mulan_file_with_ids_dates_and_reversed_label_values(write, write_arff, row):
+    write(
+        '<?xml version="1.0" encoding="utf-8"?><labels xmlns="http://mulan.sourceforge.net/labels">'
+        '<label name="R&amp;B"><label name="R&amp;B/soul"></label></label></labels>',
+        "set.xml",
+    )
+    attributes = ["name string", 'day date "yyyy-MM-dd HH:mm"', "x real", "R&B {1,0}"]
+    rows = [
+        row.format(f"'P {n}'", f"'2020-01-{n + 1:02} 10:00'", n % 7, n % 2, ("NO", "YES")[n < 3])
+        for n in range(25)
+    ]
+    data = load_dataset(write_arff([*attributes, "R&B/soul {NO,YES}"], rows))
+    assert data.labels == ("R&B", "R&B/soul")
+    assert data.y.tolist() == [[n % 2, n < 3] for n in range(25)]
+    assert all(f"--drop {name}" in " ".join(data.warnings) for name in ("name", "day"))
