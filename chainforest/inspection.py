@@ -1,0 +1,104 @@
+"""The `inspect` command: how a file is read, before any time is spent on a run."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from chainforest import flags
+from chainforest.errors import InputError, suggestion
+from chainforest.printing import print_table
+
+if TYPE_CHECKING:
+    from chainforest.data import Dataset
+
+_MOST_LABELS_SHOWN = 40
+_MOST_NAMES_SHOWN = 5
+
+
+@flags.with_reading_flags
+def inspect(
+    source: Annotated[str, Argument(metavar="FILE", help="A data file, or a data set's name.")],
+    test: flags.Test = None,
+    labels: flags.Labels = None,
+    target: flags.Target = None,
+    drop: flags.Drop = None,
+    groups: flags.Groups = None,
+    data_dir: flags.DataDir = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    **reading: object,
+) -> None:
+    """Show how data is read: its rows, features and labels, and what looks wrong."""
+    from chainforest.data.summary import summarise
+
+    roles = {"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups}
+    given = {name: value for name, value in (roles | reading).items() if value is not None}
+    dataset = _load(source, data_dir, given)
+    summary = summarise(dataset)
+    if as_json:
+        print(json.dumps(summary, indent=2))
+        return
+    print(f"{dataset.name}: {dataset.kind}\n")
+    for title, text in _overview(dataset, summary).items():
+        print(f"  {title:<21}{text}")
+    _print_frequencies(summary)
+    for warning in dataset.warnings:
+        print(f"Warning: {warning}")
+
+
+def _load(source: str, data_dir: str | None, given: Mapping[str, Any]) -> "Dataset":
+    from chainforest.builtin_data import BUILT_IN
+    from chainforest.data import catalogue, load_dataset
+
+    is_name = re.fullmatch(r"[\w-]+", source) and not os.path.exists(source)
+    if is_name and source not in BUILT_IN and source.lower() not in catalogue.CATALOGUE:
+        advice = suggestion(source, [*BUILT_IN, *catalogue.CATALOGUE])
+        raise InputError(f"'{source}' is neither a file nor a data set. {advice}")
+    if source not in BUILT_IN:
+        return load_dataset(source, data_dir=data_dir, **given)
+    if given:
+        flag = next(iter(given)).replace("_", "-")
+        raise InputError(
+            f"--{flag} says how to read a data file, so it does not apply to {source}."
+        )
+    return BUILT_IN[source].load(source)
+
+
+def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:
+    lines = {"Rows": f"{summary['rows']:,}"}
+    if summary["train_rows"] is not None:
+        lines["Rows"] += f" ({summary['train_rows']:,} train, {summary['test_rows']:,} test)"
+    if summary["groups"] is not None:
+        lines["Groups"] = f"{summary['groups']:,}"
+    lines["Features"] = f"{summary['features']:,}{' (sparse)' if summary['sparse'] else ''}"
+    for kind, count in summary["feature_types"].items():
+        names = [
+            feature.name
+            for feature in dataset.features
+            if feature.name and (feature.categories is None) == (kind == "numeric")
+        ]
+        shown = ", ".join(names[:_MOST_NAMES_SHOWN] + ["…"] * (len(names) > _MOST_NAMES_SHOWN))
+        lines[f"  {kind}"] = f"{count:,} ({shown})" if shown else f"{count:,}"
+    lines["Missing cells"] = f"{summary['missing_cells']:,}"
+    origin = f" (from '{dataset.target}')" if dataset.target else ""
+    if dataset.kind == "multi-class":
+        return lines | {"Classes": f"{summary['labels']:,}{origin}"}
+    return lines | {
+        "Labels": f"{summary['labels']:,}{origin}",
+        "Cardinality": f"{summary['cardinality']:.3f} labels per row",
+        "Distinct label sets": f"{summary['distinct_label_sets']:,}",
+    }
+
+
+def _print_frequencies(summary: Mapping[str, Any]) -> None:
+    """Commonest first. Of a long list, both ends: the rarest labels are where trouble lies."""
+    counts = sorted(summary["label_counts"].items(), key=lambda item: -item[1])
+    rows = [[name, f"{count:,}", f"{count / summary['rows']:.1%}"] for name, count in counts]
+    if (hidden := len(rows) - _MOST_LABELS_SHOWN) > 1:
+        half = _MOST_LABELS_SHOWN // 2
+        rows[half:-half] = [[f"… {hidden:,} more; --json lists all", "", ""]]
+    noun = "label" if summary["kind"] == "multi-label" else "class"
+    print_table(None, [noun, "rows", "share"], rows, text_columns=1)

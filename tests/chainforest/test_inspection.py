@@ -1,0 +1,79 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from chainforest import inspection
+from chainforest.errors import InputError
+
+PETS = "id;size;colour;cat;dog\n1;1,5;red;1;1\n2;;blue;0;1\n3;2,5;red;0;0\n4;4;red;1;1\n"
+
+
+def inspect(*arguments):
+    app = typer.Typer(add_completion=False)
+    app.command()(inspection.inspect)
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.stdout
+
+
+@pytest.fixture
+def pets(tmp_path):
+    (tmp_path / "pets.csv").write_text(PETS)
+    return tmp_path / "pets.csv"
+
+
+def test_json(pets):
+    summary = json.loads(inspect(pets, "--labels", "cat,dog", "--json"))
+    (warning,) = summary.pop("warnings")
+    assert "--drop id" in warning
+    assert summary == {
+        **{"name": "pets", "kind": "multi-label", "target": None, "groups": None},
+        **{"rows": 4, "train_rows": None, "test_rows": None},
+        **{"features": 3, "feature_types": {"numeric": 2, "categorical": 1}},
+        **{"sparse": False, "missing_cells": 1, "labels": 2, "positives": 5},
+        **{"cardinality": 1.25, "distinct_label_sets": 3, "label_counts": {"cat": 2, "dog": 3}},
+    }
+
+
+def test_text(pets):
+    lines = [" ".join(line.split()) for line in inspect(pets, "--labels", "last:2").splitlines()]
+    assert {
+        *("pets: multi-label", "Rows 4", "numeric 2 (id, size)", "categorical 1 (colour)"),
+        *("Cardinality 1.250 labels per row", "Distinct label sets 3", "dog 3 75.0%"),
+    } <= set(lines)
+    assert lines[-1].startswith("Warning: Column 'id'")
+
+
+def test_classes_with_the_flags_of_run(pets):
+    flags = ["--target", "colour", "--test", pets, "--groups", "id", "--categorical", "cat,dog"]
+    summary = json.loads(inspect(pets, *flags, "--json"))
+    assert (summary["kind"], summary["label_counts"]) == ("multi-class", {"blue": 2, "red": 6})
+    assert (summary["train_rows"], summary["test_rows"], summary["groups"]) == (4, 4, 4)
+    assert summary["feature_types"] == {"numeric": 1, "categorical": 2}
+    assert "2 (from 'colour')" in inspect(pets, *flags)
+
+
+def test_a_built_in_set():
+    summary = json.loads(inspect("digit-segments", "--json"))
+    assert (summary["rows"], summary["labels"], summary["distinct_label_sets"]) == (1797, 7, 10)
+    with pytest.raises(InputError, match="--header-row says how to read a data file"):
+        inspect("digits", "--header-row", "0")
+    with pytest.raises(InputError, match="Did you mean 'digits'"):
+        inspect("digit")
+
+
+def test_a_catalogue_set_with_many_labels(shared_data):
+    summary = json.loads(inspect("enron", "--data-dir", shared_data, "--json"))
+    counts = [summary[key] for key in ("rows", "features", "labels", "positives")]
+    assert counts == [1702, 1001, 53, 3803 + 1947]
+    assert "13 more; --json lists all" in inspect("enron", "--data-dir", shared_data)
+
+
+def test_the_import_is_light():
+    heavy = "{'pandas', 'pyarrow', 'ray', 'sklearn', 'torch'}"
+    code = f"import sys, chainforest.inspection; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
