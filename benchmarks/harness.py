@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import os
 import resource
 import time
 from collections.abc import Callable
@@ -42,6 +43,7 @@ def race(rounds: int, *contestants: Callable[[], Any]) -> list[float]:
 
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any, float]:
     """Seconds, result and peak resident gigabytes (on Linux) of a process that does only this."""
+    os.environ["OMP_NUM_THREADS"] = "1"  # for libraries that the new process has yet to load
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_with_peak, work, *arguments).result()
 

@@ -8,10 +8,17 @@ from chainforest.errors import InputError
 if TYPE_CHECKING:
     from chainforest.api import run
     from chainforest.data import load_dataset
+    from chainforest.models.archive import load_model
+    from chainforest.models.exporting import export
 
-__all__ = ["InputError", "load_dataset", "run"]
+__all__ = ["InputError", "export", "load_dataset", "load_model", "run"]
 
-_HOMES = {"load_dataset": "chainforest.data", "run": "chainforest.api"}
+_HOMES = {
+    "export": "chainforest.models.exporting",
+    "load_dataset": "chainforest.data",
+    "load_model": "chainforest.models.archive",
+    "run": "chainforest.api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from chainforest import flags
+from chainforest import flags, inspection
 from chainforest.methods import METHODS
 from chainforest.printing import print_leaderboard, print_table
 from chainforest.shadowing import refuse_shadowed_packages
@@ -86,6 +86,9 @@ def run(
     raise typer.Exit(1 if len(failed) else 0)
 
 
+app.command()(inspection.inspect)
+
+
 @app.command()
 def report(run: flags.RunFolder) -> None:
     """Rebuild a run's report from its Parquet files, also while it is unfinished."""
@@ -98,6 +101,43 @@ def report(run: flags.RunFolder) -> None:
         print(write_report(RunFolder(run)))
     except (RunFolderError, OSError) as error:
         raise InputError(str(error)) from None
+
+
+@app.command()
+def export(
+    run: flags.RunFolder,
+    out: Annotated[str, Option(help="The model's file.")],
+    method: Annotated[str | None, Option(help="The method to refit. [default: the best]")] = None,
+    dataset: Annotated[str | None, Option(help="For a run with several data sets.")] = None,
+    trust_code: flags.TrustCode = False,
+) -> None:
+    """Refit a run's method on all the rows, and save it with its preprocessing."""
+    from chainforest.models import exporting
+
+    model = exporting.export(run, out, method=method, dataset=dataset, trust_code=trust_code)
+    print(f"Saved {model.method} to {out}")
+
+
+@app.command()
+@flags.with_reading_flags
+def predict(
+    model: Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")],
+    file: Annotated[str, Argument(metavar="FILE", help="New rows; columns match by name.")],
+    out: Annotated[
+        str | None, Option(help="A .csv, .tsv or .parquet file. [default: print]")
+    ] = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Give probabilities.")] = False,
+    trust_code: flags.TrustCode = False,
+    **reading: object,
+) -> None:
+    """Predict the labels of new rows with a saved model."""
+    from chainforest.models.archive import load_model
+    from chainforest.models.writing import refuse_unwritable, write_predictions
+
+    refuse_unwritable(out, model, file)
+    loaded = load_model(model, trust_code=trust_code)
+    predictions = (loaded.predict_proba if probabilities else loaded.predict)(file, **reading)
+    write_predictions(predictions, out)
 
 
 @app.command()

@@ -17,6 +17,9 @@ Target = Annotated[str | None, Option(help="The class column.")]
 Drop = Annotated[str | None, Option(help="Columns to leave out, with commas.")]
 Groups = Annotated[str | None, Option(help="A column whose groups are never split.")]
 DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINFOREST_DATA]")]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Allow an estimator class of your own to be imported.")
+]
 RunFolder = Annotated[str, Argument(metavar="RUN", help="A run's folder or URI.")]
 
 

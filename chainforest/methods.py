@@ -60,6 +60,14 @@ METHODS = (
     _label_method("chain-lr", "LogisticChain", "Chain of logistic regressions", default=True),
     _label_method("relevance-rf", "RelevanceForest", "A random forest per label", default=True),
     _label_method("majority", "MajorityLabelSet", "The most frequent label set", default=True),
+    Method(
+        "blend",
+        MULTI_LABEL,
+        "chainforest.blending:MultiLabelBlendClassifier",
+        "RBCC, powerset trees and a kernel method, blended",
+        neural=True,
+        default=True,
+    ),
     _class_method("forest", "Forest", "200 full-depth extra trees", default=True),
     *(
         _class_method(
@@ -83,6 +91,13 @@ METHODS = (
         for meta, learner in _META_LEARNERS.items()
         for features in ("trees", "linear", "log")
         if (meta, features) != ("cnn", "trees")
+    ),
+    Method(
+        "blend",
+        MULTI_CLASS,
+        "chainforest.blending:BlendClassifier",
+        "Extra trees, a kernel method and logistic regression, blended",
+        default=True,
     ),
     Method(
         "majority",

@@ -1,5 +1,6 @@
-"""Catch a user's own `tuning.py` or `cluster.py` before Python takes it for our package."""
+"""Users' own modules: find their estimators, and catch a `tuning.py` that would hide ours."""
 
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,3 +25,9 @@ def refuse_shadowed_packages(on_workers: bool = False) -> None:
                     f"{path.absolute()} hides chainforest's own '{name}' package. Rename it, or "
                     "run from another folder."
                 )
+
+
+def allow_imports_from_current_folder() -> None:
+    """`python -m` looks there, but a console script does not."""
+    if "" not in sys.path and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import socket
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -92,10 +93,12 @@ def _local(workers: int | None) -> Iterator[None]:
         from ray._private import node, ray_constants
 
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        stack.callback(_shut_down, set(psutil.Process().children(recursive=True)), scratch)
+        reaper = stack.enter_context(ExitStack())  # entered first, so that it acts last
+        stack.callback(_shut_down, scratch)
         # The API server is the process that asks cloud metadata services where it runs.
         with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
             _init(address="local", num_cpus=workers, include_dashboard=False, _temp_dir=scratch)
+        reaper.enter_context(_start_reaper(scratch))
         yield
 
 
@@ -107,17 +110,30 @@ def _init(**options: object) -> None:
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)  # type: ignore[arg-type]
 
 
-def _shut_down(earlier: set[psutil.Process], scratch: str) -> None:
+def _start_reaper(scratch: str) -> subprocess.Popen[bytes]:
+    script = Path(__file__).with_name("reaper.py")
+    pids = [str(process.pid) for process in _processes_of(scratch)]
+    command = [sys.executable, "-P", str(script), scratch, *pids]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+
+
+def _shut_down(scratch: str) -> None:
     """`ray.shutdown` returns while workers are still ending; wait for them, and end stragglers."""
     import ray
 
-    ours: set[psutil.Process] = set()
-    for child in set(psutil.Process().children()) - earlier:
-        with suppress(psutil.Error):
-            if scratch in " ".join(child.cmdline()):
-                ours |= {child, *child.children(recursive=True)}
+    ours = _processes_of(scratch)
     ray.shutdown()
     for process in ours:
         with suppress(psutil.Error):
             process.kill()
     psutil.wait_procs(ours, timeout=1)
+
+
+def _processes_of(scratch: str) -> set[psutil.Process]:
+    """Our children that were told of Ray's folder, and all their descendants."""
+    found: set[psutil.Process] = set()
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if f"{scratch}/" in " ".join(child.cmdline()):
+                found |= {child, *child.children(recursive=True)}
+    return found

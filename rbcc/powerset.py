@@ -14,7 +14,7 @@ from sklearn.tree._tree import Tree
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval
 
-from rbcc.base import MultiLabelClassifier
+from rbcc.base import MultiLabelClassifier, chunk_of
 from rbcc.scaling import FeatureScaler
 
 SCORES_AT_ONCE = 2**22
@@ -22,6 +22,10 @@ SCORES_AT_ONCE = 2**22
 
 class PowersetClassifier(MultiLabelClassifier):
     """Predicts the best seen set. A label's probability is the sum over the sets that hold it."""
+
+    def set_probabilities(self, X: Any) -> np.ndarray:
+        """(rows, sets) probabilities of `seen_sets_`, whose columns are the labels that vary."""
+        return self._set_probabilities(chunk_of(self._check_features(X), slice(None)))
 
     def _fit(self, X: Any, Y: np.ndarray) -> None:
         self.seen_sets_, classes = np.unique(Y, axis=0, return_inverse=True)

@@ -29,7 +29,65 @@ FOLDS = [Interval(Integral, 2, None, closed="left"), Options(Integral, {0}), Non
 EPSILON = [Interval(Real, SMALLEST_EPSILON, 1 / SMALLEST_EPSILON, closed="both")]
 
 
-class LayeredClassifier(ClassifierMixin, BaseEstimator):
+class MultiClassClassifier(ClassifierMixin, BaseEstimator):
+    """Checks the input, fills missing values, and predicts a bounded number of rows at a time."""
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes) probabilities, in the order of `classes_`."""
+        return self._by_chunk(X, lambda probabilities: probabilities)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's most probable class."""
+        return self._by_chunk(X, lambda probabilities: self.classes_[probabilities.argmax(axis=1)])
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        """A function from prepared rows to their class probabilities."""
+        raise NotImplementedError
+
+    def _cells_per_row(self) -> int:
+        """The size of the widest intermediate result in prediction."""
+        return len(self.classes_)
+
+    def _begin_fit(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # a refit that fails must not leave half of the old model
+        self._validate_params()
+        X, y = validate_data(
+            self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
+        )
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.columns_ = InputColumns().fit(X)
+        return self.columns_.transform(X), codes
+
+    def _by_chunk(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        check_is_fitted(self)
+        predictor = self._predictor()
+        return np.concatenate([finish(_normalised(predictor(x))) for x in self._chunks(X)])
+
+    def _chunks(self, X: Any) -> Iterator[Any]:
+        X = validate_data(
+            self,
+            X,
+            accept_sparse="csr",
+            dtype=(np.float32, np.float64),
+            ensure_all_finite="allow-nan",
+            reset=False,
+        )
+        width = self._cells_per_row() + (
+            0 if self.columns_.keep_sparse else len(self.columns_.kept)
+        )
+        size = int(np.clip(CELLS_AT_ONCE // width, 1, MOST_ROWS_AT_ONCE))
+        return (self.columns_.transform(X[rows]) for rows in gen_batches(X.shape[0], size))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class LayeredClassifier(MultiClassClassifier):
     """A classifier that starts with a forest.
 
     `fit` is `begin`, then `add_layer` for as long as that returns another job. A pool of workers
@@ -76,16 +134,8 @@ class LayeredClassifier(ClassifierMixin, BaseEstimator):
 
     def begin(self, X: Any, y: Any) -> LayerJob:
         """Check the settings, the data and the memory, and return the first layer's job."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # a refit that fails must not leave half of the old model
-        self._validate_params()
-        X, y = validate_data(
-            self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
-        )
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        self.columns_ = InputColumns().fit(X)
-        job = LayerJob(self.first_forest(), self.columns_.transform(X), codes, len(self.classes_))
+        x, codes = self._begin_fit(X, y)
+        job = LayerJob(self.first_forest(), x, codes, len(self.classes_))
         check_memory(self._memory_needs(job), self.max_memory_gb)
         return job
 
@@ -93,50 +143,14 @@ class LayeredClassifier(ClassifierMixin, BaseEstimator):
         """Take the forest that `job` grew. Return the next job, or None once fitted."""
         raise NotImplementedError
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes) probabilities, in the order of `classes_`."""
-        return self._by_chunk(X, lambda probabilities: probabilities)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's most probable class."""
-        return self._by_chunk(X, lambda probabilities: self.classes_[probabilities.argmax(axis=1)])
-
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        """A function from prepared rows to their class probabilities."""
-        raise NotImplementedError
-
     def _cells_per_row(self) -> int:
-        """The size of the widest intermediate result in prediction."""
         return len(self.classes_) * self.n_estimators * (getattr(self, "folds", None) or 1)
 
     def _memory_needs(self, job: LayerJob) -> dict[str, float]:
         return {"Lower n_estimators or max_depth, or raise min_samples_leaf": layer_bytes(job)}
 
-    def _by_chunk(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        check_is_fitted(self, "layers_")
-        predictor = self._predictor()
-        return np.concatenate([finish(_normalised(predictor(x))) for x in self._chunks(X)])
-
-    def _chunks(self, X: Any) -> Iterator[Any]:
-        X = validate_data(
-            self,
-            X,
-            accept_sparse="csr",
-            dtype=(np.float32, np.float64),
-            ensure_all_finite="allow-nan",
-            reset=False,
-        )
-        width = self._cells_per_row() + (
-            0 if self.columns_.keep_sparse else len(self.columns_.kept)
-        )
-        size = int(np.clip(CELLS_AT_ONCE // width, 1, MOST_ROWS_AT_ONCE))
-        return (self.columns_.transform(X[rows]) for rows in gen_batches(X.shape[0], size))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = True
-        return tags
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "layers_")
 
 
 def layer_bytes(job: LayerJob) -> float:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +15,7 @@ from chainforest.errors import InputError, suggestion
 from chainforest.experiment import MethodEntry
 from chainforest.methods import Method, find_method
 from chainforest.running.identity import code_identity, to_json, uninstalled_modules
+from chainforest.shadowing import allow_imports_from_current_folder
 from rbcc.graph import check_edges
 from rbcc.structure import DagRequest
 from tuning.space import Space
@@ -121,8 +121,8 @@ def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> A
 
 
 def _import(method: Method) -> Any:
-    if ":" in method.name and "" not in sys.path and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # `python -m` looks here, but a console script does not
+    if ":" in method.name:
+        allow_imports_from_current_folder()
     try:
         return method.estimator_class()
     except Exception as error:  # a user's module can raise anything

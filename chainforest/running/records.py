@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
@@ -15,22 +14,18 @@ from chainforest.running.identity import to_json
 from chainforest.running.plan import Skipped, Task, metric_for
 from chainforest.running.shipping import signed
 from chainforest.sources import Source
+from chainforest.versions import library_versions
 from cluster.attempts import Attempt
 from cluster.fitting import Fitted
 from rbcc.graph import Edge
 from rbcc.structure import DagRequest
 from tuning.search import Trial
 
-LIBRARIES = (
-    *("chainforest", "ray", "optuna", "torch", "pgmpy"),
-    *("scikit-learn", "numpy", "scipy", "pandas", "pyarrow"),
-)
-
 
 def description(experiment: Experiment) -> dict[str, Any]:
     return {
         "experiment": json.loads(to_json(experiment.model_dump(exclude_none=True))),
-        "versions": {library: _version(library) for library in LIBRARIES},
+        "versions": library_versions(),
     }
 
 
@@ -177,10 +172,3 @@ def _layers(fitted: Fitted, actual: np.ndarray) -> list[dict[str, Any]]:
         }
         for layer, accuracy in enumerate(accuracies, 1)
     ]
-
-
-def _version(library: str) -> str | None:
-    try:
-        return version(library)
-    except PackageNotFoundError:  # a job runs chainforest from its uploaded folder
-        return None

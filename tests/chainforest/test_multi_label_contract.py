@@ -1,6 +1,8 @@
 """What every multi-label method in the table promises."""
 
 import pickle
+from contextlib import suppress
+from unittest import SkipTest
 
 import numpy as np
 import pandas as pd
@@ -52,8 +54,9 @@ def test_scikit_learns_checks(model, monkeypatch):
     for estimator, check in estimator_checks_generator(model):
         name = check.func.__name__
         if name not in NOT_FOR_LABEL_MATRICES | TOO_STRICT:
-            check(estimator)
-            ran += 1
+            with suppress(SkipTest):  # one check's skip must not end the others
+                check(estimator)
+                ran += 1
     assert ran > 35
 
 

@@ -1,0 +1,157 @@
+"""The two blends, as scikit-learn estimators."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+
+import rbcc
+from chainforest.blending.members import (
+    ClassesMember,
+    KernelMember,
+    LogisticMember,
+    Member,
+    NetworkMember,
+    SetsMember,
+)
+from chainforest.blending.weights import blended, choose_weights
+from rbcc.base import MultiLabelClassifier
+from stacking import ForestClassifier
+from stacking.base import COUNT, POSITIVE, MultiClassClassifier
+
+_SHARED = {
+    "n_estimators": [COUNT],
+    "gamma": [POSITIVE],
+    "alpha": [POSITIVE],
+    "folds": [Interval(Integral, 2, None, closed="left")],
+    "random_state": ["random_state"],
+}
+
+
+class _Blend:
+    folds: int
+    random_state: Any
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {
+            "gamma": {"low": 0.25, "high": 4.0, "log": True},
+            "alpha": {"low": 0.02, "high": 2.0, "log": True},
+        }
+
+    def _members(self, seed: int) -> list[Member]:
+        raise NotImplementedError
+
+    def _fit_members(self, X: Any, target: np.ndarray) -> None:
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        self.weights_ = choose_weights(lambda: self._members(seed), X, target, self.folds, seed)
+        self.members_ = [member.fit(X, target) for member in self._members(seed)]
+
+
+class BlendClassifier(_Blend, MultiClassClassifier):
+    """Extra trees, Laplacian kernel ridge regression and logistic regression, blended.
+
+    `n_estimators` is the trees'; `gamma` (over the mean distance) and `alpha` are the kernel's.
+    `weights_` holds the members' weights, in that order, chosen over `folds` folds.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = _SHARED
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 300,
+        gamma: float = 1.0,
+        alpha: float = 0.3,
+        folds: int = 4,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.gamma = gamma
+        self.alpha = alpha
+        self.folds = folds
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> "BlendClassifier":
+        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
+        X, classes = self._begin_fit(X, y)
+        if len(self.classes_) > 1:
+            self._fit_members(X, classes)
+        else:
+            self.members_ = []
+        return self
+
+    def _members(self, seed: int) -> list[Member]:
+        trees = ForestClassifier(n_estimators=self.n_estimators, random_state=seed)
+        return [ClassesMember(trees), KernelMember(self.gamma, self.alpha, seed), LogisticMember()]
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        if not self.members_:
+            return lambda x: np.ones((x.shape[0], 1))
+        return lambda x: blended(self.members_, self.weights_, x)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "members_")
+
+
+class MultiLabelBlendClassifier(_Blend, MultiLabelClassifier):
+    """Powerset extra trees, Laplacian kernel ridge regression and RBCC, blended over seen sets.
+
+    `epochs`, `n_networks` and `device` are RBCC's. The rest is as in `BlendClassifier`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **_SHARED,
+        "epochs": [COUNT],
+        "n_networks": [COUNT],
+        "device": [str],
+    }
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 300,
+        gamma: float = 1.0,
+        alpha: float = 0.3,
+        epochs: int = 80,
+        n_networks: int = 1,
+        folds: int = 4,
+        device: str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.gamma = gamma
+        self.alpha = alpha
+        self.epochs = epochs
+        self.n_networks = n_networks
+        self.folds = folds
+        self.device = device
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: np.ndarray) -> None:
+        self.seen_sets_ = np.unique(Y, axis=0)
+        self._fit_members(X, Y)
+
+    def _members(self, seed: int) -> list[Member]:
+        trees = rbcc.PowersetTreesClassifier(self.n_estimators, random_state=seed)
+        network = rbcc.RBCCClassifier(
+            epochs=self.epochs,
+            n_networks=self.n_networks,
+            decoder="seen",
+            device=self.device,
+            random_state=seed,
+        )
+        return [
+            SetsMember(trees),
+            KernelMember(self.gamma, self.alpha, seed),
+            NetworkMember(network),
+        ]
+
+    def _predict(self, X: Any) -> np.ndarray:
+        return self.seen_sets_[blended(self.members_, self.weights_, X).argmax(axis=1)]
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return (blended(self.members_, self.weights_, X) @ self.seen_sets_).clip(0, 1)

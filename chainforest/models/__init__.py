@@ -1,0 +1,1 @@
+"""Refit a method from a run, save it without pickle, and predict with it."""

@@ -1,0 +1,49 @@
+"""Write a model's predictions to a file or to standard output."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from chainforest.errors import InputError
+from reports.location import Location
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def refuse_unwritable(out: str | None, *inputs: str) -> None:
+    if out is None:
+        return
+    if Path(out).suffix.lower() not in (".csv", ".tsv", ".parquet"):
+        raise InputError(f"--out must end in .csv, .tsv or .parquet, unlike {out}.")
+    if Path(out).exists() and any(Path(i).exists() and Path(out).samefile(i) for i in inputs):
+        raise InputError(f"--out would overwrite the input, {out}. Choose another name.")
+
+
+def write_predictions(predictions: pd.DataFrame, out: str | None) -> None:
+    if out is None:
+        _as_text(predictions).to_csv(sys.stdout, index=False)
+        return
+    path = Path(out)
+    try:
+        with Location(path.parent).writing(path.name) as stream:
+            if path.suffix.lower() == ".parquet":
+                predictions.to_parquet(stream, index=False)
+            else:
+                delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+                _as_text(predictions).to_csv(stream, index=False, sep=delimiter)
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}.") from None
+
+
+def _as_text(predictions: pd.DataFrame) -> pd.DataFrame:
+    """An apostrophe keeps a spreadsheet from running a name such as =1+1 as a formula."""
+    guarded = predictions.rename(columns=_guarded)
+    for column in guarded.select_dtypes(exclude="number"):
+        guarded[column] = guarded[column].map({v: _guarded(v) for v in guarded[column].unique()})
+    return guarded
+
+
+def _guarded(name: str) -> str:
+    is_formula = len(name) > 1 and name.startswith(FORMULA_STARTS)
+    return f"'{name}" if is_formula and pd.isna(pd.to_numeric(name, errors="coerce")) else name

@@ -1,0 +1,19 @@
+"""The versions of the libraries that decide a result."""
+
+from importlib.metadata import PackageNotFoundError, version
+
+LIBRARIES = (
+    *("chainforest", "ray", "optuna", "torch", "pgmpy"),
+    *("scikit-learn", "numpy", "scipy", "pandas", "pyarrow", "skops"),
+)
+
+
+def library_versions() -> dict[str, str | None]:
+    return {library: _version(library) for library in LIBRARIES}
+
+
+def _version(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:  # a job runs chainforest from its uploaded folder
+        return None

@@ -1,0 +1,32 @@
+# For nodes that have Ray 2.61 and nothing else. From the root of a clone:
+#   ray job submit --runtime-env examples/runtime-env.yaml --working-dir . -- \
+#       python -m chainforest run demo --out s3://my-bucket/demo
+pip:
+  - cloudpickle>=3
+  - defusedxml>=0.7
+  - filelock>=3.13
+  - jinja2>=3.1
+  - matplotlib>=3.9
+  - networkx>=3.2
+  - numpy>=2.0,<3
+  - openpyxl>=3.1,<4
+  - optuna>=5.1,<6
+  - pandas>=3.0,<4
+  - pgmpy>=1.1.2,<1.2
+  - pooch>=1.8
+  - psutil>=6
+  - pyarrow>=21
+  - pydantic>=2.9,<3
+  - ray[default,tune]>=2.61,<2.62
+  - requests>=2.31
+  - rich>=13
+  - scikit-learn>=1.9,<2
+  - scipy>=1.15
+  - skops>=0.13
+  - statsmodels>=0.14
+  - threadpoolctl>=3.5
+  - torch>=2.11,<3
+  - tqdm>=4.66
+  - typer>=0.16
+env_vars:
+  AWS_DEFAULT_REGION: us-east-1
