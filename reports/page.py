@@ -1,21 +1,16 @@
 """`report.html`: one self-contained page, built from a run's Parquet tables alone."""
 
-from html import escape
-
-from reports.folder import RunFolder
-from reports.leaderboard import leaderboard
+from reports.folder import REPORT, RunFolder
 
 
 def write_report(folder: RunFolder) -> str:
-    """Write the page into the run folder and return its path."""
-    tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
-    sections = [
-        f"<h2>{escape(str(name))}</h2>"
-        + board.drop(columns=["dataset", "metric", "score"])
-        .dropna(axis="columns", how="all")
-        .to_html(index=False, float_format="{:.3f}".format, border=0)
-        for name, board in leaderboard(*tables).groupby("dataset", sort=False)
-    ]
-    head = '<!doctype html><meta charset="utf-8"><title>chainforest</title>'
-    folder.location.write("report.html", head + "".join(sections))
-    return f"{folder.location.shown}/report.html"
+    """Write the page and its exported tables into the run folder, and return the page's path."""
+    # SciPy's statistics take a second to import, for which a run's bad input need not wait.
+    from reports.contents import contents
+    from reports.exports import write_tables
+    from reports.rendering import render
+
+    report = contents(folder.manifest(), folder.tables())
+    exported = write_tables(folder.location, report.tables())
+    folder.location.write(REPORT, render(report, exported))
+    return f"{folder.location.shown}/{REPORT}"

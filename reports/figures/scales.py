@@ -1,0 +1,47 @@
+"""Scales for scores, on which a baseline far behind does not squeeze the rest into one spot."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+FAR = 2  # a gap this many times as wide as all that is ahead of it
+
+
+def far_behind(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Which intervals to leave off the scale, where higher is better. Most of them stay on it."""
+    order = np.argsort(-high)
+    for kept in range(max(2, math.ceil(len(order) * 0.6)), len(order)):
+        bottom = low[order[:kept]].min()
+        span = high[order[0]] - bottom
+        if span > 0 and bottom - high[order[kept]] > FAR * span:
+            return high < bottom
+    return np.zeros(len(order), dtype=bool)
+
+
+def interval_bars(
+    rows: Sequence[Mapping[str, float]], middle: str, sign: int, with_zero: bool = False
+) -> list[dict[str, float]]:
+    """Where each row's interval, its `middle` and zero lie, in percent of one shared scale.
+
+    The leading rows have the highest `middle` times `sign`. One that is far from them gets only
+    `beyond`: -1 if it lies to the left, 1 if to the right.
+    """
+    values = np.array([[row["low"], row[middle], row["high"]] for row in rows]).reshape(-1, 3)
+    values = np.where(np.isnan(values), values[:, 1:2], values)
+    known, far = ~np.isnan(values[:, 1]), np.zeros(len(values), dtype=bool)
+    facing = sign * values[known]
+    far[known] = far_behind(facing.min(axis=1), facing.max(axis=1))
+    shown = [*values[known & ~far].ravel(), *([0.0] if with_zero else [])]
+    start = min(shown, default=0.0)
+    width = max(shown, default=0.0) - start or 1.0
+    bars: list[dict[str, float]] = []
+    for own, is_known, is_far in zip(values, known, far, strict=True):
+        bar = {"zero": round(-100 * start / width, 1)} if with_zero else {}
+        if is_far:
+            bar["beyond"] = -sign
+        elif is_known:
+            places = (100 * (own - start) / width).round(1).tolist()
+            bar.update(zip(("low", "middle", "high"), places, strict=True))
+        bars.append(bar)
+    return bars

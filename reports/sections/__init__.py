@@ -1,0 +1,1 @@
+"""What the page says of one data set: a module for each section, which fills its table."""

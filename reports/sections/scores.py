@@ -1,0 +1,42 @@
+"""The leaderboard, the paired comparisons and the published figures."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from reports.schemas import LOWER_IS_BETTER, METRICS
+from reports.study import Study
+
+
+def leaderboard_table(study: Study) -> pd.DataFrame:
+    columns = ["place", "method", "metric", "score", "low", "high", "finished", "planned"]
+    return study.board[[*columns, *METRICS, "fit_seconds", "predict_seconds"]]
+
+
+def comparisons_table(study: Study) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"metric": study.metric, **asdict(duel), "verdict": duel.verdict}
+        for duel in study.comparison.duels
+    )
+
+
+def published_table(study: Study) -> pd.DataFrame:
+    """`lead` is positive where ours is better, for a loss too."""
+    ours = {row["method"]: row for row in study.board.to_dict("records")}
+    rows = []
+    for figure in study.published.itertuples():
+        own = ours.get(figure.method, {})
+        value = own.get(figure.metric, float("nan"))
+        has_interval = own and figure.metric == study.metric
+        rows.append(
+            {
+                "method": figure.method,
+                "metric": figure.metric,
+                "published": figure.value,
+                "ours": value,
+                "low": own["low"] if has_interval else float("nan"),
+                "high": own["high"] if has_interval else float("nan"),
+                "lead": (value - figure.value) * (-1 if figure.metric in LOWER_IS_BETTER else 1),
+            }
+        )
+    return pd.DataFrame(rows)

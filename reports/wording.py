@@ -1,0 +1,78 @@
+"""How numbers, metrics and lists are written for a reader."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+MISSING = "–"
+
+_METRIC_NAMES = {
+    "subset_accuracy": "subset accuracy",
+    "hamming_loss": "Hamming loss",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+}
+
+
+def metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric)
+
+
+def metric_heading(metric: str) -> str:
+    name = metric_name(metric)
+    return name[:1].upper() + name[1:]
+
+
+def score(value: Any) -> str:
+    """Three decimals, or more where those would hide a small loss or difference."""
+    if pd.isna(value):
+        return MISSING
+    decimals = 3
+    if 1e-9 < abs(value) < 0.001:
+        decimals = min(6, -math.floor(math.log10(abs(value))))
+    return f"{round(value, decimals) + 0.0:.{decimals}f}".replace("-", "−")
+
+
+def signed(value: Any) -> str:
+    return f"+{score(value)}" if pd.notna(value) and value > 1e-9 else score(value)
+
+
+def p_value(value: Any) -> str:
+    if pd.isna(value):
+        return MISSING
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def p_equals(value: float) -> str:
+    return f"p\u00a0{'' if value < 0.001 else '= '}{p_value(value)}".replace(" ", "\u00a0")
+
+
+def seconds(value: Any) -> str:
+    if pd.isna(value):
+        return MISSING
+    if value < 0.01:
+        return "< 0.01"
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    names = list(names)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
+
+
+def split_name(split: str, repeat: int) -> str:
+    return f"{split}, repeat {repeat}" if repeat else split
+
+
+def shortened(name: str, most: int) -> str:
+    """One line of printable text. The middle goes, since similar names differ at their ends."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"

@@ -1,0 +1,110 @@
+"""Run folders written without a run: given predictions, scored by scikit-learn."""
+
+import numpy as np
+from sklearn import metrics
+
+from reports.folder import RunFolder
+from reports.gathering import trial_key
+
+
+def scored(actual, predicted):
+    f1 = {
+        f"{average}_f1": metrics.f1_score(actual, predicted, average=average, zero_division=0)
+        for average in ("macro", "micro")
+    }
+    right = metrics.accuracy_score(actual, predicted)
+    if actual.ndim == 1:
+        return {"accuracy": right, **f1}
+    return {"subset_accuracy": right, "hamming_loss": metrics.hamming_loss(actual, predicted), **f1}
+
+
+def prediction_rows(rows, actual, predicted, labels):
+    def names(cells):
+        return [labels[k] for k in (np.flatnonzero(cells) if actual.ndim == 2 else [cells])]
+
+    return [
+        {"row": row, "actual": names(a), "predicted": names(p), "correct": np.array_equal(a, p)}
+        for row, a, p in zip(rows.tolist(), actual, predicted, strict=True)
+    ]
+
+
+class Run:
+    def __init__(self, place, seed=0):
+        self.place, self.rng = place, np.random.default_rng(seed)
+        self.planned = {"plan": [], "datasets": [], "published": []}
+        self.records, self.data = [], {}
+
+    def dataset(self, name, labels="abc", kind="multi-class", rows=400, **facts):
+        is_multi_label = kind == "multi-label"
+        if is_multi_label:
+            y = (self.rng.random((rows, len(labels))) < 0.4).astype(int)
+        else:
+            y = self.rng.integers(len(labels), size=rows)
+        self.data[name] = (list(labels), y)
+        metric = "subset_accuracy" if is_multi_label else "accuracy"
+        self.planned["datasets"].append(
+            {"dataset": name, "kind": kind, "metric": metric, "rows": rows, "features": 5}
+            | {"labels": list(labels), "warnings": [], "fingerprint": name, **facts}
+        )
+
+    def plan(self, dataset, method, split="test", repeat=0, rows=None, **extra):
+        """A task that has not finished. By default it tests on the second half of the rows."""
+        size, key = len(self.data[dataset][1]), f"key{len(self.planned['plan'])}"
+        rows = np.arange(size // 2, size) if rows is None else rows
+        self.planned["plan"].append(
+            {"dataset": dataset, "method": method, "split": split, "repeat": repeat, "key": key}
+            | {"train_rows": size - len(rows), "test_rows": len(rows), "search_key": key}
+            | {"trials": 0, "dags": [], **extra}
+        )
+        return key, rows
+
+    def fit(self, dataset, method, skill, *place, layers=(), trials=(), dags=(), **extra):
+        """A finished task, which gets the share `skill` of its test rows wholly right."""
+        uses = [{"key": f"dag{len(self.records)}-{k}", "rows": "train"} for k in range(len(dags))]
+        key, rows = self.plan(dataset, method, *place, trials=len(trials), dags=uses, **extra)
+        labels, y = self.data[dataset]
+        actual, predicted = y[rows], y[rows].copy()
+        wrong = self.rng.permutation(len(rows))[round(skill * len(rows)) :]
+        if y.ndim == 2:
+            predicted[wrong, self.rng.integers(len(labels), size=len(wrong))] ^= 1
+        else:
+            predicted[wrong] = (predicted[wrong] + 1) % len(labels)
+        record = {
+            **scored(actual, predicted),
+            **{"status": "ok", "fit_seconds": 10 ** self.rng.uniform(-1, 2), "params": "{}"},
+            "predict_seconds": 0.1,
+            "layers": list(layers),
+            "predictions": prediction_rows(rows, actual, predicted, labels),
+        }
+        self.records.append(("tasks", key, record))
+        for number, trial in enumerate(trials):
+            self.records.append(("trials", trial_key(key, number), {"trial": number, **trial}))
+        for use, (learner, edges) in zip(uses, dags, strict=True):
+            named = [{"parent": parent, "child": child} for parent, child in edges]
+            dag = {"learner": learner, "residual": "labels", "max_parents": 4, "edges": named}
+            self.records.append(("dags", use["key"], dag))
+        return actual, predicted
+
+    def fail(self, dataset, method, error, *place, **extra):
+        key, _ = self.plan(dataset, method, *place, **extra)
+        record = {"status": "failed", "error": error, "traceback": f"Traceback: {error}"}
+        self.records.append(("tasks", key, record))
+
+    def publish(self, dataset, method, metric, value):
+        figure = {"dataset": dataset, "method": method, "metric": metric, "value": value}
+        self.planned["published"].append(figure)
+
+    def written(self, gather=True, name="study"):
+        folder = RunFolder(self.place)
+        with folder.claimed():
+            folder.begin({"experiment": {"name": name}}, self.planned)
+            for record in self.records:
+                folder.put(*record)
+            if gather:
+                folder.gather()
+        return folder
+
+
+def layer(number, test_accuracy, chosen=False):
+    scores = {"validation_accuracy": test_accuracy - 0.02, "test_accuracy": test_accuracy}
+    return {"layer": number, "chosen": chosen, **scores}

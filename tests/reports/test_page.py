@@ -1,0 +1,328 @@
+"""The page and its exported tables, from run folders of every sort."""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from sklearn.metrics import precision_recall_fscore_support
+
+from reports.exports import as_csv, as_latex
+from reports.page import write_report
+from tests.reports.runs import Run, layer
+
+HOSTILE = ["<script>", "=1+1", "$x$", "a_b&c", '"><img src=x>', "a|*b*\\", "猫 {{ 7*7 }}"]
+
+
+class Page(HTMLParser):
+    """The tags, the text of the heading and of the figures, and all text."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.html, self.tags, self.attributes, self.pieces, self.drawn = html, set(), [], [], []
+        self.feed(html)
+        self.text = " ".join("".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        if self.lasttag != "style":
+            self.pieces.append(data)
+        if self.lasttag == "text":
+            self.drawn.append(data)
+
+    @property
+    def answer(self):
+        return Page(re.search("<h1>(.*)</h1>", self.html, re.DOTALL)[1]).text
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Run(tmp_path / "run")
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For tests of words and tables, to which charts add only time."""
+    monkeypatch.setattr("reports.contents.MOST_DATASETS_WITH_CHARTS", 0)
+
+
+def report(run, **how):
+    return Page(Path(write_report(run.written(**how))).read_text(encoding="utf-8"))
+
+
+def table(run, name):
+    return pd.read_csv(run.place / f"tables/{name}.csv")
+
+
+def folds(run, dataset, method, skills, repeat=0):
+    for k, skill in enumerate(skills):
+        run.fit(dataset, method, skill, f"fold-{k + 1}", repeat, np.arange(k, 400, 5))
+
+
+@pytest.mark.usefixtures("undrawn")
+class TestAnswer:
+    @pytest.mark.parametrize(
+        ("skills", "answer"),
+        [
+            ([0.6, 0.9], "b is best (accuracy 0.900), 0.300 ahead of a, and the two can be told"),
+            ([0.81, 0.8], "a leads (accuracy 0.810), 0.010 ahead of b, but the two cannot be told"),
+            ([0.8, 0.8], "a and b tie for first (accuracy 0.800)."),
+            ([0.8], "a is the only method with a result (accuracy 0.800)."),
+        ],
+    )
+    def test_one_data_set(self, run, skills, answer):
+        run.dataset("d")
+        for method, skill in zip("ab", skills, strict=False):
+            run.fit("d", method, skill)
+        assert report(run).answer.startswith(answer)
+
+    def test_the_lowest_loss_wins(self, run):
+        run.dataset("d", "wxyz", "multi-label", metric="hamming_loss")
+        run.fit("d", "a", 0.5)
+        run.fit("d", "b", 0.9)
+        assert report(run).answer.startswith("b is best (Hamming loss 0.025), 0.100 ahead of a,")
+        [duel] = table(run, "comparisons").itertuples()
+        assert 0 < duel.low < duel.lead < duel.high
+
+    def test_only_splits_that_both_finished_are_compared(self, run):
+        run.dataset("d")
+        folds(run, "d", "whole", [0.5, 0.5, 0.5, 1, 1])
+        folds(run, "d", "part", [0.9, 0.9125, 0.8875])
+        run.fail("d", "part", "MemoryError", "fold-4")
+        run.plan("d", "part", "fold-5")
+        page = report(run, gather=False)
+        assert page.answer.startswith(
+            "whole leads so far (accuracy 0.700), though it is 0.400 behind part on the 3 splits"
+        )
+        assert "Unfinished run: 1 fit to go" in page.text
+        [duel] = table(run, "comparisons").itertuples()
+        assert (duel.splits, duel.test, duel.verdict) == (3, "corrected t-test", "leader worse")
+        assert table(run, "leaderboard")["finished"].tolist() == [5, 3]
+
+    def test_methods_with_no_split_in_common_are_not_compared(self, run):
+        run.dataset("d")
+        for method, done, waiting in [("a", 0, 1), ("b", 1, 0)]:
+            run.fit("d", method, 0.9 - done / 2, "test", done)
+            run.plan("d", method, "test", waiting)
+        assert report(run).answer.endswith("but shares no finished split with b.")
+
+    def test_an_unsteady_third_keeps_the_leader_from_winning(self, run):
+        run.dataset("d")
+        folds(run, "d", "a", [0.9] * 5)
+        folds(run, "d", "b", [0.8] * 5)
+        folds(run, "d", "c", [1, 1, 1, 0.4, 0.4])
+        answer = report(run).answer
+        assert answer.startswith("a leads")
+        assert answer.endswith("it is not shown to beat c.")
+
+    @pytest.mark.parametrize(
+        ("split", "shift", "test"),
+        [("test", 0, "bootstrap"), ("time", 0, "bootstrap"), ("holdout", 9, "corrected t-test")],
+    )
+    def test_the_test_suits_the_split(self, run, split, shift, test):
+        run.dataset("d")
+        for method in "ab":
+            for repeat in range(3):
+                run.fit("d", method, 0.8, split, repeat, np.arange(100) + shift * repeat)
+        report(run)
+        assert table(run, "comparisons")["test"].tolist() == [test]
+
+    def test_the_data_sets_groups_reach_the_bootstrap(self, run):
+        run.dataset("d", groups=[0] * 200 + [1] * 200)
+        run.fit("d", "a", 0.9)
+        run.fit("d", "b", 0.2)
+        assert report(run).answer.endswith("there is too little data for a test.")
+
+    def test_data_sets_are_ranked_in_comparable_groups(self, run):
+        for number in range(9):
+            name = f"d{number}"
+            run.dataset(name, rows=40, fingerprint=str(number % 8))
+            run.fit(name, "weak", 0.5)
+            run.fit(name, "strong", 0.9) if number else run.fail(name, "strong", "Error")
+            if number in (1, 2):
+                run.fit(name, "extra", 1.0)
+        run.dataset("other kind", kind="multi-label", rows=40)
+        run.fit("other kind", "weak", 0.9)
+        page = report(run)
+        assert page.answer == (
+            "Over 7 multi-class data sets and 2 methods that they share, strong is best (mean rank "
+            "1.00 of 2), 0.400 ahead of weak in mean accuracy, and the two can be told apart."
+        )
+        assert "Over 2 multi-class data sets, extra leads" in page.text
+        assert "failed or unfinished fits: d0." in page.text
+        assert "same rows as another data set: d8." in page.text
+        assert table(run, "ranks").groupby("group")["datasets"].first().tolist() == [7, 5, 2]
+
+    def test_ranks_put_the_lowest_loss_first(self, run):
+        for name in "de":
+            run.dataset(name, kind="multi-label", rows=40, metric="hamming_loss")
+            run.fit(name, "a", 0.3)
+            run.fit(name, "b", 0.9)
+        assert "b leads (mean rank 1.00 of 2), 0.200 ahead of a" in report(run).answer
+
+
+@pytest.mark.parametrize("gather", [True, False])
+@pytest.mark.parametrize("datasets", [0, 1, 2])
+def test_a_run_with_no_results(run, gather, datasets):
+    for name in "de"[:datasets]:
+        run.dataset(name)
+        run.plan(name, "a")
+        run.plan(name, "b", skip_reason="it is not for multi-class data")
+        run.publish(name, "a", "accuracy", 0.9)
+    page = report(run, gather=gather)
+    assert page.answer == "There is no answer yet: no fit has finished."
+    assert not re.search(r"\b(nan|None|NA)\b", page.text)
+
+
+@pytest.mark.parametrize("datasets", [1, 2])
+def test_a_run_in_which_everything_failed(run, datasets):
+    for name in "de"[:datasets]:
+        run.dataset(name)
+        for repeat in range(2):
+            run.fail(name, "a", "ValueError: no good", "test", repeat)
+    page = report(run)
+    assert page.answer == "There is no answer: every fit failed."
+    assert "a on d: 2 fits failed" in page.text
+    assert "Traceback: ValueError: no good" in page.text
+
+
+def test_the_details_of_a_data_set(run):
+    run.dataset("d", warnings=["Row 3 is odd."], credit="Made up by a test")
+    layers = [layer(1, 0.7), layer(2, 0.8, chosen=True), layer(3, 0.85)]
+    trials = [
+        {"status": "ok", "score": 0.6},
+        {"status": "stopped", "score": 0.99},
+        {"status": "failed", "error": "Diverged"},
+        {"status": "ok", "score": 0.7},
+    ]
+    actual, predicted = run.fit("d", "a", 0.8, layers=layers, trials=trials)
+    run.publish("d", "a", "accuracy", 0.9)
+    page = report(run)
+    for words in ("Row 3 is odd.", "Made up by a test", "0.100 worse", "Worse than 1 of 1"):
+        assert words in page.text
+    for words in ("1 tuning trial failed", "Diverged", "Oracle (best on test)"):
+        assert words in page.text
+    assert table(run, "layers").iloc[0, 2:].tolist() == [0.7, 2, 0.8, 3, 0.85]
+    assert table(run, "tuning").iloc[0, 3:8].tolist() == [4, 1, 1, 0.6, 0.7]
+    expected = np.transpose(precision_recall_fscore_support(actual, predicted))
+    found = table(run, "labels")[["precision", "recall", "f1", "test_rows"]]
+    assert found.to_numpy() == pytest.approx(expected)
+
+
+def test_a_thousand_labels_make_a_small_page(run):
+    labels = [f"label-{number}" for number in range(1000)]
+    run.dataset("d", labels, "multi-label", rows=20, metric="macro_f1")
+    tree = [(labels[number // 3], labels[number]) for number in range(1, 1000)]
+    run.fit("d", "a", 0.8, dags=[("chow-liu", tree), ("pc", [])])
+    page = report(run)
+    assert len(page.html) < 150_000
+    assert "Only the 80 most connected of 1,000" in page.text
+    assert "found no dependence" in page.text
+    assert (len(table(run, "labels")), len(table(run, "dag_edges"))) == (1000, 999)
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_stale_tables_go_and_the_users_files_stay(run):
+    run.dataset("d")
+    run.fail("d", "a", "Error")
+    report(run)
+    assert (run.place / "tables/failures.tex").exists()
+    (run.place / "tables/notes.md").write_text("mine")
+    again = Run(run.place)
+    again.dataset("d")
+    again.fit("d", "a", 0.5)
+    report(again)
+    stems = {path.stem for path in (run.place / "tables").iterdir()}
+    assert stems == {"leaderboard", "labels", "notes"}
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    run = Run(tmp_path_factory.mktemp("hostile") / "run")
+    chain = list(pairwise(HOSTILE))
+    for dataset, kind in zip(HOSTILE, ["multi-label"] * 2 + ["multi-class"], strict=False):
+        run.dataset(dataset, HOSTILE, kind, rows=40, warnings=HOSTILE, credit=HOSTILE[0])
+        for method in HOSTILE:
+            details = {
+                "dags": [(HOSTILE[4], chain)] if method == dataset else [],
+                "layers": [layer(1, 0.5, chosen=True)] if kind == "multi-class" else [],
+                "trials": [{"status": "failed", "error": method}, {"status": "ok", "score": 0.5}],
+            }
+            run.fit(dataset, method, run.rng.random(), **details)
+            run.publish(dataset, method, "macro_f1", 0.5)
+        run.fail(dataset, HOSTILE[4] * 2, HOSTILE[0])
+    return run, report(run, name=HOSTILE[4])
+
+
+class TestHostileNames:
+    def test_the_page_has_no_script_and_asks_for_nothing(self, hostile):
+        _, page = hostile
+        assert not page.tags & {"script", "img", "iframe", "object", "image"}
+        links = [value for name, value in page.attributes if name.endswith(("href", "src"))]
+        ids = [value for name, value in page.attributes if name == "id"]
+        assert len(ids) == len(set(ids))
+        assert set(links) <= {"data:,", *(f"#{name}" for name in ids)}
+        assert not re.search(r"https?:|@import|url\((?!#)", page.html)
+
+    def test_they_stay_text_in_the_page_and_its_figures(self, hostile):
+        _, page = hostile
+        for name in HOSTILE:
+            assert name in page.text
+            assert page.drawn.count(name) == 4  # three DAGs and the critical-difference diagram
+
+    def test_no_csv_cell_is_a_formula(self, hostile):
+        run, _ = hostile
+        files = list((run.place / "tables").glob("*.csv"))
+        assert len(files) == 9
+        for path in files:
+            with path.open(encoding="utf-8", newline="") as stream:
+                assert not [cell for row in csv.reader(stream) for cell in row if cell[:1] == "="]
+        assert set(table(run, "labels")["label"]) == {*HOSTILE, "'=1+1"} - {"=1+1"}
+        signs = as_csv(pd.DataFrame({"name": ["-a", "+b", "@c", " =d"], "lead": -0.5}))
+        assert signs.splitlines()[1:] == ["'-a,-0.5", "'+b,-0.5", "'@c,-0.5", "' =d,-0.5"]
+
+    def test_markdown_renders_them_as_written(self, hostile):
+        run, _ = hostile
+        markdown = (run.place / "tables/labels.md").read_text(encoding="utf-8")
+        rendered = Page(MarkdownIt().enable("table").render(markdown))
+        assert rendered.tags == {"table", "thead", "tbody", "tr", "th", "td"}
+        assert set(HOSTILE) <= set(rendered.pieces)
+        assert r"\$x\$" in markdown
+
+    def test_latex_escapes_them(self, hostile):
+        run, _ = hostile
+        latex = (run.place / "tables/labels.tex").read_text(encoding="utf-8")
+        for cell in (r"\textless{}script\textgreater{}", "=1+1", r"\$x\$", r"a\_b\&c"):
+            assert f" & {cell} & " in latex
+        rows = as_latex(pd.DataFrame({"name": ["[1]\n\n50%", r"\input{x}"]})).splitlines()[6:8]
+        assert rows == [r"{[}1{]} 50\% \\", r"\textbackslash{}input\{x\} \\"]
+
+
+def test_a_new_process_writes_the_same_page_and_nothing_else(hostile, tmp_path):
+    run, page = hostile
+    script = """if True:
+        import os, sys
+        from reports.folder import RunFolder
+        from reports.page import write_report
+        assert "matplotlib" not in sys.modules
+        write_report(RunFolder(sys.argv[1]))
+        assert not {"ray", "torch", "matplotlib.pyplot"} & set(sys.modules)
+        assert "MPLCONFIGDIR" not in os.environ
+    """
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, "-W", "error", "-c", script, run.place]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], env=env, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert not list(tmp_path.iterdir())
+    assert (run.place / "report.html").read_text(encoding="utf-8") == page.html

@@ -1,0 +1,120 @@
+"""How often the report names a winner, among methods whose true skill is known.
+
+Each method has rows that are hard for it alone, and they stay hard on every split. That is what
+makes splits dependent, and a plain t-test over them wrong. `pytest -s` prints the rates.
+"""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from reports.comparison import Comparison
+from reports.fits import Fit
+from reports.statistics.ranks import rank
+
+RUNS = int(os.environ.get("SIMULATED_RUNS", 300))
+# 5%, and two standard errors for the simulation's own luck.
+MOST = 0.05 + 2 * (0.05 * 0.95 / RUNS) ** 0.5
+ROWS = 600
+
+
+@dataclass(frozen=True)
+class Design:
+    split: str
+    repeats: int = 1
+    seed_effect: float = 0.0
+    group_size: int = 1
+
+    def splits(self, rng):
+        rows = np.arange(ROWS)
+        for repeat in range(self.repeats):
+            if self.split == "fixed":
+                yield ("test", repeat), rows[ROWS // 2 :], ROWS // 2
+            elif self.split == "holdout":
+                yield ("holdout", repeat), np.sort(rng.permutation(rows)[: ROWS // 2]), ROWS // 2
+            elif self.split == "folds":
+                for k, part in enumerate(np.split(rng.permutation(rows), 5), 1):
+                    yield (f"fold-{k}", repeat), np.sort(part), ROWS - len(part)
+            else:
+                for k, part in enumerate(np.split(rows, 6)[1:], 1):
+                    yield (f"fold-{k}", repeat), part, int(part[0])
+
+
+DESIGNS = {
+    "one test set": Design("fixed"),
+    "one test set, 5 seeds": Design("fixed", 5),
+    "one test set, 5 seeds that matter": Design("fixed", 5, seed_effect=0.3),
+    "one test set, 3 seeds that matter": Design("fixed", 3, seed_effect=0.3),
+    "one test set of 15 groups": Design("fixed", group_size=20),
+    "5 holdouts": Design("holdout", 5),
+    "5 folds": Design("folds"),
+    "5 folds, 3 times": Design("folds", 3),
+    "5 folds in time, 3 seeds": Design("ordered", 3),
+}
+
+
+def compared(design, skills, rng):
+    groups, splits = np.arange(ROWS) // design.group_size, list(design.splits(rng))
+    ease, fits = rng.normal(size=ROWS), {}
+    for method, skill in enumerate(skills):
+        knack = skill + ease + 0.6 * rng.normal(size=groups[-1] + 1)[groups]
+        fits[str(method)] = own = {}
+        for split, rows, train_rows in splits:
+            luck = design.seed_effect * rng.normal() + 0.3 * rng.normal(size=len(rows))
+            correct = knack[rows] + luck > 0
+            table = pa.table({"row": rows, "correct": correct})
+            own[split] = Fit(split, correct.mean(), train_rows, len(rows), table)
+    best_first = sorted(fits.items(), key=lambda item: -sum(f.score for f in item[1].values()))
+    return Comparison(dict(best_first), "accuracy", "ab", False, groups)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_two_equal_methods_seldom_have_a_winner(name):
+    rng = np.random.default_rng(0)
+    rate = np.mean([compared(DESIGNS[name], [0.6] * 2, rng).has_winner for _ in range(RUNS)])
+    print(f"\n{name}, 2 equal: {rate:.1%}")
+    assert rate <= MOST
+
+
+@pytest.mark.parametrize("name", ["one test set", "5 holdouts", "5 folds"])
+def test_the_luckiest_of_six_equal_methods_seldom_beats_any_other(name):
+    rng = np.random.default_rng(0)
+    runs = [compared(DESIGNS[name], [0.6] * 6, rng) for _ in range(RUNS)]
+    winner = np.mean([run.has_winner for run in runs])
+    beats_any = np.mean([any(d.verdict == "leader better" for d in run.duels) for run in runs])
+    unadjusted = np.mean([any(duel.p_value < 0.05 for duel in run.duels) for run in runs])
+    print(f"\n{name}, 6 equal: {winner:.1%}, beats any {beats_any:.1%}, raw {unadjusted:.1%}")
+    assert winner <= beats_any <= MOST < unadjusted
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_a_real_difference_is_found(name):
+    """The true accuracies are about 0.69 and 0.39."""
+    rng = np.random.default_rng(0)
+    runs = [compared(DESIGNS[name], [-0.35, 0.6], rng) for _ in range(RUNS // 6)]
+    rate = np.mean([run.has_winner and run.leader == "1" for run in runs])
+    print(f"\n{name}, found: {rate:.1%}")
+    assert rate >= (0.3 if DESIGNS[name].seed_effect else 0.8)
+
+
+@pytest.mark.parametrize("name", ["one test set", "one test set, 5 seeds", "5 folds"])
+def test_a_difference_of_ten_points_is_mostly_found(name):
+    rng = np.random.default_rng(0)
+    runs = [compared(DESIGNS[name], [0.27, 0.6], rng) for _ in range(RUNS // 3)]
+    rate = np.mean([run.has_winner and run.leader == "1" for run in runs])
+    print(f"\n{name}, ten points found: {rate:.1%}")
+    assert rate >= 0.6
+
+
+@pytest.mark.parametrize(("datasets", "methods"), [(12, 2), (12, 6)])
+def test_equal_methods_seldom_differ_across_data_sets(datasets, methods):
+    rng = np.random.default_rng(0)
+    rankings = [rank(rng.random((datasets, methods))) for _ in range(RUNS)]
+    rate = np.mean(
+        [own.differ(own.mean_ranks.argmin(), own.mean_ranks.argmax()) for own in rankings]
+    )
+    print(f"\n{datasets} data sets, {methods} equal: {rate:.1%}")
+    assert rate <= MOST
