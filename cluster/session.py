@@ -3,10 +3,12 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -39,11 +41,21 @@ def connected(address: str | None, workers: int | None) -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
     elif address or inside_job():
-        with _joined(address or os.environ.get("RAY_ADDRESS", "auto")):
+        with _joined(address or os.environ.get("RAY_ADDRESS", "auto")), _terminate_as_ctrl_c():
             yield
     else:
-        with _local(workers):
+        with _local(workers), _terminate_as_ctrl_c():
             yield
+
+
+@contextmanager
+def _terminate_as_ctrl_c() -> Iterator[None]:
+    """`ray job stop` and schedulers send SIGTERM, on which Ray's own handler aborts the process."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, previous or signal.SIG_DFL)
+        yield
 
 
 @contextmanager

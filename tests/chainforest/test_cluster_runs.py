@@ -173,6 +173,8 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
 
     def start(*arguments, env=cluster.env):
         command = [*COMMAND, "run", "cpu.toml", "--out", str(out), *arguments]
+        # A test run in the background ignores Ctrl-C, and its children would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         drivers.append(subprocess.Popen(command, cwd=work.folder, env=env, start_new_session=True))
         return drivers[-1]
 
