@@ -10,6 +10,8 @@ from reports.wording import counted, metric_name, p_equals, score
 
 def dataset_answer(study: Study) -> Markup:
     comparison = study.comparison
+    if study.board.empty:
+        return Markup("There is no answer: no method of this run suits the data.")
     if comparison.leader is None:
         if study.failed and not study.waiting:
             return Markup("There is no answer: every fit failed.")

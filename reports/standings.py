@@ -53,7 +53,8 @@ def standings(studies: list[Study]) -> list[Standing]:
     lists of methods."""
     families = defaultdict(list)
     for study in studies:
-        families[study.kind, study.metric].append(study)
+        if len(study.board) > 1:
+            families[study.kind, study.metric].append(study)
     found: dict[frozenset[str], Standing] = {}
     for family in families.values():
         alike = defaultdict(list)

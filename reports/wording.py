@@ -70,9 +70,3 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 def split_name(split: str, repeat: int) -> str:
     return f"{split}, repeat {repeat}" if repeat else split
-
-
-def shortened(name: str, most: int) -> str:
-    """One line of printable text. The middle goes, since similar names differ at their ends."""
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"

@@ -7,15 +7,14 @@ import networkx as nx
 import numpy as np
 
 from reports.figures.canvas import COLOURS, MUTED, WIDTH, Picture, diagram
+from reports.figures.names import fitted, text_width
 from reports.sections.dags import Dag
-from reports.wording import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_LABELS = 80
-LONGEST_NAME = 24
-LETTER = 7
+NARROWEST_ARCS, WIDEST_ARCS, NUMBER, GAP = 90, 170, 28, 10  # pixels
 
 
 def dag_figure(dag: Dag, dataset: str) -> Picture | None:
@@ -27,11 +26,12 @@ def dag_figure(dag: Dag, dataset: str) -> Picture | None:
     graph.remove_nodes_from(label for label, _ in degrees.most_common()[MOST_LABELS:])
     order = _short_arc_order(graph)
     row = {label: place for place, label in enumerate(order)}
-    names = [shortened(label, LONGEST_NAME) for label in order]
     parents = [_numbers([row[parent] + 1 for parent in graph.pred[label]]) for label in order]
     pitch = 26 if len(order) <= 15 else 18
-    text_width = 34 + LETTER * (max(map(len, names)) + max(map(len, parents)))
-    spine = float(np.clip(WIDTH - text_width - 10, 100, 170))
+    room = WIDTH - NUMBER - GAP - max(map(text_width, parents))
+    names = [fitted(label, room - NARROWEST_ARCS) for label in order]
+    names_width = max(map(text_width, names))
+    spine = min(room - names_width, WIDEST_ARCS)
     longest = max((row[child] - row[parent] for parent, child in graph.edges), default=1)
 
     def draw(axes: "Axes") -> None:
@@ -59,14 +59,11 @@ def dag_figure(dag: Dag, dataset: str) -> Picture | None:
         children = [heights[row[label]] for label in order if graph.pred[label]]
         axes.plot([spine - 8] * len(children), children, ">", color=MUTED, markersize=5)
         axes.scatter([spine] * len(order), heights, s=45, c=colours, linewidths=0, zorder=3)
-        column = min(spine + 40 + LETTER * max(map(len, names)), WIDTH - 2)
         for number, (y, name, own) in enumerate(zip(heights, names, parents, strict=True), 1):
-            axes.text(spine + 23, y + 4, str(number), ha="right", color=MUTED, size=12)
-            axes.text(spine + 28, y + 4, name)
+            axes.text(spine + NUMBER - 5, y + 4, str(number), ha="right", color=MUTED, size=12)
+            axes.text(spine + NUMBER, y + 4, name)
             if own:
-                fits = column + LETTER * len(own) * 0.9 < WIDTH
-                x, side = (column, "left") if fits else (WIDTH - 2, "right")
-                axes.text(x, y + 4, own, ha=side, color=MUTED, size=12)
+                axes.text(spine + NUMBER + names_width + GAP, y + 4, own, color=MUTED, size=12)
 
     title = f"{dataset}: label DAG by {dag.learner}, {dag.residual}, {dag.max_parents} parents"
     return Picture(diagram(title, pitch * len(order), draw))

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reports.figures.canvas import ACCENT, INK, MUTED, WIDTH, Picture, diagram
+from reports.figures.names import fitted, text_width
 from reports.standings import Standing
-from reports.wording import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-AXIS, ROW, BAR, LETTER = 58, 19, 8, 7
-LONGEST_NAME = 26
+AXIS, ROW, BAR, WIDEST_NAME = 58, 19, 8, 190  # pixels
 
 
 def critical_difference_figure(standing: Standing, number: int) -> Picture:
     ranking, count = standing.ranking, len(standing.methods)
-    names = [shortened(method, LONGEST_NAME) for method in standing.methods]
-    left, right = max(90, LETTER * max(map(len, names)) + 16), WIDTH - 12
+    names = [fitted(method, WIDEST_NAME) for method in standing.methods]
+    left, right = max(90, max(map(text_width, names)) + 16), WIDTH - 12
     cliques = ranking.cliques()
     top = AXIS + BAR * len(cliques) + 20
 
@@ -28,7 +27,7 @@ def critical_difference_figure(standing: Standing, number: int) -> Picture:
 
     def draw(axes: "Axes") -> None:
         reach = position(1 + ranking.critical_difference)
-        beyond = ", wider than the axis" if ranking.critical_difference > count - 1 else ""
+        beyond = " (off the axis)" if ranking.critical_difference > count - 1 else ""
         axes.text(left, 12, f"CD = {ranking.critical_difference:.2f}{beyond}", color=MUTED)
         axes.plot([left, reach], [22, 22], "|-", color=MUTED, linewidth=1)
         axes.text(left - 12, AXIS - 9, "Mean rank", ha="right", color=MUTED)

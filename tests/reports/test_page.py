@@ -197,6 +197,26 @@ def test_a_run_in_which_everything_failed(run, datasets):
     assert "Traceback: ValueError: no good" in page.text
 
 
+def test_a_data_set_that_no_method_suits(run):
+    run.dataset("d")
+    run.dataset("e", kind="multi-label")
+    run.fit("d", "forest", 0.9)
+    run.plan("e", "forest", skip_reason="it is not for multi-label data")
+    page = report(run)
+    assert page.answer.startswith("There is no overall answer:")
+    assert "no method of this run suits the data" in page.text
+    assert "because it is not for multi-label data: forest." in page.text
+
+
+def test_a_baseline_far_behind_is_named_but_left_off_the_scale(run):
+    run.dataset("d", rows=2000)
+    for method, skill in [("a", 0.98), ("b", 0.97), ("c", 0.95), ("majority", 0.1)]:
+        run.fit("d", method, skill)
+    page = report(run)
+    assert "Too far behind to draw: majority (0.100)." in page.text
+    assert page.text.count("far off") == 2
+
+
 def test_the_details_of_a_data_set(run):
     run.dataset("d", warnings=["Row 3 is odd."], credit="Made up by a test")
     layers = [layer(1, 0.7), layer(2, 0.8, chosen=True), layer(3, 0.85)]
