@@ -38,7 +38,7 @@ class _Blend:
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
         return {
-            "gamma": {"low": 0.25, "high": 4.0, "log": True},
+            "gamma": {"low": 0.125, "high": 4.0, "log": True},
             "alpha": {"low": 0.02, "high": 2.0, "log": True},
         }
 
@@ -114,8 +114,8 @@ class MultiLabelBlendClassifier(_Blend, MultiLabelClassifier):
         self,
         *,
         n_estimators: int = 300,
-        gamma: float = 1.0,
-        alpha: float = 0.3,
+        gamma: float = 0.5,
+        alpha: float = 0.1,
         epochs: int = 80,
         n_networks: int = 1,
         folds: int = 4,
