@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-FAR = 2  # a gap this many times as wide as all that is ahead of it
-
 
 def far_behind(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Which intervals to leave off the scale, where higher is better. Most of them stay on it."""
+    """Which intervals to leave off the scale, where higher is better.
+
+    They lie behind a gap that is wider than all that is ahead of it, and most intervals stay.
+    """
     order = np.argsort(-high)
     for kept in range(max(2, math.ceil(len(order) * 0.6)), len(order)):
         bottom = low[order[:kept]].min()
         span = high[order[0]] - bottom
-        if span > 0 and bottom - high[order[kept]] > FAR * span:
+        if span > 0 and bottom - high[order[kept]] > span:
             return high < bottom
     return np.zeros(len(order), dtype=bool)
 

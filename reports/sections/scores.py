@@ -7,6 +7,8 @@ import pandas as pd
 from reports.schemas import LOWER_IS_BETTER, METRICS
 from reports.study import Study
 
+PUBLISHED_ROUNDING = 0.0005  # papers give about three decimals
+
 
 def leaderboard_table(study: Study) -> pd.DataFrame:
     columns = ["place", "method", "metric", "score", "low", "high", "finished", "planned"]
@@ -28,6 +30,7 @@ def published_table(study: Study) -> pd.DataFrame:
         own = ours.get(figure.method, {})
         value = own.get(figure.metric, float("nan"))
         has_interval = own and figure.metric == study.metric
+        lead = (value - figure.value) * (-1 if figure.metric in LOWER_IS_BETTER else 1)
         rows.append(
             {
                 "method": figure.method,
@@ -36,7 +39,16 @@ def published_table(study: Study) -> pd.DataFrame:
                 "ours": value,
                 "low": own["low"] if has_interval else float("nan"),
                 "high": own["high"] if has_interval else float("nan"),
-                "lead": (value - figure.value) * (-1 if figure.metric in LOWER_IS_BETTER else 1),
+                "lead": lead,
+                "verdict": _verdict(lead),
             }
         )
     return pd.DataFrame(rows)
+
+
+def _verdict(lead: float) -> str:
+    if pd.isna(lead):
+        return "missing"
+    if abs(lead) < PUBLISHED_ROUNDING:
+        return "equal"
+    return "better" if lead > 0 else "worse"

@@ -164,6 +164,15 @@ class TestAnswer:
         assert "same rows as another data set: d8." in page.text
         assert table(run, "ranks").groupby("group")["datasets"].first().tolist() == [7, 5, 2]
 
+    def test_data_sets_of_two_kinds_have_no_overall_answer(self, run):
+        for kind in ("multi-class", "multi-label"):
+            run.dataset(kind, kind=kind, rows=40)
+            run.fit(kind, "a", 0.3)
+            run.fit(kind, "b", 0.9)
+        page = report(run)
+        assert page.answer.startswith("There is no overall answer:")
+        assert "b is best (subset accuracy 0.900)" in page.text
+
     def test_ranks_put_the_lowest_loss_first(self, run):
         for name in "de":
             run.dataset(name, kind="multi-label", rows=40, metric="hamming_loss")
@@ -203,7 +212,7 @@ def test_a_data_set_that_no_method_suits(run):
     run.fit("d", "forest", 0.9)
     run.plan("e", "forest", skip_reason="it is not for multi-label data")
     page = report(run)
-    assert page.answer.startswith("There is no overall answer:")
+    assert page.answer.startswith("On d, forest is the only method")
     assert "no method of this run suits the data" in page.text
     assert "because it is not for multi-label data: forest." in page.text
 
@@ -228,8 +237,9 @@ def test_the_details_of_a_data_set(run):
     ]
     actual, predicted = run.fit("d", "a", 0.8, layers=layers, trials=trials)
     run.publish("d", "a", "accuracy", 0.9)
+    run.publish("d", "a", "micro_f1", 0.8004)
     page = report(run)
-    for words in ("Row 3 is odd.", "Made up by a test", "0.100 worse", "Worse than 1 of 1"):
+    for words in ("Row 3 is odd.", "Made up by a test", "0.100 worse", "Worse than 1 of 2"):
         assert words in page.text
     for words in ("1 tuning trial failed", "Diverged", "Oracle (best on test)"):
         assert words in page.text
