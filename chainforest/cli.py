@@ -132,11 +132,12 @@ def predict(
 ) -> None:
     """Predict the labels of new rows with a saved model."""
     from chainforest.models.archive import load_model
-    from chainforest.models.writing import refuse_unwritable, write_predictions
+    from chainforest.models.writing import plain_warnings, refuse_unwritable, write_predictions
 
     refuse_unwritable(out, model, file)
-    loaded = load_model(model, trust_code=trust_code)
-    predictions = (loaded.predict_proba if probabilities else loaded.predict)(file, **reading)
+    with plain_warnings():
+        loaded = load_model(model, trust_code=trust_code)
+        predictions = (loaded.predict_proba if probabilities else loaded.predict)(file, **reading)
     write_predictions(predictions, out)
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from chainforest.data import catalogue
+from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import Dataset, Feature
 from chainforest.data.encoder import Encoder
 from chainforest.data.options import ReadOptions
@@ -13,10 +14,12 @@ if TYPE_CHECKING:
     from chainforest.data.loading import load_dataset, read_features
 
 __all__ = [
+    "Conventions",
     "Dataset",
     "Encoder",
     "Feature",
     "ReadOptions",
+    "ReadingWarning",
     "Split",
     "catalogue",
     "load_dataset",

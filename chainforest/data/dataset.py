@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
+
+from chainforest.data.conventions import Conventions
 
 Kind = Literal["multi-label", "multi-class"]
 
@@ -42,6 +44,7 @@ class Dataset:
     groups: np.ndarray | None = None
     train_rows: int | None = None
     warnings: tuple[str, ...] = ()
+    conventions: Conventions = field(default_factory=Conventions)
 
     def __repr__(self) -> str:
         rows, width = self.X.shape
@@ -50,7 +53,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """SHA-256 of the content. The name and the warnings are not part of it."""
+        """SHA-256 of the content. The name, the warnings and the conventions are not part of it."""
         described = [self.kind, self.X.shape, self.features, self.labels, self.train_rows]
         digest = hashlib.sha256(json.dumps(described).encode())
         X = self.X

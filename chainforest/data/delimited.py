@@ -18,7 +18,7 @@ from chainforest.data.layout import Layout, find_layout, split_lines
 from chainforest.data.options import ReadOptions
 from chainforest.data.quantities import COMMON_MISSING, fits_float32, plain_numbers
 from chainforest.data.spelling import tidy
-from chainforest.data.table import Table
+from chainforest.data.table import Request, Table, blank_rows_warning
 from chainforest.data.text_file import TextFile
 from chainforest.errors import InputError
 
@@ -30,36 +30,52 @@ _BLANK = r"^[\s\pZ\x00\x1a\x{200b}\x{feff}]*$"
 Columns = list[pa.ChunkedArray]
 
 
-def read_delimited(file: TextFile, options: ReadOptions) -> Table:
+def read_delimited(file: TextFile, options: ReadOptions, request: Request) -> Table:
     layout = find_layout(file, options)
-    columns = None
-    if layout.delimiter != " ":
-        if not file.is_all_in_head:
-            columns = _read_with_types(file, layout, options)
-        columns = columns or _read_as_text(file, layout)
-    columns = columns or _read_line_by_line(file, layout)
     named = [index for index, name in enumerate(layout.names) if name]
-    return Table(
+    keeps_blank = request.keeps_blank_rows
+
+    def line_of(row: int) -> int:
+        return next(islice(_rows(file, layout, keeps_blank), row, None))[0]
+
+    table = Table(
         source=str(file.path),
         path=file.path,
         names=[layout.names[index] for index in named],
-        columns=[columns[index] for index in named],
-        rows=len(columns[0]),
-        line_of=lambda row: next(islice(_rows(file, layout), row, None))[0],
+        rows=0,
+        line_of=line_of,
         is_free_text=True,
         decimal=layout.decimal,
         doubts_points=layout.doubts_points,
+        headerless_width=len(layout.names) if options.header_row == 0 else None,
         warnings=[*file.warnings, *layout.warnings],
     )
+    columns = None
+    # Arrow skips empty lines, and in a table of one column those are the blank rows.
+    if layout.delimiter != " " and not (keeps_blank and len(layout.names) == 1):
+        if not file.is_all_in_head:
+            texts = request.text_columns(table) if request.text_columns else ()
+            columns = _read_with_types(file, layout, options, {named[column] for column in texts})
+        columns = columns or _read_as_text(file, layout, keeps_blank)
+    columns = columns or _read_line_by_line(file, layout, keeps_blank)
+    table.columns, table.rows = [columns[index] for index in named], len(columns[0])
+    if keeps_blank and len(blank := np.flatnonzero(_blank_rows(columns))):
+        table.warnings.append(blank_rows_warning(file.path, line_of(int(blank[0])), len(blank)))
+    return table
 
 
-def _read_with_types(file: TextFile, layout: Layout, options: ReadOptions) -> Columns | None:
+def _read_with_types(
+    file: TextFile, layout: Layout, options: ReadOptions, texts: set[int]
+) -> Columns | None:
     """Parse numbers straight from the file, so that a large one is never in memory as text."""
     mark = options.decimal or layout.decimal or (None if layout.doubts_points else ".")
     if mark is None or mark == layout.delimiter or not layout.sample:
         return None
     samples = list(zip(*layout.sample, strict=True))
-    types = [_number_type(cells, mark) for cells in samples]
+    types = [
+        pa.string() if index in texts else _number_type(cells, mark)
+        for index, cells in enumerate(samples)
+    ]
     columns = _read_with_arrow(file, layout, types, mark)
     if columns is None or _blank_rows(columns).any():
         return None
@@ -84,9 +100,11 @@ def _number_type(cells: tuple[str, ...], mark: str) -> pa.DataType:
     return pa.float32() if fits_float32(low, high) else pa.float64()
 
 
-def _read_as_text(file: TextFile, layout: Layout) -> Columns | None:
+def _read_as_text(file: TextFile, layout: Layout, keeps_blank: bool) -> Columns | None:
     columns = _read_with_arrow(file, layout, [pa.string()] * len(layout.names), ".")
     if columns is not None and (blank := _blank_rows(columns)).any():
+        if keeps_blank:
+            blank = np.logical_and.accumulate(blank[::-1])[::-1]
         return [column.filter(~blank) for column in columns]
     return columns
 
@@ -143,8 +161,8 @@ def _blank_rows(columns: Columns) -> np.ndarray:
     return blank
 
 
-def _read_line_by_line(file: TextFile, layout: Layout) -> Columns:
-    rows = (fields for _, fields in _rows(file, layout))
+def _read_line_by_line(file: TextFile, layout: Layout, keeps_blank: bool) -> Columns:
+    rows = (fields for _, fields in _rows(file, layout, keeps_blank))
     chunks: list[list[pa.Array]] = [[] for _ in layout.names]
     while batch := list(islice(rows, max(_BATCH_CELLS // len(chunks), 100))):
         for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
@@ -152,12 +170,13 @@ def _read_line_by_line(file: TextFile, layout: Layout) -> Columns:
     return [pa.chunked_array(column, pa.string()) for column in chunks]
 
 
-def _rows(file: TextFile, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row that holds anything, with the line on which it starts."""
+def _rows(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts. Blank rows at the end are never kept."""
     width = len(layout.names)
     needed = max(index for index, name in enumerate(layout.names) if name) + 1
     unnamed = [index for index, name in enumerate(layout.names[:needed]) if not name]
     consumed: list[str] = []
+    blank_lines: list[int] = []
 
     def lines() -> Iterator[str]:
         for text in islice(file.lines(), layout.data_line - 1, None):
@@ -178,7 +197,11 @@ def _rows(file: TextFile, layout: Layout) -> Iterator[tuple[int, list[str]]]:
                         f"{file.path}, line {line}, column {filled[0] + 1}: the column has a value "
                         "here, but no name. Name it in the header, or empty the cell."
                     )
+                yield from ((blank_line, [""] * width) for blank_line in blank_lines)
+                blank_lines.clear()
                 yield line, fields[:needed] + [""] * (width - needed)
+            elif keeps_blank and (len(fields) > 1 or width == 1):
+                blank_lines.append(line)
             line += len(consumed)
             consumed.clear()
     except csv.Error:

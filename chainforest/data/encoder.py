@@ -1,6 +1,6 @@
 """Turning categories and missing values into finite numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +16,16 @@ _FEW_CATEGORIES = 20
 class Encoder:
     """Imputes missing values and one-hot encodes categories, from the training rows alone.
 
-    A quantity keeps its column, and a missing one becomes the training mean. So does a category
-    whose training codes are only 0 and 1. Any other category becomes indicator columns, which are
-    all 0 for a value that is missing, rare or unseen. Sparse input gives CSR output.
+    A quantity keeps its column, and a missing one becomes the training mean. A category with at
+    most two values in training is one column of 0 and 1, filled in the same way. Any other becomes
+    indicator columns, which are all 0 for a value that is missing, rare or unseen. Sparse input
+    gives CSR output.
 
     The fitted state is these arrays:
 
     - `fill_`: for each input column, what replaces a missing value.
-    - `bounded_`: the kept columns in which a code above 1 is an unseen category.
+    - `paired_`: the kept columns whose codes must be turned into 0 and 1.
+    - `pairs_`: for each of those, the code that becomes 0 and the one that becomes 1, or -1.
     - `sources_`: for each output column, its input column.
     - `codes_`: for each output column, the code that it indicates, or -1 for a kept column.
     """
@@ -35,15 +37,21 @@ class Encoder:
         X = self._checked(X)
         self.fill_ = _column_means(X)
         sizes = np.array([len(feature.categories or ()) for feature in self.features])
-        wide = np.flatnonzero(sizes > 2)
-        indicated = {}
-        for column, values in zip(wide, _columns(X, wide), strict=True):
+        # Codes also count categories that only held-out rows have, so they are not used as they
+        # are, except where they can only be 0 and 1 and training has the 0.
+        coded = np.flatnonzero((sizes > 2) | ((sizes == 2) & (self.fill_ == 1)))
+        indicated, pairs = {}, {}
+        for column, values in zip(coded, _columns(X, coded), strict=True):
             counts = np.bincount(values[~np.isnan(values)].astype(np.int64))
-            if len(counts) > 2:
+            if len(seen := np.flatnonzero(counts)) > 2:
                 indicated[column] = _indicated_codes(counts)
+            else:
+                pairs[column] = [*seen, -1, -1][:2]
+                self.fill_[column] = counts[seen[1]] / counts.sum() if len(seen) == 2 else 0
         widths = np.ones(len(sizes), dtype=np.int64)
         widths[list(indicated)] = [len(codes) for codes in indicated.values()]
-        self.bounded_ = np.setdiff1d(wide, list(indicated))
+        self.paired_ = np.array(list(pairs), dtype=np.int64)
+        self.pairs_ = np.array(list(pairs.values()), dtype=np.int64).reshape(-1, 2)
         self.sources_ = np.repeat(np.arange(len(sizes)), widths)
         self.codes_ = np.full(len(self.sources_), -1, dtype=np.int64)
         for column, codes in indicated.items():
@@ -56,7 +64,7 @@ class Encoder:
         X = self._checked(X)
         values = X.data if sparse.issparse(X) else X
         has_missing = values.size and np.isnan(values.min())
-        if not (has_missing or self.bounded_.size or (self.codes_ >= 0).any()):
+        if not (has_missing or self.paired_.size or (self.codes_ >= 0).any()):
             return X
         return self._transform_sparse(X) if sparse.issparse(X) else self._transform_dense(X)
 
@@ -73,19 +81,29 @@ class Encoder:
         encoded = X.take(self.sources_, axis=1)
         indicators = np.flatnonzero(self.codes_ >= 0)
         encoded[:, indicators] = encoded[:, indicators] == self.codes_[indicators]
-        unknown = np.isnan(encoded)
-        bounded = np.searchsorted(self.sources_, self.bounded_)
-        unknown[:, bounded] |= encoded[:, bounded] > 1
-        np.copyto(encoded, self.fill_[self.sources_], where=unknown)
+        for place, values in self._paired_columns(X):
+            encoded[:, place] = values
+        np.copyto(encoded, self.fill_[self.sources_], where=np.isnan(encoded))
         return encoded
 
+    def _paired_columns(self, X: Any) -> Iterator[tuple[int, np.ndarray]]:
+        """Each paired column's place in the output, and its values there."""
+        columns = _columns(X, self.paired_)
+        for source, (zero, one), codes in zip(self.paired_, self.pairs_, columns, strict=True):
+            values = np.where((codes == zero) | (codes == one), codes == one, self.fill_[source])
+            yield int(np.searchsorted(self.sources_, source)), values
+
     def _transform_sparse(self, X: Any) -> Any:
-        kept = np.flatnonzero(self.codes_ < 0)
+        kept = np.flatnonzero((self.codes_ < 0) & ~np.isin(self.sources_, self.paired_))
         cells = X[:, self.sources_[kept]].tocoo()
         sources = self.sources_[kept][cells.col]
-        unknown = np.isnan(cells.data) | ((cells.data > 1) & np.isin(sources, self.bounded_))
-        data = [np.where(unknown, self.fill_[sources], cells.data)]
+        data = [np.where(np.isnan(cells.data), self.fill_[sources], cells.data)]
         rows, columns = [cells.row], [kept[cells.col]]
+        for place, values in self._paired_columns(X):
+            hits = np.flatnonzero(values)
+            data.append(values[hits])
+            rows.append(hits)
+            columns.append(np.full(len(hits), place))
         categorical = np.unique(self.sources_[self.codes_ >= 0])
         for source, values in zip(categorical, _columns(X, categorical), strict=True):
             start, stop = np.searchsorted(self.sources_, [source, source + 1])
@@ -125,8 +143,6 @@ def _columns(X: Any, positions: np.ndarray) -> Any:
 
 def _indicated_codes(counts: np.ndarray) -> np.ndarray:
     seen = np.flatnonzero(counts)
-    if len(seen) <= 2:
-        return seen[-1:]
     if len(seen) <= _FEW_CATEGORIES:
         return seen
     commonest = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]

@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from chainforest.data.conventions import Conventions
 from chainforest.data.dataset import ANONYMOUS, Feature
+from chainforest.data.markers import missing_numbers
 from chainforest.data.options import ReadOptions
-from chainforest.data.quantities import read_quantities
-from chainforest.data.spelling import listed, read_number
+from chainforest.data.quantities import match_quantities, read_quantities
+from chainforest.data.spelling import listed, quoted, read_number
 from chainforest.data.table import Table
 from chainforest.data.values import positions_in, unseen_words, vocabulary, word_counts, words
 from chainforest.errors import InputError
@@ -32,7 +34,7 @@ def infer_features(
         if categories is None and (table.matrix is None or column in forced):
             cells = None
             if column not in forced and column not in table.textual:
-                cells = read_quantities(table, column, options, required=False)
+                cells = read_quantities(table, column, options)
             if cells is None:
                 values = words(table, column, options)
                 categories = vocabulary(table, column, word_counts(values), options)
@@ -49,7 +51,13 @@ def infer_features(
 
 
 def match_features(
-    table: Table, columns: Sequence[int], features: Features, options: ReadOptions, *, extend: bool
+    table: Table,
+    columns: Sequence[int],
+    features: Features,
+    options: ReadOptions,
+    trained: Conventions,
+    *,
+    extend: bool,
 ) -> tuple[Any, Features]:
     """X for known features. An unseen category is added after the others, or else is missing."""
     matched = list(features)
@@ -58,17 +66,27 @@ def match_features(
         declared = table.declared.get(column)
         if categories is None:
             if table.matrix is None or declared is not None:
-                converted[column] = read_quantities(table, column, options, required=True)
+                converted[column] = match_quantities(table, column, options, name, trained)
         elif table.matrix is not None and table.is_anonymous:
-            _require_codes(table, column, categories)
+            if _are_numbers(categories):
+                converted[column] = _codes_by_value(table, column, categories, options)
+            else:
+                _require_codes(table, column, categories)
         elif declared != categories or options.missing:
             values = words(table, column, options)
             if extend and (unseen := unseen_words(table, column, categories, values, options)):
                 categories += unseen
                 matched[index] = Feature(name, categories)
-            converted[column] = _codes(
-                positions_in(categories, values.texts, options)[values.index]
-            )
+            positions = positions_in(categories, values.texts, options)
+            converted[column] = _codes(positions[values.index])
+            is_unseen = (positions < 0) & np.array([bool(text) for text in values.texts])
+            if not extend and is_unseen.any():
+                shown = listed([values.texts[i] for i in np.flatnonzero(is_unseen)])
+                table.warnings.append(
+                    f"In {table.title(column)}, {values.counts[is_unseen].sum():,} of "
+                    f"{table.rows:,} rows hold a category that no training row has: {shown}. "
+                    "It is read as a missing value."
+                )
     grown = [new.name for old, new in zip(features, matched, strict=True) if new is not old]
     if grown:
         table.warnings.append(
@@ -111,6 +129,30 @@ def _codes(positions: np.ndarray) -> pa.ChunkedArray:
     return pa.chunked_array([np.where(positions < 0, np.nan, positions).astype(np.float32)])
 
 
+def _are_numbers(categories: tuple[str, ...]) -> bool:
+    """Whether an array's numbers would be taken for the categories, and not for positions."""
+    is_own_position = all(name == str(position) for position, name in enumerate(categories))
+    numbers = sum(read_number(name) is not None for name in categories)
+    return not is_own_position and 2 * numbers > len(categories)
+
+
+def _codes_by_value(
+    table: Table, column: int, categories: tuple[str, ...], options: ReadOptions
+) -> pa.ChunkedArray:
+    values = words(table, column, options)
+    positions = positions_in(categories, values.texts, options)
+    # An unseen value may as well mean that the whole column holds positions.
+    if any(wrong := [bool(t) and p < 0 for t, p in zip(values.texts, positions, strict=True)]):
+        row = values.first_row(wrong)
+        raise table.error(
+            row,
+            column,
+            f"{quoted(values.text_at(row))} is not one of the categories "
+            f"{listed(list(categories))}. Give the values themselves, or pass a data frame.",
+        )
+    return _codes(positions[values.index])
+
+
 def _require_codes(table: Table, column: int, categories: tuple[str, ...]) -> None:
     cells = table.cells(column).to_numpy()
     wrong = ~np.isnan(cells) & ~np.isin(cells, np.arange(len(categories)))
@@ -136,8 +178,7 @@ def _matrix(
             X = _sparse_matrix(table, columns, converted)
         else:
             X = _dense_matrix(table, columns, converted)
-        numbers = [read_number(text) for text in options.missing or ()]
-        markers = np.array([n.with_point for n in numbers if n], dtype=np.float32)
+        markers = np.array(missing_numbers(options, table), dtype=np.float32)
     if len(markers):
         is_quantity = np.array([feature.categories is None for feature in features])
         if sparse.issparse(X):

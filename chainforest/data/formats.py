@@ -1,6 +1,5 @@
 """Choosing a file's reader, by its content before its name."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from chainforest.data.arff import looks_like_arff, read_arff
@@ -8,12 +7,11 @@ from chainforest.data.binary_file import binary_format
 from chainforest.data.delimited import read_delimited
 from chainforest.data.libsvm import looks_like_libsvm, read_libsvm
 from chainforest.data.options import ReadOptions
-from chainforest.data.table import Table
+from chainforest.data.table import Request, Table
 from chainforest.data.text_file import open_text
 
 
-def read_file(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> Table:
-    """`wanted` names the features that a test file, or rows to predict, are expected to have."""
+def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
     # Each binary format's library is slow to import, so only the one that is needed is.
     match binary_format(path):
         case "parquet":
@@ -23,7 +21,7 @@ def read_file(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> T
         case "xlsx":
             from chainforest.data.xlsx import read_xlsx
 
-            return read_xlsx(path, options)
+            return read_xlsx(path, options, keeps_blank_rows=request.keeps_blank_rows)
         case "npz":
             from chainforest.data.npz import read_npz
 
@@ -32,5 +30,5 @@ def read_file(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> T
     if looks_like_arff(file) or path.name.lower().endswith((".arff", ".arff.gz")):
         return read_arff(file)
     if options.delimiter is None and looks_like_libsvm(file):
-        return read_libsvm(file, wanted)
-    return read_delimited(file, options)
+        return read_libsvm(file, request.features)
+    return read_delimited(file, options, request)

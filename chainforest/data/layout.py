@@ -87,6 +87,13 @@ def layout_of_records(
                 f"In {path.name}, line {header.line} was taken as the header, and the text "
                 "above it was skipped. If that is wrong, use --header-row."
             )
+        if _has_row_names(header, body):
+            header = header._replace(cells=["", *header.cells])
+            warnings.append(
+                f"In {path.name}, the header is one field short, so the first column was taken "
+                "as row names and called 'column 1'. Leave it out of training with --drop; if "
+                "another column lacks its name, add that to the header."
+            )
         if body and not options.data_row:
             _refuse_second_header(path, header, body)
     if not body:
@@ -157,8 +164,17 @@ def _find_delimiter(lines: list[str], first_line: int) -> str:
             scores[delimiter] = max(widths.values()) / len(records) + numbers / len(cells)
     if scores:
         return max(scores, key=scores.__getitem__)
-    widths = Counter(len(record.cells) for record in _records(lines, first_line, " ", 40))
+    records = _records(lines, first_line, " ", 40)
+    if records and _has_row_names(records[0], records[1:]) and len(records[0].cells) > 1:
+        return " "
+    widths = Counter(len(record.cells) for record in records)
     return " " if len(widths) == 1 and min(widths) > 1 else ","
+
+
+def _has_row_names(header: Record, body: list[Record]) -> bool:
+    """R's write.table starts each row with its name, and gives that column no header field."""
+    is_wider = all(len(row.cells) == len(header.cells) + 1 and row.cells[-1] for row in body)
+    return is_wider and len({row.cells[0] for row in body} - {""}) == len(body) > 1
 
 
 def _is_word(cell: str) -> bool:
@@ -218,6 +234,8 @@ def _find_header(path: Path, records: list[Record], options: ReadOptions) -> int
 
     if index == len(records) - 1 and index:
         index -= 1
+    if index and _is_header_with_gaps(records[index - 1], records[index:], len(used)):
+        return index - 1
     if not is_data(index):
         return index
     for above in range(index - 1, -1, -1):
@@ -233,6 +251,19 @@ def _find_header(path: Path, records: list[Record], options: ReadOptions) -> int
         records[index].line,
         "this looks like data, and no line above it names its columns. Use --header-row 0 if the "
         f"file has no header, or --header-row {records[index].line} if this line is the header.",
+    )
+
+
+def _is_header_with_gaps(record: Record, body: list[Record], columns: int) -> bool:
+    """Words over half the columns, such as ',a,b,', straight above a row of numbers."""
+    names = [cell for cell in record.cells if cell]
+    below = [_cell(body[0], column) for column in _number_columns(body[1:])]
+    return (
+        body[0].line == record.end_line + 1
+        and len(names) >= max(columns / 2, 2)
+        and all(map(_is_word, names))
+        and any(_cell(record, column) for column in _number_columns(body[1:]))
+        and not any(map(_is_word, below))
     )
 
 

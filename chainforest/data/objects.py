@@ -1,5 +1,7 @@
 """Arrays, sparse matrices and data frames as tables."""
 
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from chainforest.data import limits
-from chainforest.data.spelling import quoted, tidy, without_zero_fraction
+from chainforest.data.spelling import loosely, quoted, tidy, without_zero_fraction
 from chainforest.data.table import Shape, Table, repeated_name
 from chainforest.errors import InputError
 
@@ -17,6 +19,8 @@ _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 def read_object(data: Any, source: str) -> Table:
     """`source` is what messages call the object."""
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        data = pd.DataFrame([dict(row) for row in data])
     if isinstance(data, dict | pd.Series) or hasattr(data, "__arrow_c_stream__"):
         data = _as_frame(data, source)
     elif not sparse.issparse(data):
@@ -40,6 +44,18 @@ def read_object(data: Any, source: str) -> Table:
         matrix = sparse.csr_array(data) if sparse.issparse(data) else data
         return Table(source=source, names=[""] * width, rows=rows, matrix=matrix)
     return _read_frame(pd.DataFrame(data).infer_objects(), [""] * width, source)
+
+
+def as_rows(data: Any, features: Sequence[str]) -> Any:
+    """One row, as a dict of scalars or a Series, in a list. Anything else stays as it is."""
+    if isinstance(data, Mapping) and data and all(map(pd.api.types.is_scalar, data.values())):
+        return [data]
+    if isinstance(data, pd.Series):
+        if {loosely(str(key)) for key in data.index} & {loosely(name) for name in features}:
+            return data.to_frame().T.infer_objects()
+        if len(features) > 1:
+            return [data.tolist()]
+    return data
 
 
 def read_vector(data: Any, source: str) -> tuple[Table, Shape]:
@@ -102,16 +118,24 @@ def _read_frame(frame: pd.DataFrame, names: list[str], source: str) -> Table:
                 without_zero_fraction(str(value)) if isinstance(value, float) else str(value)
                 for value in series.cat.categories
             )
+            if pd.api.types.is_string_dtype(series.cat.categories):
+                table.textual |= {column}
             codes = series.cat.codes.to_numpy()
             cells = pa.array(codes.astype(np.float32), mask=codes < 0)
         elif series.dtype.kind == "c":
             raise table.error(0, column, "complex numbers are not read. Give their two parts.")
         else:
             cells = _cells(series)
+            if series.dtype == object and any(map(_is_fraction, series)):
+                table.marks[column] = "."
         table.columns.append(
             cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
         )
     return table
+
+
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, float | np.floating | Decimal) and "." in str(cell)
 
 
 def _holds_lists(series: pd.Series) -> bool:

@@ -1,5 +1,6 @@
 """The options that settle what a file leaves ambiguous."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -38,7 +39,8 @@ class ReadOptions:
     categorical: list[str] | None = field(
         default=None, metadata={"help": "Columns that hold categories, not quantities."}
     )
-    missing: list[str] | None = field(
+    # A text such as '-99,9' stays whole until the table shows whether it is one value or two.
+    missing: list[str] | str | None = field(
         default=None, metadata={"help": "The values that stand for a missing value."}
     )
     tag_separator: str | None = field(
@@ -52,8 +54,9 @@ class ReadOptions:
         for name in ("delimiter", "decimal", "tag_separator"):
             value = getattr(self, name)
             object.__setattr__(self, name, _SEPARATOR_NAMES.get(value, value))
-        for name in ("categorical", "missing"):
-            object.__setattr__(self, name, as_list(getattr(self, name)) or None)
+        object.__setattr__(self, "categorical", as_list(self.categorical) or None)
+        if not (isinstance(self.missing, str) and re.search(r"\d,\d", self.missing)):
+            object.__setattr__(self, "missing", as_list(self.missing) or None)
         if self.sheet is not None:
             object.__setattr__(self, "sheet", str(self.sheet))
         delimiter = self.delimiter

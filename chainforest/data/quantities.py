@@ -1,13 +1,17 @@
 """Reading one column as numbers, and deciding whether it is numbers at all."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chainforest.data.conventions import Conventions
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING_NUMBER, Number, loosely, quoted, read_number
+from chainforest.data.spelling import MISSING_NUMBER, Number, listed, loosely, quoted, read_number
 from chainforest.data.table import Table
 from chainforest.data.values import Values, distinct_values
+from chainforest.errors import InputError
 
 # The spellings that Arrow is told of; it compares them exactly. Others take the slower path.
 COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A", "-"]
@@ -15,8 +19,47 @@ COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "No
 _FEW_VALUES = 12
 
 
-def read_quantities(
-    table: Table, column: int, options: ReadOptions, *, required: bool
+def read_quantities(table: Table, column: int, options: ReadOptions) -> pa.ChunkedArray | None:
+    """A training column as numbers, or None if it holds categories."""
+    cells = _quantities(table, column, options, required=False)
+    if cells is not None and not options.decimal:
+        _warn_of_thousands(table, column, cells)
+    return cells
+
+
+def match_quantities(
+    table: Table, column: int, options: ReadOptions, feature: str, trained: Conventions
+) -> pa.ChunkedArray:
+    """A column of new rows as numbers, by the decimal mark and the unit of the training file."""
+    mark = trained.mark_of(feature)
+    if column in table.marks:
+        options = replace(options, decimal=table.marks[column])
+    cells = _quantities(table, column, options, required=True, trained_mark=mark)
+    assert cells is not None, "numbers were required"
+    if not (options.decimal or mark):
+        _warn_of_thousands(table, column, cells)
+    before, now = trained.units.get(feature, ""), table.units.get(column, "")
+    if before and now and before != now:
+        raise InputError(
+            f"{table.source}, {table.title(column)}: the numbers are in {now}, but in training "
+            f"they were in {before}. Write them in {before}."
+        )
+    if {before, now} == {"", "%"} and pc.any(pc.not_equal(cells, 0)).as_py():
+        where = "in training, but not here" if before else "here, but had none in training"
+        table.warnings.append(
+            f"In {table.title(column)}, the numbers have a percent sign {where}. 12% is read as "
+            "0.12, and 12 as 12. If that is wrong, write them as in the training file."
+        )
+    return cells
+
+
+def _quantities(
+    table: Table,
+    column: int,
+    options: ReadOptions,
+    *,
+    required: bool,
+    trained_mark: str | None = None,
 ) -> pa.ChunkedArray | None:
     """The column as numbers, or None if it holds words and numbers are not `required`."""
     cells = table.cells(column)
@@ -25,7 +68,8 @@ def read_quantities(
             return cells
         if pa.types.is_boolean(cells.type):
             return cells.cast(pa.float32()) if required else None
-        points_are_decimal = options.decimal == "." if options.decimal else not table.doubts_points
+        doubts_points = table.doubts_points or trained_mark == ","
+        points_are_decimal = options.decimal == "." if options.decimal else not doubts_points
         if points_are_decimal and (plain := plain_numbers(cells)) is not None:
             return plain
     values = distinct_values(table, column)
@@ -47,9 +91,15 @@ def read_quantities(
             f"{quoted(values.text_at(row))} is not a number, but the column holds numbers. "
             f"Correct the cell, or list the value in --missing{remedy}.",
         )
-    _require_one_unit(table, column, values, numbers)
+    if unit := _only_unit(table, column, values, numbers):
+        table.units[column] = unit
     mark = _decimal_mark(table, column, values, numbers, options)
-    mark = mark or _likely_mark(table, column, values, numbers, may_guess=not required)
+    if not mark and trained_mark:
+        mark = _trained_mark(table, column, values, numbers, trained_mark)
+    if mark := mark or table.decimal:
+        table.marks[column] = mark
+    else:
+        mark = _likely_mark(table, column, values, numbers, may_guess=not required)
     chosen = [number and number[mark == ","] for number in numbers]
     return pa.chunked_array([np.array(chosen, dtype=np.float64)[values.index]])
 
@@ -75,6 +125,7 @@ def _is_categorical(
 ) -> bool:
     word_share = values.counts[is_word].sum() / values.counts[present].sum()
     if word_share > 0.5:
+        _warn_of_markers(table, column, values, present & ~is_word, is_word)
         return True
     # A scale such as 2, 3, 4, 5more is a category; one slip among measurements is not.
     is_scale = present.sum() <= _FEW_VALUES and values.counts[is_word].min() >= 3
@@ -88,9 +139,47 @@ def _is_categorical(
     return False
 
 
-def _require_one_unit(
-    table: Table, column: int, values: Values, numbers: list[Number | None]
+def _warn_of_markers(
+    table: Table, column: int, values: Values, is_number: np.ndarray, is_word: np.ndarray
 ) -> None:
+    """Many different numbers beside a few words, or beside limits such as <0.5, are measured."""
+    markers = [values.texts[index] for index in np.flatnonzero(is_word)]
+    are_limits = all(marker[0] in "<>≤≥" for marker in markers)
+    if is_number.sum() > (0 if are_limits else max(len(markers), 2)):
+        table.warnings.append(
+            f"In {table.title(column)}, most cells hold {listed(markers)}, so its numbers were "
+            "read as categories too. If they are measurements, list the other values in "
+            "--missing; if not, name the column in --categorical."
+        )
+
+
+def _warn_of_thousands(table: Table, column: int, cells: pa.ChunkedArray) -> None:
+    """Warn of 900, 1.201, 902, 1.203: the numbers with a mark lie far below those without."""
+    if not table.is_free_text:
+        return
+    # Nearly every column is cleared by its first rows.
+    for part in (cells.slice(0, 256), cells):
+        sizes = np.abs(part.to_numpy().astype(np.float64))
+        sizes = sizes[~np.isnan(sizes)]
+        if ((sizes >= 1000) | ((sizes > 0) & (sizes < 1))).any():
+            return
+        thousandths = np.round(sizes * 1000)
+        if (np.abs(sizes * 1000 - thousandths) > 0.05).any():
+            return
+    is_whole = thousandths % 1000 == 0
+    whole, marked = sizes[is_whole & (sizes > 0)], sizes[~is_whole]
+    if not len(marked) or len(np.unique(whole)) < 2:
+        return
+    has_three_digits = (thousandths[~is_whole] % 10 > 0).mean() >= 0.5
+    if has_three_digits and np.median(whole) > 10 * np.median(marked):
+        table.warnings.append(
+            f"In {table.title(column)}, {marked[0]:.3f} stands among whole numbers such as "
+            f"{np.median(whole):.0f}, and its mark was read as a decimal mark. If it separates "
+            "thousands, name the decimal mark with --decimal."
+        )
+
+
+def _only_unit(table: Table, column: int, values: Values, numbers: list[Number | None]) -> str:
     units = [number.unit if number and any(number[:2]) else None for number in numbers]
     first = next((unit for unit in units if unit is not None), None)
     # A bare amount among amounts of one currency is in that currency; 5 among 4% is unclear.
@@ -103,12 +192,13 @@ def _require_one_unit(
             f"{quoted(values.text_at(row))} is in another unit than the numbers above it. "
             "Write the whole column in one unit.",
         )
+    return next(filter(None, kinds), "")
 
 
 def _decimal_mark(
     table: Table, column: int, values: Values, numbers: list[Number | None], options: ReadOptions
 ) -> str | None:
-    """The mark that the user, the column or the table points to, in that order."""
+    """The mark that the user names, else the one that the column cannot be read without."""
     needs = {
         ".": np.array([bool(number and number.with_comma is None) for number in numbers]),
         ",": np.array([bool(number and number.with_point is None) for number in numbers]),
@@ -126,8 +216,22 @@ def _decimal_mark(
                 f"{quoted(values.text_at(row))} is not a number with the decimal mark '{mark}'. "
                 "Use one mark in the whole column, and name it with --decimal.",
             )
-        return mark
-    return table.decimal
+    return mark
+
+
+def _trained_mark(
+    table: Table, column: int, values: Values, numbers: list[Number | None], trained: str
+) -> str:
+    """The training column's mark, unless the other columns of this table show the other one."""
+    mark = table.decimal or trained
+    unclear = [bool(number and number.with_point != number.with_comma) for number in numbers]
+    if any(unclear) and (mark != trained or (table.doubts_points and mark == ".")):
+        table.warnings.append(
+            f"In {table.title(column)}, {quoted(values.text_at(values.first_row(unclear)))} was "
+            f"read with the decimal mark '{mark}', but the file may not be written like the "
+            f"training file, which has '{trained}'. Name the mark with --decimal."
+        )
+    return mark
 
 
 def _likely_mark(
@@ -147,6 +251,7 @@ def _likely_mark(
     # When every number has the mark, a wrong guess only scales the column by 1000.
     is_uniform = all(mark in text for n, text in zip(numbers, values.texts, strict=True) if n)
     if may_guess and table.doubts_points and is_uniform:
+        table.marks[column] = mark
         table.warnings.append(
             f"In {table.title(column)}, the mark in {quoted(example)} was read as a decimal mark. "
             "If it separates thousands, name the decimal mark with --decimal."

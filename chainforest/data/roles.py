@@ -38,7 +38,7 @@ def find_outcome(
     if target is not None:
         return Outcome("class", table.find([str(target)], "--target"))
     if labels is not None:
-        return label_outcome(table, _label_columns(table, labels, set_aside), options)
+        return label_outcome(table, label_columns(table, labels, set_aside), options)
     if table.relation is not None:
         if table.path and (xml := mulan.xml_beside(table.path)):
             return Outcome("labels", _without(_xml_columns(table, xml), set_aside, table))
@@ -62,7 +62,7 @@ def label_outcome(table: Table, columns: list[int], options: ReadOptions) -> Out
     return Outcome("labels" if is_label else "tags", columns)
 
 
-def _label_columns(table: Table, labels: Any, set_aside: Sequence[int]) -> list[int]:
+def label_columns(table: Table, labels: Any, set_aside: Sequence[int]) -> list[int]:
     if isinstance(labels, list | tuple) and len(labels) == 1:
         labels = labels[0]
     if isinstance(labels, os.PathLike):

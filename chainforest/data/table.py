@@ -56,6 +56,12 @@ class Table:
     # The decimal mark that the table as a whole points to, and whether 1.234 may be 1234.
     decimal: str | None = None
     doubts_points: bool = False
+    # The decimal marks and units that columns turned out to have when read as numbers. A reader
+    # gives a column's mark beforehand where it wrote true numbers as text itself.
+    marks: dict[int, str] = field(default_factory=dict)
+    units: dict[int, str] = field(default_factory=dict)
+    # The fields in a row of a file without a header, empty columns included.
+    headerless_width: int | None = None
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
@@ -133,6 +139,25 @@ class Table:
         for name, index in self._exact.items():
             positions[loosely(name)].append(index)
         return positions
+
+
+class Request(NamedTuple):
+    """What a reader should know of the use to which its table will be put."""
+
+    # The features that a test file, or rows to predict, are expected to have.
+    features: Sequence[str] = ()
+    # Given the table without its rows, the columns whose spelling counts: 1.10 is not class 1.1.
+    text_columns: Callable[[Table], Iterable[int]] | None = None
+    # Predictions are matched to rows by position, so a row without values must keep its place.
+    keeps_blank_rows: bool = False
+
+
+def blank_rows_warning(path: Path, first_line: int, count: int) -> str:
+    others = f", like {count - 1:,} more below it" if count > 1 else ""
+    return (
+        f"In {path.name}, line {first_line} has no values{others}. Such a row keeps its place, "
+        "and is predicted with every feature missing."
+    )
 
 
 def repeated_name(names: Iterable[str]) -> str | None:

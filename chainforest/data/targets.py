@@ -9,8 +9,9 @@ import numpy as np
 from chainforest.data import limits
 from chainforest.data.options import ReadOptions
 from chainforest.data.roles import Outcome
-from chainforest.data.spelling import TRUTH, listed, loosely, quoted, read_number, tidy
+from chainforest.data.spelling import TRUTH, listed, loosely, quoted, read_number
 from chainforest.data.table import Table
+from chainforest.data.tags import indicator_rows, split_tags
 from chainforest.data.values import (
     Values,
     distinct_values,
@@ -21,8 +22,6 @@ from chainforest.data.values import (
     words,
 )
 from chainforest.errors import InputError
-
-_QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
 
 Names = tuple[str, ...]
 
@@ -88,7 +87,8 @@ def _require_present(table: Table, column: int, values: Values, noun: str) -> No
     if written := distinct_values(table, column).text_at(row):
         problem = (
             f"{quoted(written)} stands for a missing {noun}. Fill it in or remove the row; if it "
-            f"is a real {noun}, list only the true spellings of a missing value in --missing."
+            f"is a real {noun}, list only the true spellings of a missing value, "
+            "as in --missing '?'."
         )
     else:
         problem = f"the {noun} is missing. Fill it in, or remove the row."
@@ -156,10 +156,11 @@ def _tags(
             column,
             f"{quoted(written[values.index[row]])} stands for missing tags. Leave the cell empty "
             "if the row has no tags, or remove the row; if it is a real tag, list only the true "
-            "spellings of a missing value in --missing.",
+            "spellings of a missing value, as in --missing '?'.",
         )
-    separator = options.tag_separator or _tag_separator(table, column, values, known)
-    tag_sets = [_split_tags(text, separator) for text in values.texts]
+    tag_sets = split_tags(table, column, values, options, is_training=known is None)
+    if vectors := _vectors(table, column, values, tag_sets, known):
+        return vectors
     counts: Counter[str] = Counter()
     for tags, count in zip(tag_sets, values.counts.tolist(), strict=True):
         counts.update(dict.fromkeys(tags, count))
@@ -178,39 +179,28 @@ def _tags(
     return y[values.index], names
 
 
-def _is_list(text: str) -> bool:
-    return text[:1] + text[-1:] in ("[]", "{}")
-
-
-def _split_tags(text: str, separator: str) -> list[str]:
-    if _is_list(text):
-        tags = ["".join(groups) for groups in _QUOTED_TAG.findall(text[1:-1])]
-    else:
-        tags = text.split(separator)
-    return [tag for tag in map(tidy, tags) if tag]
-
-
-def _tag_separator(table: Table, column: int, values: Values, known: Names | None) -> str:
-    texts = ["" if _is_list(text) else text for text in values.texts]
-    used = [sign for sign in ";|," if any(sign in text for text in texts)]
-    if len(used) == 1:
-        return used[0]
-    if not used and known is None:
-        # 'guinea pig' is one tag, but 'cat dog' beside 'cat' and 'dog' may be two.
-        pieces = [set(text.replace("/", " ").replace("+", " ").split()) for text in texts]
-        uses = Counter(piece for parts in pieces for piece in parts)
-        unclear = [len(parts) > 1 and all(uses[piece] > 1 for piece in parts) for parts in pieces]
-    else:
-        unclear = [bool(used) and used[-1] in text for text in texts]
-    if any(unclear):
-        row = values.first_row(unclear)
+def _vectors(
+    table: Table, column: int, values: Values, tag_sets: list[list[str]], known: Names | None
+) -> tuple[np.ndarray, Names] | None:
+    """Cells such as [1, 0, 0] hold one 0 or 1 for each label, and not the tags 0 and 1."""
+    rows = indicator_rows(tag_sets)
+    if known is None:
+        has_repeats = any(len(set(row)) < len(row) for row in rows or ())
+        if rows is None or not (has_repeats or min(map(len, rows)) > 1):
+            return None
+        width = int(np.bincount([len(row) for row in rows], values.counts).argmax())
+        known = tuple(f"{table.names[column] or 'label'}.{index}" for index in range(width))
+    elif rows is None or not all(name.endswith(f".{index}") for index, name in enumerate(known)):
+        return None
+    if any(wrong := [len(row) != len(known) for row in rows]):
         raise table.error(
-            row,
+            values.first_row(wrong),
             column,
-            f"it is unclear what separates the tags in {quoted(values.text_at(row))}. "
-            "Name it with --tag-separator, as in --tag-separator ';' or --tag-separator space.",
+            f"the cells hold a 0 or 1 for each label, but this one does not have {len(known)} "
+            "of them. Correct it.",
         )
-    return ";"
+    _require_room(table, len(known))
+    return np.array(rows, dtype=np.uint8)[values.index], known
 
 
 def _require_room(table: Table, labels: int) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chainforest.data.markers import missing_words
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import (
-    MISSING,
     TRUTH,
     listed,
     loosely,
@@ -62,7 +62,7 @@ def words(table: Table, column: int, options: ReadOptions) -> Values:
     """The column as classes, categories or groups. A missing value is the empty text."""
     values = distinct_values(table, column)
     is_free_text = table.is_free_text and column not in table.declared
-    missing = {loosely(text) for text in options.missing or (MISSING if is_free_text else ())}
+    missing = missing_words(options, is_free_text=is_free_text)
     texts = values.texts
     if missing:
         texts = ["" if without_zero_fraction(t).casefold() in missing else t for t in texts]

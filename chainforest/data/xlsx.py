@@ -16,7 +16,7 @@ from chainforest.data.binary_file import open_binary, require_unpacked_size
 from chainforest.data.layout import SAMPLE_ROWS, Layout, Record, decimal_marks, layout_of_records
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, loosely, quoted, tidy, without_zero_fraction
-from chainforest.data.table import Table
+from chainforest.data.table import Table, blank_rows_warning
 from chainforest.errors import InputError, suggestion
 
 # openpyxl's streaming reader reports neither merged cells nor formulas that have no result.
@@ -32,7 +32,7 @@ _OVERLAP_BYTES = 64 << 10  # more than the longest formula
 Rows = dict[int, list[Any]]
 
 
-def read_xlsx(path: Path, options: ReadOptions) -> Table:
+def read_xlsx(path: Path, options: ReadOptions, *, keeps_blank_rows: bool) -> Table:
     with open_binary(path, "workbook") as stream:
         require_unpacked_size(path, stream, limits.MAX_WORKBOOK_BYTES)
         workbook = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
@@ -42,6 +42,16 @@ def read_xlsx(path: Path, options: ReadOptions) -> Table:
         rows = dict(_filled_rows(path, sheet))
     layout = _layout(path, rows, options)
     rows = {line: cells for line, cells in rows.items() if line >= layout.data_line}
+    if keeps_blank_rows:
+        lines = range(layout.data_line, max(rows) + 1)
+        if len(lines) * len(layout.names) > limits.MAX_SHEET_CELLS:
+            raise InputError(
+                f"{path}, line {max(rows)}: with its empty rows, the sheet is past the limit of "
+                f"{limits.MAX_SHEET_CELLS:,} cells. Remove them."
+            )
+        if blank := [line for line in lines if line not in rows]:
+            warnings.append(blank_rows_warning(path, blank[0], len(blank)))
+            rows = {line: rows.get(line, []) for line in lines}
     _fit_to_header(path, rows, layout.names)
     _fill_merged(rows, merged, len(layout.names))
     named = [index for index, name in enumerate(layout.names) if name]
@@ -49,16 +59,19 @@ def read_xlsx(path: Path, options: ReadOptions) -> Table:
     marks = decimal_marks([_typed_text(cells) for cells in islice(rows.values(), SAMPLE_ROWS)])
     decimal = next(iter(marks)) if len(marks) == 1 else None
     columns = list(zip(*rows.values(), strict=True))
+    made = [_column(columns[index], options.decimal, decimal) for index in named]
     return Table(
         source=str(path),
         path=path,
         names=[layout.names[index] for index in named],
-        columns=[_column(columns[index], options.decimal, decimal) for index in named],
+        columns=[cells for cells, _ in made],
+        marks={column: mark for column, (_, mark) in enumerate(made) if mark},
         rows=len(rows),
         line_of=list(rows).__getitem__,
         is_free_text=True,
         decimal=decimal,
         doubts_points="," in marks,
+        headerless_width=len(layout.names) if options.header_row == 0 else None,
         warnings=[*warnings, *layout.warnings],
     )
 
@@ -168,14 +181,18 @@ def _fill_merged(rows: Rows, areas: set[Any], width: int) -> None:
                     rows[line][left - 1 : left - 1 + len(values)] = values
 
 
-def _column(cells: tuple[Any, ...], given: str | None, likely: str | None) -> pa.ChunkedArray:
+def _column(
+    cells: tuple[Any, ...], given: str | None, likely: str | None
+) -> tuple[pa.ChunkedArray, str | None]:
+    """The cells, and the mark with which true fractions among them were written as text."""
     if all(cell is None or _is_exact_number(cell) for cell in cells):
-        return pa.chunked_array([cells], pa.float64())
+        return pa.chunked_array([cells], pa.float64()), None
     # True numbers among text take the mark that the text is read with, so 1.234 stays below 2.
     own = decimal_marks([[cell] for cell in {*_typed_text(cells)} if cell[-1:].isdigit()])
     mark = given or (own.pop() if len(own) == 1 else likely) or "."
     texts = [_text(c).replace(".", mark) if type(c) is float else _text(c) for c in cells]
-    return pa.chunked_array([texts], pa.string())
+    has_fractions = any(type(cell) is float and not cell.is_integer() for cell in cells)
+    return pa.chunked_array([texts], pa.string()), mark if has_fractions else None
 
 
 def _is_exact_number(cell: Any) -> bool:

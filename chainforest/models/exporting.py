@@ -66,7 +66,9 @@ def export(
         estimator.fit(encoder.transform(data.X), data.y.astype(np.int64))
     except (ValueError, MemoryError) as error:
         raise InputError(f"{method} cannot be refitted on all the rows: {error}") from None
-    model = Model(entry.title, data.kind, data.labels, data.target, encoder, estimator)
+    model = Model(
+        entry.title, data.kind, data.labels, data.target, encoder, estimator, data.conventions
+    )
     score = {chosen["metric"]: chosen["score"]}
     save_model(model, path, {"dataset": dataset, "params": params, "score_in_run": score})
     return model

@@ -1,11 +1,16 @@
-"""Write a model's predictions to a file or to standard output."""
+"""Write a model's predictions to a file or to standard output, and its warnings."""
 
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
+from chainforest.data import ReadingWarning
 from chainforest.errors import InputError
+from chainforest.models.archive import VersionWarning
 from reports.location import Location
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -18,6 +23,16 @@ def refuse_unwritable(out: str | None, *inputs: str) -> None:
         raise InputError(f"--out must end in .csv, .tsv or .parquet, unlike {out}.")
     if Path(out).exists() and any(Path(i).exists() and Path(out).samefile(i) for i in inputs):
         raise InputError(f"--out would overwrite the input, {out}. Choose another name.")
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Print each warning as one line on standard error, without Python's file and line."""
+    with warnings.catch_warnings():
+        for category in (ReadingWarning, VersionWarning):
+            warnings.simplefilter("always", category)
+        warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+        yield
 
 
 def write_predictions(predictions: pd.DataFrame, out: str | None) -> None:
@@ -39,7 +54,7 @@ def write_predictions(predictions: pd.DataFrame, out: str | None) -> None:
 def _as_text(predictions: pd.DataFrame) -> pd.DataFrame:
     """An apostrophe keeps a spreadsheet from running a name such as =1+1 as a formula."""
     guarded = predictions.rename(columns=_guarded)
-    for column in guarded.select_dtypes(exclude="number"):
+    for column in guarded.select_dtypes(exclude=["number", "bool"]):
         guarded[column] = guarded[column].map({v: _guarded(v) for v in guarded[column].unique()})
     return guarded
 

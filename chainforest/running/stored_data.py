@@ -1,20 +1,23 @@
 """The run folder's copy of each data set, from which `export` refits on any machine."""
 
+import hashlib
 import io
 import json
+from dataclasses import asdict
 
 import numpy as np
 from scipy import sparse
 
-from chainforest.data import Dataset, Feature
+from chainforest.data import Conventions, Dataset, Feature
 from chainforest.errors import InputError
 from reports.folder import RunFolder
 
 
 def store_dataset(folder: RunFolder, data: Dataset) -> None:
+    _store_notes(folder, data)
     if folder.location.exists(name := _name(data.fingerprint)):
         return
-    described = [data.kind, data.X.shape, data.features, data.labels, data.target, data.train_rows]
+    described = [data.kind, data.X.shape, data.features, data.labels, data.train_rows]
     arrays = {"described": np.frombuffer(json.dumps(described).encode(), np.uint8), "y": data.y}
     if sparse.issparse(data.X):
         arrays |= {"values": data.X.data, "columns": data.X.indices, "starts": data.X.indptr}
@@ -39,7 +42,7 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
             f"The run's copy of {name} cannot be read ({error}). Delete "
             f"{folder.location.shown}/{_name(fingerprint)} and repeat the run to restore it."
         ) from None
-    kind, shape, features, labels, target, train_rows = json.loads(arrays["described"].tobytes())
+    kind, shape, features, labels, train_rows = json.loads(arrays["described"].tobytes())
     X = arrays.get("X")
     if X is None:
         X = sparse.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=shape)
@@ -47,7 +50,33 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
         Feature(n, None if values is None else tuple(values)) for n, values in features
     )
     groups = arrays.get("groups")
-    return Dataset(name, kind, X, arrays["y"], features, tuple(labels), target, groups, train_rows)
+    target, conventions = _stored_notes(folder, name)
+    described = (features, tuple(labels), target, groups, train_rows)
+    return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions)
+
+
+def _store_notes(folder: RunFolder, data: Dataset) -> None:
+    """What is outside the fingerprint, and so may differ between data sets that share a copy."""
+    notes = json.dumps({"target": data.target, "conventions": asdict(data.conventions)}).encode()
+    name = _notes_name(data.name)
+    if not folder.location.exists(name) or folder.location.read(name) != notes:
+        with folder.location.writing(name) as stream:
+            stream.write(notes)
+
+
+def _stored_notes(folder: RunFolder, dataset: str) -> tuple[str | None, Conventions]:
+    try:
+        notes = json.loads(folder.location.read(_notes_name(dataset)))
+        return notes["target"], Conventions(**notes["conventions"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"The run's notes on how {dataset} was read are missing or damaged ({error}). "
+            "Repeat the run to restore them."
+        ) from None
+
+
+def _notes_name(dataset: str) -> str:
+    return f"store/data/{hashlib.sha256(dataset.encode()).hexdigest()[:32]}.json"
 
 
 def _name(fingerprint: str) -> str:

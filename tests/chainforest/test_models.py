@@ -7,17 +7,22 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import chainforest
 from chainforest import InputError
+from chainforest.data import Encoder
 from chainforest.methods import METHODS
-from chainforest.models.archive import save_model
+from chainforest.models.archive import VersionWarning, refuse_other_file, save_model
+from chainforest.models.model import Model
 from chainforest.models.writing import write_predictions
+from chainforest.running.stored_data import store_dataset, stored_dataset
 from reports.folder import RunFolder
 from tests import commands
 from tests.commands import ROOT
@@ -194,3 +199,72 @@ def test_formulas_stay_text_in_csv_and_numbers_stay_numbers(tmp_path):
     assert (tmp_path / "out.csv").read_text().split() == ["'=A1", "'=1+1", "-1", "plain"]
     write_predictions(predictions, os.fspath(tmp_path / "out.parquet"))
     assert pd.read_parquet(tmp_path / "out.parquet").equals(predictions)
+
+
+def tree_model(data):
+    encoder = Encoder(data.features).fit(data.X)
+    tree = DecisionTreeClassifier().fit(encoder.transform(data.X), data.y)
+    return Model("tree", data.kind, data.labels, data.target, encoder, tree, data.conventions)
+
+
+def test_reading_options_reach_predict_which_prints_its_warnings(tmp_path):
+    (tmp_path / "t.csv").write_text("x,c,k\n1,a,low\n-999,a,gap\n9,a,high\n")
+    (tmp_path / "new.csv").write_text("x,c\n-999,b\n")
+    data = chainforest.load_dataset(tmp_path / "t.csv", target="k", missing="-999")
+    folder = RunFolder(shutil.copytree(FIXTURES / "run-1", tmp_path / "run"))
+    # An earlier run stored the same numbers, read with other options.
+    store_dataset(folder, replace(data, conventions=type(data.conventions)()))
+    store_dataset(folder, data)
+    save_model(tree_model(stored_dataset(folder, "t", data.fingerprint)), tmp_path / "model", {})
+    printed = commands.chainforest("predict", "model", "new.csv", cwd=tmp_path)
+    assert printed.stdout.split() == ["k", "gap"]
+    assert printed.stderr.startswith("Warning: In column 'c', 1 of 1 rows")
+    assert printed.stderr.count("\n") == 1
+
+
+def test_export_keeps_the_conventions(tmp_path):
+    chainforest.export(FIXTURES / "run-1", tmp_path / "model", dataset="classes", method="majority")
+    model = chainforest.load_model(tmp_path / "model")
+    assert (model.conventions.mark, model.target) == (".", "kind")
+
+
+@pytest.mark.parametrize(
+    "y", [[3, -1, 3], [True, False, True], ["1", "0", "1"], pd.Categorical(["1", "0", "1"])]
+)
+def test_classes_come_back_as_they_were_given(y, tmp_path):
+    predicted = tree_model(chainforest.load_dataset(np.eye(3), y)).predict(np.eye(3))
+    assert list(map(repr, predicted["class"].tolist())) == list(map(repr, y))
+    write_predictions(predicted, os.fspath(tmp_path / "out.csv"))
+    assert (tmp_path / "out.csv").read_text().split()[1:] == list(map(str, y))
+
+
+@pytest.mark.parametrize("y", [[1, 0, 1], [0, 0, 0]])
+def test_probabilities_of_one_label(y):
+    model = tree_model(chainforest.load_dataset(np.eye(3), np.array(y)[:, None]))
+    assert model.predict_proba(np.eye(3))["label_1"].tolist() == y
+
+
+def described_otherwise(path, **changes):
+    with zipfile.ZipFile(FOREST) as source, zipfile.ZipFile(path, "w") as copy:
+        copy.writestr("model.json", json.dumps(json.loads(source.read("model.json")) | changes))
+        for name in source.namelist()[1:]:
+            copy.writestr(name, source.read(name))
+    return path
+
+
+def test_loading_checks_the_estimator_and_its_version(tmp_path):
+    with pytest.warns(VersionWarning, match="scikit-learn 0.1"):
+        model = chainforest.load_model(
+            described_otherwise(tmp_path / "old", versions={"scikit-learn": "0.1"})
+        )
+    save_model(replace(model, estimator=[1]), tmp_path / "list", {})
+    with pytest.raises(InputError, match="a list, which cannot predict"):
+        chainforest.load_model(tmp_path / "list")
+
+
+def test_a_model_that_is_not_replaced_is_described(tmp_path):
+    with pytest.raises(InputError, match="newer chainforest"):
+        refuse_other_file(described_otherwise(tmp_path / "newer", format_version=2))
+    (tmp_path / "cut").write_bytes(FOREST.read_bytes()[:500])
+    with pytest.raises(InputError, match="damaged or cut short"):
+        refuse_other_file(tmp_path / "cut")

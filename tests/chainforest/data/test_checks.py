@@ -10,7 +10,9 @@ CLASSES = np.arange(ROWS) % 2
 
 
 def test_clean_data_gives_no_warning():
-    frame = pd.DataFrame({"width": NOISE, "valid": NOISE, "id": CLASSES, "reaction_time": NOISE})
+    frame = pd.DataFrame(
+        {"width": NOISE, "valid": NOISE, "id": 1 - CLASSES, "reaction_time": NOISE}
+    )
     assert load_dataset(frame, CLASSES).warnings == ()
 
 

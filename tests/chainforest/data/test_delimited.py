@@ -209,3 +209,56 @@ def test_round_trip(
     data = load_dataset(path, target="kind")
     assert_cells(data.X[:, :2], [row[:2] for row in rows])
     assert [data.features[2].categories[int(code)] for code in data.X[:, 2]] == [r[2] for r in rows]
+
+
+def test_tags_groups_and_a_default_class_keep_their_spelling(write, either_size):
+    path = write("x,g,k\n" + "1,2.1,1.1\n2,2.10,1.10\n" * 4)
+    for roles in ({}, {"labels": "last:1"}):
+        data = load_dataset(path, groups="g", **roles)
+        assert (data.labels, data.groups[:2].tolist()) == (("1.1", "1.10"), [0, 1])
+
+
+def test_a_marker_with_a_decimal_comma(write, assert_cells, either_size):
+    commas = write("weight;count;k\n-99,9;9;a\n1,5;8;b\n2,5;-99;b\n")
+    data = load_dataset(commas, target="k", missing="-99,9")
+    assert_cells(data.X, [[nan, 9], [1.5, 8], [2.5, -99]])
+    assert "read as a decimal mark" in data.warnings[0]
+    points = write("w,n,k\n-99,9,a\n1.5,8,b\n")
+    assert_cells(load_dataset(points, target="k", missing="-99,9").X, [[nan, nan], [1.5, 8]])
+
+
+@pytest.mark.parametrize("marker", ["-999", "<0.5"])
+def test_a_marker_adds_to_the_usual_spellings(write, marker):
+    data = load_dataset(write("c,k\nred,a\n?,b\nNA,a\nblue,b\n"), target="k", missing=marker)
+    assert data.features[0].categories == ("blue", "red")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("n.d. n.d. n.d. n.d. 1.5 2.5 3.5", "list the other values in --missing"),
+        ("<0.5 <0.5 <0.1 1.5", "list the other values in --missing"),
+        ("900 1.201 902 1.203", "If it separates thousands"),
+        ("2 1.201 3 4.203", None),
+        ("red blue red 7", None),
+    ],
+)
+def test_a_doubtful_column_is_announced(write, either_size, cells, expected):
+    rows = "".join(f"{cell},{'ab'[n % 2]}\n" for n, cell in enumerate(cells.split()))
+    warnings = load_dataset(write("measured,k\n" + rows), target="k", header_row=1).warnings
+    found = " ".join(warning for warning in warnings if warning.startswith("In column"))
+    assert expected in found if expected else not found
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (",a,b,\n0,1,2,x\n1,3,4,y\n2,5,7,z\n3,5,7,z\n", ["column 1", "a", "b"]),
+        ('"a" "k"\n"1" 0.5 "x"\n"2" 1.5 "y"\n"3" 2.5 "x"\n', ["column 1", "a"]),
+        ("a\tb\tk\nr1\t1\t2\tx\nr2\t3\t4\ty\nr3\t3\t4\ty\n", ["column 1", "a", "b"]),
+    ],
+)
+def test_a_header_that_leaves_columns_unnamed(write, content, names):
+    data = load_dataset(write(content))
+    assert [feature.name for feature in data.features] == names
+    assert len(data.y) == content.count("\n") - 1

@@ -51,3 +51,13 @@ def test_the_fitted_state_is_plain_arrays():
 def test_a_wrong_width_is_refused():
     with pytest.raises(ValueError, match="Expected 4 columns"):
         Encoder(FEATURES).fit(TRAIN[:, :2])
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("categories", ["ac", "abc", "acd", "0abc"])
+def test_held_out_categories_change_no_encoding(container, categories, assert_cells):
+    a, c = categories.index("a"), categories.index("c")
+    for codes, expected in [([a, c, a, c, nan], [0, 1, 0, 1, 0.5]), ([c, c, nan], [0, 0, 0])]:
+        X = container(np.array(codes, np.float32)[:, None])
+        encoded = Encoder([Feature("g", tuple(categories))]).fit(X).transform(X)
+        assert_cells(encoded, np.array(expected)[:, None])

@@ -43,6 +43,7 @@ def test_a_test_file_does_not_change_a_columns_type(write, refusal):
     assert "test.csv has no column 'colour'" in refusal(write(TRAIN), test=test)
 
 
+@pytest.mark.filterwarnings("ignore::chainforest.data.ReadingWarning")
 def test_read_features(write, assert_cells):
     train = write("size,code,on,kind\n1,007,yes,a\n2,x,no,b\n3,y,no,a\n")
     features = load_dataset(train, target="kind").features
@@ -138,3 +139,20 @@ def test_the_import_is_light():
     heavy = "{'pandas', 'pooch', 'pyarrow', 'ray', 'sklearn', 'torch'}"
     code = f"import sys, chainforest.data; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_y_is_not_left_among_the_features(write):
+    frame = pd.read_csv(write(TRAIN))
+    data = load_dataset(frame, frame["kind"])
+    assert data.fingerprint == load_dataset(frame, target="kind").fingerprint
+    assert "'kind' is also y" in data.warnings[0]
+    for y in (frame["kind"].tolist(), frame["kind"] == "dog"):
+        assert "'kind' has the name or the values of y" in load_dataset(frame, y).warnings[0]
+
+
+def test_indexes_in_different_orders_are_refused(write, refusal):
+    frame = pd.read_csv(write(TRAIN))
+    X, y = frame[["size"]], frame["kind"]
+    assert "different orders" in refusal(X[::-1], y)
+    assert "different orders" in refusal(X, y, groups=frame["colour"][::-1])
+    assert load_dataset(X.set_axis([7, 8, 9]), y).y.tolist() == [0, 1, 0]

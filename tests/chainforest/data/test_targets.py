@@ -97,3 +97,35 @@ def test_what_cannot_be_classes(write, refusal):
     measurements = "x,k\n" + "".join(f"{n},{n}.25\n" for n in range(30))
     assert "measurements or IDs" in refusal(write(measurements), target="k")
     assert "nothing to learn" in refusal(write("x,k\n1,a\n2,a\n"), target="k")
+
+
+def tag_table(cells):
+    return "x\tt\n" + "".join(f"{n}\t{cell}\n" for n, cell in enumerate(cells.split(" / ")))
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        ("('cat', 'dog') / ('dog',) / () / ('cat',)", ("cat", "dog")),
+        ("{'cat', 'dog'} / frozenset({'dog'}) / set() / {'cat'}", ("cat", "dog")),
+        ("c('cat', 'dog') / dog / character(0) / cat", ("cat", "dog")),
+        ("[cat|dog] / [dog] / [] / [np.str_('cat')]", ("cat", "dog")),
+        ("cat;dog / dog / - / cat", ("cat", "dog")),
+        ("cat;dog / dog / None / cat", ("cat", "dog")),
+        ("[1 2] / [2] / [] / [1]", ("1", "2")),
+        ("[0, 1] / [1] / [] / [0]", ("0", "1")),
+        ("[1, 1] / [0, 1] / [0, 0] / [1, 0]", ("t.0", "t.1")),
+        ("[1. 1.] / [0. 1.] / [0. 0.] / [1. 0.]", ("t.0", "t.1")),
+    ],
+)
+def test_printed_collections_of_tags(write, cells, labels):
+    path = write(tag_table(cells))
+    data = load_dataset(path, test=path, labels="t")
+    assert (data.labels, data.y.tolist()) == (labels, MATRIX * 2)
+
+
+def test_doubtful_tags(write, refusal):
+    assert "line 4" in refusal(write(tag_table("[1, 0, 0] / [0, 1, 0] / [1, 0]")), labels="t")
+    path = write(tag_table("cat / none"))
+    assert "'none' was read as no tags" in load_dataset(path, labels="t").warnings[0]
+    assert load_dataset(path, labels="t", missing="?").labels == ("cat", "none")

@@ -1,0 +1,107 @@
+"""The tags in each cell of a column, as people type them and as Python, NumPy and R print them."""
+
+import re
+from collections import Counter
+
+from chainforest.data.markers import replaces_usual_spellings
+from chainforest.data.options import ReadOptions
+from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted, tidy
+from chainforest.data.table import Table
+from chainforest.data.values import Values
+
+_QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
+_CALL = re.compile(r"(?:set|frozenset|list|tuple|array|c)\((.*?)(?:, ?dtype=[^()]*)?\)")
+_NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)""")
+_SPACED_NUMBERS = re.compile(r"[-+\d. ]+|(?:True|False| )+")
+_BITS = {"0": 0, "0.": 0, "false": 0, "1": 1, "1.": 1, "true": 1}
+_PLACEHOLDERS = MISSING_NUMBER - MISSING
+# These say that the tags are not known, which is not to say that there are none.
+_UNKNOWN = {"missing", "unknown"}
+
+
+def split_tags(
+    table: Table, column: int, values: Values, options: ReadOptions, *, is_training: bool
+) -> list[list[str]]:
+    """The tags of each of the column's distinct values."""
+    contents = [_unwrapped(text) for text in values.texts]
+    plain = [content if isinstance(content, str) else "" for content in contents]
+    separator = options.tag_separator or _tag_separator(table, column, values, plain, is_training)
+    pieces = (c.split(separator) if isinstance(c, str) else c for c in contents)
+    tag_sets = [[tag for tag in map(tidy, tags) if tag] for tags in pieces]
+    if not replaces_usual_spellings(options):
+        _settle_placeholders(table, column, values, tag_sets)
+    return tag_sets
+
+
+def indicator_rows(tag_sets: list[list[str]]) -> list[list[int]] | None:
+    """The cells as 0 and 1, if they hold nothing else and so may be vectors like [1, 0, 0]."""
+    if all(loosely(tag) in _BITS for tags in tag_sets for tag in tags):
+        return [[_BITS[loosely(tag)] for tag in tags] for tags in tag_sets]
+    return None
+
+
+def _unwrapped(text: str) -> str | list[str]:
+    """A printed collection's items; or text without brackets, which a separator must split."""
+    if text in ("character(0)", "integer(0)"):
+        return []
+    inner = _NUMPY_SCALAR.sub(r"\1", text)
+    if call := _CALL.fullmatch(inner):
+        inner = call[1] if call[1].startswith(("[", "{")) else f"[{call[1]}]"
+    brackets, inner = inner[:1] + inner[-1:], inner[1:-1].strip()
+    # '(new) cat (old)' and '(other)' are names.
+    is_tuple = brackets == "()" and re.fullmatch(r"""|['"].*|[^()]*,[^()]*""", inner)
+    if not (is_tuple or brackets in ("[]", "{}")):
+        return text
+    if re.search(r"""^['"]|[,;]""", inner):
+        return ["".join(groups) for groups in _QUOTED_TAG.findall(inner)]
+    return inner.split() if _SPACED_NUMBERS.fullmatch(inner) else inner
+
+
+def _settle_placeholders(
+    table: Table, column: int, values: Values, tag_sets: list[list[str]]
+) -> None:
+    """A lone '-' or 'none' is how people write that there are no tags."""
+    in_company = {loosely(tag) for tags in tag_sets if len(tags) > 1 for tag in tags}
+    emptied, kept = [], []
+    for text, tags in zip(values.texts, tag_sets, strict=True):
+        if (key := loosely(text)) not in _PLACEHOLDERS or key in in_company:
+            continue
+        if table.is_free_text and key not in _UNKNOWN:
+            tags.clear()
+            emptied.append(text)
+        else:
+            kept.append(text)
+    if emptied:
+        table.warnings.append(
+            f"In {table.title(column)}, {listed(emptied)} was read as no tags. If it is a real "
+            "tag, list only the true spellings of a missing value, as in --missing '?'."
+        )
+    if kept:
+        table.warnings.append(
+            f"In {table.title(column)}, {listed(kept)} was read as a tag. If it is not one, "
+            "empty the cell or remove the row."
+        )
+
+
+def _tag_separator(
+    table: Table, column: int, values: Values, texts: list[str], is_training: bool
+) -> str:
+    used = [sign for sign in ";|," if any(sign in text for text in texts)]
+    if len(used) == 1:
+        return used[0]
+    if not used and is_training:
+        # 'guinea pig' is one tag, but 'cat dog' beside 'cat' and 'dog' may be two.
+        pieces = [set(text.replace("/", " ").replace("+", " ").split()) for text in texts]
+        uses = Counter(piece for parts in pieces for piece in parts)
+        unclear = [len(parts) > 1 and all(uses[piece] > 1 for piece in parts) for parts in pieces]
+    else:
+        unclear = [bool(used) and used[-1] in text for text in texts]
+    if any(unclear):
+        row = values.first_row(unclear)
+        raise table.error(
+            row,
+            column,
+            f"it is unclear what separates the tags in {quoted(values.text_at(row))}. "
+            "Name it with --tag-separator, as in --tag-separator ';' or --tag-separator space.",
+        )
+    return ";"

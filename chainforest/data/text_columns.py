@@ -1,0 +1,42 @@
+"""Which columns of a large CSV must be read as text, so that it reads like a small one."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from chainforest.data import headerless
+from chainforest.data.conventions import Conventions
+from chainforest.data.dataset import Feature
+from chainforest.data.features import columns_except
+from chainforest.data.options import ReadOptions
+from chainforest.data.roles import label_columns
+from chainforest.data.table import Table
+
+
+def in_training(
+    table: Table, *, labels: Any, target: Any, drop: Any, groups: Any, options: ReadOptions
+) -> Iterator[int]:
+    group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
+    set_aside = table.select(drop, "--drop") + group_column
+    yield from group_column + table.select(options.categorical, "--categorical")
+    if target is not None:
+        yield from table.find([str(target)], "--target")
+    elif labels is None:
+        yield from columns_except(table, set_aside)[-1:]
+    elif len(columns := label_columns(table, labels, set_aside)) == 1:
+        yield from columns
+
+
+def in_new_rows(
+    table: Table, *, features: Sequence[Feature], trained: Conventions, others: Sequence[str] = ()
+) -> Iterator[int]:
+    """`others` names the class, tag and group columns of a test file."""
+    names = [feature.name for feature in features]
+    if not any(names):
+        names = list(table.names)
+    wanted = [
+        name
+        for name, feature in zip(headerless.names_in(table, names, trained), features, strict=False)
+        if feature.categories is not None
+        or (trained.mark_of(feature.name) or ".") != (table.decimal or ".")
+    ]
+    return (column for column in map(table.position, [*wanted, *others]) if column is not None)
