@@ -6,6 +6,7 @@ pip:
   - defusedxml>=0.7
   - filelock>=3.13
   - jinja2>=3.1
+  - markupsafe>=2.1
   - matplotlib>=3.9
   - networkx>=3.2
   - numpy>=2.0,<3
