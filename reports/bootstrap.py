@@ -35,6 +35,7 @@ class Bootstrap:
         self._draws = _draws(self.units)
         self._sizes = self._totals(np.ones(len(groups)))
         self._scores: dict[Fit, np.ndarray] = {}
+        self._counted: dict[Fit, list[sparse.csr_array]] = {}
 
     def scores(self, fit: Fit) -> np.ndarray:
         """The fit's score on each resample."""
@@ -42,16 +43,27 @@ class Bootstrap:
             self._scores[fit] = self._resample(fit)
         return self._scores[fit]
 
+    def swapped_leads(self, fit: Fit, other: Fit) -> np.ndarray:
+        """The difference in macro F1 when the two swap their predictions on random units.
+
+        This is how far chance moves two equal methods apart. Resamples understate that for a rare
+        label, whose F1 stays the same however often its few rows are drawn.
+        """
+        own, others = self._counts(fit), self._counts(other)
+        moved = [_swaps(self.units) @ (b - a) for a, b in zip(own, others, strict=True)]
+        first, second = (
+            self._macro_f1(hits.sum(axis=0) + sign * moved[0], marks.sum(axis=0) + sign * moved[1])
+            for (hits, marks), sign in ((own, 1), (others, -1))
+        )
+        return first - second
+
     def _resample(self, fit: Fit) -> np.ndarray:
         if self.metric in ("accuracy", "subset_accuracy"):
             return self._totals(fit.predictions["correct"].to_numpy()) / self._sizes
+        if self.metric == "macro_f1":
+            return self._macro_f1(*(self._draws @ own.toarray() for own in self._counts(fit)))
         actual, predicted = fit.cells(self.labels)
         hits, marks = actual.multiply(predicted), actual + predicted
-        if self.metric == "macro_f1":
-            hits, marks = self._totals_by_label(hits), self._totals_by_label(marks)
-            # A class that is neither present nor predicted is left out; such a label counts as 0.
-            counted = len(self.labels) if self.multi_label else np.count_nonzero(marks, axis=1)
-            return (2 * hits / np.maximum(marks, 1)).sum(axis=1) / counted
         hits, marks = self._totals(hits.sum(axis=1)), self._totals(marks.sum(axis=1))
         if self.metric == "micro_f1":
             return 2 * hits / np.maximum(marks, 1)
@@ -60,10 +72,23 @@ class Bootstrap:
     def _totals(self, by_row: np.ndarray) -> np.ndarray:
         return self._draws @ np.bincount(self._unit, by_row, self.units)
 
-    def _totals_by_label(self, cells: sparse.csr_array) -> np.ndarray:
+    def _macro_f1(self, hits: np.ndarray, marks: np.ndarray) -> np.ndarray:
+        # A class that is neither present nor predicted is left out; such a label counts as 0.
+        counted = len(self.labels) if self.multi_label else np.count_nonzero(marks, axis=1)
+        return (2 * hits / np.maximum(marks, 1)).sum(axis=1) / counted
+
+    def _counts(self, fit: Fit) -> list[sparse.csr_array]:
+        """The hits, and the actual plus the predicted labels, each as (units, labels)."""
+        if fit not in self._counted:
+            actual, predicted = fit.cells(self.labels)
+            both = (actual.multiply(predicted), actual + predicted)
+            self._counted[fit] = [self._by_unit(cells) for cells in both]
+        return self._counted[fit]
+
+    def _by_unit(self, cells: sparse.csr_array) -> sparse.csr_array:
         found, shape = cells.tocoo(), (self.units, len(self.labels))
         by_unit = sparse.coo_array((found.data, (self._unit[found.row], found.col)), shape=shape)
-        return self._draws @ by_unit.toarray()
+        return by_unit.tocsr()
 
 
 @lru_cache(maxsize=4)
@@ -72,3 +97,9 @@ def _draws(units: int) -> np.ndarray:
     drawn = np.random.default_rng(1).integers(units, size=(RESAMPLES, units))
     drawn += units * np.arange(RESAMPLES)[:, None]
     return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+
+
+@lru_cache(maxsize=4)
+def _swaps(units: int) -> np.ndarray:
+    """(resamples, units) of 0 and 1, in the memory order that a sparse product wants."""
+    return np.random.default_rng(2).integers(2, size=(units, RESAMPLES)).astype(float).T

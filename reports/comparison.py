@@ -120,9 +120,13 @@ class Comparison:
             return Estimate(float(values.mean())), NO_TEST
         bootstrap = self._bootstrap(fits[0])
         resampled = np.array([bootstrap.scores(fit) for fit in fits])
+        least = 0.0
         if minus:
             resampled -= [bootstrap.scores(fit) for fit in minus]
-        estimate = over_rows(values, resampled, bootstrap.units, step if minus else 0.0)
+            if self.metric == "macro_f1":
+                leads = [bootstrap.swapped_leads(*pair) for pair in zip(fits, minus, strict=True)]
+                least = float(np.var(np.mean(leads, axis=0)))
+        estimate = over_rows(values, resampled, bootstrap.units, step if minus else 0.0, least)
         return estimate, BOOTSTRAP if bootstrap.units > 1 else NO_TEST
 
     def _bootstrap(self, fit: Fit) -> Bootstrap:

@@ -62,17 +62,20 @@ def over_splits(values: np.ndarray, test_to_train: float, step: float) -> Estima
     return Estimate(float(np.mean(values)), variance, len(values) - 1)
 
 
-def over_rows(values: np.ndarray, resampled: np.ndarray, units: int, step: float) -> Estimate:
+def over_rows(
+    values: np.ndarray, resampled: np.ndarray, units: int, step: float, least: float = 0.0
+) -> Estimate:
     """The mean over seeds on one set of test rows.
 
     `values` is (seeds,), and `resampled` is (seeds, resamples) from a bootstrap of `units` rows or
     groups. The rows' and the seeds' variances add. One `step` more keeps a handful of rows that
-    all point one way from counting as proof.
+    all point one way from counting as proof. The rows' variance is no lower than `least`.
     """
     mean, seeds = float(np.mean(values)), len(values)
     if units < 2:
         return Estimate(mean)
-    from_rows = float(np.var(resampled.mean(axis=0), ddof=1)) * units / (units - 1) + step**2
+    resampling = float(np.var(resampled.mean(axis=0), ddof=1)) * units / (units - 1)
+    from_rows = max(resampling, least) + step**2
     from_seeds = float(np.var(values, ddof=1)) / seeds if seeds > 1 else 0.0
     variance = from_rows + from_seeds
     if variance < ROUNDING**2:

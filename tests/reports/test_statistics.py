@@ -67,6 +67,35 @@ def test_equal_differences_of_one_row_are_no_proof():
     assert not four_more.has_winner
 
 
+@pytest.mark.parametrize(("rare_rows", "has_winner"), [(1, False), (2, False), (12, True)])
+def test_a_few_rows_of_a_rare_class_prove_no_lead_in_macro_f1(rare_rows, has_winner):
+    actual = np.append(np.arange(200) % 2, [2] * rare_rows)
+    fits = {
+        name: {("test", 0): fit(actual, predicted, "macro_f1", "abc")}
+        for name, predicted in [("finds them", actual), ("misses them", actual % 2)]
+    }
+    assert Comparison(fits, "macro_f1", "abc", False, None).has_winner == has_winner
+
+
+@pytest.mark.parametrize("multi_label", [True, False])
+def test_each_swap_is_scored_as_scikit_learn_scores_it(multi_label):
+    rng, labels = np.random.default_rng(0), list("abcde")
+    shares = [0.5, 0.3, 0.17, 0.03, 0]
+    if multi_label:
+        actual, *both = (rng.random((3, 40, 5)) < shares).astype(int)
+    else:
+        actual, *both = rng.choice(5, (3, 40), p=shares)
+    sampler = bootstrap.Bootstrap(np.arange(40) // 2, "macro_f1", labels, multi_label)
+    found = sampler.swapped_leads(*(fit(actual, own, "macro_f1", labels) for own in both))
+    for number in range(4):
+        side = bootstrap._swaps(20)[number, sampler._unit].astype(int)
+        first, second = (
+            scored(actual, np.array(both)[own, np.arange(40)])["macro_f1"]
+            for own in (side, 1 - side)
+        )
+        assert found[number] == pytest.approx(first - second)
+
+
 @pytest.mark.parametrize("right", [0, 310, 495, 500])
 def test_an_accuracys_interval_is_wilsons(right):
     wilson = stats.binomtest(right, 500).proportion_ci(method="wilson")
