@@ -69,6 +69,10 @@ class Comparison:
         """Whether the leader is shown to be better than every other method."""
         return bool(self.duels) and all(duel.verdict == "leader better" for duel in self.duels)
 
+    def has_leaders_splits(self, method: str) -> bool:
+        """Whether its mean is over the same splits as the leader's, so that the two compare."""
+        return self.fits[method].keys() == next(iter(self.fits.values())).keys()
+
     def interval(self, method: str) -> tuple[float, float]:
         fits = list(self.fits[method].values())
         estimate, _ = self._estimate(fits, None)

@@ -23,6 +23,7 @@ class Standing:
     unfinished_methods: list[str]
     repeated_datasets: list[str]
     shared_methods_only: bool
+    is_waiting: bool
 
     @property
     def methods(self) -> list[str]:
@@ -72,10 +73,13 @@ def _standing(group: list[Study]) -> Standing | None:
     shared = [name for name in group[0].board["method"] if all(name in own for own in lists)]
     # The test takes data sets to be independent, which the same rows split twice are not.
     distinct: dict[str, Study] = {}
+    final = {study: _final_scores(study).reindex(shared) for study in group}
     for study in group:
-        distinct.setdefault(study.fingerprint or study.name, study)
+        key = study.fingerprint or study.name
+        if key not in distinct or final[study].count() > final[distinct[key]].count():
+            distinct[key] = study
     planned = pd.DataFrame(
-        [_final_scores(study).reindex(shared) for study in distinct.values()],
+        [final[study] for study in distinct.values()],
         index=[study.name for study in distinct.values()],
     )
     scores, first = _without_gaps(planned), group[0]
@@ -93,6 +97,7 @@ def _standing(group: list[Study]) -> Standing | None:
         unfinished_methods=[name for name in shared if name not in scores.columns],
         repeated_datasets=[study.name for study in group if study.name not in planned.index],
         shared_methods_only=any(len(own) > len(shared) for own in lists),
+        is_waiting=any(study.waiting for study in group),
     )
 
 
@@ -105,7 +110,8 @@ def _without_gaps(scores: pd.DataFrame) -> pd.DataFrame:
     """Drop the data set or method with the largest share of gaps, until none is left."""
     while (gaps := scores.isna()).to_numpy().any():
         by_dataset, by_method = gaps.mean(axis="columns"), gaps.mean(axis="index")
-        if by_dataset.max() > by_method.max():
+        # Without one of the last two methods there would be nothing to rank.
+        if by_dataset.max() > by_method.max() or len(by_method) <= 2:
             scores = scores.drop(index=by_dataset.idxmax())
         else:
             scores = scores.drop(columns=by_method.idxmax())

@@ -23,7 +23,9 @@ class Ranking:
 
     def differ(self, first: int, second: int) -> bool:
         gap = abs(self.mean_ranks[first] - self.mean_ranks[second])
-        return bool(self.p_value < ALPHA and gap > self.critical_difference)
+        # The sign test is all that two methods need. Ties shrink their gap, but not Nemenyi's.
+        least = 0 if self.ranks.shape[1] == 2 else self.critical_difference
+        return bool(self.p_value < ALPHA and gap > least)
 
     def cliques(self) -> list[tuple[int, int]]:
         """The best and worst method of each longest run that cannot be told apart."""

@@ -78,12 +78,13 @@ class TestAnswer:
             ([0.6, 0.9], "b is best (accuracy 0.900), 0.300 ahead of a, and the two can be told"),
             ([0.81, 0.8], "a leads (accuracy 0.810), 0.010 ahead of b, but the two cannot be told"),
             ([0.8, 0.8], "a and b tie for first (accuracy 0.800)."),
+            ([0.8, 0.8, 0.8], "a, b and c tie for first (accuracy 0.800)."),
             ([0.8], "a is the only method with a result (accuracy 0.800)."),
         ],
     )
     def test_one_data_set(self, run, skills, answer):
         run.dataset("d")
-        for method, skill in zip("ab", skills, strict=False):
+        for method, skill in zip("abc", skills, strict=False):
             run.fit("d", method, skill)
         assert report(run).answer.startswith(answer)
 
@@ -109,6 +110,33 @@ class TestAnswer:
         [duel] = table(run, "comparisons").itertuples()
         assert (duel.splits, duel.test, duel.verdict) == (3, "corrected t-test", "leader worse")
         assert table(run, "leaderboard")["finished"].tolist() == [5, 3]
+
+    @pytest.mark.parametrize(
+        ("skill", "margin"), [(1, "but is level with part"), (0.8, "0.200 ahead of part")]
+    )
+    def test_a_margin_on_some_of_the_splits_says_so(self, run, skill, margin):
+        run.dataset("d")
+        folds(run, "d", "whole", [1, 0.5, 0.5, 0.5, 0.5])
+        folds(run, "d", "part", [skill])
+        run.fail("d", "part", "MemoryError", "fold-2")
+        assert f"(accuracy 0.600), {margin} on the 1 split that both finished" in report(run).answer
+
+    @pytest.mark.parametrize("second", [0.6, 0.5875, 0.1])
+    def test_a_better_method_with_a_failed_split_is_named(self, run, second):
+        run.dataset("d")
+        folds(run, "d", "a", [0.6] * 5)
+        folds(run, "d", "b", [second] * 5)
+        folds(run, "d", "c", [0.95] * 4)
+        run.fail("d", "c", "MemoryError", "fold-5")
+        answer = report(run).answer
+        assert answer.endswith("; c is 0.350 ahead of a on the 4 splits that both finished.")
+
+    def test_a_method_that_always_failed_is_named(self, run):
+        run.dataset("d")
+        run.fit("d", "a", 0.9)
+        run.fit("d", "b", 0.3)
+        run.fail("d", "<script>", "MemoryError")
+        assert report(run).answer.endswith("Every fit of <script> failed.")
 
     def test_methods_with_no_split_in_common_are_not_compared(self, run):
         run.dataset("d")
@@ -163,6 +191,31 @@ class TestAnswer:
         assert "failed or unfinished fits: d0." in page.text
         assert "same rows as another data set: d8." in page.text
         assert table(run, "ranks").groupby("group")["datasets"].first().tolist() == [7, 5, 2]
+
+    def test_an_unfinished_ranking_says_so_and_names_who_is_left_out(self, run):
+        for name in "defghi":
+            run.dataset(name, rows=20)
+            run.fit(name, "a", 0.8)
+            run.fit(name, "b", 0.5)
+            run.fit(name, "c", 1) if name in "def" else run.plan(name, "c")
+        answer = report(run).answer
+        assert "a is best so far (" in answer
+        assert answer.endswith("Failed or unfinished fits leave out c.")
+
+    def test_a_tie_in_rank_names_all_who_share_it(self, run):
+        for name in "de":
+            run.dataset(name, rows=20)
+            for method, skill in zip("abcz", [1, 1, 1, 0.5], strict=True):
+                run.fit(name, method, skill)
+        assert "a, b and c tie for first (mean rank 2.00 of 4)." in report(run).answer
+
+    @pytest.mark.parametrize("fingerprints", ["wxyz", "xyxy"])
+    def test_failures_on_some_data_sets_leave_the_rest_ranked(self, run, fingerprints):
+        for name, fingerprint in zip("defg", fingerprints, strict=True):
+            run.dataset(name, rows=20, fingerprint=fingerprint)
+            run.fit(name, "a", 0.8)
+            run.fit(name, "b", 0.5) if name in "fg" else run.fail(name, "b", "Error")
+        assert report(run).answer.startswith("Over 2 multi-class data sets, a leads (")
 
     def test_data_sets_of_two_kinds_have_no_overall_answer(self, run):
         for kind in ("multi-class", "multi-label"):

@@ -183,3 +183,9 @@ def test_two_methods_need_six_wins_in_a_row():
     five, six = (rank(np.tile([1.0, 0], (count, 1))) for count in (5, 6))
     assert (five.p_value, six.p_value) == pytest.approx((2 / 32, 2 / 64))
     assert (five.differ(0, 1), six.differ(0, 1)) == (False, True)
+
+
+def test_ties_do_not_overrule_the_sign_test():
+    ranking = rank(np.tile([[1.0, 0], [1, 1]], (6, 1)))
+    assert ranking.p_value == pytest.approx(2 / 64)
+    assert (ranking.differ(0, 1), ranking.cliques()) == (True, [])
