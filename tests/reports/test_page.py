@@ -175,7 +175,7 @@ class TestAnswer:
     def test_data_sets_are_ranked_in_comparable_groups(self, run):
         for number in range(9):
             name = f"d{number}"
-            run.dataset(name, rows=40, fingerprint=str(number % 8))
+            run.dataset(name, rows=40, fingerprint=str(min(number, 7)))
             run.fit(name, "weak", 0.5)
             run.fit(name, "strong", 0.9) if number else run.fail(name, "strong", "Error")
             if number in (1, 2):
