@@ -42,11 +42,15 @@ def signed(value: Any) -> str:
 def p_value(value: Any) -> str:
     if pd.isna(value):
         return MISSING
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    if value < 0.001:
+        return "< 0.001"
+    # Rounded up to 0.050, it would seem to contradict its verdict.
+    return "< 0.050" if 0.0495 <= value < 0.05 else f"{value:.3f}"
 
 
 def p_equals(value: float) -> str:
-    return f"p\u00a0{'' if value < 0.001 else '= '}{p_value(value)}".replace(" ", "\u00a0")
+    shown = p_value(value)
+    return f"p {'' if shown.startswith('<') else '= '}{shown}".replace(" ", "\u00a0")
 
 
 def seconds(value: Any) -> str:

@@ -20,6 +20,9 @@ MARKER = np.array([0.06, 0.075])
 def speed_figure(study: Study) -> Picture | None:
     """Points bear their place in the leaderboard. Blue ones are beaten by nothing faster."""
     board = study.scored.dropna(subset="fit_seconds")
+    # A mean over other splits may be of easier rows, and would seem to beat slower methods.
+    unlike = [name for name in board["method"] if not study.comparison.has_leaders_splits(name)]
+    board = board[~board["method"].isin(unlike)]
     if len(board) < 2:
         return None
     ends = study.sign * board[["low", "score", "high"]]
@@ -57,6 +60,8 @@ def speed_figure(study: Study) -> Picture | None:
     svg = chart(f"{study.name}: {heading} against time", "Seconds to fit", heading, draw)
     names = [f"{place} {name}" for place, name in zip(board["place"], board["method"], strict=True)]
     note = f"Too far behind to draw: {listed(omitted)}." if omitted else ""
+    if unlike:
+        note += f" Not drawn, for having other splits than the leader: {listed(unlike)}."
     return Picture(svg, list(zip(names, colours, strict=True)), note=note)
 
 

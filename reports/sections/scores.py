@@ -41,6 +41,8 @@ def published_table(study: Study) -> pd.DataFrame:
                 "high": own["high"] if has_interval else float("nan"),
                 "lead": lead,
                 "verdict": _verdict(lead),
+                "finished": own.get("finished", 0),
+                "planned": own.get("planned", 0),
             }
         )
     return pd.DataFrame(rows)

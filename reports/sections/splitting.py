@@ -23,5 +23,7 @@ def splitting(study: Study) -> str:
         f"{'about ' if sizes.nunique() > 1 else ''}{sizes.mean():,.0f}"
         for sizes in (splits["train_rows"], splits["test_rows"])
     )
-    grouped = "" if study.comparison.groups is None else " Groups of rows are kept whole."
+    # A data set's own test rows are taken as they come, and may share groups with the rest.
+    is_grouped = study.comparison.groups is not None and names[0] != "test"
+    grouped = " Groups of rows are kept whole." if is_grouped else ""
     return f"{text}: {train} rows to train on and {test} to test on.{grouped}"

@@ -16,6 +16,9 @@ def tuning_table(study: Study) -> pd.DataFrame:
     for method, trials in study.by_method(study.trials).items():
         complete = trials[trials["status"] == "ok"]
         by_split = complete.groupby(["split", "repeat"])["score"]
+        defaults = complete.loc[complete["trial"] == 0, "score"]
+        # A mean over only some of the splits could seem to beat the best trials.
+        default_score = defaults.mean() if len(defaults) == by_split.ngroups else float("nan")
         rows.append(
             {
                 "method": method,
@@ -23,7 +26,7 @@ def tuning_table(study: Study) -> pd.DataFrame:
                 "trials": len(trials),
                 "stopped": int((trials["status"] == "stopped").sum()),
                 "failed": int((trials["status"] == "failed").sum()),
-                "default_score": complete.loc[complete["trial"] == 0, "score"].mean(),
+                "default_score": default_score,
                 "best_score": (by_split.max() if study.sign > 0 else by_split.min()).mean(),
                 "seconds": trials["seconds"].sum(),
                 "settings": _readable(settings.get(method)),

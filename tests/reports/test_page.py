@@ -17,6 +17,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from reports.exports import as_csv, as_latex
 from reports.page import write_report
+from reports.wording import p_equals
 from tests.reports.runs import Run, layer
 
 HOSTILE = ["<script>", "=1+1", "$x$", "a_b&c", '"><img src=x>', "a|*b*\\", "猫 {{ 7*7 }}"]
@@ -277,6 +278,44 @@ def test_a_baseline_far_behind_is_named_but_left_off_the_scale(run):
     page = report(run)
     assert "Too far behind to draw: majority (0.100)." in page.text
     assert page.text.count("far off") == 2
+
+
+def test_a_mean_over_some_of_the_splits_is_marked_or_left_out(run):
+    run.dataset("d")
+    folds(run, "d", "a", [1, 0.5])
+    folds(run, "d", "b", [0.9, 0.4])
+    folds(run, "d", "part", [0.9])
+    run.fail("d", "part", "MemoryError", "fold-2")
+    run.publish("d", "part", "accuracy", 0.8)
+    page = report(run)
+    assert "other splits than the leader: part." in page.text
+    assert "0.900 on 1 of 2 splits" in page.text
+    assert table(run, "published")[["finished", "planned"]].to_numpy().tolist() == [[1, 2]]
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_defaults_that_failed_on_a_split_have_no_mean(run):
+    run.dataset("d")
+    good, poor = ({"status": "ok", "score": score} for score in (0.9, 0.5))
+    run.fit("d", "a", 0.8, "test", 0, trials=[good, good])
+    run.fit("d", "a", 0.8, "test", 1, trials=[{"status": "failed", "error": "Diverged"}, poor])
+    report(run)
+    [row] = table(run, "tuning").itertuples()
+    assert np.isnan(row.default_score)
+    assert row.best_score == pytest.approx(0.7)
+
+
+@pytest.mark.usefixtures("undrawn")
+@pytest.mark.parametrize("split", ["test", "holdout"])
+def test_only_our_own_splits_are_said_to_keep_groups_whole(run, split):
+    run.dataset("d", groups=[0, 1] * 200)
+    run.fit("d", "a", 0.8, split)
+    assert ("kept whole" in report(run).text) == (split == "holdout")
+
+
+def test_a_p_value_is_not_rounded_across_the_threshold():
+    shown = [" ".join(p_equals(value).split()) for value in (0.0004, 0.049, 0.0497, 0.0503)]
+    assert shown == ["p < 0.001", "p = 0.049", "p < 0.050", "p = 0.050"]
 
 
 def test_the_details_of_a_data_set(run):
