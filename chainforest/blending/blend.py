@@ -29,6 +29,8 @@ _SHARED = {
     "folds": [Interval(Integral, 2, None, closed="left")],
     "random_state": ["random_state"],
 }
+# The multi-label blend's second kernel. Words want a wide kernel and measurements a narrow one.
+WIDE_GAMMA, WIDE_ALPHA = 1 / 8, 0.3  # as shares of the first kernel's
 
 
 class _Blend:
@@ -98,9 +100,10 @@ class BlendClassifier(_Blend, MultiClassClassifier):
 
 
 class MultiLabelBlendClassifier(_Blend, MultiLabelClassifier):
-    """Powerset extra trees, Laplacian kernel ridge regression and RBCC, blended over seen sets.
+    """Powerset extra trees, two Laplacian kernel regressions and RBCC, blended over seen sets.
 
-    `epochs`, `n_networks` and `device` are RBCC's. The rest is as in `BlendClassifier`.
+    `gamma` and `alpha` are the first kernel's; the second is eight times as wide. `epochs`,
+    `n_networks` and `device` are RBCC's. The rest is as in `BlendClassifier`.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -114,7 +117,7 @@ class MultiLabelBlendClassifier(_Blend, MultiLabelClassifier):
         self,
         *,
         n_estimators: int = 300,
-        gamma: float = 0.5,
+        gamma: float = 2.0,
         alpha: float = 0.1,
         epochs: int = 80,
         n_networks: int = 1,
@@ -147,6 +150,7 @@ class MultiLabelBlendClassifier(_Blend, MultiLabelClassifier):
         return [
             SetsMember(trees),
             KernelMember(self.gamma, self.alpha, seed),
+            KernelMember(self.gamma * WIDE_GAMMA, self.alpha * WIDE_ALPHA, seed),
             NetworkMember(network),
         ]
 
