@@ -29,6 +29,7 @@ def print_table(
 
 def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
     from reports.schemas import METRICS
+    from reports.wording import score
 
     for name, board in leaderboard.groupby("dataset", sort=False):
         first = board["metric"].iloc[0]
@@ -36,7 +37,7 @@ def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
         rows = [
             [
                 row["method"],
-                *(f"{row[metric]:.3f}" if row["finished"] else "-" for metric in metrics),
+                *(score(row[metric]) if row["finished"] else "-" for metric in metrics),
                 f"{row['fit_seconds']:.1f}" if row["finished"] else "-",
                 f"{row['finished']}/{row['planned']}",
             ]

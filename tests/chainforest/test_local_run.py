@@ -84,7 +84,7 @@ def look_at(driver, seen):
 
 
 def test_it_goes_through_dag_actors_tune_and_the_pool(watched):
-    for title in ("ray::DagActor", "ray::trial_", "ray::PoolWorker"):
+    for title in ("ray::DagActor", "ray::ResourceTrainable", "ray::PoolWorker"):
         assert any(seen.startswith(title) for seen in watched.titles), title
     assert set(table(watched.run, "dag_edges")["learner"]) == {"hill-climb", "pc", "chow-liu"}
     assert table(watched.run, "trials").groupby(["dataset", "method"]).size().tolist() == [3] * 6
