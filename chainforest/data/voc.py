@@ -57,7 +57,7 @@ def _network() -> "ResNet18":
     except ImportError as error:
         raise InputError(
             f"'voc2007' is computed from images, which needs the package {error.name}. "
-            "Install the extra: pip install 'chainforest[voc]'."
+            "Install the extra from chainforest's folder: pip install '.[voc]'."
         ) from None
     return ResNet18.pretrained()
 

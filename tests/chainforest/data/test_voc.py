@@ -202,4 +202,4 @@ def test_a_bad_file_is_named_and_nothing_is_cached(
 def test_a_missing_extra_is_named_before_any_download(tmp_path, monkeypatch, refusal):
     monkeypatch.delitem(sys.modules, "chainforest.data.resnet")
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    assert "chainforest[voc]" in refusal("voc2007", data_dir=tmp_path)
+    assert ".[voc]" in refusal("voc2007", data_dir=tmp_path)
