@@ -35,12 +35,14 @@ def plain_loop(grid: Path) -> None:
             model.score(data.X[test], data.y[test])
 
 
-def on_ray(grid: Path, workers: int) -> None:
+def on_ray(grid: Path, workers: int) -> float:
+    """Returns the seconds spent inside the estimators, which tell a slow spell from overhead."""
     import chainforest
 
     with tempfile.TemporaryDirectory() as out:
         results = chainforest.run(grid, out, workers=workers, quiet=True).results
     assert "failed" not in set(results["status"])
+    return float(results[["fit_seconds", "predict_seconds"]].sum().sum())
 
 
 def driver_seconds(tasks: int) -> float:
@@ -62,8 +64,9 @@ def main() -> None:
         grid.write_text(GRID.format(repeats=options.repeats))
         plain = in_new_process(plain_loop, grid)[0]
         print(f"plain loop: {plain:.0f} s", flush=True)
-        one = in_new_process(on_ray, grid, 1)[0]
-        print(f"one worker: {one:.0f} s, {one / plain:.2f} times the plain loop", flush=True)
+        one, inside, _ = in_new_process(on_ray, grid, 1)
+        print(f"one worker: {one:.0f} s, {one / plain:.2f} times the plain loop")
+        print(f"one worker: {one - inside:.0f} s of that outside the estimators", flush=True)
         two = in_new_process(on_ray, grid, 2)[0]
         print(f"two workers: {two:.0f} s, {one / two:.2f} times faster than one", flush=True)
     fixed = in_new_process(driver_seconds, 5)[1]
