@@ -1,0 +1,24 @@
+"""The other tests import the checkout, so they cannot see a file that the wheel lacks."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from chainforest.shadowing import PACKAGES
+from tests.commands import ROOT
+
+
+def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
+    for package in {"chainforest", *PACKAGES}:
+        shutil.copytree(
+            ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__", ".*")
+        )
+    files = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()}
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True)
+    (wheel,) = tmp_path.glob("dist/*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert files - set(archive.namelist()) == set()
