@@ -60,7 +60,10 @@ class Progress:
         if self.done == self.total or time.monotonic() - self._estimated_at >= ESTIMATE_SECONDS:
             work = sum(count * self._mean(group) for group, count in self.left.items())
             seconds = work / max(1, min(self.workers, self.total - self.done))
-            self._estimate = f"about {timedelta(seconds=round(seconds))} left"
+            # DAGs and untuned baselines come first and are quick, so they understate the rest.
+            is_guess = any(method not in self._seconds for _, method in +self.left)
+            about = "probably over" if is_guess else "about"
+            self._estimate = f"{about} {timedelta(seconds=round(seconds))} left"
             self._estimated_at = time.monotonic()
         return self._estimate
 
