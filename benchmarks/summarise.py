@@ -2,7 +2,7 @@
 
 import argparse
 
-from reports.folder import RunFolder
+from reports.store.folder import RunFolder
 
 
 def main() -> None:

@@ -15,10 +15,10 @@ from chainforest.errors import InputError
 from chainforest.shadowing import refuse_shadowed_packages
 from chainforest.sources import load_sources, resolve_experiment
 from cluster.session import ClusterError, refuse_unreachable
-from reports.folder import RunFolder
-from reports.leaderboard import leaderboard
-from reports.location import RunFolderError
-from reports.page import write_report
+from reports.analysis.leaderboard import leaderboard
+from reports.html.page import write_report
+from reports.store.folder import RunFolder
+from reports.store.location import RunFolderError
 
 Place = str | os.PathLike[str]
 

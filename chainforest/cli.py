@@ -93,9 +93,9 @@ app.command()(inspection.inspect)
 def report(run: flags.RunFolder) -> None:
     """Rebuild a run's report from its Parquet files, also while it is unfinished."""
     from chainforest.errors import InputError
-    from reports.folder import RunFolder
-    from reports.location import RunFolderError
-    from reports.page import write_report
+    from reports.html.page import write_report
+    from reports.store.folder import RunFolder
+    from reports.store.location import RunFolderError
 
     try:
         print(write_report(RunFolder(run)))

@@ -28,8 +28,8 @@ def print_table(
 
 
 def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
-    from reports.schemas import METRICS
-    from reports.wording import score
+    from reports.html.wording import score
+    from reports.store.schemas import METRICS
 
     for name, board in leaderboard.groupby("dataset", sort=False):
         first = board["metric"].iloc[0]

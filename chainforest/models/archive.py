@@ -19,7 +19,7 @@ from chainforest.models.model import Model
 from chainforest.models.trust import check_native_arrays, untrusted_types
 from chainforest.shadowing import allow_imports_from_current_folder
 from chainforest.versions import library_versions
-from reports.location import Location
+from reports.store.location import Location
 
 FORMAT = "chainforest model"
 FORMAT_VERSION = 1

@@ -15,10 +15,10 @@ from chainforest.models.archive import refuse_other_file, save_model
 from chainforest.models.model import Model
 from chainforest.running.contenders import make_contender
 from chainforest.running.stored_data import stored_dataset
-from reports.folder import RunFolder
-from reports.leaderboard import leaderboard
-from reports.location import RunFolderError
-from reports.schemas import LOWER_IS_BETTER
+from reports.analysis.leaderboard import leaderboard
+from reports.store.folder import RunFolder
+from reports.store.location import RunFolderError
+from reports.store.schemas import LOWER_IS_BETTER
 
 
 def export(

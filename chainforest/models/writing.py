@@ -11,7 +11,7 @@ import pandas as pd
 from chainforest.data import ReadingWarning
 from chainforest.errors import InputError
 from chainforest.models.archive import VersionWarning
-from reports.location import Location
+from reports.store.location import Location
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -23,8 +23,8 @@ from cluster.pool import Pool
 from cluster.resources import Capacity
 from cluster.stacking_pool import StackingPool
 from rbcc.structure import DagRequest
-from reports.folder import RunFolder
-from reports.gathering import trial_key
+from reports.store.folder import RunFolder
+from reports.store.gathering import trial_key
 from stacking.base import LayeredClassifier
 from tuning.search import Search, Trial
 

@@ -11,8 +11,8 @@ from chainforest.running.records import description, planned_tables
 from chainforest.running.stored_data import store_dataset
 from chainforest.sources import Source
 from cluster.session import connected, is_temporary_in_job
-from reports.folder import RunFolder
-from reports.gathering import trial_key
+from reports.store.folder import RunFolder
+from reports.store.gathering import trial_key
 
 
 def execute(

@@ -9,7 +9,7 @@ import ray
 
 from chainforest.data import Encoder
 from chainforest.metrics import checked_predictions, scores
-from reports.schemas import LOWER_IS_BETTER
+from reports.store.schemas import LOWER_IS_BETTER
 
 
 @dataclass(frozen=True, eq=False)

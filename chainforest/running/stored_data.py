@@ -10,7 +10,7 @@ from scipy import sparse
 
 from chainforest.data import Conventions, Dataset, Feature
 from chainforest.errors import InputError
-from reports.folder import RunFolder
+from reports.store.folder import RunFolder
 
 
 def store_dataset(folder: RunFolder, data: Dataset) -> None:

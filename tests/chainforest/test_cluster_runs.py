@@ -14,7 +14,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from chainforest.builtin_data import known_dag
-from reports.folder import RunFolder
+from reports.store.folder import RunFolder
 from tests.commands import COMMAND, ROOT, TASK, as_frame, chainforest, environment, table
 from tests.nodes import free_port, kill_tree, two_nodes, wait_until
 

@@ -23,7 +23,7 @@ from chainforest.models.archive import VersionWarning, refuse_other_file, save_m
 from chainforest.models.model import Model
 from chainforest.models.writing import write_predictions
 from chainforest.running.stored_data import store_dataset, stored_dataset
-from reports.folder import RunFolder
+from reports.store.folder import RunFolder
 from tests import commands
 from tests.commands import ROOT
 

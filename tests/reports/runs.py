@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn import metrics
 
-from reports.folder import RunFolder
-from reports.gathering import trial_key
+from reports.store.folder import RunFolder
+from reports.store.gathering import trial_key
 
 
 def scored(actual, predicted):

@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from reports import locking
-from reports.folder import RunFolder
-from reports.location import Location, RunFolderError
+from reports.store import locking
+from reports.store.folder import RunFolder
+from reports.store.location import Location, RunFolderError
 
 PLAN = [
     {"dataset": "d", "method": m, "split": "test", "repeat": 0, "key": m, "trials": 0, "dags": []}

@@ -15,9 +15,9 @@ import pytest
 from markdown_it import MarkdownIt
 from sklearn.metrics import precision_recall_fscore_support
 
-from reports.exports import as_csv, as_latex
-from reports.page import write_report
-from reports.wording import p_equals
+from reports.html.exports import as_csv, as_latex
+from reports.html.page import write_report
+from reports.html.wording import p_equals
 from tests.reports.runs import Run, layer
 
 HOSTILE = ["<script>", "=1+1", "$x$", "a_b&c", '"><img src=x>', "a|*b*\\", "猫 {{ 7*7 }}"]
@@ -55,7 +55,7 @@ def run(tmp_path):
 @pytest.fixture
 def undrawn(monkeypatch):
     """For tests of words and tables, to which charts add only time."""
-    monkeypatch.setattr("reports.contents.MOST_DATASETS_WITH_CHARTS", 0)
+    monkeypatch.setattr("reports.html.contents.MOST_DATASETS_WITH_CHARTS", 0)
 
 
 def report(run, **how):
@@ -435,8 +435,8 @@ def test_a_new_process_writes_the_same_page_and_nothing_else(hostile, tmp_path):
     run, page = hostile
     script = """if True:
         import os, sys
-        from reports.folder import RunFolder
-        from reports.page import write_report
+        from reports.store.folder import RunFolder
+        from reports.html.page import write_report
         assert "matplotlib" not in sys.modules
         write_report(RunFolder(sys.argv[1]))
         assert not {"ray", "torch", "matplotlib.pyplot"} & set(sys.modules)

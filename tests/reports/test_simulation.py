@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from reports.comparison import Comparison
-from reports.fits import Fit
-from reports.statistics.ranks import rank
+from reports.analysis.comparison import Comparison
+from reports.analysis.fits import Fit
+from reports.analysis.ranks import rank
 
 RUNS = int(os.environ.get("SIMULATED_RUNS", 300))
 # 5%, and two standard errors for the simulation's own luck.

@@ -9,12 +9,12 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 from statsmodels.stats.multitest import multipletests
 
-from reports import bootstrap
-from reports.comparison import Comparison
-from reports.fits import Fit
-from reports.schemas import METRICS
-from reports.statistics.estimate import Estimate, holm, over_rows, over_splits
-from reports.statistics.ranks import rank
+from reports.analysis import bootstrap
+from reports.analysis.comparison import Comparison
+from reports.analysis.estimate import Estimate, holm, over_rows, over_splits
+from reports.analysis.fits import Fit
+from reports.analysis.ranks import rank
+from reports.store.schemas import METRICS
 from tests.reports.runs import prediction_rows, scored
 
 

@@ -1,0 +1,1 @@
+"""Metrics, decision rules, statistics and standings: data in, data out."""

@@ -1,0 +1,1 @@
+"""The report: its wording, figures, templates and exported tables."""

@@ -1,0 +1,66 @@
+"""One data set's part of the report: its tables and figures, ready for the template."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from reports.analysis.study import Study
+from reports.html.figures.canvas import Picture
+from reports.html.figures.dags import dag_figure
+from reports.html.figures.progress import layers_figure, tuning_figure
+from reports.html.figures.speed import speed_figure
+from reports.html.sections.dags import Dag, dag_edges_table, dags
+from reports.html.sections.failures import failures_table
+from reports.html.sections.labels import labels_table
+from reports.html.sections.layers import layers_table
+from reports.html.sections.scores import comparisons_table, leaderboard_table, published_table
+from reports.html.sections.tuning import tuning_table
+from reports.store.schemas import METRICS
+
+
+@dataclass(frozen=True, eq=False)
+class Chapter:
+    """A figure is None where there is nothing to draw, or the page has enough figures."""
+
+    study: Study
+    tables: dict[str, pd.DataFrame]
+    figures: dict[str, Picture | None]
+    dags: list[tuple[Dag, Picture | None]]
+
+    def rows(self, table: str) -> list[dict]:
+        return self.tables[table].to_dict("records")
+
+    @property
+    def other_metrics(self) -> list[str]:
+        """Those with values. For classes, micro F1 is the accuracy over again."""
+        board, hidden = self.study.board, {self.study.metric}
+        if self.study.kind == "multi-class":
+            hidden.add("micro_f1")
+        return [name for name in METRICS if name not in hidden and board[name].notna().any()]
+
+    @property
+    def skipped(self) -> dict[str, list[str]]:
+        """The methods that were left out, by reason."""
+        plan = self.study.plan.dropna(subset="skip_reason").drop_duplicates("method")
+        return {reason: list(own["method"]) for reason, own in plan.groupby("skip_reason")}
+
+
+def chapter(study: Study, with_charts: bool, most_dags: int) -> Chapter:
+    found = dags(study)
+    tables = {
+        "leaderboard": leaderboard_table(study),
+        "comparisons": comparisons_table(study),
+        "published": published_table(study),
+        "layers": layers_table(study),
+        "tuning": tuning_table(study),
+        "dag_edges": dag_edges_table(found),
+        "labels": labels_table(study),
+        "failures": failures_table(study),
+    }
+    charts = {"speed": speed_figure, "layers": layers_figure, "tuning": tuning_figure}
+    figures = {name: draw(study) if with_charts else None for name, draw in charts.items()}
+    drawn = [
+        (dag, dag_figure(dag, study.name) if place < most_dags else None)
+        for place, dag in enumerate(found)
+    ]
+    return Chapter(study, tables, figures, drawn)

@@ -1,0 +1,38 @@
+"""Fill the page's templates. Every value is escaped unless it is marked as markup."""
+
+import math
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from reports.html import wording
+from reports.html.answers import dataset_answer, overall_answer
+from reports.html.contents import Contents
+from reports.html.figures.dags import MOST_LABELS
+from reports.html.figures.scales import interval_bars
+from reports.html.sections.labels import side_by_side
+from reports.html.sections.splitting import splitting
+
+
+def render(report: Contents, exported: list[str]) -> str:
+    return _environment().get_template("page.html").render(report=report, exported=exported)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("reports.html"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (
+        *(wording.score, wording.signed, wording.p_value, wording.p_equals, wording.seconds),
+        *(wording.metric_name, wording.metric_heading, wording.counted, wording.listed),
+        *(dataset_answer, overall_answer, splitting, side_by_side, interval_bars),
+    )
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.tests["known"] = lambda value: not math.isnan(value)
+    environment.globals["MOST_DAG_LABELS"] = MOST_LABELS
+    return environment

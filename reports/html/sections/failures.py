@@ -1,0 +1,25 @@
+"""Fits and tuning trials that failed, with equal errors counted together."""
+
+import pandas as pd
+
+from reports.analysis.study import Study
+from reports.html.wording import listed, split_name
+
+
+def failures_table(study: Study) -> pd.DataFrame:
+    rows = []
+    for work, table in (("fit", study.results), ("trial", study.trials)):
+        failed = table[table["status"] == "failed"].fillna({"error": "", "traceback": ""})
+        for (method, error), own in failed.groupby(["method", "error"], sort=False):
+            splits = dict.fromkeys(map(split_name, own["split"], own["repeat"]))
+            rows.append(
+                {
+                    "method": method,
+                    "work": work,
+                    "count": len(own),
+                    "splits": listed([f"({name})" if "," in name else name for name in splits], 3),
+                    "error": error,
+                    "traceback": own["traceback"].iloc[0] if work == "fit" else "",
+                }
+            )
+    return pd.DataFrame(rows)
