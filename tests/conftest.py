@@ -1,7 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from cluster.session import connected
+
+# Each pytest worker has one core. Set before NumPy and torch load, which read it once.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,3 +19,21 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared_ray():
+    """A quiet local Ray with two CPUs, which `chainforest.run` in this process then uses.
+
+    It stays up for the session, so a test of how Ray starts or ends needs a process of its own
+    (see tests/commands.py). Its workers stay in the checkout's folder: give them absolute paths.
+    """
+    with connected(None, 2):
+        yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared_ray" in item.fixturenames:
+            item.add_marker("ray")

@@ -10,11 +10,11 @@ from cluster import stacking_pool
 from cluster.attempts import Limits
 from cluster.pool import Pool
 from cluster.resources import Capacity
-from cluster.session import ClusterError, connected
+from cluster.session import ClusterError
 from stacking import CascadeClassifier, StackedForestClassifier
 from tests.generators import classed_rows
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.usefixtures("shared_ray")
 
 MODELS = [
     CascadeClassifier("log", n_estimators=7, depth=3),
@@ -23,12 +23,6 @@ MODELS = [
     CascadeClassifier.paper("linear", n_estimators=7),
 ]
 X, y = classed_rows(300, n_classes=5)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _local_ray():
-    with connected(None, 2):
-        yield
 
 
 def on_the_pool(models, workers):
