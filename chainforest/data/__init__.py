@@ -4,14 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from chainforest.data import catalogue
+from chainforest.data.columns.encoder import Encoder
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import Dataset, Feature
-from chainforest.data.encoder import Encoder
 from chainforest.data.options import ReadOptions
 from chainforest.data.splits import Split, make_splits, validation_split
 
 if TYPE_CHECKING:
-    from chainforest.data.loading import load_dataset, read_features
+    from chainforest.data.loading import load_dataset
+    from chainforest.data.new_rows import read_features
 
 __all__ = [
     "Conventions",
@@ -31,6 +32,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # Workers import this package only to unpickle, and should not pay for Arrow and pandas.
-    if name in ("load_dataset", "read_features"):
-        return getattr(import_module("chainforest.data.loading"), name)
+    if module := {"load_dataset": "loading", "read_features": "new_rows"}.get(name):
+        return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chainforest.data import Feature, delimited, limits, load_dataset, text_file
+from chainforest.data import Feature, limits, load_dataset
+from chainforest.data.formats import delimited, text_file
 
 CLEAN = (
     "size,mass,colour,kind\n"

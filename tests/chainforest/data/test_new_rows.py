@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chainforest.data import ReadingWarning, load_dataset, read_features, text_file
+from chainforest.data import ReadingWarning, load_dataset, read_features
+from chainforest.data.formats import text_file
 from chainforest.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::chainforest.data.ReadingWarning")

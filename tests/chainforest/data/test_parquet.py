@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet as arrow_parquet
 
-from chainforest.data import Feature, load_dataset, parquet
+from chainforest.data import Feature, load_dataset
+from chainforest.data.formats import parquet
 
 
 @pytest.fixture

@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from chainforest.data.layout import Layout, find_layout, split_lines
+from chainforest.data.formats.layout import Layout, find_layout, split_lines
+from chainforest.data.formats.numbers import COMMON_MISSING, fits_float32, plain_numbers
+from chainforest.data.formats.text_file import TextFile
 from chainforest.data.options import ReadOptions
-from chainforest.data.quantities import COMMON_MISSING, fits_float32, plain_numbers
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Request, Table, blank_rows_warning
-from chainforest.data.text_file import TextFile
 from chainforest.errors import InputError
 
 _BLOCK_BYTES = 1 << 20

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from chainforest.data import mulan
-from chainforest.data.features import columns_except
+from chainforest.data.columns.features import columns_except
+from chainforest.data.columns.values import distinct_values
+from chainforest.data.formats import mulan
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import TRUTH, loosely
 from chainforest.data.table import Table
-from chainforest.data.values import distinct_values
 from chainforest.errors import InputError
 
 _END = re.compile(r"\s*(first|last)\s*:\s*(.*?)\s*", re.IGNORECASE)

@@ -6,15 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chainforest.data.columns.values import Values, distinct_values
 from chainforest.data.conventions import Conventions
+from chainforest.data.formats.numbers import plain_numbers
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, Number, listed, loosely, quoted, read_number
 from chainforest.data.table import Table
-from chainforest.data.values import Values, distinct_values
 from chainforest.errors import InputError
-
-# The spellings that Arrow is told of; it compares them exactly. Others take the slower path.
-COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A", "-"]
 
 _FEW_VALUES = 12
 
@@ -102,22 +100,6 @@ def _quantities(
         mark = _likely_mark(table, column, values, numbers, may_guess=not required)
     chosen = [number and number[mark == ","] for number in numbers]
     return pa.chunked_array([np.array(chosen, dtype=np.float64)[values.index]])
-
-
-def plain_numbers(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | None:
-    """Text cells as float64 if each is a plain number or a common spelling of missing."""
-    cells = pc.ascii_trim_whitespace(cells)
-    is_missing = pc.is_in(cells, pa.array(COMMON_MISSING, cells.type))
-    try:
-        return pc.if_else(is_missing, None, cells).cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-
-
-def fits_float32(low: float, high: float) -> bool:
-    """Whether numbers in this range have digits to spare, and may be narrowed when read."""
-    size = max(abs(low), abs(high))
-    return (high == low or high - low > size / 1000) and (not size or 1e-30 < size < 1e5)
 
 
 def _is_categorical(

@@ -14,9 +14,9 @@ import pyarrow as pa
 from scipy import sparse
 
 from chainforest.data import limits
+from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import quoted, without_zero_fraction
 from chainforest.data.table import OwnOutcome, Table
-from chainforest.data.text_file import TextFile
 from chainforest.errors import InputError
 
 _NUMBER = r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+"

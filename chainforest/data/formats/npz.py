@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data import limits
-from chainforest.data.binary_file import open_binary, require_unpacked_size
-from chainforest.data.objects import read_object, read_vector
+from chainforest.data.formats.binary_file import open_binary, require_unpacked_size
+from chainforest.data.formats.objects import read_object, read_vector
 from chainforest.data.spelling import listed, quoted, tidy
 from chainforest.data.table import OwnOutcome, Table, repeated_name
 from chainforest.errors import InputError

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chainforest.data.markers import missing_words
+from chainforest.data.columns.markers import missing_words
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import (
     TRUTH,

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from chainforest.data import headerless
+from chainforest.data.columns.features import columns_except
 from chainforest.data.conventions import Conventions
 from chainforest.data.dataset import Feature
-from chainforest.data.features import columns_except
 from chainforest.data.options import ReadOptions
-from chainforest.data.roles import label_columns
 from chainforest.data.table import Table
+from chainforest.data.tables import headerless
+from chainforest.data.tables.roles import label_columns
 
 
 def in_training(

@@ -7,12 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from chainforest.data import limits
-from chainforest.data.options import ReadOptions
-from chainforest.data.roles import Outcome
-from chainforest.data.spelling import TRUTH, listed, loosely, quoted, read_number
-from chainforest.data.table import Table
-from chainforest.data.tags import indicator_rows, split_tags
-from chainforest.data.values import (
+from chainforest.data.columns.values import (
     Values,
     distinct_values,
     positions_in,
@@ -21,6 +16,11 @@ from chainforest.data.values import (
     word_counts,
     words,
 )
+from chainforest.data.options import ReadOptions
+from chainforest.data.spelling import TRUTH, listed, loosely, quoted, read_number
+from chainforest.data.table import Table
+from chainforest.data.tables.roles import Outcome
+from chainforest.data.tables.tags import indicator_rows, split_tags
 from chainforest.errors import InputError
 
 Names = tuple[str, ...]

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chainforest.data import limits
+from chainforest.data.formats.text_file import TextFile
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, quoted, read_number, tidy
 from chainforest.data.table import repeated_name
-from chainforest.data.text_file import TextFile
 from chainforest.errors import InputError
 
 SAMPLE_ROWS = 200

@@ -12,8 +12,14 @@ from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
 
 from chainforest.data import limits
-from chainforest.data.binary_file import open_binary, require_unpacked_size
-from chainforest.data.layout import SAMPLE_ROWS, Layout, Record, decimal_marks, layout_of_records
+from chainforest.data.formats.binary_file import open_binary, require_unpacked_size
+from chainforest.data.formats.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Record,
+    decimal_marks,
+    layout_of_records,
+)
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, loosely, quoted, tidy, without_zero_fraction
 from chainforest.data.table import Table, blank_rows_warning

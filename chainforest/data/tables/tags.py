@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 
-from chainforest.data.markers import replaces_usual_spellings
+from chainforest.data.columns.markers import replaces_usual_spellings
+from chainforest.data.columns.values import Values
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted, tidy
 from chainforest.data.table import Table
-from chainforest.data.values import Values
 
 _QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
 _CALL = re.compile(r"(?:set|frozenset|list|tuple|array|c)\((.*?)(?:, ?dtype=[^()]*)?\)")

@@ -7,14 +7,20 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from chainforest.data.columns.markers import missing_numbers
+from chainforest.data.columns.quantities import match_quantities, read_quantities
+from chainforest.data.columns.values import (
+    positions_in,
+    unseen_words,
+    vocabulary,
+    word_counts,
+    words,
+)
 from chainforest.data.conventions import Conventions
 from chainforest.data.dataset import ANONYMOUS, Feature
-from chainforest.data.markers import missing_numbers
 from chainforest.data.options import ReadOptions
-from chainforest.data.quantities import match_quantities, read_quantities
 from chainforest.data.spelling import listed, quoted, read_number
 from chainforest.data.table import Table
-from chainforest.data.values import positions_in, unseen_words, vocabulary, word_counts, words
 from chainforest.errors import InputError
 
 _BLOCK_CELLS = 1 << 22

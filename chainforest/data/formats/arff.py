@@ -12,9 +12,9 @@ from pyarrow import csv
 from scipy import sparse
 
 from chainforest.data import limits
+from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Table
-from chainforest.data.text_file import TextFile
 from chainforest.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

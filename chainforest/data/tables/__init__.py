@@ -1,0 +1,1 @@
+"""Which part each column plays, and reading what is to be predicted."""

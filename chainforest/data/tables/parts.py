@@ -1,0 +1,107 @@
+"""The training and the test rows, each with the columns that hold what is to be predicted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from chainforest.data.formats import read_table
+from chainforest.data.options import ReadOptions, as_list
+from chainforest.data.table import OwnOutcome, Request, Shape, Table
+from chainforest.data.tables import headerless
+from chainforest.data.tables.pairing import require_same_order
+from chainforest.data.tables.roles import Outcome, is_binary
+from chainforest.errors import InputError
+
+
+@dataclass(frozen=True)
+class Part:
+    """The training or the test rows. `outcome_table` is `table` itself unless y came apart."""
+
+    table: Table
+    outcome_table: Table
+    outcome: Outcome
+
+    @property
+    def outcome_columns_in_table(self) -> list[int]:
+        return self.outcome.columns if self.outcome_table is self.table else []
+
+
+def given_apart(data: Any, rows: int, called: str, features: Any) -> tuple[Table, Shape]:
+    from chainforest.data.formats.objects import read_vector  # pandas is slow to import
+
+    table, shape = read_vector(data, called)
+    if table.rows != rows:
+        raise InputError(f"{called} has {table.rows} rows, but the features have {rows}.")
+    require_same_order(features, data, called)
+    return table, shape
+
+
+def part_with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) -> Part:
+    columns = list(range(len(given.names)))
+    if len(columns) == 1 and (shape == "lists" or options.tag_separator):
+        return Part(table, given, Outcome("tags", columns))
+    is_labels = len(columns) > 1 or (shape == "matrix" and is_binary(given, 0))
+    return Part(table, given, Outcome("labels" if is_labels else "class", columns))
+
+
+def part_with_own_y(
+    table: Table, own: OwnOutcome, labels: Any, target: str | None, options: ReadOptions
+) -> Part:
+    """The flags can only say how the file's y is meant: as labels, or as one class per row."""
+    named = [*as_list(labels), *as_list(target)]
+    if named and [name.casefold() for name in named] != [own.name.casefold()]:
+        raise InputError(
+            f"{table.source} keeps what is to be predicted apart from its features, as "
+            f"'{own.name}'. Leave out --labels and --target, or give one of them that name."
+        )
+    if target is not None and (own.shape == "lists" or len(own.table.names) > 1):
+        raise InputError(f"{table.source} does not have one class per row. Leave out --target.")
+    if target is not None:
+        return Part(table, own.table, Outcome("class", [0]))
+    shape = "lists" if labels is not None and own.shape == "values" else own.shape
+    return part_with_y(table, own.table, shape, options)
+
+
+def part_to_test(
+    train: Part, test: Any, request: Request, options: ReadOptions, *, is_pair: bool
+) -> Part:
+    table, outcome_table = _test_tables(train, test, request, options, is_pair)
+    headerless.require_same_width(table, train.table)
+    trained = train.outcome_table
+    is_lone_vector = outcome_table is not table and len(trained.names) == 1
+    if trained.is_anonymous or outcome_table.is_anonymous or is_lone_vector:
+        columns = train.outcome.columns
+        if len(outcome_table.names) != len(trained.names):
+            raise InputError(
+                f"{outcome_table.source} has {len(outcome_table.names)} columns, but "
+                f"{trained.source} has {len(trained.names)}. Give the same columns in both."
+            )
+    else:
+        names = [trained.names[column] for column in train.outcome.columns]
+        columns = outcome_table.find(names, trained.source)
+    return Part(table, outcome_table, Outcome(train.outcome.form, columns))
+
+
+def _test_tables(
+    train: Part, test: Any, request: Request, options: ReadOptions, is_pair: bool
+) -> tuple[Table, Table]:
+    """The table of the test rows' features, and the one that holds their outcome."""
+    if is_pair:
+        if not isinstance(test, tuple | list) or len(test) != 2:
+            raise InputError("When y is given, test must be a pair: test=(X_test, y_test).")
+        table = read_table(test[0], options, "the test's X", request)
+        return table, given_apart(test[1], table.rows, "the test's y", test[0])[0]
+    table = read_table(test, options, "test", request)
+    if (table.outcome is None) != (train.table.outcome is None):
+        apart, other = (table, train.table) if table.outcome else (train.table, table)
+        raise InputError(
+            f"{apart.source} keeps what is to be predicted apart from its features, but "
+            f"{other.source} does not. Save the training and the test rows in the same way."
+        )
+    if table.outcome is None:
+        return table, table
+    if table.outcome.shape == "lists" and train.outcome.form == "class":
+        raise InputError(
+            f"{table.source} is multi-label, but each row of {train.table.source} has one class. "
+            f"To read both as multi-label, use --labels {table.outcome.name}."
+        )
+    return table, table.outcome.table
