@@ -1,0 +1,1 @@
+"""The parts of the decision rules, whose table is `reports.analysis.decisions`."""
