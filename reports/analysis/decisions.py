@@ -112,7 +112,7 @@ def _f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
 
 def _top_labels(score: str, truth: Truth, _: np.ndarray, calibration: Calibration) -> Decision:
     most = min(truth.n_labels, max(16, 2 * int(truth.y.sum(axis=1).max())))
-    return TopLabels(calibration, score, most, empty_score=0.0)
+    return TopLabels(calibration, score, most)
 
 
 RULES = {

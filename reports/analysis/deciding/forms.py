@@ -133,16 +133,15 @@ class TopLabels(Decision):
     kind = "multi-label"
     score: str
     most: int
-    empty_score: float
 
     def _decide(self, probabilities: np.ndarray) -> np.ndarray:
-        return top_labels(probabilities, self.score, self.most, self.empty_score)
+        return top_labels(probabilities, self.score, self.most)
 
     def _summary(self) -> str:
         return f"top k by expected {_SCORE_TITLES[self.score]}"
 
     def _settings(self) -> dict[str, Any]:
-        return {"score": self.score, "most": self.most, "empty_score": self.empty_score}
+        return {"score": self.score, "most": self.most}
 
     @classmethod
     def _read(cls, calibration: Calibration | None, content: Any, n_labels: int) -> Decision:
@@ -151,13 +150,15 @@ class TopLabels(Decision):
             raise ValueError(f"The decision rule has the unknown score {score!r}.")
         if type(most) is not int or not 1 <= most <= n_labels:
             raise ValueError(f"The decision rule's 'most' must be a whole number, 1 to {n_labels}.")
-        return cls(calibration, score, most, _number(content, "empty_score", 0, 1))
+        return cls(calibration, score, most)
 
 
 def _read_calibration(lines: Any, kind: str, n_labels: int) -> Calibration | None:
     if lines is None:
         return None
-    floor = None if _entry(lines, "floor") is None else _number(lines, "floor", 1e-100, 1)
+    floor = _entry(lines, "floor")
+    if floor is not None:
+        floor = _within(floor, "floor", 1e-100, 1)
     slopes = _numbers(lines, "slopes", n_labels, 0)
     return Calibration(
         kind == "multi-label", floor, slopes, _numbers(lines, "intercepts", n_labels)
@@ -168,10 +169,6 @@ def _entry(content: Any, key: str) -> Any:
     if not isinstance(content, dict) or key not in content:
         raise ValueError(f"The decision rule has no '{key}'.")
     return content[key]
-
-
-def _number(content: Any, key: str, low: float, high: float) -> float:
-    return _within(_entry(content, key), key, low, high)
 
 
 def _numbers(

@@ -15,13 +15,12 @@ import numpy as np
 _MOST_NODES = 32
 
 
-def top_labels(probabilities: np.ndarray, score: str, most: int, empty_score: float) -> np.ndarray:
-    """At most `most` labels a row. `empty_score` is what a row earns for being rightly empty."""
+def top_labels(probabilities: np.ndarray, score: str, most: int) -> np.ndarray:
+    """From 1 to `most` labels a row. No label at all would score 0, even where it is right."""
     order = np.argsort(-probabilities, axis=1, kind="stable")[:, :most]
     top = np.take_along_axis(probabilities, order, axis=1)
     rest = (probabilities.sum(axis=1) - top.sum(axis=1)).clip(0)
-    none = empty_score * (1 - probabilities).prod(axis=1)
-    k = np.c_[none, expected_scores(top, rest, score)].argmax(axis=1)
+    k = 1 + expected_scores(top, rest, score).argmax(axis=1)
     decisions = np.zeros(probabilities.shape, np.uint8)
     np.put_along_axis(decisions, order, np.arange(order.shape[1]) < k[:, None], axis=1)
     return decisions
