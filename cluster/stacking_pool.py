@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import ray
 from ray import cloudpickle
 
 from cluster.attempts import Attempt, Limits
@@ -17,6 +19,7 @@ from cluster.pool import Pool
 from stacking import ForestClassifier
 from stacking.base import LayeredClassifier
 from stacking.forest import Piece
+from stacking.memory import machine_shared_by
 
 # Rows times trees below which a piece of a forest is not worth sending to another worker.
 SMALLEST_PIECE = 200_000
@@ -39,7 +42,7 @@ class StackingPool:
     """
 
     def __init__(self, pool: Pool, limits: Limits) -> None:
-        self.pool, self.limits = pool, limits
+        self.pool, self.limits, self.workers = pool, limits, pool.capacity.workers
         self._users: Counter[Hashable] = Counter()
         self._forests: dict[Hashable, asyncio.Task[Attempt]] = {}
 
@@ -58,7 +61,7 @@ class StackingPool:
         grown = Attempt([])
         if shared or role.gpus or self._pieces(work) > 1:
             if key not in self._forests:
-                source = (_bare(estimator), spec, rows)
+                source = (_bare(estimator), spec, rows, self.workers)
                 self._forests[key] = asyncio.create_task(
                     self._grow(source, spec.n_members, work, 0)
                 )
@@ -70,7 +73,7 @@ class StackingPool:
             hand_back = self._pieces(work) > 1
             limits = fit_limits(self.limits, neural).after(spent)
             step = await self.pool.call(
-                role, limits, _assemble, state, neural, rows, grown.value, hand_back
+                role, limits, _assemble, state, neural, rows, grown.value, hand_back, self.workers
             )
             if step.error:
                 return step
@@ -99,7 +102,8 @@ class StackingPool:
 
 
 def _forest_key(estimator: LayeredClassifier, rows_key: str) -> Hashable:
-    return rows_key, repr(estimator.first_forest())  # repr tells max_features 1 from 1.0
+    # repr tells max_features 1 from 1.0. One fit's memory limit must not refuse another's forest.
+    return rows_key, repr((estimator.first_forest(), estimator.max_memory_gb))
 
 
 def _bare(estimator: LayeredClassifier) -> ForestClassifier:
@@ -108,19 +112,28 @@ def _bare(estimator: LayeredClassifier) -> ForestClassifier:
     return ForestClassifier(**{name: settings[name] for name in ForestClassifier().get_params()})
 
 
+def _memory_shared(workers: int) -> AbstractContextManager[None]:
+    """This node holds as many of the run's `workers` as it has CPUs."""
+    here = ray.get_runtime_context().get_node_id()
+    cpus = next(node["Resources"].get("CPU", 1) for node in ray.nodes() if node["NodeID"] == here)
+    return machine_shared_by(min(workers, int(cpus)))
+
+
 def _grow_piece(source: Any, members: range) -> tuple[bytes, float]:
     if isinstance(source, bytes):
         job = cloudpickle.loads(source)
     else:
-        forest, spec, rows = source
-        job = replace(forest.begin(*rows.training()), spec=spec)
+        forest, spec, rows, workers = source
+        with _memory_shared(workers):
+            job = replace(forest.begin(*rows.training()), spec=spec)
+            forest.check_memory(job)  # the bare forest has no folds, and this job may
     start = time.perf_counter()
     piece = job.grow(members)
     return cloudpickle.dumps(piece), time.perf_counter() - start
 
 
 def _assemble(
-    state: Any, neural: bool, rows: Rows, pieces: list[bytes], hand_back: bool
+    state: Any, neural: bool, rows: Rows, pieces: list[bytes], hand_back: bool, workers: int
 ) -> Fitted | _Unfinished:
     grown = Piece.join(map(cloudpickle.loads, pieces)) if pieces else None
     if isinstance(state, _Unfinished):
@@ -128,8 +141,9 @@ def _assemble(
         start = time.perf_counter()
     else:
         estimator, (X, y) = prepared(state, neural), rows.training()
-        start = time.perf_counter()
-        job = estimator.begin(X, y)
+        with _memory_shared(workers):
+            start = time.perf_counter()
+            job = estimator.begin(X, y)
     job = estimator.add_layer(job, grown or job.grow())
     while job and not hand_back:
         job = estimator.add_layer(job, job.grow())

@@ -136,8 +136,12 @@ class LayeredClassifier(MultiClassClassifier):
         """Check the settings, the data and the memory, and return the first layer's job."""
         x, codes = self._begin_fit(X, y)
         job = LayerJob(self.first_forest(), x, codes, len(self.classes_))
-        check_memory(self._memory_needs(job), self.max_memory_gb)
+        self.check_memory(job)
         return job
+
+    def check_memory(self, job: LayerJob) -> None:
+        """Raise a MemoryError if a fit that starts with `job` is estimated to need too much."""
+        check_memory(self._memory_needs(job), self.max_memory_gb)
 
     def add_layer(self, job: LayerJob, grown: Piece) -> LayerJob | None:
         """Take the forest that `job` grew. Return the next job, or None once fitted."""
