@@ -135,7 +135,9 @@ class Driver:
         self.folder.put("tasks", task.key, record)
         failed = record["status"] == "failed"
         result = (
-            f"failed: {record['error']}" if failed else f"{task.metric} {record[task.metric]:.3f}"
+            f"failed: {record['error']}"
+            if failed
+            else f"{task.metric} {record['scores'][task.metric]:.3f}"
         )
         self.progress.advance(_group(task), f"{task.title}: {result}", outcome.seconds, failed)
 

@@ -81,7 +81,7 @@ def task_record(task: Task, params: Mapping[str, Any], outcome: Attempt) -> dict
     predictions = [pa.array(rows), _names(data, actual), _names(data, predicted), pa.array(correct)]
     return {
         **record,
-        **scores(actual, predicted),
+        "scores": scores(actual, predicted),
         "status": "ok",
         "fit_seconds": fitted.fit_seconds,
         "predict_seconds": fitted.predict_seconds,
@@ -104,7 +104,7 @@ def trial_record(trial: Trial, metric: str) -> dict[str, Any]:
 
 
 def stored_trial(record: dict[str, Any]) -> Trial:
-    metric = record.pop("metric")
+    metric, _ = record.pop("metric"), record.pop("libraries")
     record["number"], record["params"] = record.pop("trial"), json.loads(record["params"])
     record["score"] = None if record["score"] is None else signed(metric, record["score"])
     record["interim_scores"] = tuple(signed(metric, score) for score in record["interim_scores"])

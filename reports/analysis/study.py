@@ -62,7 +62,7 @@ def studies(tables: Mapping[str, pa.Table]) -> list[Study]:
     if not len(tables["datasets"]):
         return []
     predictions = predictions_by_task(tables["predictions"])
-    datasets = tables["datasets"].drop_columns("groups")
+    datasets = tables["datasets"].drop_columns(["groups", "positive"])
     frames = {
         name: tables[name].to_pandas()
         for name in ("plan", "results", "trials", "dag_edges", "layers", "published")

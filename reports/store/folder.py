@@ -1,47 +1,46 @@
-"""The run folder: a store of finished work under content keys, and the tables gathered from it."""
+"""The run folder: a store of finished work, and the tables gathered from it."""
 
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from reports.store.gathering import gathered_rows
+from reports.store import format_1, parquet
+from reports.store.gathering import gathered_rows, scored_task
 from reports.store.location import Location, RunFolderError
 from reports.store.locking import LOCK, exclusive
-from reports.store.schemas import FORMAT_VERSION, GATHERED, PLANNED, RECORDS
+from reports.store.manifest import (
+    MANIFEST,
+    NotARunError,
+    format_1_versions,
+    manifest_text,
+    read_manifest,
+)
+from reports.store.pieces import Store
+from reports.store.schemas import GATHERED, PLANNED, RANKINGS, TASK, WHOLE_PREDICTIONS
 
-MANIFEST = "manifest.json"
 REPORT = "report.html"
-FORMAT = "chainforest run"
-ROWS_PER_GROUP = 2**17
+# A task's probabilities are read with their whole row group, so small tasks share small groups.
+BYTES_PER_GROUP = 2**20
+
+TaskName = tuple[str, str, str, int]
 
 
-class RunFolder:
+class RunFolder(Store):
     def __init__(self, place: str | os.PathLike[str]) -> None:
-        self.location = Location(place)
-        self._keys: dict[str, set[str]] = {}
+        super().__init__(Location(place))
+        self._places: dict[TaskName, tuple[str, int, int]] = {}
+        self._is_gathered = False
 
     def manifest(self) -> dict[str, Any]:
-        shown = self.location.shown
-        try:
-            manifest = json.loads(self.location.read(MANIFEST))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            manifest = None
-        except OSError as error:
-            raise RunFolderError(f"{shown} cannot be read: {error}") from None
-        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-            raise RunFolderError(f"{shown} is not a run folder: it has no chainforest {MANIFEST}.")
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise RunFolderError(
-                f"{shown} has format {manifest['format_version']}, but this chainforest reads up "
-                f"to {FORMAT_VERSION}. Upgrade chainforest."
-            )
-        return manifest
+        return read_manifest(self.location)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -57,69 +56,86 @@ class RunFolder:
             yield
 
     def begin(self, description: Mapping[str, Any], planned: Mapping[str, list[Any]]) -> None:
-        """Make this the folder's experiment. Work that earlier ones stored stays in the store."""
-        self._write_manifest({**description, "gathered": False})
-        for name in (REPORT, *(f"{table}.parquet" for table in GATHERED)):
-            self.location.delete(name)
-        for name, schema in PLANNED.items():
-            self._write(f"{name}.parquet", pa.Table.from_pylist(planned[name], schema))
-
-    def put(self, kind: str, key: str, record: Mapping[str, Any]) -> None:
-        """Store one finished task, trial or DAG."""
-        schema = RECORDS[kind]
-        columns = [_one_cell(record.get(field.name), field.type) for field in schema]
-        self._write(f"store/{kind}/{key}.parquet", pa.Table.from_arrays(columns, schema=schema))
-        self.keys(kind).add(key)
-
-    def get(self, kind: str, key: str) -> pa.Table | None:
-        """A stored record. One that is damaged counts as missing, so its work is done again."""
-        if key not in self.keys(kind):
-            return None
-        try:
-            return self._read(f"store/{kind}/{key}.parquet")
-        except RunFolderError:
-            return None
-
-    def keys(self, kind: str) -> set[str]:
-        if kind not in self._keys:
-            names = self.location.names(f"store/{kind}")
-            self._keys[kind] = {name.removesuffix(".parquet") for name in names}
-        return self._keys[kind]
+        """Make this the folder's experiment. The earlier tables and report stay until replaced."""
+        kept = {"format_1_versions": self._format_1_versions} if self._format_1_versions else {}
+        files: dict[str, Any] = {
+            f"{name}.parquet": _packed(pa.Table.from_pylist(planned[name], schema))
+            for name, schema in PLANNED.items()
+        }
+        files[MANIFEST] = manifest_text({**description, **kept, "gathered": False}).encode()
+        # All are written before any replaces its predecessor, which the manifest does first.
+        with ExitStack() as stack:
+            for name, content in files.items():
+                stream = stack.enter_context(self.location.writing(name))
+                stream.write(content)
+                stream.flush()
+        self._places = {}
 
     def gather(self) -> None:
-        """Write the tables of the planned tasks, holding few of their rows in memory at once."""
-        with ExitStack() as stack:
-            writers, waiting = (
-                {},
-                {name: [schema.empty_table()] for name, schema in GATHERED.items()},
-            )
-            sizes = dict.fromkeys(GATHERED, 0)
-            for name, schema in GATHERED.items():
-                stream = stack.enter_context(self.location.writing(f"{name}.parquet"))
-                writers[name] = stack.enter_context(pq.ParquetWriter(stream, schema))
-            for name, rows in gathered_rows(self._read("plan.parquet"), self.get):
-                waiting[name].append(rows)
-                sizes[name] += len(rows)
-                if sizes[name] >= ROWS_PER_GROUP:
-                    writers[name].write_table(pa.concat_tables(waiting[name]))
-                    waiting[name], sizes[name] = [rows.slice(0, 0)], 0
-            for name, writer in writers.items():
-                writer.write_table(pa.concat_tables(waiting[name]))
-        self._write_manifest({**self.manifest(), "gathered": True})
+        """Write the tables of the planned tasks, holding few of their predictions at once."""
+        tables: dict[str, list[pa.Table]] = {name: [] for name in GATHERED}
+        waiting, size = tables["predictions"], 0
+        with (
+            self.location.writing("predictions.parquet") as stream,
+            parquet.writer(stream, WHOLE_PREDICTIONS) as writer,
+        ):
+            for name, rows in gathered_rows(self._read_table("plan"), self, with_rankings=True):
+                tables[name].append(rows)
+                size += rows.nbytes if name == "predictions" else 0
+                if waiting and (size >= BYTES_PER_GROUP or name == "results"):
+                    writer.write_table(pa.concat_tables(waiting))
+                    waiting.clear()
+                    size = 0
+        for name in GATHERED.keys() - {"predictions"}:
+            self.location.write(f"{name}.parquet", _packed(_joined(name, tables[name])))
+        self.location.write(MANIFEST, manifest_text({**self.manifest(), "gathered": True}))
+        self._places = {}
 
     def tables(self, *names: str) -> dict[str, pa.Table]:
-        """The named tables, or all. A running or killed run's are gathered from its store."""
+        """The named tables, or all, without `RANKINGS`. An unfinished run's come from its store."""
         names = names or (*PLANNED, *GATHERED)
-        if self.manifest()["gathered"]:
-            return {name: self._read(f"{name}.parquet") for name in names}
-        parts = {name: [schema.empty_table()] for name, schema in GATHERED.items()}
-        for name, rows in gathered_rows(self._read("plan.parquet"), self.get):
-            if name in names:
-                parts[name].append(rows)
+        parts: dict[str, list[pa.Table]] = {}
+        if not self.manifest()["gathered"]:
+            parts = {name: [] for name in names if name in GATHERED}
+        if parts:
+            for name, rows in gathered_rows(self._read_table("plan"), self, with_rankings=False):
+                parts.get(name, []).append(rows)
         return {
-            name: pa.concat_tables(parts[name]) if name in parts else self._read(f"{name}.parquet")
+            name: _joined(name, parts[name]) if name in parts else self._read_table(name)
             for name in names
         }
+
+    def rankings(
+        self, dataset: str, method: str, split: str, repeat: int
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """A finished task's probabilities and decision scores, each as (test rows, labels)."""
+        if not self._places:
+            self._locate_tasks()
+        key, start, stop = self._places[dataset, method, split, repeat]
+        if self._is_gathered:
+            with self._opened("predictions") as file:
+                return _matrices(file, start, stop)
+        found = scored_task(self, key)
+        return _matrices(found[1], 0, stop - start) if found and found[1] else (None, None)
+
+    def _locate_tasks(self) -> None:
+        """The predictions are those of the finished results, in their order."""
+        self._is_gathered, start = self.manifest()["gathered"], 0
+        names = [name for name, _ in TASK]
+        results = self.tables("results")["results"].select([*names, "status", "key", "test_rows"])
+        for result in results.to_pylist():
+            stop = start + result["test_rows"] * (result["status"] == "ok")
+            self._places[tuple(result[name] for name in names)] = (result["key"], start, stop)
+            start = stop
+
+    @cached_property
+    def _format_1_versions(self) -> dict[str, str] | None:
+        with suppress(NotARunError):
+            return format_1_versions(self.manifest())
+        return None
+
+    def _format_1_libraries(self) -> str | None:
+        return json.dumps(self._format_1_versions) if self._format_1_versions else None
 
     def _refuse_foreign_content(self) -> None:
         is_file = self.location.info().type == fs.FileType.File
@@ -127,36 +143,44 @@ class RunFolder:
             return
         try:
             self.manifest()
-        except RunFolderError as error:
-            if "not a run folder" not in str(error):
-                raise
+        except NotARunError:
             raise RunFolderError(
                 f"{self.location.shown} exists and holds something other than a chainforest run. "
                 "Choose another --out."
             ) from None
 
-    def _write_manifest(self, content: Mapping[str, Any]) -> None:
-        manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
-        self.location.write(MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
+    def _read_table(self, name: str) -> pa.Table:
+        with self._opened(name) as file:
+            columns = [column for column in file.schema_arrow.names if column not in RANKINGS]
+            table = file.read(columns, use_threads=False)
+        return format_1.completed(table, (PLANNED | GATHERED)[name])
 
-    def _write(self, name: str, table: pa.Table) -> None:
-        buffer = pa.BufferOutputStream()
-        pq.write_table(table, buffer)
-        self.location.write(name, buffer.getvalue())
-
-    def _read(self, name: str) -> pa.Table:
-        """Raises RunFolderError for a missing or damaged file, and OSError if storage fails."""
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[pq.ParquetFile]:
+        shown, remedy = f"{self.location.shown}/{name}.parquet", "Repeat the run to restore it."
         try:
-            content = self.location.read(name)
+            with self.location.opened(f"{name}.parquet") as source:
+                yield parquet.reader(source)
         except FileNotFoundError:
-            raise RunFolderError(f"{self.location.shown}/{name} is missing.") from None
-        try:
-            return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
-        except (OSError, pa.ArrowException) as error:
-            raise RunFolderError(f"{self.location.shown}/{name} cannot be read: {error}") from None
+            raise RunFolderError(f"{shown} is missing. {remedy}") from None
+        except parquet.DAMAGE as error:
+            cause = str(error).strip().rstrip(".")
+            raise RunFolderError(f"{shown} cannot be read: {cause}. {remedy}") from None
 
 
-def _one_cell(value: Any, kind: pa.DataType) -> pa.Array:
-    if isinstance(value, pa.Array):
-        return pa.ListArray.from_arrays([0, len(value)], value).cast(kind)
-    return pa.array([value], kind)
+def _packed(table: pa.Table) -> pa.Buffer:
+    buffer = pa.BufferOutputStream()
+    with parquet.writer(buffer, table.schema) as writer:
+        writer.write_table(table)
+    return buffer.getvalue()
+
+
+def _joined(name: str, parts: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(parts) if parts else GATHERED[name].empty_table()
+
+
+def _matrices(
+    file: pq.ParquetFile, start: int, stop: int
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    probabilities, scores = (parquet.as_matrix(file, name, start, stop) for name in RANKINGS)
+    return probabilities, scores

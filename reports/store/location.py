@@ -1,6 +1,8 @@
 """A folder on a local disk or behind a URI, whose files appear whole or not at all."""
 
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +14,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 UNFINISHED = ".unfinished"
+SPOOLED_BYTES = 2**26
 
 
 class RunFolderError(ValueError):
@@ -53,7 +56,10 @@ class Location:
         with self.files.open_input_stream(self._path(name), compression=None) as stream:
             return bytes(stream.read())
 
-    def write(self, name: str, content: bytes | str | pa.Buffer) -> None:
+    def opened(self, name: str) -> pa.NativeFile:
+        return self.files.open_input_file(self._path(name))
+
+    def write(self, name: str, content: bytes | bytearray | str | pa.Buffer) -> None:
         with self.writing(name) as stream:
             stream.write(content.encode() if isinstance(content, str) else content)
 
@@ -64,10 +70,11 @@ class Location:
             raise self.refusal
         if self.local is None:
             # Closing an upload publishes it, even after an error, so write only what is whole.
-            buffer = pa.BufferOutputStream()
-            yield buffer
-            with self.files.open_output_stream(self._path(name), compression=None) as stream:
-                stream.write(buffer.getvalue())
+            with tempfile.SpooledTemporaryFile(SPOOLED_BYTES) as whole:
+                yield whole
+                whole.seek(0)
+                with self.files.open_output_stream(self._path(name), compression=None) as stream:
+                    shutil.copyfileobj(whole, stream)
             return
         path = self.local / name
         path.parent.mkdir(parents=True, exist_ok=True)

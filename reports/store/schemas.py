@@ -1,8 +1,10 @@
 """The Parquet tables of a run folder. `docs/formats.md` explains each column."""
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 METRICS = ("subset_accuracy", "hamming_loss", "macro_f1", "micro_f1", "accuracy")
 LOWER_IS_BETTER = frozenset({"hamming_loss"})
@@ -12,16 +14,16 @@ _TEXTS = pa.list_(_TEXT)
 
 TASK = [("dataset", _TEXT), ("method", _TEXT), ("split", _TEXT), ("repeat", _COUNT)]
 _PLACE = [("node", _TEXT), ("gpus", _NUMBER)]
-_OUTCOME = [
-    ("status", _TEXT),
-    ("error", _TEXT),
-    *[(metric, _NUMBER) for metric in METRICS],
+_LIBRARIES = ("libraries", _TEXT)
+_STATUS = [("status", _TEXT), ("error", _TEXT)]
+_COST = [
     ("fit_seconds", _NUMBER),
     ("predict_seconds", _NUMBER),
     ("params", _TEXT),
     *_PLACE,
     ("traceback", _TEXT),
 ]
+_ORIGIN = [("outputs", _TEXT), ("rule", _TEXT), ("decision", _TEXT), ("note", _TEXT), _LIBRARIES]
 _SIZES = [("train_rows", _COUNT), ("test_rows", _COUNT)]
 _LAYER = [
     ("layer", _COUNT),
@@ -32,8 +34,7 @@ _LAYER = [
 _PREDICTION = [("row", _COUNT), ("actual", _TEXTS), ("predicted", _TEXTS), ("correct", pa.bool_())]
 _TRIAL = [
     ("trial", _COUNT),
-    ("status", _TEXT),
-    ("error", _TEXT),
+    *_STATUS,
     ("params", _TEXT),
     ("metric", _TEXT),
     ("score", _NUMBER),
@@ -44,6 +45,10 @@ _TRIAL = [
 _DAG = [("learner", _TEXT), ("residual", _TEXT), ("max_parents", _COUNT)]
 _EDGE = [("parent", _TEXT), ("child", _TEXT)]
 _DAG_USE = [("key", _TEXT), ("rows", _TEXT)]
+
+# A number for each row and label. They can be too large for memory, so they are read by task.
+RANKINGS = ("probabilities", "decision_scores")
+RANKING_TYPE = pa.list_(pa.float32())
 
 # Written before any work starts.
 PLANNED = {
@@ -70,29 +75,47 @@ PLANNED = {
             ("credit", _TEXT),
             ("fingerprint", _TEXT),
             ("groups", pa.list_(_COUNT)),
+            ("positive", _TEXT),
         ]
     ),
     "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),
 }
 
-# One file of one row for each finished piece of work. They hold no names but the labels'.
+# One file of one row for each scored task, trial and DAG. They hold no names but the labels'.
 RECORDS = {
     "tasks": pa.schema(
         [
-            *_OUTCOME,
+            *_STATUS,
+            ("scores", pa.map_(_TEXT, _NUMBER)),
+            *_COST,
+            *_ORIGIN,
+            ("fit", _TEXT),
+            ("scoring", _TEXT),
             ("layers", pa.list_(pa.struct(_LAYER))),
             ("predictions", pa.list_(pa.struct(_PREDICTION))),
         ]
     ),
-    "trials": pa.schema(_TRIAL),
+    "trials": pa.schema([*_TRIAL, _LIBRARIES]),
     "dags": pa.schema(
-        [*_DAG, ("edges", pa.list_(pa.struct(_EDGE))), ("seconds", _NUMBER), ("node", _TEXT)]
+        [
+            *_DAG,
+            ("edges", pa.list_(pa.struct(_EDGE))),
+            ("seconds", _NUMBER),
+            ("node", _TEXT),
+            _LIBRARIES,
+        ]
     ),
 }
 
-# The records of the planned tasks, gathered under their names.
+
+def results_schema(metrics: Iterable[str]) -> pa.Schema:
+    scores = [(metric, _NUMBER) for metric in metrics]
+    return pa.schema([*TASK, *_STATUS, *scores, *_COST, *_SIZES, ("key", _TEXT), *_ORIGIN])
+
+
+# The records of the planned tasks, gathered under their names. Results gain a column per metric.
 GATHERED = {
-    "results": pa.schema([*TASK, *_OUTCOME, *_SIZES, ("key", _TEXT)]),
+    "results": results_schema(()),
     "trials": pa.schema([*TASK, *_TRIAL]),
     "dag_edges": pa.schema(
         [TASK[0], *TASK[2:], ("rows", _TEXT), *_DAG, *_EDGE, ("seconds", _NUMBER), ("node", _TEXT)]
@@ -100,3 +123,4 @@ GATHERED = {
     "layers": pa.schema([*TASK, *_LAYER]),
     "predictions": pa.schema([*TASK, *_PREDICTION]),
 }
+WHOLE_PREDICTIONS = pa.schema([*TASK, *_PREDICTION, *[(name, RANKING_TYPE) for name in RANKINGS]])

@@ -160,6 +160,6 @@ def test_running_again_does_nothing_and_gives_the_same_tables(watched):
     )
     assert table(watched.run).equals(before)
     manifest = json.loads((watched.run / "manifest.json").read_text())
-    assert manifest["format_version"] == 1
+    assert manifest["format_version"] == 2
     assert manifest["experiment"]["tuning"]["trials"] == 3
     assert manifest["versions"]["ray"]

@@ -70,7 +70,7 @@ class Run:
         else:
             predicted[wrong] = (predicted[wrong] + 1) % len(labels)
         record = {
-            **scored(actual, predicted),
+            "scores": scored(actual, predicted),
             **{"status": "ok", "fit_seconds": 10 ** self.rng.uniform(-1, 2), "params": "{}"},
             "predict_seconds": 0.1,
             "layers": list(layers),

@@ -1,0 +1,94 @@
+"""The store: finished pieces of work under their content keys. A damaged one counts as missing."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from reports.store import format_1, parquet
+from reports.store.location import Location
+from reports.store.schemas import RECORDS
+
+
+class Store:
+    """`damaged` names the pieces that were found damaged and have not been stored again."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.damaged: set[str] = set()
+        self._keys: dict[str, set[str]] = {}
+
+    def put(self, kind: str, key: str, record: Mapping[str, Any]) -> None:
+        """Store one scored task, trial or DAG."""
+        schema = RECORDS[kind]
+        columns = [_one_cell(record.get(field.name), field.type) for field in schema]
+        self._write(kind, key, pa.Table.from_arrays(columns, schema=schema))
+
+    def get(self, kind: str, key: str) -> pa.Table | None:
+        if (content := self._read(kind, key)) is None:
+            return None
+        if parquet.is_intact(content):
+            return _table(content)
+        try:
+            if not parquet.has_seal(content) and format_1.is_record(kind, old := _table(content)):
+                return format_1.upgraded_record(kind, old, self._format_1_libraries())
+        except parquet.DAMAGE:
+            pass
+        self.damaged.add(_name(kind, key))
+        return None
+
+    def put_fit(self, key: str, columns: Mapping[str, Any], facts: Mapping[str, Any]) -> None:
+        """Store what a fit says of each row, as Arrow arrays or matrices of floats."""
+        arrays = {
+            name: parquet.as_lists(values) if isinstance(values, np.ndarray) else values
+            for name, values in columns.items()
+            if values is not None
+        }
+        self._write("fits", key, pa.table(arrays, metadata={"facts": json.dumps(facts)}))
+
+    def get_fit(self, key: str) -> tuple[pq.ParquetFile, dict[str, Any]] | None:
+        """A fit's rows, still packed, and its facts."""
+        if (content := self._read("fits", key)) is None:
+            return None
+        if not parquet.is_intact(content):
+            self.damaged.add(_name("fits", key))
+            return None
+        file = parquet.reader(pa.BufferReader(content))
+        return file, json.loads(file.schema_arrow.metadata[b"facts"])
+
+    def keys(self, kind: str) -> set[str]:
+        if kind not in self._keys:
+            names = self.location.names(f"store/{kind}")
+            self._keys[kind] = {name.removesuffix(".parquet") for name in names}
+        return self._keys[kind]
+
+    def _format_1_libraries(self) -> str | None:
+        return None
+
+    def _read(self, kind: str, key: str) -> bytes | None:
+        try:
+            return self.location.read(_name(kind, key)) if key in self.keys(kind) else None
+        except FileNotFoundError:
+            return None
+
+    def _write(self, kind: str, key: str, table: pa.Table) -> None:
+        self.location.write(_name(kind, key), parquet.sealed(table))
+        self.keys(kind).add(key)
+        self.damaged.discard(_name(kind, key))
+
+
+def _name(kind: str, key: str) -> str:
+    return f"store/{kind}/{key}.parquet"
+
+
+def _table(content: bytes) -> pa.Table:
+    return parquet.reader(pa.BufferReader(content)).read(use_threads=False)
+
+
+def _one_cell(value: Any, kind: pa.DataType) -> pa.Array:
+    if isinstance(value, pa.Array):
+        return pa.ListArray.from_arrays([0, len(value)], value).cast(kind)
+    return pa.array([value], kind)
