@@ -3,15 +3,18 @@
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
 from chainforest.data import Dataset
 from chainforest.data.options import read_options
 from chainforest.errors import InputError
+from chainforest.experiment import Experiment, MethodEntry
+from chainforest.running.surprises import folder_warnings
 from chainforest.shadowing import refuse_shadowed_packages
 from chainforest.sources import load_sources, resolve_experiment
 from cluster.session import ClusterError, refuse_unreachable
@@ -37,16 +40,37 @@ class Run:
         return f"{self.path}/report.html"
 
 
+@dataclass(frozen=True, eq=False)
+class Live:
+    """What a run's caller holds beside its folder, which a later run may have taken over."""
+
+    experiment: Experiment
+    datasets: dict[str, Dataset]
+    leaderboard: pd.DataFrame
+    trials: pd.DataFrame
+    contents: dict[str, str]
+
+
+# Kept beside each Run, so that a Run stays plain data that can be pickled.
+LIVE: WeakKeyDictionary[Run, Live] = WeakKeyDictionary()
+
+
+def content_of(entry: MethodEntry) -> str:
+    from chainforest.running.identity import content_key
+
+    return content_key(entry.method, entry.params, entry.space)
+
+
 def run(
     source: Place | Dataset,
     out: Place | None = None,
     *,
     test: Place | None = None,
-    labels: Place | Sequence[str] | None = None,
+    labels: Place | Iterable[Any] | None = None,
     target: str | None = None,
-    drop: str | Sequence[str] | None = None,
+    drop: str | Iterable[Any] | None = None,
     groups: str | None = None,
-    methods: str | Sequence[str | Mapping[str, Any]] | None = None,
+    methods: Any = None,
     folds: int | None = None,
     holdout: float | None = None,
     ordered: bool | None = None,
@@ -64,8 +88,9 @@ def run(
     """Compare methods on data, and store the results in `out` (by default `runs/NAME`).
 
     `source` is an experiment file, a recipe, a catalogue name, a data file, or what `load_dataset`
-    returns. The other arguments are the flags of `chainforest run`. An entry of `methods` may also
-    be a table as in an experiment file, such as `{"method": "rbcc", "params": {"epochs": 20}}`.
+    returns. The other arguments are the flags of `chainforest run`. `methods` is one method or a
+    sequence of them: a name, an estimator, a pipeline, a class, or a table as in an experiment
+    file, such as `{"method": "rbcc", "params": {"epochs": 20}}`.
 
     Bad input raises `InputError` before Ray starts. A task that fails is a row of the results.
     """
@@ -86,8 +111,8 @@ def run(
     from chainforest.running.plan import plan_tasks, plan_warnings
 
     plan = plan_tasks(experiment, sources)
-    for warning in [] if quiet else plan_warnings(experiment, sources, plan):
-        print(f"Warning: {warning}", file=sys.stderr)
+    contents = {e.title: content_of(e) for e in experiment.methods or () if e.holds_objects}
+    _warn([] if quiet else plan_warnings(experiment, sources, plan))
 
     from chainforest.running.execution import execute, refuse_temporary_folder
 
@@ -96,6 +121,7 @@ def run(
         refuse_temporary_folder(folder)
         refuse_unreachable(address)
         with folder.claimed():
+            _warn([] if quiet else folder_warnings(folder, experiment, sources))
             execute(experiment, sources, plan, folder, address, quiet)
             write_report(folder)
     except (RunFolderError, ClusterError) as error:
@@ -106,4 +132,14 @@ def run(
         ) from error
     trials = folder.tables("trials")["trials"].to_pandas()
     tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
-    return Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
+    finished = Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
+    datasets = {source.data.name: source.data for source in sources}
+    LIVE[finished] = Live(
+        experiment, datasets, finished.leaderboard.copy(), trials.copy(), contents
+    )
+    return finished
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)

@@ -1,17 +1,24 @@
 """What a run is asked to do: the model of an experiment file."""
 
+import inspect
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
+    field_validator,
+    model_serializer,
     model_validator,
 )
 
 from chainforest.errors import InputError, suggestion
+from chainforest.estimator_objects import is_estimator
+
+OBJECTS = "objects"  # marks a stored method that only its live Run can rebuild
 
 
 class _Section(BaseModel):
@@ -59,7 +66,9 @@ class Resources(_Section):
 
 
 class MethodEntry(_Section):
-    method: str
+    """From Python, `method` may also be an estimator or its class, which then has a `name`."""
+
+    method: Any
     name: str | None = Field(default=None, min_length=1)
     paper: bool = False
     params: dict[str, Any] = {}
@@ -68,7 +77,42 @@ class MethodEntry(_Section):
 
     @property
     def title(self) -> str:
-        return self.name or self.method
+        return self.name or str(self.method)
+
+    @property
+    def holds_objects(self) -> bool:
+        """Whether it is more than a run folder can store."""
+        return not _is_plain([self.method, self.params, self.space])
+
+    @field_validator("method")
+    @classmethod
+    def _name_or_estimator(cls, given: Any) -> Any:
+        if not (isinstance(given, str) or is_estimator(given)):
+            raise ValueError(
+                "must be a method's name, or an estimator with fit, predict and get_params, "
+                f"not {given!r}"
+            )
+        return given
+
+    @model_serializer(mode="wrap")
+    def _stored(self, as_usual: Any) -> Any:
+        if not self.holds_objects:
+            return as_usual(self)
+        own = self.method if inspect.isclass(self.method) else type(self.method)
+        method = self.method if own is str else f"{own.__module__}:{own.__qualname__}"
+        given = {"method": self.method, "params": self.params, "space": self.space}
+        shown = {key: repr(value) for key, value in given.items() if not _is_plain(value) or value}
+        return {"method": method, "name": self.title, OBJECTS: shown}
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_plain(own) for key, own in value.items())
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    if isinstance(value, np.generic | np.ndarray):
+        return value.dtype.kind in "biufU"
+    return value is None or isinstance(value, str | int | float)
 
 
 class DatasetEntry(_Section):

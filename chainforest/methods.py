@@ -109,6 +109,20 @@ METHODS = (
 )
 
 
+def rows_of_class(own: type) -> list[Method]:
+    """The rows whose estimator it is, found without importing the others."""
+    named = (method for method in METHODS if method.estimator.endswith(f":{own.__name__}"))
+    package = own.__module__.partition(".")[0]
+    return [m for m in named if m.estimator.startswith(package) and m.estimator_class() is own]
+
+
+def method_of_class(own: type, kind: str) -> Method:
+    """For an estimator that was given as an object or a class."""
+    name, rows = f"{own.__module__}:{own.__qualname__}", rows_of_class(own)
+    neural = bool(rows) and all(row.neural for row in rows)
+    return Method(name, kind, name, "Your own estimator", neural=neural)
+
+
 def find_method(name: str, kind: str) -> Method | None:
     """The method for this kind of task, or None if it serves only the other kind."""
     if ":" in name:

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -14,6 +14,7 @@ from chainforest.builtin_data import BUILT_IN
 from chainforest.data import Dataset, catalogue, load_dataset
 from chainforest.data.options import as_list, read_options
 from chainforest.errors import InputError, suggestion
+from chainforest.estimator_objects import method_tables
 from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
 
 RECIPES = ("demo", "rbcc-paper", "stacking-paper")
@@ -30,8 +31,9 @@ class Source:
 
 def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
     """`options` that are not None override what an experiment file or a recipe says."""
-    given = {name: value for name, value in options.items() if value not in (None, (), [], {})}
-    reading = {name: _plain(given.pop(name)) for name in (*DATA_OPTIONS, "read") if name in given}
+    plain = {name: _plain(name, value) for name, value in options.items() if value is not None}
+    given = {name: v for name, v in plain.items() if v or not isinstance(v, list | dict)}
+    reading = {name: given.pop(name) for name in (*DATA_OPTIONS, "read") if name in given}
     text = source.name if isinstance(source, Dataset) else os.fspath(source)
     is_experiment = text in RECIPES or text.lower().endswith(".toml")
     if reading and (is_experiment or isinstance(source, Dataset) or text in BUILT_IN):
@@ -155,5 +157,13 @@ def _select_methods(content: dict[str, Any], wanted: Any) -> None:
             entry["methods"] = [n for n in names if n in entry["methods"] or n not in defined]
 
 
-def _plain(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+def _plain(option: str, value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if option == "methods":
+        return method_tables(value)
+    if option in ("labels", "drop"):
+        return as_list(value)
+    if option == "groups" and isinstance(value, Iterable):
+        raise InputError("groups names a column. Give one value for each row to load_dataset.")
+    return value

@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -96,6 +96,15 @@ def after_death(limits: Limits, elapsed: float, deaths: int, cause: object) -> A
     return Attempt(error=error, seconds=elapsed)
 
 
+def _bytes_used(worker: psutil.Process) -> int:
+    """By the worker and its descendants. A forked child adds only the pages that are its own."""
+    used = worker.memory_info().rss
+    for child in worker.children(recursive=True):
+        with suppress(psutil.Error):
+            used += child.memory_full_info().uss
+    return int(used)
+
+
 @contextmanager
 def _enforced(limits: Limits) -> Iterator[None]:
     if not (limits.seconds or limits.memory_gb):
@@ -104,10 +113,15 @@ def _enforced(limits: Limits) -> Iterator[None]:
     start, process = time.perf_counter(), psutil.Process()
 
     def check(*_: object) -> None:
-        if overrun := limits.overrun(time.perf_counter() - start):
+        overrun = limits.overrun(time.perf_counter() - start)
+        if limits.memory_gb and _bytes_used(process) > limits.memory_gb * 1e9:
+            overrun = overrun or f"ran out of memory: passed the limit of {limits.memory_gb:g} GB"
+        if overrun:
+            # First, since an estimator may wait for its children while the error passes through.
+            for child in process.children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
             raise _LimitExceeded(overrun)
-        if limits.memory_gb and process.memory_info().rss > limits.memory_gb * 1e9:
-            raise _LimitExceeded(f"ran out of memory: passed the limit of {limits.memory_gb:g} GB")
 
     if limits.seconds:
         # Native code never sees a signal handler, so past the grace the process ends itself.

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 import warnings
@@ -62,14 +63,17 @@ def _terminate_as_ctrl_c() -> Iterator[None]:
 def _joined(address: str) -> Iterator[None]:
     import ray
 
+    _forget_token()
     try:
         _init(address=address)
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+    except Exception as error:  # Ray's timeouts are of this very class
+        ray.shutdown()
         raise ClusterError(f"Cannot join the Ray cluster at {address}: {error}") from None
     try:
         yield
     finally:
         ray.shutdown()
+        _forget_token()
 
 
 def refuse_unreachable(address: str | None) -> None:
@@ -93,25 +97,61 @@ def refuse_unreachable(address: str | None) -> None:
 @contextmanager
 def _local(workers: int | None) -> Iterator[None]:
     """A Ray that listens on loopback, contacts nothing, and leaves no file or process behind."""
+    from ray._private import node, ray_constants
+
     quiet = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: listen on 127.0.0.1 only
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),  # without one, Ray writes its own to ~/.ray
+        "PYTHONPATH": os.pathsep.join(_added_import_folders()),
     }
     parent = None if len(tempfile.gettempdir()) + 12 < LONGEST_SOCKET_FOLDER else "/tmp"
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory("", "ray", parent, True))
+        stack.callback(_forget_token)
         stack.enter_context(patch.dict(os.environ, quiet))
-        from ray._private import node, ray_constants
-
+        _forget_token()
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         reaper = stack.enter_context(ExitStack())  # entered first, so that it acts last
         stack.callback(_shut_down, scratch)
         # The API server is the process that asks cloud metadata services where it runs.
         with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
-            _init(address="local", num_cpus=workers, include_dashboard=False, _temp_dir=scratch)
+            try:
+                _init(address="local", num_cpus=workers, include_dashboard=False, _temp_dir=scratch)
+            except Exception as error:  # Ray's timeouts are of this very class
+                cause = str(error).strip().partition("\n")[0].rstrip(".")
+                raise ClusterError(
+                    f"Ray did not start on this machine: {cause}. If the machine is busy or short "
+                    "of memory, run it again later or with fewer --workers."
+                ) from None
         reaper.enter_context(_start_reaper(scratch))
         yield
+
+
+def _forget_token() -> None:
+    """Ray reads its token once in a process, and would show it to the next cluster too."""
+    from ray._raylet import AuthenticationTokenLoader
+
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _added_import_folders() -> list[str]:
+    """Workers import compiled libraries, so they need what the caller has put on `sys.path`.
+
+    Ray itself gives them the current folder and the script's.
+    """
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    script = getattr(sys.modules["__main__"], "__file__", None) or "none"
+    given = {Path.cwd(), Path(script).resolve().parent}
+    standard = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib")]
+    added = [
+        str(folder)
+        for folder in (Path(entry).resolve() for entry in sys.path)
+        if folder.is_dir()
+        and folder not in given
+        and not any(folder.is_relative_to(own) for own in standard)
+    ]
+    return list(dict.fromkeys(filter(None, [*inherited, *added])))
 
 
 def _init(**options: object) -> None:

@@ -1,7 +1,9 @@
 """A method as an experiment configures it: its estimator, its settings and its search space."""
 
 import inspect
+import json
 import sys
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -11,10 +13,14 @@ from typing import Any
 import cloudpickle
 from sklearn.base import clone
 
-from chainforest.errors import InputError, suggestion
+from chainforest.errors import InputError
+from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
-from chainforest.methods import Method, find_method
-from chainforest.running.identity import code_identity, to_json, uninstalled_modules
+from chainforest.methods import Method, find_method, method_of_class, rows_of_class
+from chainforest.running.content import Contents, source_digests
+from chainforest.running.identity import to_json
+from chainforest.running.own_code import has_no_file, shippable, uninstalled_modules
+from chainforest.running.parameters import takes, with_parameters
 from chainforest.shadowing import allow_imports_from_current_folder
 from rbcc.graph import check_edges
 from rbcc.structure import DagRequest
@@ -25,7 +31,10 @@ DAG_PARAMETERS = ("dag", "residual", "max_parents")
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    """`own_modules` hold a user's code that is not installed, so workers may lack it."""
+    """`own_modules` hold a user's code that is not installed, so workers may lack it.
+
+    `code` describes the user's code and objects, as far as the settings do not.
+    """
 
     name: str
     method: Method
@@ -33,13 +42,16 @@ class Contender:
     space: Space
     seeded: bool
     own_modules: list[ModuleType]
+    code: list[Any]
 
     def build(self, seed: int, params: Mapping[str, Any]) -> Any:
-        return build_estimator(self.estimator, seed if self.seeded else None, {}, params)
+        chosen = {name: self._choice(name, value) for name, value in params.items()}
+        return build_estimator(self.estimator, seed if self.seeded else None, {}, chosen)
 
     def defaults(self) -> dict[str, Any]:
+        """Without what it takes through `**kwargs` and was not given: that default is unknown."""
         settings = self.estimator.get_params()
-        return {name: settings[name] for name in self.space.entries}
+        return {name: settings[name] for name in self.space.entries if name in settings}
 
     def dag_requests(self, searched: bool) -> list[DagRequest]:
         """Every DAG that the defaults, or any trial of a search, would learn."""
@@ -53,27 +65,33 @@ class Contender:
 
     def identity(self) -> list[Any]:
         """All about the method that decides its results, and not its name."""
-        package = sys.modules[self.method.estimator.split(":")[0].split(".")[0]]
-        code = code_identity(type(self.estimator), self.own_modules) or None
+        package = sys.modules.get(self.method.estimator.split(":")[0].split(".")[0])
         version = str(getattr(package, "__version__", "")) if ":" in self.method.name else None
-        settings = [self.estimator.get_params(), self.seeded]
-        return [self.method.estimator, self.method.revision, code, version, to_json(settings)]
+        settings = to_json([self.estimator.get_params(), self.seeded])
+        return [self.method.estimator, self.method.revision, self.code or None, version, settings]
+
+    def _choice(self, name: str, value: Any) -> Any:
+        """A stored trial holds JSON, which stands for one of the space's objects or the default."""
+        entry = self.space.entries.get(name)
+        if not isinstance(entry, list) or not isinstance(value, str | list | dict):
+            return value
+        described = to_json(value)
+        known = [*entry, self.defaults().get(name)]
+        return next((own for own in known if to_json(json.loads(to_json(own))) == described), value)
 
 
 def build_estimator(
     template: Any, seed: int | None, dags: Mapping[DagRequest, Any], params: Mapping[str, Any]
 ) -> Any:
     """A fresh estimator, given its DAG if that is among `dags`."""
-    estimator = clone(template)
+    estimator = with_parameters(clone(template), clone(dict(params), safe=False))
     if seed is not None:
-        unset = [
-            n
-            for n, v in estimator.get_params().items()
-            if n.endswith("__random_state") and v is None
+        seeds = [
+            name
+            for name, value in estimator.get_params().items()
+            if name == "random_state" or (name.endswith("__random_state") and value is None)
         ]
-        own = ["random_state"] if "random_state" in estimator.get_params(deep=False) else []
-        estimator.set_params(**dict.fromkeys([*own, *unset], seed))
-    estimator.set_params(**params)
+        estimator.set_params(**{name: seed for name in seeds if name not in params})
     if hasattr(estimator, "dag_request") and (request := estimator.dag_request()) in dags:
         estimator.set_params(dag=dags[request])
     return estimator
@@ -81,7 +99,10 @@ def build_estimator(
 
 def make_contender(entry: MethodEntry, kind: str, labels: tuple[str, ...]) -> Contender | None:
     """None if the method serves the other kind of task. Bad settings are refused here."""
-    method = find_method(entry.method, kind)
+    if isinstance(entry.method, str):
+        method = find_method(entry.method, kind)
+    else:
+        method = method_of_class(_class_of(entry.method), kind)
     if method is None:
         return None
     try:
@@ -90,9 +111,8 @@ def make_contender(entry: MethodEntry, kind: str, labels: tuple[str, ...]) -> Co
         free = {name: e for name, e in default_space.items() if name not in entry.params}
         space = Space(free if entry.space is None else entry.space)
         _check_space(estimator, space)
-        named = sys.modules[method.estimator.partition(":")[0]]
-        modules = uninstalled_modules([named, *type(estimator).__mro__, *entry.params.values()])
-        cloudpickle.dumps(clone(estimator))  # as every task will
+        code, modules = _own_code(entry, method, estimator, space)
+        cloudpickle.dumps([clone(estimator), space.entries])  # as every task will
     except Exception as error:  # a user's estimator can raise anything
         cause = str(error).strip()
         raise InputError(
@@ -100,21 +120,58 @@ def make_contender(entry: MethodEntry, kind: str, labels: tuple[str, ...]) -> Co
         ) from None
     if entry.gpu is not None:
         method = replace(method, neural=entry.gpu)
-    seeded = "random_state" not in entry.params
-    return Contender(entry.title, method, estimator, space, seeded, modules)
+    given = entry.method.get_params(deep=False) if _is_object(entry.method) else {}
+    seeded = "random_state" not in entry.params and given.get("random_state") is None
+    return Contender(entry.title, method, estimator, space, seeded, modules, code)
+
+
+def _own_code(
+    entry: MethodEntry, method: Method, estimator: Any, space: Space
+) -> tuple[list[Any], list[ModuleType]]:
+    """What the key must hold beside the settings, and the modules to send to the workers."""
+    contents, code = Contents(), list[Any]()
+    to_json([estimator.get_params(), space.entries], contents)
+    bases = type(estimator).__mro__
+    if isinstance(entry.method, str):
+        named = sys.modules[method.estimator.partition(":")[0]]
+        modules = uninstalled_modules([named, *bases, *entry.params.values()])
+        code += source_digests(modules)
+        if any(map(has_no_file, bases)):
+            code.append(contents.of(type(estimator)))
+    else:
+        modules = []
+        parts = [type(own) for own in estimator.get_params().values() if hasattr(own, "get_params")]
+        classes = [*bases, *(base for part in parts for base in part.__mro__)]
+        revisions = [row.revision for own in classes for row in rows_of_class(own)]
+        code += [to_json(estimator, contents), contents.of([bases[0], *parts]), revisions]
+    if contents.is_opaque:
+        code.append(uuid.uuid4().hex)  # so that no other run has its key
+    return code, shippable(uninstalled_modules([*modules, *contents.modules]))
+
+
+def _is_object(method: Any) -> bool:
+    return not (isinstance(method, str) or inspect.isclass(method))
+
+
+def _class_of(method: Any) -> type:
+    return type(method) if _is_object(method) else method
 
 
 def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> Any:
-    factory = _import(method)
-    if entry.paper and not hasattr(factory, "paper"):
-        raise ValueError("no paper gives settings for it; remove paper = true")
-    arguments = inspect.signature(factory).parameters
-    takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
-    direct = {n: v for n, v in entry.params.items() if n in arguments or takes_any}
-    estimator = (factory.paper if entry.paper else factory)(**{**method.params, **direct})
-    if not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params", "set_params")):
+    direct = {}
+    if _is_object(entry.method):
+        if entry.paper:
+            raise ValueError("an object has its settings already; remove paper = true")
+        estimator = clone(entry.method)
+    else:
+        factory = _import(method) if isinstance(entry.method, str) else entry.method
+        if entry.paper and not hasattr(factory, "paper"):
+            raise ValueError("no paper gives settings for it; remove paper = true")
+        direct = {name: value for name, value in entry.params.items() if takes(factory, name)}
+        estimator = (factory.paper if entry.paper else factory)(**{**method.params, **direct})
+    if not is_estimator(estimator):
         raise ValueError("it is not a scikit-learn estimator, with fit, predict and get_params")
-    _set(estimator, {name: value for name, value in entry.params.items() if name not in direct})
+    estimator = _set(estimator, {n: v for n, v in entry.params.items() if n not in direct})
     if hasattr(estimator, "dag_request") and estimator.dag_request() is None:
         estimator.set_params(dag=check_edges(estimator.dag, len(labels), labels))
     return estimator
@@ -129,14 +186,11 @@ def _import(method: Method) -> Any:
         raise ValueError(f"it cannot be imported: {type(error).__name__}: {error}") from None
 
 
-def _set(estimator: Any, params: Mapping[str, Any]) -> None:
-    known = estimator.get_params()
-    for name in params:
-        if name not in known:
-            raise ValueError(f"unknown parameter '{name}'. {suggestion(name, known)}")
-    estimator.set_params(**params)
+def _set(estimator: Any, params: Mapping[str, Any]) -> Any:
+    estimator = with_parameters(estimator, params)
     if hasattr(estimator, "_parameter_constraints"):
         estimator._validate_params()
+    return estimator
 
 
 def _check_space(estimator: Any, space: Space) -> None:

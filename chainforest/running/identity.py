@@ -1,80 +1,73 @@
 """Describe settings and users' code by their content, so that no change reuses an old result."""
 
-import hashlib
+import datetime
 import inspect
 import json
-import sys
-import sysconfig
-from collections.abc import Iterable
-from pathlib import Path
-from types import CodeType, ModuleType
+from pathlib import PurePath
+from types import CodeType
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from chainforest.shadowing import PACKAGES
+from chainforest.running.content import Contents, digest
+
+_SHOWN_WHOLE = (bytes, complex, range, slice, np.dtype, PurePath, datetime.date, datetime.time)
+_KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request")
 
 
-def to_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, default=_describe, ensure_ascii=False)
+def to_json(value: Any, contents: Contents | None = None) -> str:
+    described = _describe(value, contents or Contents())
+    return json.dumps(described, sort_keys=True, ensure_ascii=False)
 
 
 def content_key(*parts: Any) -> str:
-    return _digest(to_json(parts).encode())
+    return digest(to_json(parts).encode())
 
 
-def uninstalled_modules(roots: Iterable[Any]) -> list[ModuleType]:
-    """The user's own modules that `roots` come from, and all of theirs that those import."""
-    found: dict[str, ModuleType] = {}
-    waiting = list(roots)
-    while waiting:
-        thing = waiting.pop()
-        if not (inspect.ismodule(thing) or inspect.isclass(thing) or inspect.isfunction(thing)):
-            continue
-        module = thing if inspect.ismodule(thing) else sys.modules.get(thing.__module__)
-        if module and module.__name__ not in found and _is_uninstalled(module):
-            found[module.__name__] = module
-            waiting += vars(module).values()
-    return [found[name] for name in sorted(found)]
-
-
-def code_identity(estimator_class: type, modules: list[ModuleType]) -> list[Any]:
-    """The modules' source, and the methods of classes that have no file, as in a notebook."""
-    in_script = [base for base in estimator_class.__mro__ if base.__module__ == "__main__"]
-    methods = [own for base in in_script for own in vars(base).values() if inspect.isfunction(own)]
-    return [*(_digest(Path(str(module.__file__)).read_bytes()) for module in modules), *methods]
-
-
-def _is_uninstalled(module: ModuleType) -> bool:
-    file = getattr(module, "__file__", None)
-    if not file or module.__name__.split(".")[0] in ("__main__", "chainforest", *PACKAGES):
-        return False
-    is_library = {"site-packages", "dist-packages"} & set(Path(file).parts)
-    return not (is_library or Path(file).is_relative_to(sysconfig.get_path("stdlib")))
-
-
-def _describe(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, np.ndarray):
-        return value.tolist()
-    if isinstance(value, set | frozenset):
-        return sorted(map(to_json, value))
-    if isinstance(value, CodeType):
-        return _digest(value.co_code + to_json([value.co_consts, value.co_names]).encode())
-    if inspect.isfunction(value):
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        captured = [own for own in cells if own is not value]
-        return [value.__qualname__, value.__code__, value.__defaults__, captured]
-    if inspect.isclass(value):
+def _describe(value: Any, contents: Contents) -> Any:
+    """Stored keys are made of these forms. Whatever they would not tell apart gets a digest."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.generic) or type(value) is np.ndarray:
+        plain = value.tolist()
+        return plain if value.dtype.kind in "biuU" else _describe_cells(plain, contents)
+    if type(value) in (list, tuple):
+        return [_describe(own, contents) for own in value]
+    if type(value) is dict and _has_plain_keys(value):
+        return {key: _describe(own, contents) for key, own in value.items()}
+    if type(value) in (set, frozenset):
+        return sorted(to_json(own, contents) for own in value)
+    if isinstance(value, _SHOWN_WHOLE):
+        return repr(value)
+    if inspect.isclass(value) and contents.is_library(value):
         return f"{value.__module__}.{value.__qualname__}"
-    if hasattr(value, "get_params"):
-        return [type(value), value.get_params(deep=False)]
-    # A default repr holds an address, which differs in every process.
-    return (
-        [type(value), getattr(value, "__dict__", None)] if " at 0x" in repr(value) else repr(value)
-    )
+    if inspect.isfunction(value) and contents.is_library(value) and not value.__closure__:
+        defaults = _describe(value.__defaults__, contents)
+        return [value.__qualname__, _code(value.__code__), defaults, []]
+    if _is_cloned(value):
+        kept = [contents.of(getattr(value, n)) for n in _KEPT_BY_CLONE if hasattr(value, n)]
+        return _describe([type(value), value.get_params(deep=False), *kept], contents)
+    name = getattr(value, "__qualname__", type(value).__qualname__)
+    return f"<{name} {contents.of(value)}>"
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+def _describe_cells(cells: Any, contents: Contents) -> Any:
+    # A long double stays a NumPy scalar, since Python has no such number.
+    return repr(cells) if isinstance(cells, np.generic) else _describe(cells, contents)
+
+
+def _has_plain_keys(table: dict[Any, Any]) -> bool:
+    return any(all(isinstance(key, kind) for key in table) for kind in (str, int | float))
+
+
+def _is_cloned(value: Any) -> bool:
+    """Whether each fit rebuilds it from its parameters. A frozen estimator keeps what it learnt."""
+    usual = BaseEstimator.__sklearn_clone__
+    is_estimator = hasattr(value, "get_params") and not inspect.isclass(value)
+    return is_estimator and getattr(type(value), "__sklearn_clone__", usual) is usual
+
+
+def _code(code: CodeType) -> str:
+    constants = [_code(own) if isinstance(own, CodeType) else own for own in code.co_consts]
+    return digest(code.co_code + to_json([constants, code.co_names]).encode())

@@ -1,0 +1,43 @@
+"""Set an estimator's parameters, those that it takes through `**kwargs` included."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from chainforest.errors import suggestion
+
+
+def takes(factory: Callable[..., Any], name: str) -> bool:
+    arguments = inspect.signature(factory).parameters
+    return name in arguments or any(own.kind is own.VAR_KEYWORD for own in arguments.values())
+
+
+def with_parameters(estimator: Any, params: Mapping[str, Any]) -> Any:
+    """The estimator itself, changed, or a new one where only its constructor takes a name."""
+    # A step comes before its own parameters, which depend on what it is.
+    for depth in sorted({name.count("__") for name in params}):
+        level = {name: value for name, value in params.items() if name.count("__") == depth}
+        known = estimator.get_params()
+        estimator.set_params(**{name: value for name, value in level.items() if name in known})
+        for name in level:
+            if name not in known:
+                estimator = _rebuilt(estimator, name, level[name])
+    return estimator
+
+
+def _rebuilt(estimator: Any, name: str, value: Any) -> Any:
+    known = estimator.get_params()
+    path, _, own = name.rpartition("__")
+    owner: Any = known.get(path) if path else estimator
+    if not (hasattr(owner, "get_params") and takes(type(owner), own)):
+        raise ValueError(f"unknown parameter '{name}'. {suggestion(name, known)}")
+    owner = type(owner)(**{**owner.get_params(deep=False), own: value})
+    if value is not None and own not in owner.get_params(deep=False):
+        raise ValueError(
+            f"'{name}' would be lost, since get_params of {type(owner).__name__} does not "
+            "return it. Name it in __init__, or return it from get_params"
+        )
+    if not path:
+        return owner
+    estimator.set_params(**{path: owner})
+    return estimator
