@@ -28,20 +28,27 @@ def print_table(
 
 
 def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
-    from reports.html.wording import score
-    from reports.store.schemas import METRICS
+    """Each data set's main metrics. The report has them all."""
+    from reports.analysis.leaderboard import main_metrics
+    from reports.html.notes import decided_by, missing_notes, positive_note
+    from reports.html.wording import MISSING, score
 
     for name, board in leaderboard.groupby("dataset", sort=False):
-        first = board["metric"].iloc[0]
-        metrics = [first, *(m for m in METRICS if m != first and board[m].notna().any())]
+        metrics, records = main_metrics(board), board.to_dict("records")
         rows = [
             [
                 row["method"],
-                *(score(row[metric]) if row["finished"] else "-" for metric in metrics),
+                *(score(row[own.name]).replace(MISSING, "-") for own in metrics),
                 f"{row['fit_seconds']:.1f}" if row["finished"] else "-",
                 f"{row['finished']}/{row['planned']}",
             ]
-            for row in board.to_dict("records")
+            for row in records
         ]
-        header = ["method", *(metric.replace("_", " ") for metric in metrics), "fit s", "done"]
+        header = ["method", *(own.name.replace("_", " ") for own in metrics), "fit s", "done"]
         print_table(str(name), header, rows, text_columns=1)
+        notes = [positive_note(board, metrics), *missing_notes(board, metrics)]
+        if board["rule"].notna().any():
+            rules = (f"{row['method']}: {decided_by(row)}" for row in records if row["finished"])
+            notes.append("\n  ".join(["Decision rules:", *rules]))
+        if any(notes):
+            print("\n".join(filter(None, notes)), end="\n\n")

@@ -2,16 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
-from reports.analysis.bootstrap import Bootstrap
+from reports.analysis.bootstrap import Bootstrap, bootstrap
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate, holm, over_rows, over_splits
-from reports.analysis.fits import Fit, SplitKey
-from reports.store.schemas import LOWER_IS_BETTER
+from reports.analysis.fits import Fit, SplitKey, Target
+from reports.analysis.formulas import RowMean
+from reports.analysis.metrics import SHARE, Metric
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
 
@@ -49,14 +50,12 @@ class Comparison:
     def __init__(
         self,
         fits: Mapping[str, Fits],
-        metric: str,
-        labels: Sequence[str],
-        multi_label: bool,
+        metric: Metric,
+        target: Target,
         groups: np.ndarray | None,
     ) -> None:
-        """`fits` holds the methods that finished a split, best first."""
-        self.fits, self.metric, self.labels = fits, metric, labels
-        self.multi_label, self.groups = multi_label, groups
+        """`fits` holds the methods that have a score, best first."""
+        self.fits, self.metric, self.target, self.groups = fits, metric, target, groups
         self._bootstraps: dict[Hashable, Bootstrap] = {}
         self.duels = self._duels()
 
@@ -76,6 +75,9 @@ class Comparison:
     def interval(self, method: str) -> tuple[float, float]:
         fits = list(self.fits[method].values())
         estimate, _ = self._estimate(fits, None)
+        if self.metric.bounds != SHARE:
+            low, high = np.clip(estimate.interval(), *self.metric.bounds).tolist()
+            return low, high
         units = fits[0].test_rows
         if self.groups is not None and len(fits[0].predictions):
             units = len(np.unique(self.groups[fits[0].rows]))
@@ -97,11 +99,12 @@ class Comparison:
         estimate, test = Estimate(math.nan), NO_TEST
         if shared:
             own, other = ([self.fits[name][split] for split in shared] for name in (leader, rival))
-            if self.metric in LOWER_IS_BETTER:
+            if self.metric.lower_is_better:
                 own, other = other, own
             estimate, test = self._estimate(own, other)
         lead = 0.0 if abs(estimate.value) < ROUNDING else estimate.value
-        low, high = np.clip(estimate.interval(), -1, 1).tolist()
+        widest = self.metric.bounds[1] - self.metric.bounds[0]
+        low, high = np.clip(estimate.interval(), -widest, widest).tolist()
         return Duel(leader, rival, len(shared), test, lead, low, high, estimate.p_value, math.nan)
 
     def _estimate(self, fits: list[Fit], minus: list[Fit] | None) -> tuple[Estimate, str]:
@@ -110,7 +113,8 @@ class Comparison:
         if minus:
             values -= [fit.score for fit in minus]
         test_rows = sum(fit.test_rows for fit in fits)
-        cells_per_row = len(self.labels) if self.metric == "hamming_loss" else 1
+        form, labels = self.metric.function, len(self.target.labels)
+        cells_per_row = form.cells_per_row(labels) if isinstance(form, RowMean) else 1
         step = len(fits) / (test_rows * cells_per_row)
         by_test_set = defaultdict(list)
         for fit, value in zip(fits, values.tolist(), strict=True):
@@ -120,23 +124,30 @@ class Comparison:
             means = np.array([sum(seeds) / len(seeds) for seeds in by_test_set.values()])
             estimate = over_splits(means, test_rows / sum(fit.train_rows for fit in fits), step)
             return replace(estimate, value=float(values.mean())), CORRECTED_T
-        if not all(len(fit.predictions) for fit in [*fits, *(minus or ())]):
-            return Estimate(float(values.mean())), NO_TEST
-        bootstrap = self._bootstrap(fits[0])
-        resampled = np.array([bootstrap.scores(fit) for fit in fits])
-        least = 0.0
+        return self._on_one_test_set(values, fits, minus or [], step if minus else 0.0)
+
+    def _on_one_test_set(
+        self, values: np.ndarray, fits: list[Fit], minus: list[Fit], step: float
+    ) -> tuple[Estimate, str]:
+        untested = Estimate(float(values.mean())), NO_TEST
+        if not all(len(fit.predictions) for fit in [*fits, *minus]):
+            return untested
+        sampler = self._bootstrap(fits[0])
+        scores = [sampler.scores(fit) for fit in [*fits, *minus]]
+        if sampler.units < 2 or any(own is None for own in scores):
+            return untested
+        resampled, least = np.array(scores), 0.0
         if minus:
-            resampled -= [bootstrap.scores(fit) for fit in minus]
-            if self.metric == "macro_f1":
-                leads = [bootstrap.swapped_leads(*pair) for pair in zip(fits, minus, strict=True)]
-                least = float(np.var(np.mean(leads, axis=0)))
-        estimate = over_rows(values, resampled, bootstrap.units, step if minus else 0.0, least)
-        return estimate, BOOTSTRAP if bootstrap.units > 1 else NO_TEST
+            resampled = resampled[: len(fits)] - resampled[len(fits) :]
+            leads = [sampler.swapped_leads(*pair) for pair in zip(fits, minus, strict=True)]
+            least = float(np.var(np.mean(leads, axis=0)))
+        resampled = resampled[:, ~np.isnan(resampled).any(axis=0)]
+        if resampled.shape[1] < sampler.resamples / 2:  # the metric is undefined on most of them
+            return untested
+        return over_rows(values, resampled, sampler.units, step, least), BOOTSTRAP
 
     def _bootstrap(self, fit: Fit) -> Bootstrap:
         if fit.test_set not in self._bootstraps:
             groups = fit.rows if self.groups is None else self.groups[fit.rows]
-            self._bootstraps[fit.test_set] = Bootstrap(
-                groups, self.metric, self.labels, self.multi_label
-            )
+            self._bootstraps[fit.test_set] = bootstrap(groups, self.metric, self.target)
         return self._bootstraps[fit.test_set]

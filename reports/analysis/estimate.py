@@ -72,8 +72,6 @@ def over_rows(
     all point one way from counting as proof. The rows' variance is no lower than `least`.
     """
     mean, seeds = float(np.mean(values)), len(values)
-    if units < 2:
-        return Estimate(mean)
     resampling = float(np.var(resampled.mean(axis=0), ddof=1)) * units / (units - 1)
     from_rows = max(resampling, least) + step**2
     from_seeds = float(np.var(values, ddof=1)) / seeds if seeds > 1 else 0.0

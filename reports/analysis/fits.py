@@ -1,7 +1,7 @@
 """One method's finished work on one split, with its predictions as arrays."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -11,18 +11,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from reports.analysis.outputs import Outputs, Truth
 from reports.store.schemas import TASK
 
 SplitKey = tuple[str, int]  # the split's name and its repeat
+Rankings = tuple[np.ndarray | None, np.ndarray | None]  # probabilities and scores
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a data set asks for. `positive` is a number in `labels`, where there are two classes."""
+
+    labels: Sequence[str]
+    multi_label: bool
+    positive: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """`rankings` reads the matrices, which may be large, each time that they are needed."""
+
     split: SplitKey
     score: float
     train_rows: int
     test_rows: int
     predictions: pa.Table
+    rankings: Callable[[], Rankings] | None = None
 
     @property
     def rows(self) -> np.ndarray:
@@ -40,6 +54,15 @@ class Fit:
             _indicators(self.predictions["actual"], names),
             _indicators(self.predictions["predicted"], names),
         )
+
+    def arrays(self, target: Target, with_rankings: bool) -> tuple[Truth, Outputs]:
+        """The fit as a metric takes it."""
+        y, decisions = (
+            cells.toarray() if target.multi_label else cells.indices
+            for cells in self.cells(target.labels)
+        )
+        matrices = self.rankings() if with_rankings and self.rankings else (None, None)
+        return Truth(y, len(target.labels), target.positive), Outputs(decisions, *matrices)
 
 
 def predictions_by_task(predictions: pa.Table) -> dict[tuple[str, str, str, int], pa.Table]:
@@ -62,5 +85,5 @@ def _indicators(lists: pa.ChunkedArray, labels: pa.Array) -> sparse.csr_array:
     columns = pc.index_in(pc.list_flatten(lists), value_set=labels).to_numpy()
     starts = np.append(0, np.cumsum(pc.list_value_length(lists).to_numpy()))
     return sparse.csr_array(
-        (np.ones(len(columns)), columns.copy(), starts), shape=(len(lists), len(labels))
+        (np.ones(len(columns), np.int8), columns.copy(), starts), shape=(len(lists), len(labels))
     )

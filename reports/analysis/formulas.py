@@ -4,7 +4,6 @@ A function returns NaN where its metric is undefined. Matrices are read in block
 needed does not grow with rows times labels.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import wraps
@@ -126,6 +125,8 @@ class Counts:
     decided: np.ndarray
     hits: np.ndarray
     rows: np.ndarray
+    multi_label: bool
+    positive: int | None
 
 
 def counts(truth: Truth, outputs: Outputs) -> Counts:
@@ -133,97 +134,42 @@ def counts(truth: Truth, outputs: Outputs) -> Counts:
     if y.ndim == 2:
         parts = blocks(*y.shape)
         hits = np.sum([np.logical_and(y[own], decisions[own]).sum(axis=0) for own in parts], axis=0)
-        return Counts(y.sum(axis=0), decisions.sum(axis=0), hits, np.array(len(y)))
+        return Counts(y.sum(axis=0), decisions.sum(axis=0), hits, np.array(len(y)), True, None)
     actual, decided, hits = (
         np.bincount(classes, minlength=truth.n_labels)
         for classes in (y, decisions, y[y == decisions])
     )
-    return Counts(actual, decided, hits, np.array(len(y)))
+    return Counts(actual, decided, hits, np.array(len(y)), False, truth.positive)
 
 
-def macro_f1(truth: Truth, counts: Counts) -> np.ndarray:
+def macro_f1(counts: Counts) -> np.ndarray:
     """A class that is neither present nor decided on is left out; such a label counts as 0."""
     marks = counts.actual + counts.decided
-    counted = truth.n_labels if truth.y.ndim == 2 else np.count_nonzero(marks, axis=-1)
+    counted = marks.shape[-1] if counts.multi_label else np.count_nonzero(marks, axis=-1)
     return _ratio(2 * counts.hits, marks).sum(axis=-1) / counted
 
 
-def micro_f1(truth: Truth, counts: Counts) -> np.ndarray:
+def micro_f1(counts: Counts) -> np.ndarray:
     return _ratio(2 * counts.hits.sum(axis=-1), (counts.actual + counts.decided).sum(axis=-1))
 
 
-def f1(truth: Truth, counts: Counts) -> np.ndarray:
-    if truth.positive is None:
-        return macro_f1(truth, counts)
-    return _ratio(2 * counts.hits, counts.actual + counts.decided)[..., truth.positive]
+def f1(counts: Counts) -> np.ndarray:
+    if counts.positive is None:
+        return macro_f1(counts)
+    return _ratio(2 * counts.hits, counts.actual + counts.decided)[..., counts.positive]
 
 
-def balanced_accuracy(truth: Truth, counts: Counts) -> np.ndarray:
+def balanced_accuracy(counts: Counts) -> np.ndarray:
     """The mean recall of the classes present, or of both sides of the labels that have two."""
     with np.errstate(invalid="ignore"):
         recall = counts.hits / counts.actual
-        if truth.y.ndim == 2:
+        if counts.multi_label:
             others = counts.rows - counts.actual
             recall = (recall + (others - (counts.decided - counts.hits)) / others) / 2
     return mean_of_defined(recall)
 
 
-# From each label's ranking of the rows
-
-
-@dataclass(frozen=True, eq=False)
-class Places:
-    """Where one label's positive rows stand among all rows, ordered by their scores.
-
-    For each positive row: how many rows score `lower` than it and how many the `same`, and how many
-    of the lower ones are positive. Each array is (positives,) or (resamples, positives), and
-    `weights` says how often the row counts. `rows` is the number of all rows.
-    """
-
-    weights: np.ndarray
-    lower: np.ndarray
-    same: np.ndarray
-    lower_positives: np.ndarray
-    rows: np.ndarray
-
-
-def label_columns(truth: Truth, outputs: Outputs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each label or class that counts and is present: which rows have it, and their scores."""
-    ranking = cast(np.ndarray, outputs.ranking)
-    labels = np.arange(truth.n_labels)
-    parts = blocks(truth.n_labels, len(ranking))
-    for part in parts if truth.positive is None else [slice(truth.positive, truth.positive + 1)]:
-        present = truth.y[:, part].T != 0 if truth.y.ndim == 2 else labels[part, None] == truth.y
-        scores = np.ascontiguousarray(ranking[:, part].T)
-        for label in np.flatnonzero(present.any(axis=1)):
-            yield present[label], scores[label]
-
-
-def places(present: np.ndarray, scores: np.ndarray) -> Places:
-    ordered, positives = np.sort(scores), np.sort(scores[present])
-    lower = ordered.searchsorted(positives)
-    same = ordered.searchsorted(positives, "right") - lower
-    weights = np.ones(len(positives))
-    return Places(weights, lower, same, positives.searchsorted(positives), np.array(len(scores)))
-
-
-def roc_auc(places: Places) -> np.ndarray:
-    """The share of pairs of a positive and a negative row that are in order. A tie counts half."""
-    positives = places.weights.sum(axis=-1)
-    beaten = (places.weights * (places.lower + places.same / 2)).sum(axis=-1) - positives**2 / 2
-    pairs = positives * (places.rows - positives)
-    return np.where(pairs > 0, _ratio(beaten, pairs), math.nan)
-
-
-def average_precision(places: Places) -> np.ndarray:
-    """The mean, over positive rows, of the share of positives among the rows that score as high."""
-    positives = places.weights.sum(axis=-1)
-    found = positives[..., None] - places.lower_positives
-    precisions = places.weights * _ratio(found, places.rows[..., None] - places.lower)
-    return np.where(positives > 0, _ratio(precisions.sum(axis=-1), positives), math.nan)
-
-
-# The three forms as functions of (truth, outputs). The bootstrap knows a quick way for each.
+# Functions of (truth, outputs), in forms for which the bootstrap knows a quick way
 
 
 @dataclass(frozen=True)
@@ -243,18 +189,10 @@ class RowMean:
 
 @dataclass(frozen=True)
 class OfCounts:
-    formula: Callable[[Truth, Counts], np.ndarray]
+    """A `pooled` formula needs only the sums over the labels."""
+
+    formula: Callable[[Counts], np.ndarray]
+    pooled: bool = False
 
     def __call__(self, truth: Truth, outputs: Outputs) -> float:
-        return float(self.formula(truth, counts(truth, outputs)))
-
-
-@dataclass(frozen=True)
-class LabelMean:
-    """Labels for which the formula is undefined are left out."""
-
-    formula: Callable[[Places], np.ndarray]
-
-    def __call__(self, truth: Truth, outputs: Outputs) -> float:
-        values = [self.formula(places(*column)) for column in label_columns(truth, outputs)]
-        return float(mean_of_defined(np.array(values)))
+        return float(self.formula(counts(truth, outputs)))

@@ -2,21 +2,85 @@
 
 import pandas as pd
 
-from reports.store.schemas import LOWER_IS_BETTER, METRICS
+from reports.analysis.metrics import METRICS, Metric, metrics_for
+from reports.store.location import RunFolderError
+
+_KEYS = ["dataset", "method"]
+_POOREST_FIRST = ["decisions", "scores", "probabilities"]
 
 
 def leaderboard(results: pd.DataFrame, plan: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFrame:
-    """One row per data set and method. Methods with unfinished splits rank below the others."""
-    keys = ["dataset", "method"]
-    planned = plan[plan["skip_reason"].isna()].groupby(keys, sort=False).size().rename("planned")
-    finished = results[results["status"] == "ok"].groupby(keys)
-    means = finished[[*METRICS, "fit_seconds", "predict_seconds"]].mean()
-    board = planned.to_frame().join(finished.size().rename("finished")).join(means).reset_index()
-    board["finished"] = board["finished"].fillna(0).astype(int)
+    """One row per data set and method.
+
+    Methods with unfinished splits rank below the others, and those with no `score` last. `outputs`
+    is the least that any of a method's fits gave. `rule` is the first of its `rule_splits` rules.
+    """
+    planned = plan[plan["skip_reason"].isna()].groupby(_KEYS, sort=False).size().rename("planned")
+    done = finished_results(results)
+    finished = done.groupby(_KEYS)
+    board = planned.to_frame().join(finished.size().rename("finished"))
+    board = board.join(finished[[*METRICS, "fit_seconds", "predict_seconds"]].mean())
+    board[list(METRICS)] = board[list(METRICS)].mask(_gaps(done).reindex(board.index) > 0)
+    board = board.join(_poorest_outputs(done)).join(finished["rule"].first())
+    board = board.join(finished["rule"].count().rename("rule_splits")).reset_index()
+    for count in ("finished", "rule_splits"):
+        board[count] = board[count].fillna(0).astype(int)
     ranked = []
-    for name, metric in zip(datasets["dataset"], datasets["metric"], strict=True):
-        own = board[board["dataset"] == name]
-        own = own.assign(metric=metric, score=own[metric], partial=own["finished"] < own["planned"])
-        ascending = [True, metric in LOWER_IS_BETTER]
-        ranked.append(own.sort_values(["partial", "score"], ascending=ascending, kind="stable"))
-    return pd.concat(ranked, ignore_index=True).drop(columns="partial")
+    for facts in datasets.reindex(columns=["dataset", "kind", "metric", "positive"]).itertuples():
+        metric = _ranking_metric(facts.dataset, facts.metric)
+        own = board[board["dataset"] == facts.dataset]
+        own = own.assign(metric=metric.name, score=own[metric.name])
+        own = own.assign(kind=facts.kind, positive=facts.positive)
+        order = {
+            "unscored": own["score"].isna(),
+            "partial": own["finished"] < own["planned"],
+            "behind": -metric.sign * own["score"],
+        }
+        ranked.append(own.loc[pd.DataFrame(order).sort_values(list(order), kind="stable").index])
+    return pd.concat(ranked, ignore_index=True)
+
+
+def finished_results(results: pd.DataFrame) -> pd.DataFrame:
+    """With a column for every metric: one that the run did not know is null."""
+    absent = [name for name in [*METRICS, "outputs", "rule"] if name not in results]
+    done = results[results["status"] == "ok"].reindex(columns=[*results.columns, *absent])
+    return done.astype(dict.fromkeys(METRICS, float))
+
+
+def main_metrics(board: pd.DataFrame) -> list[Metric]:
+    """For a short table of one data set: its ranking metric, then the usual ones with values."""
+    first, kind = board["metric"].iloc[0], board["kind"].iloc[0]
+    others = [own for own in scored_metrics(board) if kind in own.beside and own.name != first]
+    return [METRICS[first], *others]
+
+
+def scored_metrics(board: pd.DataFrame) -> list[Metric]:
+    """Those in which some method has a value, on one data set."""
+    return [own for own in metrics_for(board["kind"].iloc[0]) if board[own.name].notna().any()]
+
+
+def _ranking_metric(dataset: str, name: str) -> Metric:
+    if name not in METRICS:
+        raise RunFolderError(
+            f"The run ranks {dataset} by '{name}', a metric that this chainforest does not have. "
+            "Use the version that made the run, or run it again with another --metric."
+        )
+    return METRICS[name]
+
+
+def _gaps(done: pd.DataFrame) -> pd.DataFrame:
+    """For each method and metric, the splits on which it has no value but another method has.
+
+    A mean without those would be of other rows than its rivals' means. A split on which the metric
+    is undefined for all is no gap.
+    """
+    known = done[list(METRICS)].notna()
+    by_any = known.groupby([done[key] for key in ("dataset", "split", "repeat")]).transform("any")
+    return (by_any & ~known).groupby([done[key] for key in _KEYS]).sum()
+
+
+def _poorest_outputs(done: pd.DataFrame) -> pd.Series:
+    """Null, for a result stored before probabilities were kept, is poorer than any."""
+    richness = done["outputs"].map({name: place for place, name in enumerate(_POOREST_FIRST)})
+    least = richness.fillna(-1).groupby([done[key] for key in _KEYS]).min()
+    return least.map(dict(enumerate(_POOREST_FIRST))).rename("outputs")

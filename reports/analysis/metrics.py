@@ -6,11 +6,13 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from reports.analysis import formulas
-from reports.analysis.formulas import LabelMean, OfCounts, RowMean
+from reports.analysis.formulas import OfCounts, RowMean
+from reports.analysis.label_means import AVERAGE_PRECISION, ROC_AUC
 from reports.analysis.outputs import Outputs, Truth
 
 MULTI_CLASS, MULTI_LABEL = ("multi-class",), ("multi-label",)
 BOTH = MULTI_CLASS + MULTI_LABEL
+SHARE = (0.0, 1.0)
 
 # Classes are very uneven when the commonest has this many times the rows of the rarest, and
 # at least this share of all rows.
@@ -33,7 +35,7 @@ class Metric:
     rule: str | None = None
     _: KW_ONLY
     is_default: bool = False  # ranks its kinds of task unless another is asked for
-    is_share: bool = False  # lies in [0, 1], so its intervals do
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # which its intervals keep to
     of_positive: bool = False  # with two classes, it is that of the positive one
     beside: tuple[str, ...] = ()  # the kinds of task whose short tables always show it
 
@@ -59,32 +61,33 @@ class Metric:
 # fmt: off
 METRICS: dict[str, Metric] = {metric.name: metric for metric in [
     Metric("subset_accuracy", "subset accuracy", MULTI_LABEL, False, "decisions",
-           RowMean(formulas.all_right), is_default=True, is_share=True, beside=MULTI_LABEL),
+           RowMean(formulas.all_right), is_default=True, bounds=SHARE, beside=MULTI_LABEL),
     Metric("hamming_loss", "Hamming loss", MULTI_LABEL, True, "decisions",
-           RowMean(formulas.wrong_labels, per_label=True), "half", is_share=True,
+           RowMean(formulas.wrong_labels, per_label=True), "half", bounds=SHARE,
            beside=MULTI_LABEL),
     Metric("macro_f1", "macro F1", BOTH, False, "decisions",
-           OfCounts(formulas.macro_f1), "macro-f1", is_share=True, beside=BOTH),
+           OfCounts(formulas.macro_f1), "macro-f1", bounds=SHARE, beside=BOTH),
     Metric("micro_f1", "micro F1", BOTH, False, "decisions",
-           OfCounts(formulas.micro_f1), "shared-threshold", is_share=True, beside=MULTI_LABEL),
+           OfCounts(formulas.micro_f1, pooled=True), "shared-threshold", bounds=SHARE,
+           beside=MULTI_LABEL),
     Metric("accuracy", "accuracy", MULTI_CLASS, False, "decisions",
-           RowMean(formulas.all_right), is_default=True, is_share=True, beside=MULTI_CLASS),
+           RowMean(formulas.all_right), is_default=True, bounds=SHARE, beside=MULTI_CLASS),
     Metric("log_loss", "log loss", BOTH, True, "probabilities",
-           RowMean(formulas.row_log_loss), beside=MULTI_CLASS),
+           RowMean(formulas.row_log_loss), bounds=(0, math.inf), beside=MULTI_CLASS),
     Metric("roc_auc", "ROC AUC", BOTH, False, "ranking",
-           LabelMean(formulas.roc_auc), is_share=True, of_positive=True, beside=MULTI_CLASS),
+           ROC_AUC, bounds=SHARE, of_positive=True, beside=MULTI_CLASS),
     Metric("average_precision", "average precision", BOTH, False, "ranking",
-           LabelMean(formulas.average_precision), is_share=True, of_positive=True),
+           AVERAGE_PRECISION, bounds=SHARE, of_positive=True),
     Metric("balanced_accuracy", "balanced accuracy", BOTH, False, "decisions",
-           OfCounts(formulas.balanced_accuracy), "balanced", is_share=True),
+           OfCounts(formulas.balanced_accuracy), "balanced", bounds=SHARE),
     Metric("f1", "F1", BOTH, False, "decisions",
-           OfCounts(formulas.f1), "f1", is_share=True, of_positive=True),
+           OfCounts(formulas.f1), "f1", bounds=SHARE, of_positive=True),
     Metric("sample_f1", "sample F1", MULTI_LABEL, False, "decisions",
-           RowMean(formulas.row_f1), "top-k-f1", is_share=True),
+           RowMean(formulas.row_f1), "top-k-f1", bounds=SHARE),
     Metric("jaccard", "Jaccard index", MULTI_LABEL, False, "decisions",
-           RowMean(formulas.row_jaccard), "top-k-jaccard", is_share=True),
+           RowMean(formulas.row_jaccard), "top-k-jaccard", bounds=SHARE),
     Metric("ranking_precision", "ranking precision", MULTI_LABEL, False, "ranking",
-           RowMean(formulas.row_ranking_precision), is_share=True),
+           RowMean(formulas.row_ranking_precision), bounds=SHARE),
 ]}
 # fmt: on
 

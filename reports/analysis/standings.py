@@ -6,21 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from reports.analysis.metrics import Metric
 from reports.analysis.ranks import Ranking, rank
 from reports.analysis.study import Study
 
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """`scores` is data sets by methods, best mean rank first, and has no gaps."""
+    """`scores` is data sets by methods, best mean rank first, and has no gaps.
+
+    What is left out is `unscored` if its only gaps are fits that have no value of the metric.
+    """
 
     kind: str
-    metric: str
-    sign: int
+    metric: Metric
     scores: pd.DataFrame
     ranking: Ranking
     unfinished_datasets: list[str]
     unfinished_methods: list[str]
+    unscored_datasets: list[str]
+    unscored_methods: list[str]
     repeated_datasets: list[str]
     shared_methods_only: bool
     is_waiting: bool
@@ -38,7 +43,7 @@ class Standing:
         return pd.DataFrame(
             {
                 "datasets": len(self.scores),
-                "metric": self.metric,
+                "metric": self.metric.name,
                 "method": self.methods,
                 "mean_rank": self.ranking.mean_ranks,
                 "mean_score": self.scores.mean().to_numpy(),
@@ -55,7 +60,7 @@ def standings(studies: list[Study]) -> list[Standing]:
     families = defaultdict(list)
     for study in studies:
         if len(study.board) > 1:
-            families[study.kind, study.metric].append(study)
+            families[study.kind, study.metric.name].append(study)
     found: dict[frozenset[str], Standing] = {}
     for family in families.values():
         alike = defaultdict(list)
@@ -87,14 +92,20 @@ def _standing(group: list[Study]) -> Standing | None:
         return None
     signed = first.sign * scores.to_numpy(float)
     order = np.lexsort((-signed.mean(axis=0), rank(signed).mean_ranks))
+    unfinished = pd.DataFrame(
+        [_is_unfinished(study)[shared] for study in distinct.values()], index=planned.index
+    )
+    datasets = [name for name in planned.index if name not in scores.index]
+    methods = [name for name in shared if name not in scores.columns]
     return Standing(
         first.kind,
         first.metric,
-        first.sign,
         scores.iloc[:, order],
         rank(signed[:, order]),
-        unfinished_datasets=[name for name in planned.index if name not in scores.index],
-        unfinished_methods=[name for name in shared if name not in scores.columns],
+        unfinished_datasets=[name for name in datasets if unfinished.loc[name].any()],
+        unfinished_methods=[name for name in methods if unfinished[name].any()],
+        unscored_datasets=[name for name in datasets if not unfinished.loc[name].any()],
+        unscored_methods=[name for name in methods if not unfinished[name].any()],
         repeated_datasets=[study.name for study in group if study.name not in planned.index],
         shared_methods_only=any(len(own) > len(shared) for own in lists),
         is_waiting=any(study.waiting for study in group),
@@ -102,8 +113,12 @@ def _standing(group: list[Study]) -> Standing | None:
 
 
 def _final_scores(study: Study) -> pd.Series:
+    return study.board.set_index("method")["score"].mask(_is_unfinished(study))
+
+
+def _is_unfinished(study: Study) -> pd.Series:
     board = study.board.set_index("method")
-    return board["score"].where(board["finished"] == board["planned"])
+    return board["finished"] < board["planned"]
 
 
 def _without_gaps(scores: pd.DataFrame) -> pd.DataFrame:

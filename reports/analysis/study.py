@@ -1,16 +1,21 @@
 """A run's tables, divided by data set."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from reports.analysis.comparison import Comparison
-from reports.analysis.fits import Fit, SplitKey, predictions_by_task
-from reports.analysis.leaderboard import leaderboard
-from reports.store.schemas import GATHERED, LOWER_IS_BETTER
+from reports.analysis.fits import Fit, Rankings, SplitKey, Target, predictions_by_task
+from reports.analysis.leaderboard import finished_results, leaderboard
+from reports.analysis.metrics import METRICS, Metric
+from reports.store.schemas import GATHERED
+
+# Reads the matrices of one task, given its data set, method, split and repeat.
+ReadRankings = Callable[[str, str, str, int], Rankings]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +24,8 @@ class Study:
 
     name: str
     kind: str
-    metric: str
+    metric: Metric
+    positive: str | None
     rows: int
     features: int
     labels: list[str]
@@ -37,12 +43,22 @@ class Study:
 
     @property
     def sign(self) -> int:
-        """A score times this is higher when it is better."""
-        return -1 if self.metric in LOWER_IS_BETTER else 1
+        return self.metric.sign
 
     @property
     def scored(self) -> pd.DataFrame:
-        return self.board[self.board["finished"] > 0]
+        return self.board[self.board["score"].notna()]
+
+    @property
+    def unscored(self) -> pd.DataFrame:
+        """The methods that finished a split, but have no value of the ranking metric."""
+        return self.board[self.board["score"].isna() & (self.board["finished"] > 0)]
+
+    @property
+    def undefined_splits(self) -> int:
+        """On how many finished splits no method has a value of the ranking metric."""
+        by_split = finished_results(self.results).groupby(["split", "repeat"])
+        return int((by_split[self.metric.name].count() == 0).sum())
 
     @property
     def failed(self) -> int:
@@ -58,7 +74,7 @@ class Study:
         return {method: parts[method] for method in self.board["method"] if method in parts}
 
 
-def studies(tables: Mapping[str, pa.Table]) -> list[Study]:
+def studies(tables: Mapping[str, pa.Table], rankings: ReadRankings) -> list[Study]:
     if not len(tables["datasets"]):
         return []
     predictions = predictions_by_task(tables["predictions"])
@@ -71,14 +87,19 @@ def studies(tables: Mapping[str, pa.Table]) -> list[Study]:
     found = []
     for facts, groups in zip(datasets.to_pylist(), tables["datasets"]["groups"], strict=True):
         name = facts.pop("dataset")
+        facts["metric"] = metric = METRICS[facts["metric"]]
+        labels, positive = facts["labels"], facts.setdefault("positive", None)
         facts["warnings"] = facts["warnings"] or []
         own = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
         board = boards[boards["dataset"] == name].reset_index(drop=True)
         comparison = Comparison(
-            _fits(board, own["results"], facts["metric"], predictions),
-            facts["metric"],
-            facts["labels"],
-            facts["kind"] == "multi-label",
+            _fits(board, own["results"], metric, predictions, rankings),
+            metric,
+            Target(
+                labels,
+                facts["kind"] == "multi-label",
+                None if positive is None else labels.index(positive),
+            ),
             groups.values.to_numpy() if groups.is_valid else None,
         )
         board = _with_intervals(board, comparison)
@@ -87,20 +108,28 @@ def studies(tables: Mapping[str, pa.Table]) -> list[Study]:
 
 
 def _fits(
-    board: pd.DataFrame, results: pd.DataFrame, metric: str, predictions: Mapping[Any, pa.Table]
+    board: pd.DataFrame,
+    results: pd.DataFrame,
+    metric: Metric,
+    predictions: Mapping[Any, pa.Table],
+    rankings: ReadRankings,
 ) -> dict[str, dict[SplitKey, Fit]]:
-    fits: dict[str, dict[SplitKey, Fit]] = {method: {} for method in board["method"]}
+    ranked = board["method"][board["score"].notna()]
+    fits: dict[str, dict[SplitKey, Fit]] = {method: {} for method in ranked}
     none = GATHERED["predictions"].empty_table()
-    for task in results[results["status"] == "ok"].itertuples():
-        split = (task.split, task.repeat)
-        rows = predictions.get((task.dataset, task.method, *split), none)
-        score = getattr(task, metric)
-        fits[task.method][split] = Fit(split, score, task.train_rows, task.test_rows, rows)
-    return {method: own for method, own in fits.items() if own}
+    done = finished_results(results).dropna(subset=metric.name)
+    for task, score in zip(done.itertuples(), done[metric.name], strict=True):
+        if task.method in fits:
+            key = (task.dataset, task.method, task.split, task.repeat)
+            rows, read = predictions.get(key, none), partial(rankings, *key)
+            fits[task.method][key[2:]] = Fit(
+                key[2:], score, task.train_rows, task.test_rows, rows, read
+            )
+    return fits
 
 
 def _with_intervals(board: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
-    """Also puts methods with no result last, so that the places have no gaps."""
+    """Also puts methods with no score last, so that the places have no gaps."""
     places = {method: place for place, method in enumerate(comparison.fits, 1)}
     intervals = {method: comparison.interval(method) for method in places}
     return board.assign(

@@ -5,6 +5,7 @@ from markupsafe import Markup
 from reports.analysis.comparison import Comparison, Duel
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
+from reports.html.notes import lacking
 from reports.html.wording import counted, listed, metric_name, p_equals, score
 
 
@@ -13,15 +14,20 @@ def dataset_answer(study: Study) -> Markup:
     if study.board.empty:
         return Markup("There is no answer: no method of this run suits the data.")
     if comparison.leader is None:
+        if len(study.unscored):
+            return Markup("There is no answer{}.").format(
+                " yet" if study.waiting else ""
+            ) + _unscored(study)
         if study.failed and not study.waiting:
             return Markup("There is no answer: every fit failed.")
         return Markup("There is no answer yet: no fit has finished.")
     best = f"{metric_name(study.metric)} {score(study.scored['score'].iloc[0])}"
+    if study.metric.of_positive and study.positive is not None:
+        best += f" for class '{study.positive}'"
     so_far = " so far" if study.waiting else ""
     if not comparison.duels:
-        return Markup("<b>{}</b> is the only method with a result{} ({}).").format(
-            comparison.leader, so_far, best
-        )
+        only = Markup("<b>{}</b> is the only method with a result{} ({}).")
+        return only.format(comparison.leader, so_far, best) + _unscored(study)
     duel, *others = comparison.duels
     # A lead of 0 on some of the splits leaves the two scores different.
     tied = [
@@ -34,7 +40,7 @@ def dataset_answer(study: Study) -> Markup:
         standing = "is best" if comparison.has_winner else "leads"
         answer = Markup("<b>{}</b> {}{} ({})").format(duel.leader, standing, so_far, best)
         answer += _margin(comparison, duel, is_adjusted=bool(others))
-    answer += _doubt(duel, others)
+    answer += _doubt(duel, others) + _unscored(study)
     if not study.waiting and (absent := list(study.board["method"][study.board["finished"] == 0])):
         answer += Markup(" Every fit of {} failed.").format(_bold(absent))
     return answer
@@ -45,7 +51,18 @@ def overall_answer(standing: Standing) -> Markup:
     if standing.unfinished_methods:  # one of them may be better than all that are ranked
         left_out = _bold(standing.unfinished_methods)
         answer += Markup(" Failed or unfinished fits leave out {}.").format(left_out)
+    if standing.unscored_methods:
+        left_out = _bold(standing.unscored_methods)
+        answer += Markup(" Having no {} leaves out {}.").format(standing.metric.title, left_out)
     return answer
+
+
+def _unscored(study: Study) -> Markup:
+    """One of them may be better than all that are ranked."""
+    return Markup().join(
+        Markup(" There is no {} for {}: {}.").format(study.metric.title, _bold(methods), reason)
+        for reason, methods in lacking(study.board, study.metric).items()
+    )
 
 
 def _ranked(standing: Standing) -> Markup:
@@ -57,7 +74,7 @@ def _ranked(standing: Standing) -> Markup:
     so_far = " so far" if standing.is_waiting else ""
     if len(tied := standing.methods[: (ranks == ranks[0]).sum()]) > 1:
         return Markup("{}, {} tie for first{} ({}).").format(scope, _bold(tied), so_far, place)
-    lead = standing.sign * (standing.scores[first] - standing.scores[second]).mean()
+    lead = standing.metric.sign * (standing.scores[first] - standing.scores[second]).mean()
     return Markup("{}, <b>{}</b> {} ({}), {} {} <b>{}</b> in mean {}, {}.").format(
         scope,
         first,

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from reports.analysis.leaderboard import main_metrics, scored_metrics
+from reports.analysis.metrics import Metric
 from reports.analysis.study import Study
 from reports.html.figures.canvas import Picture
 from reports.html.figures.dags import dag_figure
@@ -15,7 +17,6 @@ from reports.html.sections.labels import labels_table
 from reports.html.sections.layers import layers_table
 from reports.html.sections.scores import comparisons_table, leaderboard_table, published_table
 from reports.html.sections.tuning import tuning_table
-from reports.store.schemas import METRICS
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +32,13 @@ class Chapter:
         return self.tables[table].to_dict("records")
 
     @property
-    def other_metrics(self) -> list[str]:
-        """Those with values. For classes, micro F1 is the accuracy over again."""
-        board, hidden = self.study.board, {self.study.metric}
-        if self.study.kind == "multi-class":
-            hidden.add("micro_f1")
-        return [name for name in METRICS if name not in hidden and board[name].notna().any()]
+    def main_metrics(self) -> list[Metric]:
+        """The leaderboard's columns, the ranking metric first."""
+        return main_metrics(self.study.board) if len(self.study.board) else [self.study.metric]
+
+    @property
+    def all_metrics(self) -> list[Metric]:
+        return scored_metrics(self.study.board) if len(self.study.board) else []
 
     @property
     def skipped(self) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from reports.analysis.standings import Standing, standings
-from reports.analysis.study import studies
+from reports.analysis.study import ReadRankings, studies
 from reports.html.chapter import Chapter, chapter
 from reports.html.figures.canvas import Picture
 from reports.html.figures.ranks import critical_difference_figure
@@ -40,8 +40,10 @@ class Contents:
         return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
 
 
-def contents(manifest: Mapping[str, Any], tables: Mapping[str, pa.Table]) -> Contents:
-    found = studies(tables)
+def contents(
+    manifest: Mapping[str, Any], tables: Mapping[str, pa.Table], rankings: ReadRankings
+) -> Contents:
+    found = studies(tables, rankings)
     with_dags = max(1, sum(len(study.dag_edges) > 0 for study in found))
     most_dags = min(max(1, MOST_DAG_FIGURES // with_dags), MOST_DAG_FIGURES_EACH)
     drawn = [place < MOST_DATASETS_WITH_CHARTS for place in range(len(found))]

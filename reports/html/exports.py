@@ -41,10 +41,18 @@ def write_tables(location: Location, tables: Mapping[str, pd.DataFrame]) -> list
     for name in TABLES:
         for suffix, render in (("md", as_markdown), ("tex", as_latex), ("csv", as_csv)):
             if name in filled:
-                location.write(f"{FOLDER}/{name}.{suffix}", render(tables[name]))
+                location.write(
+                    f"{FOLDER}/{name}.{suffix}",
+                    render(tables[name] if suffix == "csv" else _narrowed(name, tables[name])),
+                )
             elif f"{name}.{suffix}" in present:
                 location.delete(f"{FOLDER}/{name}.{suffix}")
     return filled
+
+
+def _narrowed(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """For reading: a leaderboard has a column for every metric, of either kind of task."""
+    return table.dropna(axis="columns", how="all") if name == "leaderboard" else table
 
 
 def as_csv(table: pd.DataFrame) -> str:

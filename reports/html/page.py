@@ -10,7 +10,7 @@ def write_report(folder: RunFolder) -> str:
     from reports.html.exports import write_tables
     from reports.html.rendering import render
 
-    report = contents(folder.manifest(), folder.tables())
+    report = contents(folder.manifest(), folder.tables(), folder.rankings)
     exported = write_tables(folder.location, report.tables())
     folder.location.write(REPORT, render(report, exported))
     return f"{folder.location.shown}/{REPORT}"

@@ -10,7 +10,9 @@ from reports.html.answers import dataset_answer, overall_answer
 from reports.html.contents import Contents
 from reports.html.figures.dags import MOST_LABELS
 from reports.html.figures.scales import interval_bars
+from reports.html.notes import decided_by, missing_notes, positive_note
 from reports.html.sections.labels import side_by_side
+from reports.html.sections.scores import best_scores
 from reports.html.sections.splitting import splitting
 
 
@@ -31,6 +33,7 @@ def _environment() -> Environment:
         *(wording.score, wording.signed, wording.p_value, wording.p_equals, wording.seconds),
         *(wording.metric_name, wording.metric_heading, wording.counted, wording.listed),
         *(dataset_answer, overall_answer, splitting, side_by_side, interval_bars),
+        *(decided_by, missing_notes, positive_note, best_scores),
     )
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["known"] = lambda value: not math.isnan(value)

@@ -6,21 +6,18 @@ from typing import Any
 
 import pandas as pd
 
+from reports.analysis.metrics import METRICS, Metric
+
 MISSING = "–"
 
-_METRIC_NAMES = {
-    "subset_accuracy": "subset accuracy",
-    "hamming_loss": "Hamming loss",
-    "macro_f1": "macro F1",
-    "micro_f1": "micro F1",
-}
+
+def metric_name(metric: Metric | str) -> str:
+    if isinstance(metric, Metric):
+        return metric.title
+    return METRICS[metric].title if metric in METRICS else metric
 
 
-def metric_name(metric: str) -> str:
-    return _METRIC_NAMES.get(metric, metric)
-
-
-def metric_heading(metric: str) -> str:
+def metric_heading(metric: Metric | str) -> str:
     name = metric_name(metric)
     return name[:1].upper() + name[1:]
 
@@ -65,11 +62,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(names: Sequence[str], most: int = 8) -> str:
+def listed(names: Sequence[str], most: int = 8, last: str = "and") -> str:
     names = list(names)
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
+    return f" {last} ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
 
 
 def split_name(split: str, repeat: int) -> str:

@@ -1,8 +1,12 @@
 """Run folders written without a run: given predictions, scored by scikit-learn."""
 
+from dataclasses import dataclass
+
 import numpy as np
+import pyarrow as pa
 from sklearn import metrics
 
+from reports.analysis.fits import Fit
 from reports.store.folder import RunFolder
 from reports.store.gathering import trial_key
 
@@ -108,3 +112,18 @@ class Run:
 def layer(number, test_accuracy, chosen=False):
     scores = {"validation_accuracy": test_accuracy - 0.02, "test_accuracy": test_accuracy}
     return {"layer": number, "chosen": chosen, **scores}
+
+
+@dataclass(frozen=True, eq=False)
+class Held(Fit):
+    """A fit whose arrays are at hand, which spares simulations the tables of names."""
+
+    held: tuple = ()
+
+    @classmethod
+    def of(cls, metric, truth, outputs, split, rows, train_rows):
+        score, table = metric.score(truth, outputs), pa.table({"row": rows})
+        return cls(split, score, train_rows, len(rows), table, held=(truth, outputs))
+
+    def arrays(self, target, with_rankings):
+        return self.held

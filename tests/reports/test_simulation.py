@@ -8,12 +8,15 @@ import os
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pytest
+from scipy import special
 
 from reports.analysis.comparison import Comparison
-from reports.analysis.fits import Fit
+from reports.analysis.fits import Target
+from reports.analysis.metrics import METRICS
+from reports.analysis.outputs import Outputs, Truth
 from reports.analysis.ranks import rank
+from tests.reports.runs import Held
 
 RUNS = int(os.environ.get("SIMULATED_RUNS", 300))
 # 5%, and two standard errors for the simulation's own luck.
@@ -64,11 +67,79 @@ def compared(design, skills, rng):
         fits[str(method)] = own = {}
         for split, rows, train_rows in splits:
             luck = design.seed_effect * rng.normal() + 0.3 * rng.normal(size=len(rows))
-            correct = knack[rows] + luck > 0
-            table = pa.table({"row": rows, "correct": correct})
-            own[split] = Fit(split, correct.mean(), train_rows, len(rows), table)
-    best_first = sorted(fits.items(), key=lambda item: -sum(f.score for f in item[1].values()))
-    return Comparison(dict(best_first), "accuracy", "ab", False, groups)
+            truth, outputs = (
+                Truth(np.ones(len(rows), int), 2),
+                Outputs(1 * (knack[rows] + luck > 0)),
+            )
+            own[split] = Held.of(METRICS["accuracy"], truth, outputs, split, rows, train_rows)
+    return best_first(fits, METRICS["accuracy"], Target("ab", False), groups)
+
+
+def best_first(fits, metric, target, groups):
+    totals = {name: metric.sign * sum(f.score for f in own.values()) for name, own in fits.items()}
+    order = sorted(fits, key=totals.get, reverse=True)
+    return Comparison({name: fits[name] for name in order}, metric, target, groups)
+
+
+# Each class's or label's share of the rows. The rarest labels have a test row or two, or none.
+TASKS = {
+    "two classes": (Target("ab", False, 1), [0.9, 0.1]),
+    "four classes": (Target("abcd", False), [0.6, 0.25, 0.13, 0.02]),
+    "six labels": (Target("abcdef", True), [0.5, 0.3, 0.1, 0.03, 0.01, 0.005]),
+}
+
+
+def compared_by(metric, task, design, skills, rng):
+    """Methods with probabilities. Each sees the truth through shared noise and noise of its own."""
+    (target, shares), width = TASKS[task], len(TASKS[task][1])
+    groups, splits = np.arange(ROWS) // design.group_size, list(design.splits(rng))
+    if target.multi_label:
+        y = signal = (rng.random((ROWS, width)) < shares).astype(np.int8)
+    else:
+        y = rng.choice(width, ROWS, p=shares)
+        signal = np.eye(width)[y]
+    shared, fits = np.log(shares) + rng.normal(size=(ROWS, width)), {}
+    for method, skill in enumerate(skills):
+        knack = shared + 0.6 * rng.normal(size=(groups[-1] + 1, width))[groups]
+        fits[str(method)] = own = {}
+        for split, rows, train_rows in splits:
+            logits = knack[rows] + (skill + design.seed_effect * rng.normal()) * signal[rows]
+            logits = (logits + 0.3 * rng.normal(size=logits.shape)).astype(np.float32)
+            if target.multi_label:
+                outputs = Outputs((logits > 0).astype(np.int8), special.expit(logits))
+            else:
+                outputs = Outputs(logits.argmax(axis=1), special.softmax(logits, axis=1))
+            truth = Truth(y[rows], width, target.positive)
+            own[split] = Held.of(metric, truth, outputs, split, rows, train_rows)
+    return best_first(fits, metric, target, groups)
+
+
+BOTH = ["log_loss", "roc_auc", "average_precision", "balanced_accuracy", "f1"]
+MULTI_LABEL = ["sample_f1", "jaccard", "ranking_precision"]
+CASES = [(name, task) for name in BOTH for task in TASKS]
+CASES += [(name, "six labels") for name in MULTI_LABEL]
+# The suite tries each metric on one test set, where its form matters. Measurements try all.
+IS_MEASURING = "SIMULATED_RUNS" in os.environ
+OTHER_DESIGNS = ["one test set, 3 seeds that matter", "one test set of 15 groups", "5 folds"]
+
+
+@pytest.mark.parametrize("design", ["one test set", *(OTHER_DESIGNS if IS_MEASURING else [])])
+@pytest.mark.parametrize(("name", "task"), CASES)
+def test_two_equal_methods_seldom_have_a_winner_by_any_metric(name, task, design):
+    rng = np.random.default_rng(0)
+    runs = (compared_by(METRICS[name], task, DESIGNS[design], [2, 2], rng) for _ in range(RUNS))
+    rate = np.mean([run.has_winner for run in runs])
+    print(f"\n{name}, {task}, {design}, 2 equal: {rate:.1%}")
+    assert rate <= MOST
+
+
+@pytest.mark.parametrize(("name", "task"), CASES)
+def test_a_real_difference_is_found_by_any_metric(name, task):
+    rng, design = np.random.default_rng(0), DESIGNS["one test set"]
+    runs = (compared_by(METRICS[name], task, design, [0.5, 2.5], rng) for _ in range(RUNS // 15))
+    rate = np.mean([run.has_winner and run.leader == "1" for run in runs])
+    print(f"\n{name}, {task}, found: {rate:.1%}")
+    assert rate >= 0.6
 
 
 @pytest.mark.parametrize("name", DESIGNS)

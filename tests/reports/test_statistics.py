@@ -1,10 +1,13 @@
 """The statistics against published figures and independent libraries."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from scipy import stats
 from sklearn.datasets import make_moons
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 from statsmodels.stats.multitest import multipletests
@@ -12,25 +15,59 @@ from statsmodels.stats.multitest import multipletests
 from reports.analysis import bootstrap
 from reports.analysis.comparison import Comparison
 from reports.analysis.estimate import Estimate, holm, over_rows, over_splits
-from reports.analysis.fits import Fit
+from reports.analysis.fits import Fit, Target
+from reports.analysis.formulas import some_rows
+from reports.analysis.label_means import LabelMean
+from reports.analysis.metrics import METRICS, metrics_for
+from reports.analysis.outputs import Outputs, Truth
 from reports.analysis.ranks import rank
-from reports.store.schemas import METRICS
-from tests.reports.runs import prediction_rows, scored
+from tests.reports.runs import Held, prediction_rows
 
 
-def fit(actual, predicted, metric, labels, split=("test", 0), rows=None):
-    rows = np.arange(len(actual)) if rows is None else rows
-    table = pa.Table.from_pylist(prediction_rows(rows, actual, predicted, labels))
-    return Fit(split, scored(actual, predicted)[metric], 4 * len(rows), len(rows), table)
+def fit(metric, truth, outputs):
+    """One that is read back from its table of predictions, as the report reads it."""
+    rows = np.arange(len(truth.y))
+    table = pa.Table.from_pylist(prediction_rows(rows, truth.y, outputs.decisions, "abcde"))
+    matrices = outputs.probabilities, outputs.scores
+    return Fit(("test", 0), metric.score(truth, outputs), 100, len(rows), table, lambda: matrices)
+
+
+def target(truth):
+    return Target(list("abcde"[: truth.n_labels]), truth.y.ndim == 2, truth.positive)
+
+
+def compared(metric, truth, outputs, groups=None):
+    """Methods on one test set, best first."""
+    rows, split = np.arange(len(truth.y)), ("test", 0)
+    fits = {
+        name: {split: Held.of(metric, truth, own, split, rows, 100)}
+        for name, own in outputs.items()
+    }
+    return Comparison(fits, metric, target(truth), groups)
 
 
 def compare(correct, groups=None):
-    """Methods on one test set, each given by which rows it gets right."""
-    fits = {}
-    for name, right in correct.items():
-        table = pa.table({"row": np.arange(len(right)), "correct": right})
-        fits[name] = {("test", 0): Fit(("test", 0), right.mean(), 100, len(right), table)}
-    return Comparison(fits, "accuracy", "ab", False, groups)
+    """Each method is given by which rows it gets right."""
+    outputs = {name: Outputs(right.astype(int)) for name, right in correct.items()}
+    truth = Truth(np.ones(len(correct["a"]), int), 2)
+    return compared(METRICS["accuracy"], truth, outputs, groups)
+
+
+def skewed(kind, rows=40):
+    """The truth and two methods. Resamples lose the rare label, and never have the last."""
+    rng, shares = np.random.default_rng(0), [0.5, 0.3, 0.17, 0.03, 0]
+    if kind == "two classes":
+        shares = [0.7, 0.3]
+    y, *decisions = rng.choice(len(shares), (3, rows), p=shares)
+    if kind == "multi-label":
+        y, *decisions = (rng.random((3, rows, 5)) < shares).astype(np.int8)
+    hints = y if y.ndim == 2 else np.eye(len(shares))[y]
+    noisy = ((rng.integers(1, 6, (2, *hints.shape)) + 2 * hints) / 8).astype(np.float32)
+    truth = Truth(y, len(shares), 1 if kind == "two classes" else None)
+    return truth, *map(Outputs, decisions, noisy)
+
+
+KINDS = ["two classes", "multi-class", "multi-label"]
 
 
 def test_the_corrected_t_test_gives_scikit_learns_worked_example():
@@ -70,28 +107,31 @@ def test_equal_differences_of_one_row_are_no_proof():
 @pytest.mark.parametrize(("rare_rows", "has_winner"), [(1, False), (2, False), (12, True)])
 def test_a_few_rows_of_a_rare_class_prove_no_lead_in_macro_f1(rare_rows, has_winner):
     actual = np.append(np.arange(200) % 2, [2] * rare_rows)
-    fits = {
-        name: {("test", 0): fit(actual, predicted, "macro_f1", "abc")}
-        for name, predicted in [("finds them", actual), ("misses them", actual % 2)]
-    }
-    assert Comparison(fits, "macro_f1", "abc", False, None).has_winner == has_winner
+    outputs = {"finds them": Outputs(actual), "misses them": Outputs(actual % 2)}
+    assert compared(METRICS["macro_f1"], Truth(actual, 3), outputs).has_winner == has_winner
 
 
-@pytest.mark.parametrize("multi_label", [True, False])
-def test_each_swap_is_scored_as_scikit_learn_scores_it(multi_label):
-    rng, labels = np.random.default_rng(0), list("abcde")
-    shares = [0.5, 0.3, 0.17, 0.03, 0]
-    if multi_label:
-        actual, *both = (rng.random((3, 40, 5)) < shares).astype(int)
-    else:
-        actual, *both = rng.choice(5, (3, 40), p=shares)
-    sampler = bootstrap.Bootstrap(np.arange(40) // 2, "macro_f1", labels, multi_label)
-    found = sampler.swapped_leads(*(fit(actual, own, "macro_f1", labels) for own in both))
+@pytest.mark.parametrize("metric", ["f1", "balanced_accuracy", "roc_auc", "average_precision"])
+@pytest.mark.parametrize(("rare_rows", "has_winner"), [(1, False), (3, False), (12, True)])
+def test_a_few_positive_rows_prove_no_lead(metric, rare_rows, has_winner):
+    actual = np.append([0] * 200, [1] * rare_rows)
+    sure = np.eye(2, dtype=np.float32)[actual]
+    outputs = {"finds them": Outputs(actual, sure), "misses them": Outputs(0 * actual, 1 - sure)}
+    assert compared(METRICS[metric], Truth(actual, 2, 1), outputs).has_winner == has_winner
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", ["macro_f1", "f1", "balanced_accuracy"])
+def test_each_swap_is_scored_as_the_metric_scores_it(kind, name):
+    metric, (truth, *both) = METRICS[name], skewed(kind)
+    sampler = bootstrap.bootstrap(np.arange(40) // 2, metric, target(truth))
+    fits = [fit(metric, truth, own) for own in both]
+    assert all(sampler.scores(own) is not None for own in fits)
+    found, decisions = sampler.swapped_leads(*fits), np.array([own.decisions for own in both])
     for number in range(4):
         side = bootstrap._swaps(20)[number, sampler._unit].astype(int)
         first, second = (
-            scored(actual, np.array(both)[own, np.arange(40)])["macro_f1"]
-            for own in (side, 1 - side)
+            metric.score(truth, Outputs(decisions[own, np.arange(40)])) for own in (side, 1 - side)
         )
         assert found[number] == pytest.approx(first - second)
 
@@ -115,22 +155,70 @@ def test_holm_matches_statsmodels_and_passes_over_missing_tests():
     assert np.delete(adjusted, 4) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
+def plain(metric):
+    """The same metric, with a function whose form the bootstrap cannot know."""
+    return replace(metric, function=lambda truth, outputs: metric.function(truth, outputs))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_resample_is_scored_as_the_metric_scores_it(kind):
+    truth, outputs, _ = skewed(kind)
+    exact = [own for own in metrics_for(truth.kind) if not isinstance(own.function, LabelMean)]
+    for metric in [*exact, plain(METRICS["roc_auc"])]:
+        sampler = bootstrap.bootstrap(np.arange(40) // 2, metric, target(truth))
+        found = sampler.scores(fit(metric, truth, outputs))
+        for resample in range(6):
+            rows = np.repeat(np.arange(40), sampler._draws[resample, sampler._unit].astype(int))
+            expected = metric.score(*some_rows(truth, outputs, rows))
+            assert found[resample] == pytest.approx(expected), metric.name
+
+
 @pytest.mark.parametrize(
-    ("multi_label", "metric"),
-    [*((True, name) for name in METRICS[:4]), *((False, name) for name in METRICS[2:])],
+    ("name", "weighted"),
+    [("roc_auc", roc_auc_score), ("average_precision", average_precision_score)],
 )
-def test_each_resample_is_scored_as_scikit_learn_scores_it(multi_label, metric):
-    rng, labels = np.random.default_rng(0), list("abcde")
-    shares = [0.5, 0.3, 0.17, 0.03, 0]  # resamples lose the rare one, and never have the last
-    if multi_label:
-        actual, predicted = (rng.random((2, 40, 5)) < shares).astype(int)
-    else:
-        actual, predicted = rng.choice(5, (2, 40), p=shares)
-    sampler = bootstrap.Bootstrap(np.arange(40) // 2, metric, labels, multi_label)
-    found = sampler.scores(fit(actual, predicted, metric, labels))
-    for resample in range(6):
-        rows = np.repeat(np.arange(40), sampler._draws[resample, sampler._unit].astype(int))
-        assert found[resample] == pytest.approx(scored(actual[rows], predicted[rows])[metric])
+def test_a_rows_influence_is_the_slope_of_scikit_learns_weighted_score(name, weighted):
+    truth, outputs, _ = skewed("two classes", rows=20)
+    before, *after = (
+        weighted(truth.y, outputs.probabilities[:, 1], sample_weight=1 + 1e-6 * more)
+        for more in [np.zeros(20), *np.eye(20)]
+    )
+    moves, parts = METRICS[name].function.influences(truth, outputs)
+    assert moves == pytest.approx((np.array(after) - before) / 1e-6, abs=1e-6)
+    assert parts.sum() == pytest.approx(before)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision"])
+def test_first_order_resamples_follow_the_exact_ones(kind, name):
+    truth, outputs, _ = skewed(kind, rows=600)
+    quick, exact = (
+        bootstrap.bootstrap(np.arange(600) // 2, own, target(truth)).scores(
+            fit(own, truth, outputs)
+        )
+        for own in (METRICS[name], plain(METRICS[name]))
+    )
+    assert np.corrcoef(quick[: len(exact)], exact)[0, 1] > 0.97
+    assert quick[: len(exact)].std() == pytest.approx(exact.std(), rel=0.06)
+
+
+def test_a_log_loss_may_pass_1_and_its_interval_is_students():
+    truth, outputs, _ = skewed("multi-class", rows=400)
+    outputs = Outputs(outputs.decisions, outputs.probabilities / 4)
+    losses = -np.log(outputs.probabilities[np.arange(400), truth.y], dtype=float)
+    low, high = stats.ttest_1samp(losses, 0).confidence_interval()
+    found = compared(METRICS["log_loss"], truth, {"a": outputs}).interval("a")
+    assert low > 1
+    assert found == pytest.approx((low, high), abs=0.04 * (high - low))
+
+
+def test_lost_probabilities_leave_a_score_untested():
+    metric, (truth, *both) = METRICS["roc_auc"], skewed("two classes")
+    first, second = (fit(metric, truth, own) for own in both)
+    lost = replace(second, rankings=lambda: (None, None))
+    comparison = Comparison({"a": {0: first}, "b": {0: lost}}, metric, target(truth), None)
+    assert comparison.duels[0].verdict == "not tested"
+    assert np.isnan([comparison.interval(name) for name in "ab"]).tolist() == [[0, 0], [1, 1]]
 
 
 @pytest.mark.parametrize("rows", [400, 1_000_000])

@@ -4,20 +4,26 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from reports.analysis.metrics import METRICS, Metric
 from reports.analysis.study import Study
-from reports.store.schemas import LOWER_IS_BETTER, METRICS
 
 PUBLISHED_ROUNDING = 0.0005  # papers give about three decimals
 
 
 def leaderboard_table(study: Study) -> pd.DataFrame:
     columns = ["place", "method", "metric", "score", "low", "high", "finished", "planned"]
-    return study.board[[*columns, *METRICS, "fit_seconds", "predict_seconds"]]
+    return study.board[[*columns, *METRICS, "fit_seconds", "predict_seconds", "rule", "positive"]]
+
+
+def best_scores(board: pd.DataFrame, metrics: list[Metric]) -> dict[str, float]:
+    """Among the methods that finished the most splits, whose means compare."""
+    alike = board[board["finished"] == board["finished"].max()]
+    return {own.name: own.sign * (own.sign * alike[own.name]).max() for own in metrics}
 
 
 def comparisons_table(study: Study) -> pd.DataFrame:
     return pd.DataFrame(
-        {"metric": study.metric, **asdict(duel), "verdict": duel.verdict}
+        {"metric": study.metric.name, **asdict(duel), "verdict": duel.verdict}
         for duel in study.comparison.duels
     )
 
@@ -29,8 +35,8 @@ def published_table(study: Study) -> pd.DataFrame:
     for figure in study.published.itertuples():
         own = ours.get(figure.method, {})
         value = own.get(figure.metric, float("nan"))
-        has_interval = own and figure.metric == study.metric
-        lead = (value - figure.value) * (-1 if figure.metric in LOWER_IS_BETTER else 1)
+        has_interval = own and figure.metric == study.metric.name
+        lead = (value - figure.value) * METRICS.get(figure.metric, study.metric).sign
         rows.append(
             {
                 "method": figure.method,

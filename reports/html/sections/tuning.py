@@ -22,7 +22,7 @@ def tuning_table(study: Study) -> pd.DataFrame:
         rows.append(
             {
                 "method": method,
-                "metric": study.metric,
+                "metric": study.metric.name,
                 "trials": len(trials),
                 "stopped": int((trials["status"] == "stopped").sum()),
                 "failed": int((trials["status"] == "failed").sum()),

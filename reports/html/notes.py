@@ -1,0 +1,59 @@
+"""What a reader needs to know beside one data set's leaderboard, on the page or in a terminal."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from reports.analysis.metrics import Metric
+from reports.html.wording import MISSING, listed
+
+
+def why_missing(metric: Metric, outputs: Any) -> str:
+    """Why a method that finished has no value. `outputs` is its cell of the leaderboard."""
+    if metric.can_score("decisions" if pd.isna(outputs) else outputs):
+        return "it is undefined on some test rows, or the run did not score it"
+    if pd.isna(outputs):
+        return "the results were stored before probabilities were kept"
+    if metric.needs == "probabilities":
+        return "the method gives no probabilities"
+    return "the method gives neither probabilities nor a decision function"
+
+
+def lacking(board: pd.DataFrame, metric: Metric) -> dict[str, list[str]]:
+    """The methods that finished a split but have no value of the metric, by reason."""
+    found = defaultdict(list)
+    for row in board[board[metric.name].isna() & (board["finished"] > 0)].itertuples():
+        found[why_missing(metric, row.outputs)].append(row.method)
+    return found
+
+
+def missing_notes(board: pd.DataFrame, metrics: Sequence[Metric]) -> list[str]:
+    """Metrics that the same methods lack for the same reason share a sentence."""
+    titles = defaultdict(list)
+    for metric in metrics:
+        for reason, methods in lacking(board, metric).items():
+            titles[listed(methods), reason].append(metric.title)
+    return [
+        f"No {listed(own, last='or')} for {methods}: {reason}."
+        for (methods, reason), own in titles.items()
+    ]
+
+
+def positive_note(board: pd.DataFrame, metrics: Sequence[Metric]) -> str:
+    """Empty unless one of the metrics is that of the positive class."""
+    positive = next(iter(board["positive"]), None)
+    titles = [metric.title for metric in metrics if metric.of_positive]
+    if pd.isna(positive) or not titles:
+        return ""
+    return f"The positive class, for {listed(titles)}, is '{positive}'."
+
+
+def decided_by(row: Mapping[str, Any]) -> str:
+    """The decision rule of a row of the leaderboard."""
+    if pd.isna(row["rule"]):
+        return "its own" if row["finished"] else MISSING
+    if row["rule_splits"] < row["finished"]:
+        return f"{row['rule']} (a rule on {row['rule_splits']} of {row['finished']} splits)"
+    return str(row["rule"])
