@@ -16,15 +16,15 @@ __all__ = ["RULES", "Decision", "Rule"]
 _LABELS, _BOTH = ("multi-label",), ("multi-label", "multi-class")
 
 # With this many positives, a label's own rows count as much as its calibrated probabilities.
-EVEN_TRUST = 100
+EVEN_TRUST = 300
 
 
 @dataclass(frozen=True)
 class Rule:
     """`decide` gets the truth, and the out-of-fold values with their calibration.
 
-    A rule with `from_labels` takes a method's probabilities as they are, so it needs out-of-fold
-    predictions only to calibrate scores. Raise `revision` when a change alters what is chosen.
+    A rule with `from_labels` can do without folds, and then takes a method's probabilities as they
+    are. Raise `revision` when a change alters what is chosen.
     """
 
     name: str
@@ -43,13 +43,12 @@ class Rule:
         """
         if truth.kind not in self.kinds or not len(truth.y):
             return None
-        has_probabilities = out_of_fold is None or out_of_fold.probabilities is not None
-        if self.from_labels and has_probabilities:
-            return self.from_labels(truth, None)
-        values = None if out_of_fold is None else out_of_fold.ranking
+        if out_of_fold is None:
+            return self.from_labels(truth, None) if self.from_labels else None
+        values = out_of_fold.ranking
         if values is None:
             return None
-        calibration = calibrate(truth, values, has_probabilities)
+        calibration = calibrate(truth, values, out_of_fold.probabilities is not None)
         if self.from_labels:
             return self.from_labels(truth, calibration)
         assert self.decide
@@ -70,7 +69,7 @@ def _balanced(truth: Truth, calibration: Calibration | None) -> Decision:
     shares = _positives(truth) / len(truth.y)
     if truth.kind == "multi-label":
         return Thresholds(calibration, np.where((shares > 0) & (shares < 1), shares, 0.5))
-    return ClassWeights(calibration, np.divide(1, shares, np.zeros_like(shares), where=shares > 0))
+    return ClassWeights(calibration, 1 / np.where(shares > 0, shares, shares.max()))
 
 
 def _shared_threshold(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
@@ -85,6 +84,8 @@ def _trust(truth: Truth) -> np.ndarray:
 
 
 def _f1_threshold(probabilities: np.ndarray, y: np.ndarray, trust: float) -> float:
+    if not y.any():
+        return 0.5
     return cuts.best_threshold(probabilities, trust * y + (1 - trust) * probabilities)
 
 
@@ -98,7 +99,8 @@ def _macro_f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Dec
         own = trust[classes]
         return own * (truth.y[rows] == classes) + (1 - own) * probabilities[rows, classes]
 
-    return ClassWeights(calibration, cuts.best_class_weights(probabilities, targets))
+    present = np.flatnonzero(trust)
+    return ClassWeights(calibration, cuts.best_class_weights(probabilities, targets, present))
 
 
 def _f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:

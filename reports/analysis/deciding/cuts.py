@@ -10,7 +10,10 @@ import numpy as np
 
 from reports.analysis.deciding.blocks import row_blocks
 
-_SWEEPS = 4
+# (rows, classes) -> the target of each of those rows for the class beside it
+Targets = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+_SWEEPS = 8
 _NEAREST_ROWS = 2000
 _TINY = 1e-30
 
@@ -42,11 +45,11 @@ def best_shared_threshold(probabilities: np.ndarray, y: np.ndarray) -> float:
 
 
 def best_class_weights(
-    probabilities: np.ndarray, targets: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    probabilities: np.ndarray, targets: Targets, present: np.ndarray
 ) -> np.ndarray:
     """Weights for macro F1, found by setting one class's at a time to its exact best.
 
-    `targets(rows, classes)` gives the target of each of those rows for the class beside it.
+    The rows say nothing of a class that is not numbered in `present`: it gets the least weight.
     """
     n, classes = probabilities.shape
     everyone = np.arange(n)
@@ -55,7 +58,7 @@ def best_class_weights(
     chosen = _likeliest(probabilities, everyone, weights)
     for _ in range(_SWEEPS):
         before = chosen.copy()
-        for c in np.argsort(sizes, kind="stable"):
+        for c in present[np.argsort(sizes[present], kind="stable")]:
             own = np.flatnonzero(chosen == c)
             rivals = chosen.copy()
             rivals[own] = _likeliest(
@@ -73,6 +76,7 @@ def best_class_weights(
             chosen = np.where(prices < weights[c], c, rivals)
         if (chosen == before).all():
             break
+    weights = np.where(np.isin(np.arange(classes), present), weights, weights[present].min())
     return weights / weights.max()
 
 
@@ -87,7 +91,7 @@ def _gains(
     c: int,
     moved: np.ndarray,
     rivals: np.ndarray,
-    targets: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    targets: Targets,
     sizes: np.ndarray,
 ) -> np.ndarray:
     """The gain in half the summed F1 as the first 0, 1, 2… of `moved` leave their rivals for c."""
