@@ -2,6 +2,7 @@
 #   ray job submit --runtime-env examples/runtime-env.yaml --working-dir . -- \
 #       python -m chainforest run demo --out s3://my-bucket/demo
 pip:
+  - charset-normalizer>=3.4,<4
   - cloudpickle>=3
   - defusedxml>=0.7
   - filelock>=3.13

@@ -152,6 +152,17 @@ class Request(NamedTuple):
     keeps_blank_rows: bool = False
 
 
+def line_error(path: Path, line: int, problem: str) -> InputError:
+    return InputError(f"{path}, line {line}: {problem}")
+
+
+def unnamed_column_error(path: Path, line: int, column: int) -> InputError:
+    return InputError(
+        f"{path}, line {line}, column {column + 1}: the column has a value here, but no name. "
+        "Name it in the header, or empty the cell."
+    )
+
+
 def blank_rows_warning(path: Path, first_line: int, count: int) -> str:
     others = f", like {count - 1:,} more below it" if count > 1 else ""
     return (

@@ -14,7 +14,7 @@ from scipy import sparse
 from chainforest.data import limits
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import listed, quoted
-from chainforest.data.table import Table
+from chainforest.data.table import Table, line_error
 from chainforest.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -103,7 +103,7 @@ class _Reader:
         return table
 
     def _error(self, line: int, problem: str) -> InputError:
-        return InputError(f"{self.file.path}, line {line}: {problem}")
+        return line_error(self.file.path, line, problem)
 
     def _content(self) -> Iterator[tuple[int, str]]:
         """Each line that holds more than a comment, with its number."""

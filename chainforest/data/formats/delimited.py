@@ -19,7 +19,7 @@ from chainforest.data.formats.numbers import COMMON_MISSING, fits_float32, plain
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
-from chainforest.data.table import Request, Table, blank_rows_warning
+from chainforest.data.table import Request, Table, blank_rows_warning, unnamed_column_error
 from chainforest.errors import InputError
 
 _BLOCK_BYTES = 1 << 20
@@ -118,16 +118,18 @@ def _read_with_arrow(
         skip_rows=layout.data_line - 1,
         block_size=max(_BLOCK_BYTES, 2048 * len(names)),
     )
-    parsing = arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=file.has_quotes)
+    parsing = arrow_csv.ParseOptions(delimiter=layout.delimiter)
     converting = arrow_csv.ConvertOptions(
         column_types=dict(zip(names, types, strict=True)),
         null_values=COMMON_MISSING,
         decimal_point=mark,
     )
-    pieces = []
+    pieces, has_quotes, last = [], False, b""
     try:
         # Given the whole file, Arrow reads ahead of its parsers until all of it is in memory.
         for segment in file.utf8_segments(_SEGMENT_BYTES):
+            parsing.newlines_in_values = has_quotes = has_quotes or b'"' in segment
+            last = last if segment.isspace() else segment[-_BLOCK_BYTES:]
             pieces.append(arrow_csv.read_csv(pa.py_buffer(segment), reading, parsing, converting))
             reading.skip_rows = 0
     except pa.ArrowException:
@@ -138,12 +140,12 @@ def _read_with_arrow(
     for name, column in zip(layout.names, columns, strict=True):
         if not name and _blank_rows([column]).sum() < len(column):
             return None
-    return None if file.has_quotes and _has_doubtful_quotes(file, columns) else columns
+    return None if has_quotes and _has_doubtful_quotes(last, columns) else columns
 
 
-def _has_doubtful_quotes(file: TextFile, columns: Columns) -> bool:
+def _has_doubtful_quotes(tail: bytes, columns: Columns) -> bool:
     """Arrow lets an unclosed quote swallow rows, and keeps the quotes that follow a space."""
-    if file.tail.rstrip().rpartition("\n")[2].count('"') % 2:
+    if tail.rstrip().rpartition(b"\n")[2].count(b'"') % 2:
         return True
     texts = (column for column in columns if pa.types.is_string(column.type))
     return any(pc.any(pc.match_substring_regex(text, r'^ +"|[\r\n]')).as_py() for text in texts)
@@ -193,10 +195,7 @@ def _rows(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[tuple[i
                 if len(fields) < needed or any(map(tidy, fields[needed:])):
                     raise InputError(_width_problem(file, line, len(fields), needed))
                 if filled := [index for index in unnamed if tidy(fields[index])]:
-                    raise InputError(
-                        f"{file.path}, line {line}, column {filled[0] + 1}: the column has a value "
-                        "here, but no name. Name it in the header, or empty the cell."
-                    )
+                    raise unnamed_column_error(file.path, line, filled[0])
                 yield from ((blank_line, [""] * width) for blank_line in blank_lines)
                 blank_lines.clear()
                 yield line, fields[:needed] + [""] * (width - needed)

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,8 +15,7 @@ from chainforest.data import limits
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, quoted, read_number, tidy
-from chainforest.data.table import repeated_name
-from chainforest.errors import InputError
+from chainforest.data.table import line_error, repeated_name
 
 SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
@@ -66,9 +66,11 @@ def layout_of_records(
 ) -> Layout:
     """`records` are the first rows from `first_line` on that hold anything."""
     if not records or (options.header_row and records[0].line != options.header_row):
-        raise _error(path, first_line, "there is no table here. Check the file and --header-row.")
+        raise line_error(
+            path, first_line, "there is no table here. Check the file and --header-row."
+        )
     if max(len(record.cells) for record in records) > limits.MAX_DENSE_COLUMNS:
-        raise _error(
+        raise line_error(
             path,
             records[0].line,
             f"the table is wider than the limit of {limits.MAX_DENSE_COLUMNS:,} columns. "
@@ -97,19 +99,14 @@ def layout_of_records(
         if body and not options.data_row:
             _refuse_second_header(path, header, body)
     if not body:
-        raise _error(path, data_line - 1, "no rows follow the header. Export the table again.")
+        raise line_error(path, data_line - 1, "no rows follow the header. Export the table again.")
     names = _column_names(path, header, body)
     sample = [record.cells for record in body if len(record.cells) == len(names)]
     marks = decimal_marks(sample)
-    doubts_points = "," in marks or (delimiter == ";" and not marks)
-    decimal = marks.pop() if len(marks) == 1 else None
-    if delimiter == "," and decimal is None:
-        doubts_points = False
+    decimal = next(iter(marks)) if len(marks) == 1 else None
+    shows_commas = decimal == "," if delimiter == "," else "," in marks
+    doubts_points = shows_commas or (delimiter == ";" and not marks)
     return Layout(delimiter, names, data_line, sample, decimal, doubts_points, warnings)
-
-
-def _error(path: Path, line: int, problem: str) -> InputError:
-    return InputError(f"{path}, line {line}: {problem}")
 
 
 def _first_lines(file: TextFile, options: ReadOptions) -> list[str]:
@@ -136,7 +133,7 @@ def _records(
     )
     records: list[Record] = []
     line, cells_seen = first_line, 0
-    try:
+    with suppress(csv.Error):
         for fields in reader:
             cells = [tidy(field) for field in fields]
             if any(cells):
@@ -145,8 +142,6 @@ def _records(
             cells_seen += len(cells)
             if len(records) >= most or (len(records) >= 20 and cells_seen > _SAMPLE_CELLS):
                 break
-    except csv.Error:
-        return records
     return records
 
 
@@ -246,7 +241,7 @@ def _find_header(path: Path, records: list[Record], options: ReadOptions) -> int
         if 2 * filled > len(used) and filled > 1:
             return above
         break
-    raise _error(
+    raise line_error(
         path,
         records[index].line,
         "this looks like data, and no line above it names its columns. Use --header-row 0 if the "
@@ -275,7 +270,7 @@ def _refuse_second_header(path: Path, header: Record, body: list[Record]) -> Non
     holds_no_more = sum(cell not in ("", "-") for cell in body[0].cells) == words
     is_units = words > 1 or (holds_no_more and (words or "-" in cells))
     if is_units and not any(map(read_number, cells)):
-        raise _error(
+        raise line_error(
             path,
             body[0].line,
             f"{quoted(next(filter(None, cells)))} stands above numbers, so this looks like a "
@@ -300,7 +295,7 @@ def _column_names(path: Path, header: Record | None, body: list[Record]) -> list
         for column, name in enumerate(given)
     ]
     if header and (name := repeated_name(filter(None, names))):
-        raise _error(
+        raise line_error(
             path,
             header.line,
             f"two columns are named {quoted(name)}. Rename one, or use --header-row if another "

@@ -7,7 +7,6 @@ count from 0, which can shift a test file by one column. Here a feature is named
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +15,7 @@ from scipy import sparse
 from chainforest.data import limits
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import quoted, without_zero_fraction
-from chainforest.data.table import OwnOutcome, Table
-from chainforest.errors import InputError
+from chainforest.data.table import OwnOutcome, Table, line_error
 
 _NUMBER = r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+"
 _PAIR = re.compile(rf"\d++:(?:{_NUMBER}|[-+]?+(?i:nan|inf))(?!\S)", re.ASCII)
@@ -29,12 +27,6 @@ _NUMERIC_LABELS = re.compile(rf"{_NUMBER}(?:, ?{_NUMBER})*+", re.ASCII)
 _COUNTS = re.compile(r"\s*(\d{1,12}) (\d{1,12}) \d{1,12}\s*", re.ASCII)
 _SUFFIXES = (".svm", ".libsvm", ".svmlight")
 _BATCH_ROWS = 4096
-
-
-class _Row(NamedTuple):
-    line: int
-    labels: str
-    pairs: str
 
 
 def looks_like_libsvm(file: TextFile) -> bool:
@@ -60,19 +52,25 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
     labels: list[str] = []
     ends = [0]
     pieces = []
-    rows = _rows(file, first_line=2 if counts else 1)
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        for row in batch:
-            lines.append(row.line)
-            labels.append(row.labels)
-            ends.append(ends[-1] + row.pairs.count(":"))
-        numbers = " ".join(row.pairs for row in batch).replace(":", " ").split()
+    content = enumerate(file.lines(), 1)
+    while batch := list(islice(content, _BATCH_ROWS)):
+        numbers, last_line = [], batch[-1][1]
+        for line, text in batch:
+            row_labels, pairs = _split(text.partition("#")[0])
+            # A single space is how a row with neither labels nor values is written.
+            if (counts and line == 1) or not (row_labels or pairs or text.rstrip("\r\n") == " "):
+                continue
+            _require_pairs(file, line, pairs)
+            lines.append(line)
+            labels.append(",".join(map(_label_name, row_labels.split(","))))
+            ends.append(ends[-1] + pairs.count(":"))
+            numbers += pairs.replace(":", " ").split()
         pieces.append(np.array(numbers, dtype=np.float64).reshape(-1, 2))
     if not lines:
-        raise _error(file, 1, "the file has no rows. Export it again.")
+        raise line_error(file.path, 1, "the file has no rows. Export it again.")
     if counts and int(counts[1]) != len(lines):
-        raise _error(
-            file,
+        raise line_error(
+            file.path,
             1,
             f"{counts[1]} rows are announced, but {len(lines)} follow. Copy the file again.",
         )
@@ -90,7 +88,7 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
         source=source, names=["label"], rows=len(lines), columns=[cells], line_of=line_of
     )
     is_multi_label = counts or any("," in text or not text for text in labels)
-    warnings = [*file.warnings, *_doubts(file, labels, lines)]
+    warnings = [*file.warnings, *_doubts(file, labels, lines, last_line)]
     if known and len(unknown := indices[(indices < known[0]) | (indices > known[-1])]):
         warnings.append(
             f"{file.path.name} has indices that are not among the training features, such as "
@@ -108,31 +106,21 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
     )
 
 
-def _error(file: TextFile, line: int, problem: str) -> InputError:
-    return InputError(f"{file.path}, line {line}: {problem}")
-
-
 def _split(text: str) -> tuple[str, str]:
     """A line's labels, and the rest."""
     start = _START.match(text)
     return (start[1] or "", text[start.end() :].strip()) if start else ("", text)
 
 
-def _rows(file: TextFile, first_line: int) -> Iterator[_Row]:
-    for line, text in enumerate(islice(file.lines(), first_line - 1, None), first_line):
-        labels, pairs = _split(text.partition("#")[0])
-        # A single space is how a row with neither labels nor values is written.
-        if not (labels or pairs or text.rstrip("\r\n") == " "):
-            continue
-        if not _PAIRS.fullmatch(pairs):
-            wrong = next((pair for pair in pairs.split() if not _PAIR.fullmatch(pair)), pairs)
-            raise _error(
-                file,
-                line,
-                f"{quoted(wrong)} is not an index and a value, as in '2,5 1:0.5 17:1'. "
-                "Mend the row, or copy the file again if it is cut short.",
-            )
-        yield _Row(line, ",".join(map(_label_name, labels.split(","))), pairs)
+def _require_pairs(file: TextFile, line: int, pairs: str) -> None:
+    if not _PAIRS.fullmatch(pairs):
+        wrong = next((pair for pair in pairs.split() if not _PAIR.fullmatch(pair)), pairs)
+        raise line_error(
+            file.path,
+            line,
+            f"{quoted(wrong)} is not an index and a value, as in '2,5 1:0.5 17:1'. "
+            "Mend the row, or copy the file again if it is cut short.",
+        )
 
 
 def _label_name(text: str) -> str:
@@ -145,11 +133,13 @@ def _index_range(
     """The first and the last column's index. `lines` has the line of each of `indices`."""
     last = max([indices.max(initial=-1), *bounds])
     if last < 0:
-        raise _error(file, 1, "no row has a value such as 1:0.5, so this is not a LIBSVM file.")
+        raise line_error(
+            file.path, 1, "no row has a value such as 1:0.5, so this is not a LIBSVM file."
+        )
     if last > limits.MAX_LIBSVM_INDEX:
         beyond = lines[indices > limits.MAX_LIBSVM_INDEX]
-        raise _error(
-            file,
+        raise line_error(
+            file.path,
             beyond[0] if len(beyond) else 1,
             f"an index is past the limit of {limits.MAX_LIBSVM_INDEX:,}. Number the features "
             "without gaps, or save the matrix as .npz.",
@@ -158,15 +148,17 @@ def _index_range(
     cells = np.sort(lines * width + indices.astype(np.int64), kind="stable")
     if len(twice := cells[1:][np.diff(cells) == 0]):
         line, index = divmod(int(twice[0]), width)
-        raise _error(file, line, f"the row gives two values for the index {index}. Remove one.")
+        raise line_error(
+            file.path, line, f"the row gives two values for the index {index}. Remove one."
+        )
     return int(min([indices.min(initial=1), *bounds])), int(last)
 
 
-def _doubts(file: TextFile, labels: list[str], lines: list[int]) -> Iterator[str]:
+def _doubts(file: TextFile, labels: list[str], lines: list[int], last_line: str) -> Iterator[str]:
     if "" in labels and any(labels) and not any("," in text for text in labels):
         yield (
             f"In {file.path.name}, line {lines[labels.index('')]} has no label, so the file was "
             "read as multi-label. If each row has one class, fill it in or remove the line."
         )
-    if not file.tail.endswith(("\n", "\r")):
+    if not last_line.endswith(("\n", "\r")):
         yield f"{file.path.name} ends without a line end. Check that it is not cut short."

@@ -1,26 +1,23 @@
-"""Opening a text file: gzip, the encoding, and whether it is text at all."""
+"""Opening a text file: its encoding, and whether it is text at all."""
 
-import codecs
-import gzip
 import io
+import math
 import re
-import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any
+
+from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer.utils import iana_name, identify_sig_or_bom
 
 from chainforest.data import limits
+from chainforest.data.formats.opening import COMPRESSION_ERRORS, decompressed, require_size
+from chainforest.data.table import line_error
 from chainforest.errors import InputError
 
 _BLOCK_BYTES = 1 << 20
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive, and no workbook or .npz file",
     b"PK\x05\x06": "an empty zip archive",
@@ -35,152 +32,116 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file that is known to decode from end to end."""
-
     path: Path
-    compressed: bool
     encoding: str
     head: str
-    tail: str
     is_all_in_head: bool
-    has_quotes: bool
     warnings: tuple[str, ...]
 
     def lines(self) -> Iterator[str]:
-        with self._open_text() as text:
+        with _text(self.path, self.encoding) as text:
             yield from text
 
     def utf8_segments(self, size: int) -> Iterator[bytes]:
         """The file in pieces of about `size` bytes that end with a line."""
-        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
-            with _open(self.path, self.compressed) as stream:
-                while segment := stream.read(size) + stream.readline():
-                    yield segment
-        else:
-            with self._open_text() as text:
-                while segment := (text.read(size) + text.readline()).encode():
-                    yield segment
-
-    def _open_text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(_open(self.path, self.compressed), self.encoding, newline="")
+        with _text(self.path, self.encoding) as text:
+            if self.encoding == "utf-8-sig":
+                yield from iter(lambda: text.buffer.read(size) + text.buffer.readline(), b"")
+            else:
+                yield from iter(lambda: (text.read(size) + text.readline()).encode(), b"")
 
 
-def open_text(path: Path, encoding: str | None) -> TextFile:
-    """Check the whole file once, so that no parser meets a decoding error halfway."""
+def open_text(path: Path, given: str | None) -> TextFile:
+    """A byte-order mark comes before the `given` encoding, which may be meant for another file."""
+    blocks = _blocks(path)
+    first = next(blocks, b"")
+    known = identify_sig_or_bom(first)[0] or given
+    # Any even number of bytes can pass for UTF-16, but a table in it is full of zeros.
+    if not known and first[:4096].count(0) > len(first[:4096]) / 4:
+        known = _encoding_of(first[: len(first) // 2 * 2], ["utf_16_le", "utf_16_be"])
+    _refuse_binary(path, first[:8192], known or "utf_8")
+    encoding, size = known or "utf_8", 0
+    for block in chain([first], blocks):
+        size += len(block)
+        require_size(path, max(size, path.stat().st_size), limits.MAX_FILE_BYTES)
+        if not known and encoding == "utf_8" and not block.isascii():
+            encoding = _encoding_of(block, ["utf_8", "cp1252"])
+    if iana_name(encoding, strict=False) == "utf_8":
+        encoding = "utf-8-sig"
+    with _text(path, encoding) as text:
+        head = text.read(_BLOCK_BYTES)
+    if size <= _BLOCK_BYTES and not head.strip():
+        raise line_error(path, 1, "the file is empty. Export it again.")
+    guess = (
+        f"{path.name} is not UTF-8, so it was read as Windows-1252. "
+        "If names look wrong, give its --encoding."
+    )
+    is_guess = not known and encoding == "cp1252"
+    return TextFile(path, encoding, head, size <= _BLOCK_BYTES, (guess,) if is_guess else ())
+
+
+def _encoding_of(block: bytes, candidates: list[str]) -> str:
+    """If none fits, the last, with which reading will stop at the line that is to blame."""
+    # The library's own ranking is made for prose, and misreads one short table in twenty.
+    matches = from_bytes(block, steps=1, chunk_size=64, threshold=math.inf, cp_isolation=candidates)
+    return max(matches, key=_rank).encoding if matches else candidates[-1]
+
+
+def _rank(match: CharsetMatch) -> tuple[bool, float]:
+    """The wrong byte order shows no line ends, and bytes are seldom valid UTF-8 by chance."""
+    return any(end in str(match) for end in "\n\r"), match.multi_byte_usage
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    """Whole lines. Latin-1 leaves each byte as it is, and finds every kind of line end."""
+    with _text(path, "latin-1") as text:
+        while block := text.read(_BLOCK_BYTES):
+            if len(rest := text.readline(limits.MAX_LINE_BYTES)) == limits.MAX_LINE_BYTES:
+                raise line_error(
+                    path,
+                    _unreadable_line(path, "latin-1"),
+                    f"the line is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB. "
+                    "A table has one row on each line.",
+                )
+            yield (block + rest).encode("latin-1")
+
+
+@contextmanager
+def _text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
     try:
-        with path.open("rb") as raw:
-            compressed = raw.read(2) == b"\x1f\x8b"
-        with _open(path, compressed) as stream:
-            start = stream.read(4096)
-        for signature, description in _SIGNATURES.items():
-            if start.startswith(signature):
-                raise InputError(f"{path}, line 1: this is {description}. {_SAVE_AS}")
-        candidates = _encodings(start, encoding)
-        for candidate in candidates[:-1]:
-            try:
-                return _scan(path, compressed, candidate, ())
-            except _UndecodableError:
-                continue
-        guessed = (
-            f"{path.name} is not UTF-8, so it was read as Windows-1252. "
-            "If names look wrong, give its --encoding.",
-        )
-        return _scan(path, compressed, candidates[-1], guessed if len(candidates) > 1 else ())
+        with decompressed(path) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+            yield text
+    except COMPRESSION_ERRORS:
+        problem = "the gzip file is cut short or damaged. Copy it again."
+        raise line_error(path, _unreadable_line(path, encoding), problem) from None
+    except UnicodeError:
+        raise line_error(
+            path,
+            _unreadable_line(path, encoding),
+            f"this is not {encoding.removesuffix('-sig').replace('_', '-')} text. The file is "
+            "binary or cut short, or needs another --encoding.",
+        ) from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
-    except (EOFError, zlib.error):
-        raise _broken_gzip(path, 1) from None
 
 
-class _UndecodableError(InputError):
-    pass
-
-
-def _open(path: Path, compressed: bool) -> Any:
-    return gzip.open(path) if compressed else path.open("rb")
-
-
-def _encodings(start: bytes, given: str | None) -> list[str]:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return [encoding]
-    if given:
-        return [given]
-    # UTF-16 without a mark: the high byte of most characters is zero.
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 40:
-        return ["utf-16-be" if even > odd else "utf-16-le"]
-    return ["utf-8", "cp1252"]
-
-
-def _scan(path: Path, compressed: bool, encoding: str, warnings: tuple[str, ...]) -> TextFile:
-    too_large = InputError(
-        f"{path} holds more than the limit of {limits.MAX_FILE_BYTES >> 30} GiB. Use a sample."
-    )
-    if path.stat().st_size > limits.MAX_FILE_BYTES:
-        raise too_large
-    decoder = codecs.getincrementaldecoder(encoding)()
-    head = tail = ""
-    size = unbroken = 0
-    has_quotes = False
-
-    def line(offset: int) -> int:
-        return _line_at(path, compressed, encoding, offset)
-
-    with _open(path, compressed) as stream:
-        try:
-            while block := stream.read(_BLOCK_BYTES):
-                if not size:
-                    _refuse_binary(path, block[:8192].decode(encoding, "replace"))
-                text = decoder.decode(block)
-                head = head or text
-                size += len(block)
-                unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(block)
-                if unbroken >= limits.MAX_LINE_BYTES:
-                    raise InputError(
-                        f"{path}, line {line(size)}: the line is longer than the limit of "
-                        f"{limits.MAX_LINE_BYTES >> 20} MiB. A table has one row on each line."
-                    )
-                if size > limits.MAX_FILE_BYTES:
-                    raise too_large
-                has_quotes = has_quotes or '"' in text
-                tail = text if len(text) > 4096 else tail[-4096:] + text
-            decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            raise _UndecodableError(
-                f"{path}, line {line(size + getattr(error, 'start', 0))}: this is not {encoding} "
-                "text. The file is binary or cut short, or needs another --encoding."
-            ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise _broken_gzip(path, line(size + _BLOCK_BYTES)) from None
-    if size <= _BLOCK_BYTES and not head.strip():
-        raise InputError(f"{path}, line 1: the file is empty. Export it again.")
-    return TextFile(
-        path, compressed, encoding, head, tail, size <= _BLOCK_BYTES, has_quotes, warnings
-    )
-
-
-def _refuse_binary(path: Path, start: str) -> None:
-    controls = [match.start() for match in _CONTROL.finditer(start)]
-    # Fixed-width exports pad a few values with NUL, so a few are no proof.
-    if len(controls) > len(start) / 25:
-        line = start.count("\n", 0, controls[0]) + 1
-        raise InputError(f"{path}, line {line}: this is binary data. {_SAVE_AS}")
-
-
-def _line_at(path: Path, compressed: bool, encoding: str, offset: int) -> int:
-    """The line that holds a byte, or the last line that can be read."""
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    line = 1
-    with _open(path, compressed) as stream:
-        try:
-            while offset > 0 and (block := stream.read1(min(offset, _BLOCK_BYTES))):
-                line += decoder.decode(block).count("\n")
-                offset -= len(block)
-        except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError):
-            return line
+def _unreadable_line(path: Path, encoding: str) -> int:
+    """The first line that is too long, does not decode or is cut off."""
+    line, most = 1, limits.MAX_LINE_BYTES
+    with suppress(UnicodeError, *COMPRESSION_ERRORS), decompressed(path) as stream:
+        text = io.TextIOWrapper(stream, encoding, "replace", newline="")
+        while 0 < len(content := text.readline(most)) < most and "\ufffd" not in content:
+            line += 1
     return line
 
 
-def _broken_gzip(path: Path, line: int) -> InputError:
-    return InputError(f"{path}, line {line}: the gzip file is cut short or damaged. Copy it again.")
+def _refuse_binary(path: Path, start: bytes, encoding: str) -> None:
+    for signature, description in _SIGNATURES.items():
+        if start.startswith(signature):
+            raise line_error(path, 1, f"this is {description}. {_SAVE_AS}")
+    text = start.decode(encoding, "replace")
+    controls = [match.start() for match in _CONTROL.finditer(text)]
+    # Fixed-width exports pad a few values with NUL, so a few are no proof.
+    if len(controls) > len(text) / 25:
+        line = text.count("\n", 0, controls[0]) + 1
+        raise line_error(path, line, f"this is binary data. {_SAVE_AS}")

@@ -6,6 +6,7 @@ from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings, filterwarnings
 
 import pyarrow as pa
 from openpyxl import load_workbook
@@ -22,7 +23,7 @@ from chainforest.data.formats.layout import (
 )
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, loosely, quoted, tidy, without_zero_fraction
-from chainforest.data.table import Table, blank_rows_warning
+from chainforest.data.table import Table, blank_rows_warning, unnamed_column_error
 from chainforest.errors import InputError, suggestion
 
 # openpyxl's streaming reader reports neither merged cells nor formulas that have no result.
@@ -39,7 +40,9 @@ Rows = dict[int, list[Any]]
 
 
 def read_xlsx(path: Path, options: ReadOptions, *, keeps_blank_rows: bool) -> Table:
-    with open_binary(path, "workbook") as stream:
+    with open_binary(path, "workbook") as stream, catch_warnings():
+        # openpyxl warns of styles and extensions that it skips, which hold no data.
+        filterwarnings("ignore", module="openpyxl")
         require_unpacked_size(path, stream, limits.MAX_WORKBOOK_BYTES)
         workbook = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
         sheet, warnings = _choose_sheet(path, workbook.worksheets, options.sheet)
@@ -170,10 +173,7 @@ def _fit_to_header(path: Path, rows: Rows, names: list[str]) -> None:
         cells += [None] * (len(names) - len(cells))
         for column in (*unnamed, *range(len(names), len(cells))):
             if cells[column] is not None:
-                raise InputError(
-                    f"{path}, line {line}, column {column + 1}: the column has a value here, but "
-                    "no name. Name it in the header, or empty the cell."
-                )
+                raise unnamed_column_error(path, line, column)
 
 
 def _fill_merged(rows: Rows, areas: set[Any], width: int) -> None:
