@@ -7,6 +7,7 @@ import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 
@@ -65,15 +66,12 @@ def _network() -> "ResNet18":
 @contextmanager
 def _written_whole(path: Path) -> Iterator[io.BufferedWriter]:
     """An interrupted run must leave nothing that passes for the cache."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as stream:
+        with TemporaryDirectory(".partial", dir=path.parent) as folder:
+            with Path(folder, path.name).open("wb") as stream:
                 yield stream
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+            os.replace(stream.name, path)
     except OSError as error:
         raise InputError(
             f"{path.parent} cannot be written to: {error.strerror}. "

@@ -9,13 +9,7 @@ from scipy import sparse
 
 from chainforest.data.columns.markers import missing_numbers
 from chainforest.data.columns.quantities import match_quantities, read_quantities
-from chainforest.data.columns.values import (
-    positions_in,
-    unseen_words,
-    vocabulary,
-    word_counts,
-    words,
-)
+from chainforest.data.columns.values import positions_in, unseen_words, vocabulary, words
 from chainforest.data.conventions import Conventions
 from chainforest.data.dataset import ANONYMOUS, Feature
 from chainforest.data.options import ReadOptions
@@ -36,24 +30,30 @@ def infer_features(
     features = []
     converted = {}
     for column in columns:
-        categories = table.declared.get(column)
-        if categories is None and (table.matrix is None or column in forced):
-            cells = None
-            if column not in forced and column not in table.textual:
-                cells = read_quantities(table, column, options)
-            if cells is None:
-                values = words(table, column, options)
-                categories = vocabulary(table, column, word_counts(values), options)
-                cells = _codes(positions_in(categories, values.texts, options)[values.index])
+        cells, categories = _training_column(table, column, options, is_forced=column in forced)
+        if cells is not None:
             converted[column] = cells
-        elif categories is not None and options.missing:
-            values = words(table, column, options)
-            converted[column] = _codes(
-                positions_in(categories, values.texts, options)[values.index]
-            )
         name = table.names[column]
         features.append(Feature(name, categories) if name or categories else ANONYMOUS)
     return _matrix(table, columns, converted, features, options), tuple(features)
+
+
+def _training_column(
+    table: Table, column: int, options: ReadOptions, *, is_forced: bool
+) -> tuple[pa.ChunkedArray | None, tuple[str, ...] | None]:
+    """A column's cells, or None if the table's own will do, and its categories if it has any."""
+    categories = table.declared.get(column)
+    if categories is not None and not options.missing:
+        return None, categories
+    if categories is None and not is_forced:
+        if table.matrix is not None:
+            return None, None
+        cells = None if column in table.textual else read_quantities(table, column, options)
+        if cells is not None:
+            return cells, None
+    values = words(table, column, options)
+    categories = vocabulary(values, options) if categories is None else categories
+    return _codes(positions_in(categories, values.texts, options)[values.index]), categories
 
 
 def match_features(
@@ -80,7 +80,7 @@ def match_features(
                 _require_codes(table, column, categories)
         elif declared != categories or options.missing:
             values = words(table, column, options)
-            if extend and (unseen := unseen_words(table, column, categories, values, options)):
+            if extend and (unseen := unseen_words(categories, values, options)):
                 categories += unseen
                 matched[index] = Feature(name, categories)
             positions = positions_in(categories, values.texts, options)
@@ -88,10 +88,9 @@ def match_features(
             is_unseen = (positions < 0) & np.array([bool(text) for text in values.texts])
             if not extend and is_unseen.any():
                 shown = listed([values.texts[i] for i in np.flatnonzero(is_unseen)])
-                table.warnings.append(
-                    f"In {table.title(column)}, {values.counts[is_unseen].sum():,} of "
-                    f"{table.rows:,} rows hold a category that no training row has: {shown}. "
-                    "It is read as a missing value."
+                values.warn(
+                    f"{values.counts[is_unseen].sum():,} of {table.rows:,} rows hold a category "
+                    f"that no training row has: {shown}. It is read as a missing value."
                 )
     grown = [new.name for old, new in zip(features, matched, strict=True) if new is not old]
     if grown:
@@ -149,12 +148,10 @@ def _codes_by_value(
     positions = positions_in(categories, values.texts, options)
     # An unseen value may as well mean that the whole column holds positions.
     if any(wrong := [bool(t) and p < 0 for t, p in zip(values.texts, positions, strict=True)]):
-        row = values.first_row(wrong)
-        raise table.error(
-            row,
-            column,
-            f"{quoted(values.text_at(row))} is not one of the categories "
-            f"{listed(list(categories))}. Give the values themselves, or pass a data frame.",
+        raise values.error(
+            wrong,
+            f"{quoted(values.first(wrong))} is not one of the categories "
+            f"{listed(categories)}. Give the values themselves, or pass a data frame.",
         )
     return _codes(positions[values.index])
 
@@ -167,7 +164,7 @@ def _require_codes(table: Table, column: int, categories: tuple[str, ...]) -> No
             wrong.argmax(),
             column,
             f"{cells[wrong][0]:g} is not the position, from 0, of one of the categories "
-            f"{listed(list(categories))}. To give categories by name, pass a data frame.",
+            f"{listed(categories)}. To give categories by name, pass a data frame.",
         )
 
 

@@ -10,6 +10,8 @@ from chainforest.data.options import ReadOptions, as_list
 from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, read_number
 from chainforest.data.table import Table
 
+LIST_TRUE_MISSING = "list only the true spellings of a missing value, as in --missing '?'."
+
 
 def with_split_markers(options: ReadOptions, table: Table) -> ReadOptions:
     """`missing` as a list. In a table with decimal commas, '-99,9' is one number."""

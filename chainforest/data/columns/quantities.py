@@ -16,6 +16,9 @@ from chainforest.errors import InputError
 
 _FEW_VALUES = 12
 
+# What each of a column's distinct texts is worth; None for a word or a missing value.
+_Numbers = list[Number | None]
+
 
 def read_quantities(table: Table, column: int, options: ReadOptions) -> pa.ChunkedArray | None:
     """A training column as numbers, or None if it holds categories."""
@@ -79,59 +82,51 @@ def _quantities(
     ]
     is_word = present & np.array([number is None for number in numbers])
     if is_word.any():
-        if not required and _is_categorical(table, column, values, present, is_word):
+        if not required and _is_categorical(values, present, is_word):
             return None
-        row = values.first_row(is_word)
         remedy = "" if required else ", or name the column in --categorical or --drop"
-        raise table.error(
-            row,
-            column,
-            f"{quoted(values.text_at(row))} is not a number, but the column holds numbers. "
+        raise values.error(
+            is_word,
+            f"{quoted(values.first(is_word))} is not a number, but the column holds numbers. "
             f"Correct the cell, or list the value in --missing{remedy}.",
         )
-    if unit := _only_unit(table, column, values, numbers):
+    if unit := _only_unit(values, numbers):
         table.units[column] = unit
-    mark = _decimal_mark(table, column, values, numbers, options)
+    mark = _decimal_mark(values, numbers, options)
     if not mark and trained_mark:
-        mark = _trained_mark(table, column, values, numbers, trained_mark)
+        mark = _trained_mark(values, numbers, trained_mark)
     if mark := mark or table.decimal:
         table.marks[column] = mark
     else:
-        mark = _likely_mark(table, column, values, numbers, may_guess=not required)
+        mark = _likely_mark(values, numbers, may_guess=not required)
     chosen = [number and number[mark == ","] for number in numbers]
     return pa.chunked_array([np.array(chosen, dtype=np.float64)[values.index]])
 
 
-def _is_categorical(
-    table: Table, column: int, values: Values, present: np.ndarray, is_word: np.ndarray
-) -> bool:
+def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) -> bool:
     word_share = values.counts[is_word].sum() / values.counts[present].sum()
     if word_share > 0.5:
-        _warn_of_markers(table, column, values, present & ~is_word, is_word)
+        _warn_of_markers(values, present & ~is_word, is_word)
         return True
     # A scale such as 2, 3, 4, 5more is a category; one slip among measurements is not.
-    is_scale = present.sum() <= _FEW_VALUES and values.counts[is_word].min() >= 3
-    if is_scale and word_share >= 0.1:
-        table.warnings.append(
-            f"In {table.title(column)}, numbers are mixed with "
-            f"{quoted(values.text_at(values.first_row(is_word)))}, so it was read as categories. "
-            "If that value stands for a missing number, list it in --missing."
-        )
-        return True
-    return False
+    if present.sum() > _FEW_VALUES or values.counts[is_word].min() < 3 or word_share < 0.1:
+        return False
+    values.warn(
+        f"numbers are mixed with {quoted(values.first(is_word))}, so it was read as categories. "
+        "If that value stands for a missing number, list it in --missing."
+    )
+    return True
 
 
-def _warn_of_markers(
-    table: Table, column: int, values: Values, is_number: np.ndarray, is_word: np.ndarray
-) -> None:
+def _warn_of_markers(values: Values, is_number: np.ndarray, is_word: np.ndarray) -> None:
     """Many different numbers beside a few words, or beside limits such as <0.5, are measured."""
     markers = [values.texts[index] for index in np.flatnonzero(is_word)]
     are_limits = all(marker[0] in "<>≤≥" for marker in markers)
     if is_number.sum() > (0 if are_limits else max(len(markers), 2)):
-        table.warnings.append(
-            f"In {table.title(column)}, most cells hold {listed(markers)}, so its numbers were "
-            "read as categories too. If they are measurements, list the other values in "
-            "--missing; if not, name the column in --categorical."
+        values.warn(
+            f"most cells hold {listed(markers)}, so its numbers were read as categories too. If "
+            "they are measurements, list the other values in --missing; if not, name the column "
+            "in --categorical."
         )
 
 
@@ -161,25 +156,22 @@ def _warn_of_thousands(table: Table, column: int, cells: pa.ChunkedArray) -> Non
         )
 
 
-def _only_unit(table: Table, column: int, values: Values, numbers: list[Number | None]) -> str:
+def _only_unit(values: Values, numbers: _Numbers) -> str:
     units = [number.unit if number and any(number[:2]) else None for number in numbers]
     first = next((unit for unit in units if unit is not None), None)
     # A bare amount among amounts of one currency is in that currency; 5 among 4% is unclear.
     kinds = set(units) - {None}
     if len(kinds - {""}) > 1 or kinds == {"", "%"}:
-        row = values.first_row([unit not in (None, first) for unit in units])
-        raise table.error(
-            row,
-            column,
-            f"{quoted(values.text_at(row))} is in another unit than the numbers above it. "
+        others = [unit not in (None, first) for unit in units]
+        raise values.error(
+            others,
+            f"{quoted(values.first(others))} is in another unit than the numbers above it. "
             "Write the whole column in one unit.",
         )
     return next(filter(None, kinds), "")
 
 
-def _decimal_mark(
-    table: Table, column: int, values: Values, numbers: list[Number | None], options: ReadOptions
-) -> str | None:
+def _decimal_mark(values: Values, numbers: _Numbers, options: ReadOptions) -> str | None:
     """The mark that the user names, else the one that the column cannot be read without."""
     needs = {
         ".": np.array([bool(number and number.with_comma is None) for number in numbers]),
@@ -188,60 +180,50 @@ def _decimal_mark(
     mark = options.decimal
     if not mark and (needs["."].any() or needs[","].any()):
         mark = max(needs, key=lambda candidate: values.counts[needs[candidate]].sum())
-    if mark:
-        against = needs["," if mark == "." else "."]
-        if against.any():
-            row = values.first_row(against)
-            raise table.error(
-                row,
-                column,
-                f"{quoted(values.text_at(row))} is not a number with the decimal mark '{mark}'. "
-                "Use one mark in the whole column, and name it with --decimal.",
-            )
-    return mark
-
-
-def _trained_mark(
-    table: Table, column: int, values: Values, numbers: list[Number | None], trained: str
-) -> str:
-    """The training column's mark, unless the other columns of this table show the other one."""
-    mark = table.decimal or trained
-    unclear = [bool(number and number.with_point != number.with_comma) for number in numbers]
-    if any(unclear) and (mark != trained or (table.doubts_points and mark == ".")):
-        table.warnings.append(
-            f"In {table.title(column)}, {quoted(values.text_at(values.first_row(unclear)))} was "
-            f"read with the decimal mark '{mark}', but the file may not be written like the "
-            f"training file, which has '{trained}'. Name the mark with --decimal."
+    if mark and (against := needs["," if mark == "." else "."]).any():
+        raise values.error(
+            against,
+            f"{quoted(values.first(against))} is not a number with the decimal mark '{mark}'. "
+            "Use one mark in the whole column, and name it with --decimal.",
         )
     return mark
 
 
-def _likely_mark(
-    table: Table, column: int, values: Values, numbers: list[Number | None], *, may_guess: bool
-) -> str:
+def _trained_mark(values: Values, numbers: _Numbers, trained: str) -> str:
+    """The training column's mark, unless the other columns of this table show the other one."""
+    mark = values.table.decimal or trained
+    unclear = [bool(number and number.with_point != number.with_comma) for number in numbers]
+    if any(unclear) and (mark != trained or (values.table.doubts_points and mark == ".")):
+        values.warn(
+            f"{quoted(values.first(unclear))} was read with the decimal mark '{mark}', but the "
+            f"file may not be written like the training file, which has '{trained}'. Name the "
+            "mark with --decimal."
+        )
+    return mark
+
+
+def _likely_mark(values: Values, numbers: _Numbers, *, may_guess: bool) -> str:
     """The mark for a column of numbers such as 1.234, which fit either."""
     unclear = [
         bool(number and number.with_point != number.with_comma)
-        and (table.doubts_points or "," in text)
+        and (values.table.doubts_points or "," in text)
         for number, text in zip(numbers, values.texts, strict=True)
     ]
     if not any(unclear):
         return "."
-    row = values.first_row(unclear)
-    example = values.text_at(row)
+    example = values.first(unclear)
     mark = "," if "," in example else "."
     # When every number has the mark, a wrong guess only scales the column by 1000.
     is_uniform = all(mark in text for n, text in zip(numbers, values.texts, strict=True) if n)
-    if may_guess and table.doubts_points and is_uniform:
-        table.marks[column] = mark
-        table.warnings.append(
-            f"In {table.title(column)}, the mark in {quoted(example)} was read as a decimal mark. "
-            "If it separates thousands, name the decimal mark with --decimal."
+    if may_guess and values.table.doubts_points and is_uniform:
+        values.table.marks[values.column] = mark
+        values.warn(
+            f"the mark in {quoted(example)} was read as a decimal mark. If it separates "
+            "thousands, name the decimal mark with --decimal."
         )
         return mark
-    raise table.error(
-        row,
-        column,
+    raise values.error(
+        unclear,
         f"the mark in {quoted(example)} may be a decimal or a thousands mark. "
         "Name the decimal mark: --decimal point or --decimal comma.",
     )

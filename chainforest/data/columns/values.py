@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +23,18 @@ from chainforest.data.spelling import (
     without_zero_fraction,
 )
 from chainforest.data.table import Table
+from chainforest.errors import InputError
+
+# True or false for each distinct text.
+Chosen = Sequence[bool] | np.ndarray
 
 
 @dataclass(frozen=True)
 class Values:
-    """Row r holds `texts[index[r]]`, so work on words is done once for each distinct one."""
+    """Row r of a column holds `texts[index[r]]`, so work is done once for each distinct text."""
 
+    table: Table
+    column: int
     texts: list[str]
     index: np.ndarray
 
@@ -35,11 +42,22 @@ class Values:
     def counts(self) -> np.ndarray:
         return np.bincount(self.index, minlength=len(self.texts))
 
-    def first_row(self, chosen: Sequence[bool] | np.ndarray) -> int:
-        return int(np.asarray(chosen)[self.index].argmax())
+    @property
+    def is_free_text(self) -> bool:
+        return self.table.is_free_text and self.column not in self.table.declared
 
-    def text_at(self, row: int) -> str:
-        return self.texts[self.index[row]]
+    def first(self, chosen: Chosen) -> str:
+        """The text of the first row that holds a chosen one."""
+        return self.texts[self.index[self._first_row(chosen)]]
+
+    def error(self, chosen: Chosen, problem: str) -> InputError:
+        return self.table.error(self._first_row(chosen), self.column, problem)
+
+    def warn(self, doubt: str) -> None:
+        self.table.warnings.append(f"In {self.table.title(self.column)}, {doubt}")
+
+    def _first_row(self, chosen: Chosen) -> int:
+        return int(np.asarray(chosen)[self.index].argmax())
 
 
 def distinct_values(table: Table, column: int) -> Values:
@@ -55,55 +73,54 @@ def distinct_values(table: Table, column: int) -> Values:
         texts = [_number_text(value) for value in distinct.to_numpy(zero_copy_only=False)]
     else:
         texts = [tidy(text or "") for text in distinct.cast(pa.large_string()).to_pylist()]
-    return Values(texts, encoded.indices.to_numpy())
+    return Values(table, column, texts, encoded.indices.to_numpy())
 
 
 def words(table: Table, column: int, options: ReadOptions) -> Values:
     """The column as classes, categories or groups. A missing value is the empty text."""
     values = distinct_values(table, column)
-    is_free_text = table.is_free_text and column not in table.declared
-    missing = missing_words(options, is_free_text=is_free_text)
     texts = values.texts
-    if missing:
+    if missing := missing_words(options, is_free_text=values.is_free_text):
         texts = ["" if without_zero_fraction(t).casefold() in missing else t for t in texts]
-    if is_free_text:
+    if values.is_free_text:
         texts = [without_zero_fraction(text) for text in texts]
-    return Values(texts, values.index)
+    return replace(values, texts=texts)
 
 
 def vocabulary(
-    table: Table, column: int, counts: Mapping[str, int], options: ReadOptions
+    values: Values, options: ReadOptions, counts: Mapping[str, int] | None = None
 ) -> tuple[str, ...]:
-    """The distinct words in natural order; of those that differ only in case, the commonest."""
-    is_free_text = table.is_free_text and column not in table.declared
-    if options.letter_case == "keep" or not (is_free_text or options.letter_case):
-        return tuple(natural_order([word for word in counts if word]))
-    for word in counts:
-        if word.endswith(".") and word[:-1] and word[:-1] in counts:
-            table.warnings.append(
-                f"In {table.title(column)}, {listed([word[:-1], word])} were read as different "
-                "values. If they are one, correct the spelling."
-            )
-            break
+    """The distinct words in natural order; of those that differ only in case, the commonest.
+
+    `counts` has the rows of each word, where the words are not simply the column's texts.
+    """
+    counts = _word_counts(values) if counts is None else counts
+    present = list(filter(None, counts))
+    if options.letter_case == "keep" or not (values.is_free_text or options.letter_case):
+        return tuple(natural_order(present))
+    if dotted := next((w for w in present if w[-1] == "." and w[:-1] and w[:-1] in counts), None):
+        values.warn(
+            f"{listed([dotted[:-1], dotted])} were read as different values. If they are one, "
+            "correct the spelling."
+        )
     spellings = defaultdict(list)
-    for word in filter(None, counts):
+    for word in present:
         spellings[word.casefold()].append(word)
     clashes = [sorted(variants) for variants in spellings.values() if len(variants) > 1]
     # Codes of one letter, as in character recognition, use case to tell values apart.
     keep = not options.letter_case and all(len(variants[0]) == 1 for variants in clashes)
     if clashes and not options.letter_case:
         outcome, choice = ("different values", "merge") if keep else ("one value", "keep")
-        table.warnings.append(
-            f"In {table.title(column)}, {listed(min(clashes))} differ only in letter case and "
-            f"were read as {outcome}. If that is wrong, use --letter-case {choice}."
+        values.warn(
+            f"{listed(min(clashes))} differ only in letter case and were read as {outcome}. "
+            f"If that is wrong, use --letter-case {choice}."
         )
-    if keep:
-        return tuple(natural_order([word for word in counts if word]))
-    commonest = [max(sorted(variants), key=counts.__getitem__) for variants in spellings.values()]
-    return tuple(natural_order(commonest))
+    if not keep:
+        present = [max(sorted(variants), key=counts.__getitem__) for variants in spellings.values()]
+    return tuple(natural_order(present))
 
 
-def word_counts(values: Values) -> dict[str, int]:
+def _word_counts(values: Values) -> dict[str, int]:
     counts: dict[str, int] = defaultdict(int)
     for text, count in zip(values.texts, values.counts.tolist(), strict=True):
         counts[text] += count
@@ -137,13 +154,10 @@ def positions_in(known: Sequence[str], texts: Sequence[str], options: ReadOption
     return positions
 
 
-def unseen_words(
-    table: Table, column: int, known: Sequence[str], values: Values, options: ReadOptions
-) -> tuple[str, ...]:
-    positions = positions_in(known, values.texts, options)
-    unseen = {text for text, position in zip(values.texts, positions, strict=True) if position < 0}
-    counts = {word: count for word, count in word_counts(values).items() if word in unseen}
-    return vocabulary(table, column, counts, options)
+def unseen_words(known: Sequence[str], values: Values, options: ReadOptions) -> tuple[str, ...]:
+    counts = _word_counts(values)
+    unseen = compress(counts.items(), positions_in(known, list(counts), options) < 0)
+    return vocabulary(values, options, dict(unseen))
 
 
 def _number_text(value: np.floating) -> str:

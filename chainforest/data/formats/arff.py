@@ -22,6 +22,8 @@ _VALUE = rf"""{_QUOTED}|[^\s,'"%{{}}][^,%{{}}\t]*+"""
 _ATTRIBUTE = re.compile(rf"""@attribute\s+({_QUOTED}|[^\s{{'"][^\s{{]*+)\s*(.*)""", re.IGNORECASE)
 _FIELD = re.compile(rf"\s*+({_VALUE}) *+(\s*+,|\t|$)")
 _ENTRY = re.compile(rf"\s*+(\d++)\s++({_VALUE})\s*+(?:,|$)")
+_PLAIN_ENTRY = r"[0-9]++ ++[\w.+?-]++"
+_PLAIN_ENTRIES = re.compile(rf"{_PLAIN_ENTRY}(?:, *+{_PLAIN_ENTRY})*+")
 _WHOLE_VALUE = re.compile(_VALUE)
 _CODE = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+")
 _WEIGHT = re.compile(r"(?:,|(?<=\}))\s*\{\s*([\d.eE+-]+)\s*\}$")
@@ -297,9 +299,8 @@ class _Reader:
         self, table: Table, tokens: pa.Array, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         """Each token's number, or its code among its column's declared values."""
-        numbers = np.full(len(tokens), np.nan)
         if not len(tokens):
-            return numbers
+            return np.empty(0)
         encoded = tokens.dictionary_encode()
         distinct, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         # Thousands of columns share one list of values, so each list is looked up once.
@@ -317,7 +318,7 @@ class _Reader:
         if None in meanings:
             cell = np.array([meaning is None for meaning in meanings])[pair_of].argmax()
             declared = table.declared.get(int(columns[cell]))
-            expected = f"one of {listed(list(declared))}" if declared else "a number"
+            expected = f"one of {listed(declared)}" if declared else "a number"
             raise table.error(
                 rows[cell],
                 columns[cell],
@@ -325,10 +326,6 @@ class _Reader:
                 "declares. Correct the value or the declaration, or write ? if it is missing.",
             )
         return np.array(meanings, dtype=np.float64)[pair_of]
-
-
-_PLAIN_ENTRY = r"[0-9]++ ++[\w.+?-]++"
-_PLAIN_ENTRIES = re.compile(rf"{_PLAIN_ENTRY}(?:, *+{_PLAIN_ENTRY})*+")
 
 
 def _meaning(token: str, codes: dict[str, int]) -> float | None:

@@ -10,7 +10,7 @@ from chainforest.errors import InputError
 
 def filled_width(table: Table) -> int:
     """The width without the empty fields that a delimiter at the end of each line makes."""
-    return _number(table.names[-1])
+    return int(table.names[-1].removeprefix("column "))
 
 
 def names_in(table: Table, features: Sequence[str], trained: Conventions) -> Sequence[str]:
@@ -52,7 +52,3 @@ def require_same_width(test: Table, train: Table) -> None:
             f"{filled_width(train)}. Without a header they are matched by position, so give the "
             "same columns in both."
         )
-
-
-def _number(name: str) -> int:
-    return int(name.removeprefix("column "))

@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 
-from chainforest.data.columns.markers import replaces_usual_spellings
+from chainforest.data.columns.markers import LIST_TRUE_MISSING, replaces_usual_spellings
 from chainforest.data.columns.values import Values
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted, tidy
-from chainforest.data.table import Table
 
 _QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
 _CALL = re.compile(r"(?:set|frozenset|list|tuple|array|c)\((.*?)(?:, ?dtype=[^()]*)?\)")
@@ -19,17 +18,15 @@ _PLACEHOLDERS = MISSING_NUMBER - MISSING
 _UNKNOWN = {"missing", "unknown"}
 
 
-def split_tags(
-    table: Table, column: int, values: Values, options: ReadOptions, *, is_training: bool
-) -> list[list[str]]:
+def split_tags(values: Values, options: ReadOptions, *, is_training: bool) -> list[list[str]]:
     """The tags of each of the column's distinct values."""
     contents = [_unwrapped(text) for text in values.texts]
     plain = [content if isinstance(content, str) else "" for content in contents]
-    separator = options.tag_separator or _tag_separator(table, column, values, plain, is_training)
+    separator = options.tag_separator or _tag_separator(values, plain, is_training)
     pieces = (c.split(separator) if isinstance(c, str) else c for c in contents)
     tag_sets = [[tag for tag in map(tidy, tags) if tag] for tags in pieces]
     if not replaces_usual_spellings(options):
-        _settle_placeholders(table, column, values, tag_sets)
+        _settle_placeholders(values, tag_sets)
     return tag_sets
 
 
@@ -57,35 +54,29 @@ def _unwrapped(text: str) -> str | list[str]:
     return inner.split() if _SPACED_NUMBERS.fullmatch(inner) else inner
 
 
-def _settle_placeholders(
-    table: Table, column: int, values: Values, tag_sets: list[list[str]]
-) -> None:
+def _settle_placeholders(values: Values, tag_sets: list[list[str]]) -> None:
     """A lone '-' or 'none' is how people write that there are no tags."""
     in_company = {loosely(tag) for tags in tag_sets if len(tags) > 1 for tag in tags}
     emptied, kept = [], []
     for text, tags in zip(values.texts, tag_sets, strict=True):
         if (key := loosely(text)) not in _PLACEHOLDERS or key in in_company:
             continue
-        if table.is_free_text and key not in _UNKNOWN:
+        if values.table.is_free_text and key not in _UNKNOWN:
             tags.clear()
             emptied.append(text)
         else:
             kept.append(text)
     if emptied:
-        table.warnings.append(
-            f"In {table.title(column)}, {listed(emptied)} was read as no tags. If it is a real "
-            "tag, list only the true spellings of a missing value, as in --missing '?'."
+        values.warn(
+            f"{listed(emptied)} was read as no tags. If it is a real tag, {LIST_TRUE_MISSING}"
         )
     if kept:
-        table.warnings.append(
-            f"In {table.title(column)}, {listed(kept)} was read as a tag. If it is not one, "
-            "empty the cell or remove the row."
+        values.warn(
+            f"{listed(kept)} was read as a tag. If it is not one, empty the cell or remove the row."
         )
 
 
-def _tag_separator(
-    table: Table, column: int, values: Values, texts: list[str], is_training: bool
-) -> str:
+def _tag_separator(values: Values, texts: list[str], is_training: bool) -> str:
     used = [sign for sign in ";|," if any(sign in text for text in texts)]
     if len(used) == 1:
         return used[0]
@@ -97,11 +88,9 @@ def _tag_separator(
     else:
         unclear = [bool(used) and used[-1] in text for text in texts]
     if any(unclear):
-        row = values.first_row(unclear)
-        raise table.error(
-            row,
-            column,
-            f"it is unclear what separates the tags in {quoted(values.text_at(row))}. "
+        raise values.error(
+            unclear,
+            f"it is unclear what separates the tags in {quoted(values.first(unclear))}. "
             "Name it with --tag-separator, as in --tag-separator ';' or --tag-separator space.",
         )
     return ";"

@@ -3,17 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from chainforest.data import limits
+from chainforest.data.columns.markers import LIST_TRUE_MISSING
 from chainforest.data.columns.values import (
     Values,
     distinct_values,
     positions_in,
     unseen_words,
     vocabulary,
-    word_counts,
     words,
 )
 from chainforest.data.options import ReadOptions
@@ -35,7 +36,7 @@ def read_outcome(
 ) -> tuple[np.ndarray, Names]:
     """y and the names of its labels or classes. For a test table, `known` is the training's."""
     if outcome.form == "class":
-        return _classes(table, outcome.columns[0], options, known, mended or {})
+        return _classes(words(table, outcome.columns[0], options), options, known, mended or {})
     if outcome.form == "tags":
         return _tags(table, outcome.columns[0], options, known)
     _require_room(table, len(outcome.columns))
@@ -52,7 +53,7 @@ def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> n
     parts = []
     for table, column in columns:
         values = words(table, column, options)
-        _require_present(table, column, values, "group")
+        _require_present(values, "group")
         key = str.casefold if table.is_free_text and options.letter_case != "keep" else str
         lookup = [codes.setdefault(key(text), len(codes)) for text in values.texts]
         parts.append(np.array(lookup, dtype=np.int64)[values.index])
@@ -60,46 +61,39 @@ def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> n
 
 
 def _classes(
-    table: Table, column: int, options: ReadOptions, known: Names | None, mended: Mapping[str, str]
+    values: Values, options: ReadOptions, known: Names | None, mended: Mapping[str, str]
 ) -> tuple[np.ndarray, Names]:
-    values = words(table, column, options)
-    values = Values([mended.get(text, text) for text in values.texts], values.index)
-    _require_present(table, column, values, "class")
+    values = replace(values, texts=[mended.get(text, text) for text in values.texts])
+    _require_present(values, "class")
     if known is None:
-        classes = vocabulary(table, column, word_counts(values), options)
-        _require_classes(table, column, classes)
+        classes = vocabulary(values, options)
+        _require_classes(values.table, values.column, classes)
     else:
-        unseen = unseen_words(table, column, known, values, options)
-        classes = known + unseen
+        classes = known + (unseen := unseen_words(known, values, options))
         if unseen:
-            table.warnings.append(
-                f"Class {listed(list(unseen))} occurs only in the test rows, so no method can "
-                "predict it."
+            values.table.warnings.append(
+                f"Class {listed(unseen)} occurs only in the test rows, so no method can predict it."
             )
     return positions_in(classes, values.texts, options)[values.index], classes
 
 
-def _require_present(table: Table, column: int, values: Values, noun: str) -> None:
-    absent = [not text for text in values.texts]
-    if not any(absent):
+def _require_present(values: Values, noun: str) -> None:
+    if not any(absent := [not text for text in values.texts]):
         return
-    row = values.first_row(absent)
-    if written := distinct_values(table, column).text_at(row):
-        problem = (
+    if written := distinct_values(values.table, values.column).first(absent):
+        raise values.error(
+            absent,
             f"{quoted(written)} stands for a missing {noun}. Fill it in or remove the row; if it "
-            f"is a real {noun}, list only the true spellings of a missing value, "
-            "as in --missing '?'."
+            f"is a real {noun}, {LIST_TRUE_MISSING}",
         )
-    else:
-        problem = f"the {noun} is missing. Fill it in, or remove the row."
-    raise table.error(row, column, problem)
+    raise values.error(absent, f"the {noun} is missing. Fill it in, or remove the row.")
 
 
 def _require_classes(table: Table, column: int, classes: Names) -> None:
     place = f"{table.source}, {table.title(column)}"
     if len(classes) < 2:
         raise InputError(
-            f"{place}: every row is of class {listed(list(classes))}, so there is nothing to "
+            f"{place}: every row is of class {listed(classes)}, so there is nothing to "
             "learn. Add rows of another class, or name the class column with --target."
         )
     numbers = [read_number(name) for name in classes[:100]]
@@ -130,13 +124,11 @@ def _label(table: Table, column: int, *, is_alone: bool) -> np.ndarray:
         zero, minus = (np.array(keys) == key for key in ("0", "-1"))
         wrong = min(minus, zero, key=lambda chosen: values.counts[chosen].sum())
     if wrong.any():
-        row = values.first_row(wrong)
-        text = values.text_at(row)
+        text = values.first(wrong)
         problem = f"{quoted(text)} is not one of a label's two values" if text else "it is empty"
         other = "use --target if it holds classes" if is_alone else "check --labels"
-        raise table.error(
-            row,
-            column,
+        raise values.error(
+            wrong,
             f"{problem}. Every cell of a label column must be 0/1, true/false, yes/no or -1/1. "
             f"Correct the cell, or {other}.",
         )
@@ -147,24 +139,21 @@ def _tags(
     table: Table, column: int, options: ReadOptions, known: Names | None
 ) -> tuple[np.ndarray, Names]:
     values = words(table, column, options)
-    written = distinct_values(table, column).texts
-    unknown = [bool(raw) and not text for raw, text in zip(written, values.texts, strict=True)]
+    written = distinct_values(table, column)
+    unknown = [bool(raw) and not t for raw, t in zip(written.texts, values.texts, strict=True)]
     if any(unknown):
-        row = values.first_row(unknown)
-        raise table.error(
-            row,
-            column,
-            f"{quoted(written[values.index[row]])} stands for missing tags. Leave the cell empty "
-            "if the row has no tags, or remove the row; if it is a real tag, list only the true "
-            "spellings of a missing value, as in --missing '?'.",
+        raise values.error(
+            unknown,
+            f"{quoted(written.first(unknown))} stands for missing tags. Leave the cell empty if "
+            f"the row has no tags, or remove the row; if it is a real tag, {LIST_TRUE_MISSING}",
         )
-    tag_sets = split_tags(table, column, values, options, is_training=known is None)
-    if vectors := _vectors(table, column, values, tag_sets, known):
+    tag_sets = split_tags(values, options, is_training=known is None)
+    if vectors := _vectors(values, tag_sets, known):
         return vectors
     counts: Counter[str] = Counter()
     for tags, count in zip(tag_sets, values.counts.tolist(), strict=True):
         counts.update(dict.fromkeys(tags, count))
-    names = known or vocabulary(table, column, counts, options)
+    names = known or vocabulary(values, options, counts)
     if not names:
         raise table.error(0, column, "no row has a tag. Check --labels.")
     _require_room(table, len(names))
@@ -180,7 +169,7 @@ def _tags(
 
 
 def _vectors(
-    table: Table, column: int, values: Values, tag_sets: list[list[str]], known: Names | None
+    values: Values, tag_sets: list[list[str]], known: Names | None
 ) -> tuple[np.ndarray, Names] | None:
     """Cells such as [1, 0, 0] hold one 0 or 1 for each label, and not the tags 0 and 1."""
     rows = indicator_rows(tag_sets)
@@ -189,17 +178,17 @@ def _vectors(
         if rows is None or not (has_repeats or min(map(len, rows)) > 1):
             return None
         width = int(np.bincount([len(row) for row in rows], values.counts).argmax())
-        known = tuple(f"{table.names[column] or 'label'}.{index}" for index in range(width))
+        name = values.table.names[values.column] or "label"
+        known = tuple(f"{name}.{index}" for index in range(width))
     elif rows is None or not all(name.endswith(f".{index}") for index, name in enumerate(known)):
         return None
     if any(wrong := [len(row) != len(known) for row in rows]):
-        raise table.error(
-            values.first_row(wrong),
-            column,
+        raise values.error(
+            wrong,
             f"the cells hold a 0 or 1 for each label, but this one does not have {len(known)} "
             "of them. Correct it.",
         )
-    _require_room(table, len(known))
+    _require_room(values.table, len(known))
     return np.array(rows, dtype=np.uint8)[values.index], known
 
 
