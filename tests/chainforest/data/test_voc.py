@@ -33,7 +33,7 @@ def network():
     try:
         resnet.fetch_weights(download=False)
     except InputError:
-        pytest.skip(f"{resnet.MODEL} is not in Hugging Face's cache; see docs/data.md")
+        pytest.skip(f"{resnet.MODEL} is not in Hugging Face's cache; see docs/catalogue.md")
     return resnet.ResNet18.pretrained()
 
 
