@@ -1,5 +1,6 @@
 """Each method's mean results on each data set, best first."""
 
+import numpy as np
 import pandas as pd
 
 from reports.analysis.metrics import METRICS, Metric, metrics_for
@@ -16,35 +17,28 @@ def leaderboard(results: pd.DataFrame, plan: pd.DataFrame, datasets: pd.DataFram
     is the least that any of a method's fits gave. `rule` is the first of its `rule_splits` rules.
     """
     planned = plan[plan["skip_reason"].isna()].groupby(_KEYS, sort=False).size().rename("planned")
-    done = finished_results(results)
+    done = with_every_metric(results[results["status"] == "ok"])
     finished = done.groupby(_KEYS)
     board = planned.to_frame().join(finished.size().rename("finished"))
     board = board.join(finished[[*METRICS, "fit_seconds", "predict_seconds"]].mean())
     board[list(METRICS)] = board[list(METRICS)].mask(_gaps(done).reindex(board.index) > 0)
-    board = board.join(_poorest_outputs(done)).join(finished["rule"].first())
+    board = board.join(_poorest_outputs(done)).join(finished[["rule", "note"]].first())
     board = board.join(finished["rule"].count().rename("rule_splits")).reset_index()
     for count in ("finished", "rule_splits"):
         board[count] = board[count].fillna(0).astype(int)
     ranked = []
-    for facts in datasets.reindex(columns=["dataset", "kind", "metric", "positive"]).itertuples():
+    for facts in datasets.itertuples():
         metric = _ranking_metric(facts.dataset, facts.metric)
         own = board[board["dataset"] == facts.dataset]
-        own = own.assign(metric=metric.name, score=own[metric.name])
-        own = own.assign(kind=facts.kind, positive=facts.positive)
-        order = {
-            "unscored": own["score"].isna(),
-            "partial": own["finished"] < own["planned"],
-            "behind": -metric.sign * own["score"],
-        }
-        ranked.append(own.loc[pd.DataFrame(order).sort_values(list(order), kind="stable").index])
+        score, is_partial = own[metric.name], own["finished"] < own["planned"]
+        own = own.assign(metric=metric.name, score=score, kind=facts.kind, positive=facts.positive)
+        ranked.append(own.iloc[np.lexsort((-metric.sign * score, is_partial, score.isna()))])
     return pd.concat(ranked, ignore_index=True)
 
 
-def finished_results(results: pd.DataFrame) -> pd.DataFrame:
-    """With a column for every metric: one that the run did not know is null."""
-    absent = [name for name in [*METRICS, "outputs", "rule"] if name not in results]
-    done = results[results["status"] == "ok"].reindex(columns=[*results.columns, *absent])
-    return done.astype(dict.fromkeys(METRICS, float))
+def with_every_metric(results: pd.DataFrame) -> pd.DataFrame:
+    """A metric that the run did not score is null."""
+    return results.assign(**{name: np.nan for name in METRICS if name not in results})
 
 
 def main_metrics(board: pd.DataFrame) -> list[Metric]:

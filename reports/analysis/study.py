@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from reports.analysis.comparison import Comparison
 from reports.analysis.fits import Fit, Rankings, SplitKey, Target, predictions_by_task
-from reports.analysis.leaderboard import finished_results, leaderboard
+from reports.analysis.leaderboard import leaderboard, with_every_metric
 from reports.analysis.metrics import METRICS, Metric
 from reports.store.schemas import GATHERED
 
@@ -56,9 +56,10 @@ class Study:
 
     @property
     def undefined_splits(self) -> int:
-        """On how many finished splits no method has a value of the ranking metric."""
-        by_split = finished_results(self.results).groupby(["split", "repeat"])
-        return int((by_split[self.metric.name].count() == 0).sum())
+        """On how many finished splits no ranked method has a value of the ranking metric."""
+        done = self.results["status"] == "ok"
+        splits = set(zip(self.results["split"][done], self.results["repeat"][done], strict=True))
+        return len(splits.difference(*self.comparison.fits.values()))
 
     @property
     def failed(self) -> int:
@@ -78,17 +79,18 @@ def studies(tables: Mapping[str, pa.Table], rankings: ReadRankings) -> list[Stud
     if not len(tables["datasets"]):
         return []
     predictions = predictions_by_task(tables["predictions"])
-    datasets = tables["datasets"].drop_columns(["groups", "positive"])
+    datasets = tables["datasets"].drop_columns("groups")
     frames = {
         name: tables[name].to_pandas()
         for name in ("plan", "results", "trials", "dag_edges", "layers", "published")
     }
+    frames["results"] = with_every_metric(frames["results"])
     boards = leaderboard(frames["results"], frames["plan"], datasets.to_pandas())
     found = []
     for facts, groups in zip(datasets.to_pylist(), tables["datasets"]["groups"], strict=True):
         name = facts.pop("dataset")
         facts["metric"] = metric = METRICS[facts["metric"]]
-        labels, positive = facts["labels"], facts.setdefault("positive", None)
+        labels, positive = facts["labels"], facts["positive"]
         facts["warnings"] = facts["warnings"] or []
         own = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
         board = boards[boards["dataset"] == name].reset_index(drop=True)
@@ -117,8 +119,9 @@ def _fits(
     ranked = board["method"][board["score"].notna()]
     fits: dict[str, dict[SplitKey, Fit]] = {method: {} for method in ranked}
     none = GATHERED["predictions"].empty_table()
-    done = finished_results(results).dropna(subset=metric.name)
-    for task, score in zip(done.itertuples(), done[metric.name], strict=True):
+    done = results[(results["status"] == "ok") & results[metric.name].notna()]
+    tasks = done[["dataset", "method", "split", "repeat", "train_rows", "test_rows"]]
+    for task, score in zip(tasks.itertuples(), done[metric.name], strict=True):
         if task.method in fits:
             key = (task.dataset, task.method, task.split, task.repeat)
             rows, read = predictions.get(key, none), partial(rankings, *key)

@@ -1,21 +1,26 @@
 """What a reader needs to know beside one data set's leaderboard, on the page or in a terminal."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from reports.analysis.metrics import Metric
 from reports.html.wording import MISSING, listed
 
 
-def why_missing(metric: Metric, outputs: Any) -> str:
-    """Why a method that finished has no value. `outputs` is its cell of the leaderboard."""
+def why_missing(metric: Metric, row: pd.Series) -> str:
+    """Why a row of the leaderboard has no value, though the method finished."""
+    outputs = row["outputs"]
     if metric.can_score("decisions" if pd.isna(outputs) else outputs):
         return "it is undefined on some test rows, or the run did not score it"
     if pd.isna(outputs):
         return "the results were stored before probabilities were kept"
+    if pd.notna(row["note"]):
+        return textwrap.shorten(row["note"], 200, placeholder="…").rstrip(".")
     if metric.needs == "probabilities":
         return "the method gives no probabilities"
     return "the method gives neither probabilities nor a decision function"
@@ -24,8 +29,9 @@ def why_missing(metric: Metric, outputs: Any) -> str:
 def lacking(board: pd.DataFrame, metric: Metric) -> dict[str, list[str]]:
     """The methods that finished a split but have no value of the metric, by reason."""
     found = defaultdict(list)
-    for row in board[board[metric.name].isna() & (board["finished"] > 0)].itertuples():
-        found[why_missing(metric, row.outputs)].append(row.method)
+    for place in np.flatnonzero(board[metric.name].isna() & (board["finished"] > 0)):
+        row = board.iloc[place]
+        found[why_missing(metric, row)].append(row["method"])
     return found
 
 

@@ -1,25 +1,15 @@
-"""Run folders written without a run: given predictions, scored by scikit-learn."""
+"""Run folders written without a run: given predictions, and their scores."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from sklearn import metrics
 
 from reports.analysis.fits import Fit
+from reports.analysis.metrics import all_scores
+from reports.analysis.outputs import Outputs, Truth
 from reports.store.folder import RunFolder
 from reports.store.gathering import trial_key
-
-
-def scored(actual, predicted):
-    f1 = {
-        f"{average}_f1": metrics.f1_score(actual, predicted, average=average, zero_division=0)
-        for average in ("macro", "micro")
-    }
-    right = metrics.accuracy_score(actual, predicted)
-    if actual.ndim == 1:
-        return {"accuracy": right, **f1}
-    return {"subset_accuracy": right, "hamming_loss": metrics.hamming_loss(actual, predicted), **f1}
 
 
 def prediction_rows(rows, actual, predicted, labels):
@@ -36,7 +26,7 @@ class Run:
     def __init__(self, place, seed=0):
         self.place, self.rng = place, np.random.default_rng(seed)
         self.planned = {"plan": [], "datasets": [], "published": []}
-        self.records, self.data = [], {}
+        self.records, self.data, self.matrices, self.positives = [], {}, {}, {}
 
     def dataset(self, name, labels="abc", kind="multi-class", rows=400, **facts):
         is_multi_label = kind == "multi-label"
@@ -45,6 +35,7 @@ class Run:
         else:
             y = self.rng.integers(len(labels), size=rows)
         self.data[name] = (list(labels), y)
+        self.positives[name] = labels.index(facts["positive"]) if "positive" in facts else None
         metric = "subset_accuracy" if is_multi_label else "accuracy"
         self.planned["datasets"].append(
             {"dataset": name, "kind": kind, "metric": metric, "rows": rows, "features": 5}
@@ -63,7 +54,12 @@ class Run:
         return key, rows
 
     def fit(self, dataset, method, skill, *place, layers=(), trials=(), dags=(), **extra):
-        """A finished task, which gets the share `skill` of its test rows wholly right."""
+        """A finished task, which gets the share `skill` of its test rows wholly right.
+
+        With `gives`, it has probabilities or scores that lean to its decisions. Without, it is a
+        result from before they were kept.
+        """
+        given = {name: extra.pop(name, None) for name in ("gives", "rule", "note")}
         uses = [{"key": f"dag{len(self.records)}-{k}", "rows": "train"} for k in range(len(dags))]
         key, rows = self.plan(dataset, method, *place, trials=len(trials), dags=uses, **extra)
         labels, y = self.data[dataset]
@@ -73,8 +69,16 @@ class Run:
             predicted[wrong, self.rng.integers(len(labels), size=len(wrong))] ^= 1
         else:
             predicted[wrong] = (predicted[wrong] + 1) % len(labels)
+        outputs, gives = Outputs(predicted), given.pop("gives")
+        if gives in ("probabilities", "scores"):
+            chosen = predicted if y.ndim == 2 else np.eye(len(labels))[predicted]
+            matrix = (0.5 * chosen + 0.5 * self.rng.random(chosen.shape)).astype(np.float32)
+            matrix /= 1 if y.ndim == 2 else matrix.sum(axis=1, keepdims=True)
+            outputs, given["fit"] = Outputs(predicted, **{gives: matrix}), key
+            self.matrices[key] = {"decision_scores" if gives == "scores" else gives: matrix}
         record = {
-            "scores": scored(actual, predicted),
+            "scores": all_scores(Truth(actual, len(labels), self.positives[dataset]), outputs),
+            **{"outputs": gives, **given},
             **{"status": "ok", "fit_seconds": 10 ** self.rng.uniform(-1, 2), "params": "{}"},
             "predict_seconds": 0.1,
             "layers": list(layers),
@@ -102,6 +106,8 @@ class Run:
         folder = RunFolder(self.place)
         with folder.claimed():
             folder.begin({"experiment": {"name": name}}, self.planned)
+            for key, columns in self.matrices.items():
+                folder.put_fit(key, columns, {})
             for record in self.records:
                 folder.put(*record)
             if gather:

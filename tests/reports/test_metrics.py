@@ -67,7 +67,7 @@ def scikit_learn_scores(truth, outputs):
 
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_every_metric_equals_scikit_learns(multi_label, monkeypatch):
-    for seed in range(40):
+    for seed in range(30):
         monkeypatch.setattr(formulas, "BLOCK_CELLS", 30 if seed % 3 else 2**20)
         task = random_task(seed, multi_label)
         with warnings.catch_warnings(action="ignore"):

@@ -15,9 +15,13 @@ import pytest
 from markdown_it import MarkdownIt
 from sklearn.metrics import precision_recall_fscore_support
 
+from chainforest.printing import print_leaderboard
+from reports.analysis.leaderboard import leaderboard
+from reports.analysis.metrics import METRICS, Metric
 from reports.html.exports import as_csv, as_latex
 from reports.html.page import write_report
 from reports.html.wording import p_equals
+from reports.store.location import RunFolderError
 from tests.reports.runs import Run, layer
 
 HOSTILE = ["<script>", "=1+1", "$x$", "a_b&c", '"><img src=x>', "a|*b*\\", "猫 {{ 7*7 }}"]
@@ -233,6 +237,111 @@ class TestAnswer:
             run.fit(name, "a", 0.3)
             run.fit(name, "b", 0.9)
         assert "b leads (mean rank 1.00 of 2), 0.200 ahead of a" in report(run).answer
+
+
+def printed(run, capsys):
+    tables = run.written().tables("results", "plan", "datasets").values()
+    print_leaderboard(leaderboard(*(own.to_pandas() for own in tables)))
+    return " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.usefixtures("undrawn")
+class TestMetrics:
+    def test_a_new_row_reaches_the_intervals_the_tests_and_the_page(self, run, monkeypatch):
+        def cost(truth, outputs):
+            return 100 * np.mean(1 - outputs.probabilities[np.arange(len(truth.y)), truth.y])
+
+        row = Metric("cost", "cost in cents", ("multi-class",), True, "probabilities", cost)
+        monkeypatch.setitem(METRICS, "cost", row)
+        run.dataset("d", metric="cost")
+        for method, skill in [("a", 0.5), ("b", 0.9)]:
+            run.fit("d", method, skill, gives="probabilities")
+        run.publish("d", "b", "cost", 99)
+        assert report(run).answer.startswith("b is best (cost in cents ")
+        best, worst = table(run, "leaderboard").itertuples()
+        assert 1 < best.low < best.cost < best.high < worst.low
+        [duel] = table(run, "comparisons").itertuples()
+        assert 1 < duel.low < duel.lead < duel.high
+        assert table(run, "published")["verdict"].tolist() == ["better"]
+        monkeypatch.delitem(METRICS, "cost")
+        with pytest.raises(RunFolderError, match="ranks d by 'cost', a metric that this"):
+            report(run)
+
+    @pytest.mark.parametrize("gather", [True, False])
+    def test_methods_without_the_metric_come_last_with_the_reason(self, run, gather):
+        run.dataset("d", ["no", "yes"], metric="roc_auc", positive="yes")
+        run.fit("d", "votes", 1, gives="decisions")
+        run.fit("d", "old", 1)
+        run.fit("d", "broken", 1, gives="decisions", note="its probabilities are unusable: NaN")
+        run.fit("d", "svm", 0.9, gives="scores")
+        run.fit("d", "forest", 0.6, gives="probabilities")
+        page = report(run, gather=gather)
+        assert re.match(r"svm is best \(ROC AUC 0.\d+ for class 'yes'\)", page.answer)
+        assert page.answer.endswith(
+            "There is no ROC AUC for votes: the method gives neither probabilities nor a decision "
+            "function. There is no ROC AUC for old: the results were stored before probabilities "
+            "were kept. There is no ROC AUC for broken: its probabilities are unusable: NaN."
+        )
+        assert "No log loss for svm and votes: the method gives no probabilities." in page.text
+        assert not re.search(r"\b(nan|None|NA)\b", page.text)
+        board = table(run, "leaderboard")
+        assert board["method"].tolist() == ["svm", "forest", "votes", "old", "broken"]
+        assert board["place"].count() == board["low"].count() == 2
+        assert table(run, "comparisons")["rival"].tolist() == ["forest"]
+
+    @pytest.mark.parametrize("datasets", ["d", "de"])
+    def test_no_method_has_the_metric(self, run, datasets):
+        for name in datasets:
+            run.dataset(name, rows=20, metric="log_loss")
+            run.fit(name, "svm", 0.9, gives="scores")
+        page = report(run)
+        assert page.answer.startswith(
+            ("There is no answer. There is no log", "There is no answer: no m")
+        )
+        assert "no log loss for svm: the method gives no probabilities." in page.text
+
+    def test_a_split_without_positives_is_left_out_for_all(self, run):
+        run.dataset("d", "ny", metric="roc_auc", positive="y")
+        parts = [np.flatnonzero(run.data["d"][1] == 0), np.arange(100), np.arange(100, 200)]
+        for k, rows in enumerate(parts):
+            for method in "ab":
+                run.fit("d", method, 0.8, f"fold-{k}", 0, rows, gives="scores")
+            run.fit("d", "part", 1, f"fold-{k}", 0, rows, gives="scores" if k < 2 else None)
+        assert "ROC AUC is undefined on 1 split, which" in report(run).text
+        assert table(run, "comparisons")["splits"].tolist() == [2]
+        assert table(run, "leaderboard")["score"].notna().tolist() == [True, True, False]
+
+    def test_the_standings_say_who_lacks_the_metric(self, run):
+        for name in "de":
+            run.dataset(name, rows=40, metric="log_loss")
+            run.fit(name, "svm", 1, gives="scores")
+            run.fit(name, "a", 0.3, gives="probabilities")
+            run.fit(name, "b", 0.9, gives="probabilities")
+        page = report(run)
+        assert "b leads (mean rank 1.00 of 2)" in page.answer
+        assert page.answer.endswith("told apart. Having no log loss leaves out svm.")
+        assert "unfinished" not in page.text
+
+    def test_the_rule_and_the_positive_class_are_named(self, run, capsys):
+        run.dataset("d", ["<no>", "<yes>"], metric="f1", positive="<yes>")
+        for repeat in range(2):
+            run.fit("d", "a", 0.9, "test", repeat, gives="scores", rule=f"threshold 0.{repeat + 3}")
+            run.fit("d", "b", 0.8, "test", repeat, gives="scores", rule=[None, "weights"][repeat])
+            run.fit("d", "c", 0.7, "test", repeat, gives="decisions")
+        for text in (report(run).text, printed(run, capsys)):
+            assert "The positive class, for F1 and ROC AUC, is '<yes>'." in text
+            for rule in ("threshold 0.3", "weights (a rule on 1 of 2 splits)", "its own"):
+                assert f": {rule}" in text
+
+    def test_short_tables_have_a_few_metrics_and_the_rest_are_in_reach(self, run, capsys):
+        run.dataset("d", kind="multi-label", metric="jaccard")
+        run.fit("d", "a", 0.9, gives="probabilities")
+        short, rest = report(run).text.split("All 12 metrics")
+        assert ("Ranking precision" in short, "Ranking precision" in rest) == (False, True)
+        heading = "method jaccard subset accuracy hamming loss macro f1 micro f1 fit s done"
+        assert heading in printed(run, capsys)
+        assert set(METRICS) <= set(table(run, "leaderboard"))
+        assert "| accuracy |" not in (run.place / "tables/leaderboard.md").read_text()
 
 
 @pytest.mark.parametrize("gather", [True, False])

@@ -114,16 +114,24 @@ def compared_by(metric, task, design, skills, rng):
     return best_first(fits, metric, target, groups)
 
 
-BOTH = ["log_loss", "roc_auc", "average_precision", "balanced_accuracy", "f1"]
-MULTI_LABEL = ["sample_f1", "jaccard", "ranking_precision"]
-CASES = [(name, task) for name in BOTH for task in TASKS]
-CASES += [(name, "six labels") for name in MULTI_LABEL]
-# The suite tries each metric on one test set, where its form matters. Measurements try all.
-IS_MEASURING = "SIMULATED_RUNS" in os.environ
-OTHER_DESIGNS = ["one test set, 3 seeds that matter", "one test set of 15 groups", "5 folds"]
+# The suite tries each metric once, on one test set, where its form matters.
+CASES = [
+    *((name, "two classes") for name in ("log_loss", "average_precision", "f1")),
+    ("balanced_accuracy", "four classes"),
+    *((name, "six labels") for name in ("roc_auc", "sample_f1", "jaccard", "ranking_precision")),
+]
+TRIED = ["one test set"]
+if "SIMULATED_RUNS" in os.environ:
+    CASES = [
+        (name, task)
+        for name, _ in CASES
+        for task in TASKS
+        if TASKS[task][0].multi_label or "multi-class" in METRICS[name].kinds
+    ]
+    TRIED += ["one test set, 3 seeds that matter", "one test set of 15 groups", "5 folds"]
 
 
-@pytest.mark.parametrize("design", ["one test set", *(OTHER_DESIGNS if IS_MEASURING else [])])
+@pytest.mark.parametrize("design", TRIED)
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_two_equal_methods_seldom_have_a_winner_by_any_metric(name, task, design):
     rng = np.random.default_rng(0)
