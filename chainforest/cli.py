@@ -151,8 +151,8 @@ def methods() -> None:
 @app.command()
 def datasets(data_dir: flags.DataDir = None) -> None:
     """List the data sets that are known by name."""
-    from chainforest.builtin_data import BUILT_IN
     from chainforest.data.catalogue import CATALOGUE, is_present
+    from chainforest.data.catalogue.built_in import BUILT_IN
 
     rows = [[name, e.kind, "built in", e.description, e.credit] for name, e in BUILT_IN.items()]
     for name, entry in CATALOGUE.items():

@@ -15,7 +15,9 @@ def is_estimator(thing: Any) -> bool:
 
 
 def method_tables(methods: Any) -> list[Any]:
-    """One method or any sequence of them, as names and tables. Each object gets its own name."""
+    """One method or a collection of them, as names and tables. Each object gets its own name."""
+    if isinstance(methods, Mapping) and "method" not in methods and "name" not in methods:
+        methods = methods.items()
     # A pipeline has items and a forest has trees, yet each is one method.
     is_one = isinstance(methods, Mapping) or hasattr(methods, "fit")
     given = [methods] if is_one or not isinstance(methods, Iterable) else methods
@@ -37,6 +39,8 @@ def method_tables(methods: Any) -> list[Any]:
 
 def _table(given: Any) -> dict[str, Any]:
     """An object is copied unfitted, so that neither the run nor the caller changes the other's."""
+    if isinstance(given, tuple) and len(given) == 2 and isinstance(given[0], str):
+        given = {"name": given[0], "method": given[1]}
     table = dict(given) if isinstance(given, Mapping) else {"method": given}
     if is_estimator(method := table.get("method")) and not inspect.isclass(method):
         from sklearn.base import clone  # slow to import
@@ -52,9 +56,11 @@ def _table(given: Any) -> dict[str, Any]:
 def _stem(estimator: Any) -> str:
     if inspect.isclass(estimator):
         return estimator.__name__
+    if not hasattr(estimator, "get_params"):
+        return type(estimator).__name__
     if isinstance(steps := getattr(estimator, "steps", None), list):
         return "+".join(_stem(step) for _, step in steps if step not in (None, "passthrough"))
-    inner = getattr(estimator, "estimator", None)
+    inner = estimator.get_params(deep=False).get("estimator")
     return type(estimator).__name__ + (f"({_stem(inner)})" if hasattr(inner, "fit") else "")
 
 

@@ -1,15 +1,12 @@
 """The `inspect` command: how a file is read, before any time is spent on a run."""
 
 import json
-import os
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from chainforest import flags
-from chainforest.errors import InputError, suggestion
 from chainforest.printing import print_table
 
 if TYPE_CHECKING:
@@ -32,11 +29,14 @@ def inspect(
     **reading: object,
 ) -> None:
     """Show how data is read: its rows, features and labels, and what looks wrong."""
+    from chainforest.data import load_dataset
     from chainforest.data.summary import summarise
 
     roles = {"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups}
-    given = {name: value for name, value in (roles | reading).items() if value is not None}
-    dataset = _load(source, data_dir, given)
+    given: dict[str, Any] = {
+        name: value for name, value in (roles | reading).items() if value is not None
+    }
+    dataset = load_dataset(source, data_dir=data_dir, **given)
     summary = summarise(dataset)
     if as_json:
         print(json.dumps(summary, indent=2))
@@ -47,24 +47,6 @@ def inspect(
     _print_frequencies(summary)
     for warning in dataset.warnings:
         print(f"Warning: {warning}")
-
-
-def _load(source: str, data_dir: str | None, given: Mapping[str, Any]) -> "Dataset":
-    from chainforest.builtin_data import BUILT_IN
-    from chainforest.data import catalogue, load_dataset
-
-    is_name = re.fullmatch(r"[\w-]+", source) and not os.path.exists(source)
-    if is_name and source not in BUILT_IN and source.lower() not in catalogue.CATALOGUE:
-        advice = suggestion(source, [*BUILT_IN, *catalogue.CATALOGUE])
-        raise InputError(f"'{source}' is neither a file nor a data set. {advice}")
-    if source not in BUILT_IN:
-        return load_dataset(source, data_dir=data_dir, **given)
-    if given:
-        flag = next(iter(given)).replace("_", "-")
-        raise InputError(
-            f"--{flag} says how to read a data file, so it does not apply to {source}."
-        )
-    return BUILT_IN[source].load(source)
 
 
 def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:

@@ -10,14 +10,15 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from chainforest.builtin_data import BUILT_IN
 from chainforest.data import Dataset, catalogue, load_dataset
+from chainforest.data.catalogue.built_in import BUILT_IN
+from chainforest.data.catalogue.names import RECIPES as RECIPES
+from chainforest.data.catalogue.names import Named, resolve
 from chainforest.data.options import as_list, read_options
-from chainforest.errors import InputError, suggestion
+from chainforest.errors import InputError
 from chainforest.estimator_objects import method_tables
 from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
 
-RECIPES = ("demo", "rbcc-paper", "stacking-paper")
 DATA_OPTIONS = ("test", "labels", "target", "drop", "groups")
 SECTION_OF = {"trials": "tuning", "workers": "resources", "time_limit": "resources"}
 
@@ -34,16 +35,15 @@ def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
     plain = {name: _plain(name, value) for name, value in options.items() if value is not None}
     given = {name: v for name, v in plain.items() if v or not isinstance(v, list | dict)}
     reading = {name: given.pop(name) for name in (*DATA_OPTIONS, "read") if name in given}
-    text = source.name if isinstance(source, Dataset) else os.fspath(source)
-    is_experiment = text in RECIPES or text.lower().endswith(".toml")
-    if reading and (is_experiment or isinstance(source, Dataset) or text in BUILT_IN):
-        flag = next(iter(reading.get("read", reading))).replace("_", "-")
-        raise InputError(f"--{flag} says how to read a data file, so it does not apply to {text}.")
+    named = Named("built-in", source.name) if isinstance(source, Dataset) else resolve(source)
+    if named.is_experiment or named.meaning == "built-in":
+        named.refuse_reading_options(reading.get("read", reading))
+    text = named.name
     content: dict[str, Any]
-    if isinstance(source, Dataset) or not is_experiment:
+    if not named.is_experiment:
         content = {"name": Path(text).name.split(".")[0], "datasets": [{"source": text, **reading}]}
     else:
-        content = _read_experiment(text)
+        content = _read_experiment(named)
         parse_experiment(content, text)  # so that the file's faults are blamed on the file
         for entry in content["datasets"]:
             if isinstance(entry.get("methods"), str):
@@ -74,29 +74,34 @@ def load_sources(experiment: Experiment, source: Any, data_dir: Any) -> list[Sou
 
 def _load_all(experiment: Experiment, data_dir: Any) -> Iterator[Source]:
     for entry in experiment.datasets:
-        name, listed = entry.source, catalogue.CATALOGUE.get(entry.source)
+        named = resolve(entry.source)
         options = entry.model_dump(include=set(DATA_OPTIONS), exclude_none=True)
         read_options(entry.read)
-        if name in BUILT_IN:
-            if unused := [*options, *entry.read]:
-                raise InputError(f"'{unused[0]}' says how to read a file, but {name} is built in.")
-            yield Source(entry, BUILT_IN[name].load(entry.name or name), BUILT_IN[name].credit)
+        if entry.optional and not _is_present(named, data_dir):
+            print(f"Leaving out {named.name}: its files are not present.", file=sys.stderr)
             continue
-        is_present = catalogue.is_present(name, data_dir) if listed else os.path.exists(name)
-        if entry.optional and not is_present:
-            print(f"Leaving out {name}: its files are not present.", file=sys.stderr)
-            continue
-        if not (listed or is_present or Path(name).suffix or os.sep in name):
-            known = [*RECIPES, *BUILT_IN, *catalogue.CATALOGUE]
-            raise InputError(f"'{name}' is no file, recipe or data set. {suggestion(name, known)}")
-        data = load_dataset(name, name=entry.name, data_dir=data_dir, **options, **entry.read)
-        yield Source(entry, data, listed.credit if listed else None)
+        data = load_dataset(named.name, name=entry.name, data_dir=data_dir, **options, **entry.read)
+        yield Source(entry, data, _credit(named))
 
 
-def _read_experiment(source: str) -> dict[str, Any]:
-    is_recipe = source in RECIPES
+def _is_present(named: Named, data_dir: Any) -> bool:
+    if named.meaning == "catalogue":
+        return catalogue.is_present(named.name, data_dir)
+    return named.meaning == "built-in" or os.path.exists(os.path.expanduser(named.name))
+
+
+def _credit(named: Named) -> str | None:
+    if named.meaning == "built-in":
+        return BUILT_IN[named.name].credit
+    return catalogue.CATALOGUE[named.name].credit if named.meaning == "catalogue" else None
+
+
+def _read_experiment(named: Named) -> dict[str, Any]:
+    source, is_recipe = named.name, named.meaning == "recipe"
     file = (
-        resources.files("chainforest") / "recipes" / f"{source}.toml" if is_recipe else Path(source)
+        resources.files("chainforest") / "recipes" / f"{source}.toml"
+        if is_recipe
+        else Path(source).expanduser()
     )
     try:
         content = tomllib.loads(file.read_bytes().decode("utf-8-sig"))
@@ -109,7 +114,9 @@ def _read_experiment(source: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{source} is not valid TOML: {error}.") from None
     if isinstance(content.get("datasets"), list):
-        content["datasets"] = [_beside(Path(source).parent, entry) for entry in content["datasets"]]
+        content["datasets"] = [
+            _beside(Path(source).expanduser().parent, entry) for entry in content["datasets"]
+        ]
     return {"name": Path(source).stem, **content}
 
 
@@ -118,10 +125,10 @@ def _beside(folder: Path, entry: Any) -> Any:
     entry = {"source": entry} if isinstance(entry, str) else entry
     for key in ("source", "test", "labels") if isinstance(entry, dict) else ():
         value = entry.get(key)
-        if not isinstance(value, str) or value in BUILT_IN or value in catalogue.CATALOGUE:
+        if not isinstance(value, str):
             continue
-        is_path = value.lower().endswith(".xml") if key == "labels" else Path(value).suffix
-        if is_path or (key != "labels" and (folder / value).exists()):
+        is_xml = value.lower().endswith(".xml")
+        if is_xml if key == "labels" else resolve(value, folder).meaning == "file":
             entry[key] = str(folder / os.path.expanduser(value))
     return entry
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from chainforest.data import catalogue
+from chainforest.data.catalogue.built_in import BUILT_IN
+from chainforest.data.catalogue.names import resolve
 from chainforest.data.checks import find_warnings
 from chainforest.data.columns.features import (
     columns_except,
@@ -38,7 +40,7 @@ from chainforest.data.tables.parts import (
 )
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
-from chainforest.errors import InputError, suggestion
+from chainforest.errors import InputError
 
 
 def load_dataset(
@@ -46,7 +48,7 @@ def load_dataset(
     y: Any = None,
     *,
     test: Any = None,
-    labels: str | os.PathLike[str] | Sequence[str] | None = None,
+    labels: str | os.PathLike[str] | Iterable[Any] | None = None,
     target: str | None = None,
     drop: str | Iterable[str] | None = (),
     groups: Any = None,
@@ -62,7 +64,17 @@ def load_dataset(
     given. `groups` is a column's name or one value per row. `options` are ReadOptions' fields.
     """
     reading = read_options(options)
-    entry = _catalogue_entry(source)
+    if not (labels is None or isinstance(labels, str | os.PathLike)):
+        labels = as_list(labels)
+    entry = None
+    if isinstance(source, str | os.PathLike):
+        (named := resolve(source)).refuse_unless_data()
+        if named.meaning == "built-in":
+            given = {"y": y, "test": test, "labels": labels, "target": target, "groups": groups}
+            given |= {"drop": as_list(drop) or None, **options}
+            named.refuse_reading_options(key for key, value in given.items() if value is not None)
+            return BUILT_IN[named.name].load(name or named.name)
+        entry = catalogue.CATALOGUE[named.name] if named.meaning == "catalogue" else None
     if entry is not None:
         paths = _catalogue_files(entry, data_dir)
         source = paths[0]
@@ -107,20 +119,6 @@ def load_dataset(
     )
     noted = [w for part in parts for t in (part.table, part.outcome_table) for w in t.warnings]
     return replace(dataset, warnings=tuple(dict.fromkeys(noted + find_warnings(dataset))))
-
-
-def _catalogue_entry(source: Any) -> catalogue.Entry | None:
-    """A file of that name comes first."""
-    if not isinstance(source, str | os.PathLike) or os.path.isfile(source):
-        return None
-    text = os.fspath(source)
-    entry = catalogue.CATALOGUE.get(text.lower())
-    if entry is None and re.fullmatch(r"[\w-]+", text) and not os.path.exists(text):
-        raise InputError(
-            f"'{text}' is neither a file nor a data set in the catalogue. "
-            f"{suggestion(text, catalogue.CATALOGUE)}"
-        )
-    return entry
 
 
 def _catalogue_files(entry: catalogue.Entry, data_dir: Any) -> list[Path]:

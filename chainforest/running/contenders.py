@@ -19,8 +19,13 @@ from chainforest.experiment import MethodEntry
 from chainforest.methods import Method, find_method, method_of_class, rows_of_class
 from chainforest.running.content import Contents, source_digests
 from chainforest.running.identity import to_json
-from chainforest.running.own_code import has_no_file, shippable, uninstalled_modules
-from chainforest.running.parameters import takes, with_parameters
+from chainforest.running.own_code import (
+    differs_from_file,
+    has_no_file,
+    shippable,
+    uninstalled_modules,
+)
+from chainforest.running.parameters import refuse_lost, takes, with_parameters
 from chainforest.shadowing import allow_imports_from_current_folder
 from rbcc.graph import check_edges
 from rbcc.structure import DagRequest
@@ -136,7 +141,7 @@ def _own_code(
         named = sys.modules[method.estimator.partition(":")[0]]
         modules = uninstalled_modules([named, *bases, *entry.params.values()])
         code += source_digests(modules)
-        if any(map(has_no_file, bases)):
+        if any(map(has_no_file, bases)) or any(map(differs_from_file, shippable(modules))):
             code.append(contents.of(type(estimator)))
     else:
         modules = []
@@ -171,6 +176,8 @@ def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> A
         estimator = (factory.paper if entry.paper else factory)(**{**method.params, **direct})
     if not is_estimator(estimator):
         raise ValueError("it is not a scikit-learn estimator, with fit, predict and get_params")
+    if direct and type(estimator) is factory:
+        refuse_lost(estimator, direct)
     estimator = _set(estimator, {n: v for n, v in entry.params.items() if n not in direct})
     if hasattr(estimator, "dag_request") and estimator.dag_request() is None:
         estimator.set_params(dag=check_edges(estimator.dag, len(labels), labels))

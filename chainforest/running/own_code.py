@@ -1,11 +1,15 @@
 """Tell a user's own modules from installed libraries, and find those that can travel by value."""
 
+import ast
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from enum import EnumType
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from chainforest.shadowing import PACKAGES
@@ -45,6 +49,49 @@ def has_no_file(own: type) -> bool:
 
 def has_origin(module: ModuleType | None) -> bool:
     return bool(getattr(module, "__spec__", None) or getattr(module, "__file__", None))
+
+
+def differs_from_file(module: ModuleType) -> bool:
+    """Whether a constant was reassigned after the import, or the file edited without a reload."""
+    file = str(module.__file__)
+    try:
+        tree = ast.parse(Path(file).read_bytes())
+    except (SyntaxError, ValueError):
+        return file.endswith(".py")
+    compiled = set(_bodies(compile(tree, file, "exec", dont_inherit=True)))
+    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
+    scopes = [(module, tree), *((vars(module).get(node.name), node) for node in classes)]
+    for owner, scope in scopes:
+        live = getattr(owner, "__dict__", {})
+        constants = {} if isinstance(owner, EnumType) else _constants(scope)
+        if any(name in live and repr(live[name]) != shown for name, shown in constants.items()):
+            return True
+        codes = (own.__code__ for own in live.values() if inspect.isfunction(own))
+        if any(own.co_filename == file and next(_bodies(own)) not in compiled for own in codes):
+            return True
+    return False
+
+
+def _constants(scope: ast.Module | ast.ClassDef) -> dict[str, str]:
+    """The literals that it assigns, to names that nothing else in it assigns."""
+    names = (node for node in ast.walk(scope) if isinstance(node, ast.Name))
+    times = Counter(node.id for node in names if isinstance(node.ctx, ast.Store))
+    found = {}
+    for node in scope.body:
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                if value and times[name] == 1:
+                    with suppress(ValueError, TypeError):
+                        found[name] = repr(ast.literal_eval(value))
+    return found
+
+
+def _bodies(code: CodeType) -> Iterator[tuple[Any, ...]]:
+    inner = [own for own in code.co_consts if isinstance(own, CodeType)]
+    constants = [(type(own), own) for own in code.co_consts if not isinstance(own, CodeType)]
+    yield code.co_qualname, code.co_code, code.co_names, *constants
+    for own in inner:
+        yield from _bodies(own)
 
 
 def shippable(modules: Iterable[ModuleType]) -> list[ModuleType]:

@@ -25,6 +25,17 @@ def with_parameters(estimator: Any, params: Mapping[str, Any]) -> Any:
     return estimator
 
 
+def refuse_lost(estimator: Any, params: Mapping[str, Any]) -> None:
+    """Each fit rebuilds an estimator from `get_params`, and would drop the rest in silence."""
+    named = {*estimator.get_params(), *inspect.signature(type(estimator)).parameters}
+    for name, value in params.items():
+        if name not in named and value is not None:
+            raise ValueError(
+                f"'{name}' would be lost, since get_params of {type(estimator).__name__} does not "
+                "return it. Name it in __init__, or return it from get_params"
+            )
+
+
 def _rebuilt(estimator: Any, name: str, value: Any) -> Any:
     known = estimator.get_params()
     path, _, own = name.rpartition("__")
@@ -32,11 +43,7 @@ def _rebuilt(estimator: Any, name: str, value: Any) -> Any:
     if not (hasattr(owner, "get_params") and takes(type(owner), own)):
         raise ValueError(f"unknown parameter '{name}'. {suggestion(name, known)}")
     owner = type(owner)(**{**owner.get_params(deep=False), own: value})
-    if value is not None and own not in owner.get_params(deep=False):
-        raise ValueError(
-            f"'{name}' would be lost, since get_params of {type(owner).__name__} does not "
-            "return it. Name it in __init__, or return it from get_params"
-        )
+    refuse_lost(owner, {own: value})
     if not path:
         return owner
     estimator.set_params(**{path: owner})

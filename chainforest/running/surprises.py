@@ -23,18 +23,16 @@ def folder_warnings(
     prints = {row["dataset"]: row["fingerprint"] for row in tables["datasets"].to_pylist()}
     now = {source.data.fingerprint: source for source in sources}
     if replaced := [name for name, own in prints.items() if own not in now]:
-        names = [source.data.name for source in sources]
         files = [entry["source"] for entry in before["datasets"]]
         called = files if len(files) == len(replaced) else replaced
-        what = "other data named " if set(replaced) <= set(names) else ""
         yield (
-            f"{shown} holds a run on {what}{', '.join(called)}, and this run replaces its tables "
-            "and report. Its results stay stored: repeat that run to get them back, and give "
-            "each its own --out to keep both."
+            f"{shown} holds a run on other data ({', '.join(called)}), and this run replaces its "
+            "tables and report. Its results stay stored: repeat that run to get them back, and "
+            "give each its own --out to keep both."
         )
     kept: dict[str, None] = {}
     dropped: dict[str, None] = {}
-    for name in prints.keys() - replaced:
+    for name in (name for name in prints if name not in replaced):
         wanted = _method_names(experiment, now[prints[name]])
         earlier = finished.loc[finished["dataset"] == name, "method"]
         kept |= dict.fromkeys(wanted)
@@ -43,7 +41,7 @@ def folder_warnings(
         yield (
             f"this run leaves {', '.join(dropped)} out of the tables and the report in {shown}. "
             f"The results stay stored: to get them back without refitting, "
-            f"{_remedy(before, experiment, [*dropped, *kept])}."
+            f"{_remedy(before, experiment, list(dropped | kept))}."
         )
 
 
@@ -58,5 +56,5 @@ def _remedy(before: dict[str, Any], experiment: Experiment, names: list[str]) ->
     """A flag can name only a method that has no settings, or one of an experiment file."""
     entries = [*before.get("methods", ()), *(e.model_dump() for e in experiment.methods or ())]
     if any(e.get(key) for e in entries for key in ("name", "params", "space", "paper", OBJECTS)):
-        return "run again with those methods too, given as they were before"
-    return f"run again with --methods {','.join(dict.fromkeys(names))}"
+        return f"repeat the earlier run with all of {', '.join(names)}, each given as before"
+    return f"repeat the earlier command with --methods {','.join(names)}"

@@ -161,4 +161,4 @@ def test_a_run_exports_its_own_model_after_another_took_its_folder(shared_ray, t
         for labels in (frame.columns[-3:], frame.columns[-2:])
     )
     assert chainforest.export(first, tmp_path / "m").labels == ("a", "b", "c")
-    assert "holds a run on other data named" in capsys.readouterr().err
+    assert "holds a run on other data" in capsys.readouterr().err
