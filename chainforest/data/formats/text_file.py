@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import CharsetMatch, from_bytes
 from charset_normalizer.utils import iana_name, identify_sig_or_bom
@@ -93,17 +94,21 @@ def _rank(match: CharsetMatch) -> tuple[bool, float]:
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    """Whole lines. Latin-1 leaves each byte as it is, and finds every kind of line end."""
+    """The file in whole lines, so that no letter is cut in two."""
+    rest = b""
     with _text(path, "latin-1") as text:
-        while block := text.read(_BLOCK_BYTES):
-            if len(rest := text.readline(limits.MAX_LINE_BYTES)) == limits.MAX_LINE_BYTES:
+        stream: Any = text.buffer
+        while block := rest + stream.read(_BLOCK_BYTES):
+            end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1 if stream.peek(1) else len(block)
+            if len(rest := block[end:]) >= limits.MAX_LINE_BYTES:
                 raise line_error(
                     path,
                     _unreadable_line(path, "latin-1"),
                     f"the line is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB. "
                     "A table has one row on each line.",
                 )
-            yield (block + rest).encode("latin-1")
+            if end:
+                yield block[:end]
 
 
 @contextmanager
