@@ -10,6 +10,7 @@ from chainforest.errors import InputError
 def write(tmp_path):
     def write_file(content, name="table.csv"):
         path = tmp_path / name
+        path.unlink(missing_ok=True)  # overwriting waits for the disk
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 

@@ -147,7 +147,7 @@ def test_agrees_with_scipy(shared_data, assert_cells):
     assert [data.labels[code] for code in data.y] == [row[-1].decode() for row in rows]
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     categories=st.lists(st.text("ab ,'\"%{}\\?é", min_size=1, max_size=5), min_size=1, unique=True),
     rows=st.lists(

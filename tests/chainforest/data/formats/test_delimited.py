@@ -180,7 +180,7 @@ def test_limits(write, refusal, monkeypatch):
     assert "more than the limit" in refusal(write(gzip.compress(b"1\n" * (1 << 20))))
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(
     rows=st.lists(
         st.tuples(

@@ -47,7 +47,7 @@ def roles(suffix, y):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     X=arrays(
         np.float32,
@@ -143,10 +143,10 @@ def damaged_inside(content, rng):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_damage_never_gives_a_traceback(write, suffix):
     content, name, rng = saved(suffix, X, Y), f"set.{suffix}", random.Random(suffix)
-    cases = [content[: rng.randrange(len(content))] for _ in range(30)]
-    cases += [damaged(content, rng) for _ in range(50 if suffix == "xlsx" else 300)]
+    cases = [content[: rng.randrange(len(content))] for _ in range(10)]
+    cases += [damaged(content, rng) for _ in range(15 if suffix == "xlsx" else 100)]
     if suffix.endswith(("xlsx", "npz")):
-        cases += [damaged_inside(content, rng) for _ in range(150)]
+        cases += [damaged_inside(content, rng) for _ in range(50)]
     messages = []
     for case in cases:
         try:

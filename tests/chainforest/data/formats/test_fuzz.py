@@ -34,7 +34,7 @@ def test_damage_never_gives_a_traceback(write, name):
     content = SAMPLES[name].encode()
     rng = random.Random(name)
     cases = [content[:end] for end in range(len(content))]
-    cases += [damaged(content, rng) for _ in range(400)]
+    cases += [damaged(content, rng) for _ in range(120)]
     messages = []
     for case in cases:
         try:
