@@ -1,11 +1,17 @@
-"""Run chainforest as a user does: in a process of its own."""
+"""Run chainforest's commands, in a process of their own or in this one."""
 
+import io
 import os
 import subprocess
 import sys
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
+import pytest
+
+from chainforest.__main__ import main
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "chainforest"]
@@ -25,6 +31,35 @@ def chainforest(*arguments, cwd=None, env=None, expect=0):
     )
     assert done.returncode == expect, done.stdout + done.stderr
     return done
+
+
+def in_process(*arguments, expect=0):
+    """Seconds quicker than `chainforest`. A run that has work to do needs `shared_ray`."""
+    command, out, err = ["chainforest", *map(str, arguments)], io.StringIO(), io.StringIO()
+    with (
+        patch.object(sys, "argv", command),
+        patch("ray.init", lambda **_: pytest.fail("Ray was started")),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    done = subprocess.CompletedProcess(command, stop.value.code, out.getvalue(), err.getvalue())
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done
+
+
+@contextmanager
+def working_in(folder):
+    """Change to a user's folder, and afterwards forget the modules that were imported from it."""
+    with chdir(folder), patch.object(sys, "path", list(sys.path)):
+        before = set(sys.modules)
+        try:
+            yield folder
+        finally:
+            for name in set(sys.modules) - before:
+                if (Path(folder) / f"{name}.py").exists():
+                    del sys.modules[name]
 
 
 def table(run, name="results"):

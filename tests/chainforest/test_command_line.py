@@ -5,24 +5,21 @@ import sys
 
 import pytest
 
-from chainforest.__main__ import main
 from chainforest.builtin_data import known_dag
 from chainforest.methods import METHODS
-from tests.commands import as_frame, chainforest, environment
+from tests.commands import as_frame, chainforest, environment, in_process
 
 
 @pytest.fixture
-def call(tmp_path, monkeypatch, capsys):
-    """Runs a command in this process and gives its exit code and output. Ray may not start."""
+def call(tmp_path, monkeypatch):
+    """Runs a command in this process and gives its output. Ray may not start."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ray.init", lambda **_: pytest.fail("Ray was started"))
+    monkeypatch.setattr("ray.is_initialized", lambda: False)  # the shared one may be up
     as_frame(known_dag(n_rows=40)).to_csv("data.csv", index=False)
 
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["chainforest", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, "".join(capsys.readouterr())
+    def run(line, expect=0):
+        done = in_process(*line.split(), expect=expect)
+        return done.stdout + done.stderr
 
     return run
 
@@ -59,17 +56,16 @@ def test_help_imports_neither_torch_nor_ray(arguments):
     ],
 )
 def test_bad_input_is_one_message_and_exit_code_2(call, tmp_path, line, message):
-    code, output = call(line)
-    assert code == 2
+    output = call(line, expect=2)
     assert output.count("Error: ") == 1 + ("No module" in message)
     assert message in output
     assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
 
 
 def test_the_listings_name_every_method_and_data_set(call):
-    _, output = call("methods")
+    output = call("methods")
     assert all(f" {method.name} " in output for method in METHODS)
-    _, output = call("datasets")
+    output = call("datasets")
     assert all(f" {name} " in output for name in ("digits", "scene", "gesture-a1", "sonar"))
 
 
@@ -78,6 +74,4 @@ def test_a_users_module_of_the_same_name_as_ours_is_named(call, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("raise SystemExit('the wrong module ran')")
     assert f"{tmp_path / name} hides" in chainforest("run", "demo", cwd=tmp_path, expect=2).stderr
-    code, output = call("run demo")
-    assert code == 2
-    assert f"{tmp_path / name} hides" in output
+    assert f"{tmp_path / name} hides" in call("run demo", expect=2)

@@ -9,6 +9,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
+from chainforest.blending import members
 from chainforest.methods import METHODS
 from stacking import base
 from tests.estimators import peak_bytes, shrunk
@@ -22,7 +23,9 @@ SMALL = {
     "learning_rate": 0.01,
     "n_neighbors": 5,
 }
-
+# For tests of form, in which it does not matter what is learned.
+TINY = {"n_estimators": 2, "epochs": 1}
+CHECKS_OF_ACCURACY = {"check_classifiers_train", "check_classifiers_classes"}
 
 # The second wants row order to change nothing in the seventh digit, which float32 BLAS cannot give.
 NOT_APPLICABLE = {"check_array_api_input", "check_methods_sample_order_invariance"}
@@ -37,7 +40,8 @@ def test_scikit_learns_checks(model):
     ran = 0
     for estimator, check in estimator_checks_generator(model):
         if check.func.__name__ not in NOT_APPLICABLE:
-            check(estimator)
+            needs_accuracy = check.func.__name__ in CHECKS_OF_ACCURACY
+            check(estimator if needs_accuracy else shrunk(clone(estimator), TINY))
             ran += 1
     assert ran > 35 or isinstance(model, DummyClassifier)
 
@@ -54,10 +58,8 @@ def test_string_classes_and_missing_values(model):
 
 
 def test_roc_auc_works_on_two_classes(model):
-    least = 0.5 if isinstance(model, DummyClassifier) else 0.85
-    assert (
-        cross_val_score(model, *classed_rows(n_classes=2), cv=2, scoring="roc_auc").min() >= least
-    )
+    auc = cross_val_score(model, *classed_rows(n_classes=2), cv=2, scoring="roc_auc").min()
+    assert auc == 0.5 if isinstance(model, DummyClassifier) else auc >= 0.85
 
 
 @pytest.mark.filterwarnings("ignore:Number of classes in training fold")
@@ -76,23 +78,24 @@ def test_sparse_and_dense_inputs_agree(model, padding):
     X, y = classed_rows()
     X = np.hstack([X * (X > 0), np.eye(len(X), padding, dtype=np.float32)])
     X[3, 1] = np.nan
-    dense = clone(model).fit(X, y).predict_proba(X)
+    dense = clone(shrunk(model, {"epochs": 2})).fit(X, y).predict_proba(X)
     np.testing.assert_array_equal(
         model.fit(sparse.coo_matrix(X), y).predict_proba(sparse.csc_array(X)), dense
     )
 
 
-def test_a_million_sparse_columns_are_never_made_dense(model):
+def test_a_million_sparse_columns_are_never_made_dense(model, monkeypatch):
+    monkeypatch.setattr(members, "MOST_CENTRES", 100)  # dense, even these would break the bound
     X = sparse.random_array((10_000, 1_000_000), density=5e-6, dtype=np.float32, rng=0).tocsr()
     y = (np.arange(10_000) < 30).astype(int)
-    model = shrunk(model, {"n_estimators": 2, "max_depth": 2, "epochs": 1})
+    model = shrunk(model, {"n_estimators": 2, "max_depth": 2, "epochs": 1, "C": 1e-4})
     svm_kernel = 8 * len(y) ** 2 * (getattr(model, "meta", "") == "svm")
     assert peak_bytes(lambda: model.fit(X, y).predict(X[:500])) < 300e6 + svm_kernel
 
 
 def test_predictions_working_memory_does_not_grow_with_the_rows(model, monkeypatch):
     monkeypatch.setattr(base, "MOST_ROWS_AT_ONCE", 200)
-    model.fit(*classed_rows())
+    shrunk(model, {"epochs": 1}).fit(*classed_rows())
     few, many = (classed_rows(n_rows)[0] for n_rows in (400, 8000))
     output = 3 * 8 * len(many)
     assert (

@@ -155,7 +155,10 @@ def test_too_wide_for_exact_is_an_error_by_name_and_a_fallback_by_default(model)
     with pytest.raises(ValueError, match="too wide"):
         model.set_params(decoder="exact", epochs=1, n_networks=1).fit(features, Y)
     model.set_params(decoder="auto").fit(features, Y)
-    assert model.predict(features).shape == model.predict_proba(features).shape == Y.shape
+    predicted, probabilities = model.predict(features[:10]), model.predict_proba(features[:10])
+    assert predicted.shape == probabilities.shape == (10, 18)
+    assert np.isin(predicted, [0, 1]).all()
+    assert ((probabilities >= 0) & (probabilities <= 1)).all()
 
 
 def test_top_k_starts_with_the_prediction_and_sums_to_one_over_all_sets():

@@ -1,3 +1,5 @@
+import ast
+import inspect
 import os
 import subprocess
 import sys
@@ -8,6 +10,7 @@ import pytest
 from pgmpy.causal_discovery import HillClimbSearch
 from pgmpy.ci_tests import ChiSquare, FisherZ
 from pgmpy.structure_score import BIC, BICGauss
+from scipy.linalg import hadamard
 from sklearn.metrics import mutual_info_score
 
 from chainforest.builtin_data import KNOWN_DAG, known_dag
@@ -15,6 +18,7 @@ from rbcc import RBCCClassifier, learn_dag
 from rbcc.graph import LabelDag
 from rbcc.structure import LEARNERS
 from rbcc.structure.statistics import DiscreteStatistics, GaussianStatistics
+from tests.commands import environment
 from tests.generators import labelled_rows
 
 TREE = ((0, 1), (0, 2), (1, 3), (1, 4), (2, 5), (5, 6), (5, 7))
@@ -88,24 +92,24 @@ def test_hill_climbing_scores_no_worse_than_stock_pgmpy():
     assert totals[0] >= totals[1] - 1e-6
 
 
-def test_the_dag_is_the_same_under_ten_hash_seeds():
-    script = """
-import numpy as np
-from rbcc import learn_dag
-random = np.random.default_rng(0)
-X, Y = random.normal(size=(200, 2)), random.integers(2, size=(200, 2))[:, [0, 0, 1]]
-print([learn_dag(X, Y, learner) for learner in ("hill-climb", "pc", "chow-liu")])
-"""
-    outputs = set()
-    for pair in np.arange(10).reshape(5, 2):
-        environments = [{**os.environ, "PYTHONHASHSEED": str(seed)} for seed in pair]
-        command = [sys.executable, "-c", script]
-        started = [subprocess.Popen(command, env=e, stdout=subprocess.PIPE) for e in environments]
-        outputs |= {process.communicate()[0].decode() for process in started}
-    assert len(outputs) == 1
-    climbed, constrained, tree = eval(outputs.pop())
-    assert skeleton(climbed) == skeleton(constrained) == {frozenset({0, 1})}
-    assert {label for edge in tree for label in edge} == {0, 1, 2}
+def tied_dags():
+    """Ten pairs of twins and a lone label, exactly independent. Each twin is as good a parent."""
+    Y = hadamard(64)[:, 1:12].repeat(2, axis=1)[:, :-1] > 0
+    return [learn_dag(np.zeros((64, 1)), Y, learner) for learner in LEARNERS]
+
+
+def test_ties_break_alike_under_another_hash_seed():
+    seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    imports = "import numpy as np; from scipy.linalg import hadamard; from rbcc.structure import *"
+    script = f"{imports}\n{inspect.getsource(tied_dags)}\nprint(tied_dags())"
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment(PYTHONHASHSEED=seed), text=True
+    )
+    climbed, constrained, tree = tied_dags()
+    assert ast.literal_eval(output) == [climbed, constrained, tree]
+    twins = skeleton((label, label + 1) for label in range(0, 20, 2))
+    assert skeleton(climbed) == skeleton(constrained) == twins < skeleton(tree)
+    assert {label for edge in tree for label in edge} == set(range(21))
 
 
 @pytest.mark.parametrize(
