@@ -111,9 +111,9 @@ def metric_advice(metric_name: str, class_counts: Sequence[int]) -> str | None:
     share = max(present) / sum(present)
     if max(present) < UNEVEN_RATIO * min(present) or share < UNEVEN_SHARE:
         return None
-    better = "roc_auc, average_precision or f1" if len(present) == 2 else "macro_f1"
+    better = "roc_auc, average_precision, f1" if len(present) == 2 else "macro_f1"
     return (
         f"The classes are very uneven: always answering the commonest is right for "
         f"{math.floor(1000 * share) / 10:g}% of the rows, so accuracy says little about the rest. "
-        f"Consider --metric balanced_accuracy, or {better}."
+        f"Consider another --metric: {better} or balanced_accuracy."
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from reports.analysis.leaderboard import main_metrics, scored_metrics
-from reports.analysis.metrics import Metric
+from reports.analysis.metrics import Metric, metrics_for
 from reports.analysis.study import Study
 from reports.html.figures.canvas import Picture
 from reports.html.figures.dags import dag_figure
@@ -39,6 +39,12 @@ class Chapter:
     @property
     def all_metrics(self) -> list[Metric]:
         return scored_metrics(self.study.board) if len(self.study.board) else []
+
+    @property
+    def further_metrics(self) -> list[Metric]:
+        """Those that the leaderboard leaves out, whether they have values or not."""
+        main = self.main_metrics
+        return [metric for metric in metrics_for(self.study.kind) if metric not in main]
 
     @property
     def skipped(self) -> dict[str, list[str]]:

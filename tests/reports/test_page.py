@@ -300,6 +300,11 @@ class TestMetrics:
         )
         assert "no log loss for svm: the method gives no probabilities." in page.text
 
+    def test_a_metric_that_no_method_has_is_explained(self, run):
+        run.dataset("d")
+        run.fit("d", "svm", 0.9, gives="scores")
+        assert "No log loss for svm: the method gives no probabilities." in report(run).text
+
     def test_a_split_without_positives_is_left_out_for_all(self, run):
         run.dataset("d", "ny", metric="roc_auc", positive="y")
         parts = [np.flatnonzero(run.data["d"][1] == 0), np.arange(100), np.arange(100, 200)]
