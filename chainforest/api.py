@@ -135,7 +135,7 @@ def run(
     finished = Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
     datasets = {source.data.name: source.data for source in sources}
     LIVE[finished] = Live(
-        experiment, datasets, finished.leaderboard.copy(), trials.copy(), contents
+        experiment, datasets, finished.leaderboard.copy(), finished.trials.copy(), contents
     )
     return finished
 

@@ -130,7 +130,7 @@ def _local(workers: int | None) -> Iterator[None]:
 
 def _forget_token() -> None:
     """Ray reads its token once in a process, and would show it to the next cluster too."""
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     AuthenticationTokenLoader.instance().reset_cache()
 

@@ -60,8 +60,8 @@ def differs_from_file(module: ModuleType) -> bool:
         return file.endswith(".py")
     compiled = set(_bodies(compile(tree, file, "exec", dont_inherit=True)))
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    scopes = [(module, tree), *((vars(module).get(node.name), node) for node in classes)]
-    for owner, scope in scopes:
+    scopes: list[tuple[Any, Any]] = [(vars(module).get(node.name), node) for node in classes]
+    for owner, scope in [(module, tree), *scopes]:
         live = getattr(owner, "__dict__", {})
         constants = {} if isinstance(owner, EnumType) else _constants(scope)
         if any(name in live and repr(live[name]) != shown for name, shown in constants.items()):
