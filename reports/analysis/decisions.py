@@ -89,11 +89,22 @@ def _f1_threshold(probabilities: np.ndarray, y: np.ndarray, trust: float) -> flo
     return cuts.best_threshold(probabilities, trust * y + (1 - trust) * probabilities)
 
 
+def _beats_the_shares(truth: Truth, probabilities: np.ndarray) -> bool:
+    """By Akaike's criterion: the slope is the one parameter that the classes' shares lack."""
+    given = probabilities[np.arange(len(truth.y)), truth.y].astype(np.float64)
+    shares = _positives(truth)[truth.y] / len(truth.y)
+    return bool(np.log(given / shares, out=np.zeros(len(given)), where=given > 0).sum() > 1)
+
+
 def _macro_f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
     probabilities, trust = calibration.whole(values), _trust(truth)
     if truth.kind == "multi-label":
         thresholds = map(_f1_threshold, probabilities.T, truth.y.T, trust)
         return Thresholds(calibration, np.array(list(thresholds)))
+
+    if not _beats_the_shares(truth, probabilities):
+        # Weights would only tell the folds apart, and give a constant method an arbitrary class.
+        return ClassWeights(calibration, np.ones(truth.n_labels))
 
     def targets(rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
         own = trust[classes]

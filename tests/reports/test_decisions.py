@@ -57,6 +57,12 @@ def best_cut(y, values):
     return max(f1(y, values >= cut) for cut in np.unique(values))
 
 
+def shares_out_of_fold(y):
+    """What `majority` predicts: a constant, but another in each fold."""
+    folds = np.arange(len(y)) % 5
+    return np.array([y[folds != fold].mean(axis=0) for fold in range(5)])[folds]
+
+
 @pytest.fixture
 def labels_alone(monkeypatch):
     monkeypatch.setattr(decisions, "EVEN_TRUST", 0)
@@ -215,10 +221,17 @@ def test_awkward_outputs_give_a_decision_that_can_be_stored(name, kind, field, c
 
 def test_a_constant_method_says_yes_to_every_label_for_macro_f1():
     truth, _, _ = sample("multi-label")
-    folds = np.array_split(np.arange(300), 5)
-    shares = [np.tile(np.delete(truth.y, rows, 0).mean(axis=0), (60, 1)) for rows in folds]
-    decision = RULES["macro-f1"].choose(truth, outputs_of(np.concatenate(shares), truth.kind))
+    decision = RULES["macro-f1"].choose(truth, outputs_of(shares_out_of_fold(truth.y), truth.kind))
     assert decision.apply(outputs_of(truth.y.mean(axis=0)[None], truth.kind)).all()
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_a_constant_method_keeps_the_commonest_class_for_macro_f1(width):
+    for seed in range(10):
+        truth, _, _ = sample("multi-class", width=width, seed=seed)
+        y = np.eye(width)[truth.y]
+        decision = RULES["macro-f1"].choose(truth, outputs_of(shares_out_of_fold(y), truth.kind))
+        assert decision.apply(outputs_of(y.mean(axis=0)[None], truth.kind)) == [0]
 
 
 def test_a_class_that_the_folds_lack_can_still_be_predicted():
