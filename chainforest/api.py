@@ -46,9 +46,10 @@ class Live:
 
     experiment: Experiment
     datasets: dict[str, Dataset]
-    leaderboard: pd.DataFrame
-    trials: pd.DataFrame
     contents: dict[str, str]
+    leaderboard: pd.DataFrame
+    results: pd.DataFrame
+    trials: pd.DataFrame
 
 
 # Kept beside each Run, so that a Run stays plain data that can be pickled.
@@ -77,6 +78,8 @@ def run(
     repeats: int | None = None,
     trials: int | None = None,
     metric: str | None = None,
+    positive: Any = None,
+    decision_rules: bool | None = None,
     seed: int | None = None,
     workers: int | None = None,
     time_limit: float | None = None,
@@ -101,6 +104,7 @@ def run(
         **{"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups},
         **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
+        **{"positive": positive, "decision_rules": decision_rules},
         **{"workers": workers, "time_limit": time_limit, "read": read},
     }
     refuse_shadowed_packages(on_workers=True)
@@ -134,9 +138,8 @@ def run(
     tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
     finished = Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
     datasets = {source.data.name: source.data for source in sources}
-    LIVE[finished] = Live(
-        experiment, datasets, finished.leaderboard.copy(), finished.trials.copy(), contents
-    )
+    kept = (frame.copy() for frame in (finished.leaderboard, finished.results, finished.trials))
+    LIVE[finished] = Live(experiment, datasets, contents, *kept)
     return finished
 
 

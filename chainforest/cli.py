@@ -53,6 +53,13 @@ def run(
         int | None, Option(help="Tuning trials for each method. [default: 0]")
     ] = None,
     metric: Annotated[str | None, Option(help="What to tune for and rank by.")] = None,
+    positive: Annotated[
+        str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
+    ] = None,
+    decision_rules: Annotated[
+        bool | None,
+        Option(help="Turn probabilities into the labels that suit the metric. [default: on]"),
+    ] = None,
     seed: Annotated[
         int | None, Option(help="For splits, searches and methods. [default: 0]")
     ] = None,

@@ -21,6 +21,10 @@ from chainforest.estimator_objects import is_estimator
 OBJECTS = "objects"  # marks a stored method that only its live Run can rebuild
 
 
+# A class is named as its column spells it, or by the number or truth value that stands there.
+ClassName = Annotated[str, BeforeValidator(str)]
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -127,6 +131,7 @@ class DatasetEntry(_Section):
     splits: Splits | None = None
     methods: list[str] | str | None = None
     optional: bool = False
+    positive: ClassName | None = None
 
 
 class Experiment(_Section):
@@ -139,6 +144,9 @@ class Experiment(_Section):
     tuning: Tuning = Tuning()
     resources: Resources = Resources()
     metric: str | None = None
+    positive: ClassName | None = None
+    decision_rules: bool = True
+    inner_folds: int | None = Field(default=None, ge=2)
     seed: int = Field(default=0, ge=0, lt=2**32)
     method_sets: dict[str, list[str]] = {}
     published: dict[str, dict[str, dict[str, float]]] = {}

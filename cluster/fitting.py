@@ -1,28 +1,34 @@
-"""The work that actors do on one split's rows: learn a DAG, or fit and predict."""
+"""The work that actors do on some rows: learn a DAG, or run a fit."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 import ray
-from scipy import sparse
 
 from cluster.attempts import Limits
+from cluster.prediction import Prediction, predict, predict_in_full
+from cluster.responses import Target
 from rbcc.graph import Edge
 from rbcc.structure import DagRequest
-from stacking import CascadeClassifier
+from stacking.memory import machine_shared_by
 
 DAG_IMPORTS = ("rbcc.structure.learners",)
 NEURAL_IMPORTS = ("torch._dynamo",)  # torch's optimisers import it on first use
 
 
 class Rows(Protocol):
-    """A split as a worker sees it. The held-out rows come without their labels."""
+    """A fit's rows as a worker sees them. The held-out rows come without their labels."""
 
     @property
     def key(self) -> str:
         """Equal for equal training rows."""
+
+    @property
+    def target(self) -> Target: ...
 
     def training(self) -> tuple[Any, np.ndarray]: ...
 
@@ -30,13 +36,11 @@ class Rows(Protocol):
 
 
 @dataclass(frozen=True)
-class Fitted:
-    predictions: np.ndarray
-    fit_seconds: float
-    predict_seconds: float
-    depth: int | None = None
-    layer_scores: list[float] = field(default_factory=list)
-    layer_predictions: np.ndarray | None = None
+class Checkpoints:
+    """At these `shares` of its training a fit predicts, and stops if it `is_behind`."""
+
+    shares: tuple[float, ...]
+    is_behind: Callable[[int, Prediction], bool]
 
 
 def learn_dag(request: DagRequest, rows: Rows) -> tuple[list[Edge], float]:
@@ -57,27 +61,40 @@ def prepared(estimator: Any, neural: bool) -> Any:
     return estimator
 
 
-def fit_and_predict(estimator: Any, neural: bool, rows: Rows) -> Fitted:
+def memory_shared(workers: int) -> AbstractContextManager[None]:
+    """This node holds as many of the run's `workers` as it has CPUs."""
+    here = ray.get_runtime_context().get_node_id()
+    cpus = next(node["Resources"].get("CPU", 1) for node in ray.nodes() if node["NodeID"] == here)
+    return machine_shared_by(min(workers, int(cpus)))
+
+
+def run_fit(
+    estimator: Any, neural: bool, rows: Rows, checkpoints: Checkpoints | None = None
+) -> Prediction:
+    """Train and predict. Final fits, inner folds and trials all come here."""
     estimator, (X, y) = prepared(estimator, neural), rows.training()
-    start = time.perf_counter()
-    estimator.fit(X, y)
-    return predict_held_out(estimator, rows, time.perf_counter() - start)
+    earlier: list[Prediction] = []
+    is_stopped = False
 
+    def after_epoch(_: Any, progress: float) -> bool:
+        nonlocal is_stopped
+        assert checkpoints
+        due = checkpoints.shares[len(earlier) :]
+        if due and due[0] <= progress < 1:
+            earlier.append(predict(estimator, rows.held_out(), rows.target))
+            is_stopped = checkpoints.is_behind(len(earlier) - 1, earlier[-1])
+        return is_stopped
 
-def predict_held_out(estimator: Any, rows: Rows, fit_seconds: float) -> Fitted:
-    X = rows.held_out()
     start = time.perf_counter()
-    predictions = dense_predictions(estimator, X)
+    estimator.fit(X, y, **({"callback": after_epoch} if checkpoints else {}))
     seconds = time.perf_counter() - start
-    if not isinstance(estimator, CascadeClassifier):
-        return Fitted(predictions, fit_seconds, seconds)
-    layers = (estimator.depth_, estimator.layer_scores_, estimator.predict_by_layer(X))
-    return Fitted(predictions, fit_seconds, seconds, *layers)
+    last = earlier[-1] if is_stopped else predict_held_out(estimator, rows, seconds)
+    return replace(last, earlier=tuple(earlier), stopped=is_stopped)
 
 
-def dense_predictions(estimator: Any, X: Any) -> np.ndarray:
-    predictions = estimator.predict(X)
-    return predictions.toarray() if sparse.issparse(predictions) else np.asarray(predictions)
+def predict_held_out(estimator: Any, rows: Rows, fit_seconds: float) -> Prediction:
+    prediction = predict_in_full(estimator, rows.held_out(), rows.target)
+    return replace(prediction, fit_seconds=fit_seconds)
 
 
 def fit_limits(limits: Limits, neural: bool) -> Limits:

@@ -4,22 +4,20 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Hashable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import ray
 from ray import cloudpickle
 
 from cluster.attempts import Attempt, Limits
-from cluster.fitting import Fitted, Rows, fit_limits, predict_held_out, prepared
+from cluster.fitting import Rows, fit_limits, memory_shared, predict_held_out, prepared
 from cluster.pool import Pool
+from cluster.prediction import Prediction
 from stacking import ForestClassifier
 from stacking.base import LayeredClassifier
 from stacking.forest import Piece
-from stacking.memory import machine_shared_by
 
 # Rows times trees below which a piece of a forest is not worth sending to another worker.
 SMALLEST_PIECE = 200_000
@@ -77,7 +75,7 @@ class StackingPool:
             )
             if step.error:
                 return step
-            if isinstance(step.value, Fitted):
+            if isinstance(step.value, Prediction):
                 fitted = replace(step.value, fit_seconds=spent + step.value.fit_seconds)
                 return replace(step, value=fitted)
             state, spent = step.value, spent + step.value.seconds
@@ -112,19 +110,12 @@ def _bare(estimator: LayeredClassifier) -> ForestClassifier:
     return ForestClassifier(**{name: settings[name] for name in ForestClassifier().get_params()})
 
 
-def _memory_shared(workers: int) -> AbstractContextManager[None]:
-    """This node holds as many of the run's `workers` as it has CPUs."""
-    here = ray.get_runtime_context().get_node_id()
-    cpus = next(node["Resources"].get("CPU", 1) for node in ray.nodes() if node["NodeID"] == here)
-    return machine_shared_by(min(workers, int(cpus)))
-
-
 def _grow_piece(source: Any, members: range) -> tuple[bytes, float]:
     if isinstance(source, bytes):
         job = cloudpickle.loads(source)
     else:
         forest, spec, rows, workers = source
-        with _memory_shared(workers):
+        with memory_shared(workers):
             job = replace(forest.begin(*rows.training()), spec=spec)
             forest.check_memory(job)  # the bare forest has no folds, and this job may
     start = time.perf_counter()
@@ -134,14 +125,14 @@ def _grow_piece(source: Any, members: range) -> tuple[bytes, float]:
 
 def _assemble(
     state: Any, neural: bool, rows: Rows, pieces: list[bytes], hand_back: bool, workers: int
-) -> Fitted | _Unfinished:
+) -> Prediction | _Unfinished:
     grown = Piece.join(map(cloudpickle.loads, pieces)) if pieces else None
     if isinstance(state, _Unfinished):
         estimator, job = cloudpickle.loads(state.estimator), cloudpickle.loads(state.job)
         start = time.perf_counter()
     else:
         estimator, (X, y) = prepared(state, neural), rows.training()
-        with _memory_shared(workers):
+        with memory_shared(workers):
             start = time.perf_counter()
             job = estimator.begin(X, y)
     job = estimator.add_layer(job, grown or job.grow())

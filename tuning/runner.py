@@ -17,7 +17,7 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from cluster.attempts import after_death, describe
+from cluster.attempts import Attempt, after_death, describe
 from cluster.resources import WATCH_SECONDS, Capacity, Watch
 from tuning.search import Proposal, Search, Trial
 from tuning.trial import Evaluation, Objective
@@ -25,11 +25,21 @@ from tuning.trial import Evaluation, Objective
 
 @dataclass(frozen=True)
 class Job:
-    """`on_trial` is called in the driver as soon as a trial ends."""
+    """A search, and the driver's part in it.
+
+    `recall` gives a proposal's trial if its fit was made before. `judge` gives it from a new fit,
+    as soon as that ends.
+    """
 
     search: Search
     objective: Objective
-    on_trial: Callable[[Trial], None]
+    recall: Callable[[Proposal], Trial | None]
+    judge: Callable[[Proposal, Attempt], Trial]
+
+    def propose(self) -> Proposal | None:
+        while (proposal := self.search.propose()) and (trial := self.recall(proposal)):
+            self.search.record(trial)
+        return proposal
 
 
 def run_searches(jobs: Sequence[Job], capacity: Capacity) -> None:
@@ -102,11 +112,10 @@ class _Searches(Searcher):
             for number in self.unfinished:
                 if gpus_are_booked and self._takes_gpu(number):
                     continue
-                search = self.jobs[number].search
-                if proposal := search.propose():
+                if proposal := self.jobs[number].propose():
                     self.ready.append((number, proposal))
                     break
-                if search.finished:
+                if self.jobs[number].search.finished:
                     self.unfinished.remove(number)
                     break
             else:
@@ -124,7 +133,7 @@ class _Searches(Searcher):
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         if not error and trial_id in self.running:
             self.started.pop(trial_id, None)
-            self._record(self.running.pop(trial_id)[0], result["outcome"])
+            self._record(*self.running.pop(trial_id), result["outcome"].take())
 
     def on_death(self, trial_id: str, cause: Any) -> None:
         number, proposal = self.running.pop(trial_id)
@@ -138,8 +147,7 @@ class _Searches(Searcher):
         else:
             self.ready.appendleft((number, proposal))
             return
-        trial = Trial(proposal.number, proposal.params, "failed", error=error, seconds=elapsed)
-        self._record(number, trial)
+        self._record(number, proposal, Attempt(error=error, seconds=elapsed))
 
     def gpu_trials(self) -> int:
         return sum(self._takes_gpu(number) for number, _ in self.running.values())
@@ -147,9 +155,9 @@ class _Searches(Searcher):
     def _takes_gpu(self, number: int) -> bool:
         return bool(self.gpu_share) and self.jobs[number].objective.neural
 
-    def _record(self, number: int, trial: Trial) -> None:
-        self.jobs[number].search.record(trial)
-        self.jobs[number].on_trial(trial)
+    def _record(self, number: int, proposal: Proposal, outcome: Attempt) -> None:
+        job = self.jobs[number]
+        job.search.record(job.judge(proposal, outcome))
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # Tune pickles its searcher for a restore that we never ask for

@@ -1,29 +1,43 @@
-"""What runs in a Tune actor: fit one set of parameters and score it on the validation rows."""
+"""What runs in a Tune actor: one fit, with the proposed parameters."""
 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 import ray
 from ray import tune
-from sklearn.utils.validation import has_fit_parameter
 
-from cluster.attempts import Limits, attempt
-from cluster.fitting import Rows, dense_predictions, prepared
-from tuning.search import CHECKPOINTS, Proposal, Trial
+from cluster.attempts import Attempt, Limits, attempt
+from cluster.fitting import Checkpoints, Rows, memory_shared, run_fit
+from cluster.prediction import Prediction
+from tuning.search import CHECKPOINTS, Proposal
 
 
 @dataclass(frozen=True)
 class Objective:
-    """`rows` holds out the validation rows, and `score` rates predictions of them."""
+    """`rows` holds out the validation rows. A fit with an `interim_score` may be stopped early."""
 
     build: Callable[[dict[str, Any]], Any]
-    score: Callable[[np.ndarray], float]
+    interim_score: Callable[[Prediction], float] | None
     rows: Rows
     neural: bool
     limits: Limits
+    workers: int
+
+
+@dataclass
+class Parcel:
+    """Tune copies each trial's result and keeps it to the end, which predictions cannot afford."""
+
+    outcome: Attempt
+
+    def take(self) -> Attempt:
+        outcome, self.outcome = self.outcome, Attempt()
+        return outcome
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
 
 
 class Evaluation(tune.Trainable):
@@ -39,35 +53,15 @@ class Evaluation(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         objective: Objective = ray.get(self.objectives[self.config["search"]])
-        proposal: Proposal = self.config["proposal"]
-        outcome = attempt(objective.limits, _evaluate, objective, proposal)
+        outcome = attempt(objective.limits, _fit, objective, self.config["proposal"])
         self.spoiled = outcome.spoiled
-        status, score, interim = ("failed", None, ()) if outcome.error else outcome.value
-        facts = (outcome.error, outcome.seconds, outcome.node, outcome.gpus)
-        trial = Trial(proposal.number, proposal.params, status, score, interim, *facts)
-        return {"done": True, "outcome": trial}
+        return {"done": True, "outcome": Parcel(outcome)}
 
 
-def _evaluate(objective: Objective, proposal: Proposal) -> tuple[str, float, tuple[float, ...]]:
-    estimator = prepared(objective.build(proposal.params), objective.neural)
-    (X, y), X_validation = objective.rows.training(), objective.rows.held_out()
-    interim: list[float] = []
-
-    def score() -> float:
-        return objective.score(dense_predictions(estimator, X_validation))
-
-    def is_behind() -> bool:
-        return bool(interim) and interim[-1] < proposal.bars[len(interim) - 1]
-
-    def after_epoch(_: Any, progress: float) -> bool:
-        if len(interim) < len(proposal.bars) and CHECKPOINTS[len(interim)] <= progress < 1:
-            interim.append(score())
-        return is_behind()
-
-    if proposal.bars and objective.neural and has_fit_parameter(estimator, "callback"):
-        estimator.fit(X, y, callback=after_epoch)
-    else:
-        estimator.fit(X, y)
-    if is_behind():
-        return "stopped", interim[-1], tuple(interim)
-    return "ok", score(), tuple(interim)
+def _fit(objective: Objective, proposal: Proposal) -> Prediction:
+    checkpoints = None
+    if score := objective.interim_score:
+        checkpoints = Checkpoints(CHECKPOINTS, lambda at, found: score(found) < proposal.bars[at])
+    estimator = objective.build(proposal.params)
+    with memory_shared(objective.workers):
+        return run_fit(estimator, objective.neural, objective.rows, checkpoints)

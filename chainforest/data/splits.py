@@ -78,6 +78,22 @@ def validation_split(
     return _holdout(np.asarray(y), groups, fraction, ordered, np.random.default_rng(seed))
 
 
+def inner_splits(
+    y: np.ndarray, groups: np.ndarray | None, *, folds: int, ordered: bool = False, seed: int = 0
+) -> list[_Rows]:
+    """Positions in `y` to fit on and to predict, for at most `folds` folds.
+
+    Groups count as in `validation_split`. A fold that would learn from one class alone is left out.
+    """
+    if groups is not None and _most_parts(len(y), groups, ordered) < 2:
+        groups = None
+    folds = min(folds, _most_parts(len(y), groups, ordered) - ordered)
+    if folds + ordered < 2:
+        return []
+    found = _folds(y, groups, folds, ordered, np.random.default_rng([seed, 1]))
+    return [(fit, held) for fit, held in found if y.ndim == 2 or np.ptp(y[fit])]
+
+
 def _one_repeat(
     dataset: Dataset,
     folds: int | None,
@@ -92,14 +108,20 @@ def _one_repeat(
     if folds is None and dataset.train_rows is not None:
         return {"test": (rows[: dataset.train_rows], rows[dataset.train_rows :])}
     folds = folds or _DEFAULT_FOLDS
-    count = folds + 1 if ordered else folds
-    _require_parts(dataset, count, ordered, f"--folds {folds}")
+    _require_parts(dataset, folds + ordered, ordered, f"--folds {folds}")
+    return {f"fold-{k}": own for k, own in enumerate(_folds(y, groups, folds, ordered, rng), 1)}
+
+
+def _folds(
+    y: np.ndarray, groups: np.ndarray | None, folds: int, ordered: bool, rng: np.random.Generator
+) -> list[_Rows]:
+    rows, count = np.arange(len(y)), folds + ordered
     shares = np.full(count, 1 / count)
     if ordered:
         parts = _periods(len(y), groups, shares)
-        return {f"fold-{k}": (rows[parts < k], rows[parts == k]) for k in range(1, count)}
+        return [(rows[parts < k], rows[parts == k]) for k in range(1, count)]
     parts = deal(y, groups, shares, rng)
-    return {f"fold-{k + 1}": (rows[parts != k], rows[parts == k]) for k in range(count)}
+    return [(rows[parts != k], rows[parts == k]) for k in range(count)]
 
 
 def _holdout(

@@ -1,6 +1,5 @@
 """Refit one of a run's methods on all the rows of its data set."""
 
-import json
 import os
 import pkgutil
 import warnings
@@ -14,16 +13,17 @@ import skops.io
 
 from chainforest.api import LIVE, Live, Run, content_of
 from chainforest.data import Dataset, Encoder
-from chainforest.errors import InputError, suggestion
+from chainforest.errors import InputError
 from chainforest.experiment import OBJECTS, MethodEntry
 from chainforest.models.archive import refuse_other_file, save_model
+from chainforest.models.choosing import choose_method, choose_settings
 from chainforest.models.model import Model
 from chainforest.running.contenders import make_contender
 from chainforest.running.stored_data import stored_dataset
+from reports.analysis.decisions import Decision
 from reports.analysis.leaderboard import leaderboard
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
-from reports.store.schemas import LOWER_IS_BETTER
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class _Refit:
     chosen: dict[str, Any]
     entry: MethodEntry
     data: Dataset
+    results: pd.DataFrame
     trials: pd.DataFrame
     seed: int
 
@@ -48,7 +49,9 @@ def export(
     """Refit `method`, by default the run's best, and save it to `out`. Ray is not needed.
 
     It learns from all the rows, test rows included. A tuned method takes the settings that
-    gained most in validation. Given a folder, a method of your own needs `trust_code`, as the run
+    gained most in validation, and the model decides by the rule that was scored.
+
+    Given a folder, a method of your own needs `trust_code`, as the run
     names a module, and one that holds Python objects needs the `Run` itself.
     """
     if "://" in os.fspath(out):
@@ -62,7 +65,8 @@ def export(
     dataset, method = chosen["dataset"], chosen["method"]
     contender = make_contender(entry, data.kind, data.labels)
     assert contender, "it has results on this data"
-    params = _tuned_parameters(refit.trials, chosen)
+    params, rule = choose_settings(refit.results, refit.trials, chosen)
+    decision = Decision.from_json(rule, len(data.labels)) if rule else None
     encoder, estimator = Encoder(data.features).fit(data.X), contender.build(refit.seed, params)
     if entry.holds_objects:
         _check_names(estimator, entry.title)
@@ -71,15 +75,22 @@ def export(
     except (ValueError, MemoryError) as error:
         raise InputError(f"{method} cannot be refitted on all the rows: {error}") from None
     model = Model(
-        entry.title, data.kind, data.labels, data.target, encoder, estimator, data.conventions
+        entry.title,
+        data.kind,
+        data.labels,
+        data.target,
+        encoder,
+        estimator,
+        data.conventions,
+        decision,
     )
-    score = {chosen["metric"]: chosen["score"]}
+    score = {chosen["metric"]: None if pd.isna(chosen["score"]) else chosen["score"]}
     save_model(model, path, {"dataset": dataset, "params": params, "score_in_run": score})
     return model
 
 
 def _from_live_run(live: Live, dataset: str | None, method: str | None) -> _Refit:
-    chosen = _choose(live.leaderboard, dataset, method)
+    chosen = choose_method(live.leaderboard, dataset, method)
     entries = {entry.title: entry for entry in live.experiment.methods or ()}
     entry = entries.get(chosen["method"]) or MethodEntry(method=chosen["method"])
     if entry.holds_objects and content_of(entry) != live.contents[entry.title]:
@@ -88,7 +99,7 @@ def _from_live_run(live: Live, dataset: str | None, method: str | None) -> _Refi
             "the model would not be the one that was scored. Undo the change, or run it again."
         )
     data = live.datasets[chosen["dataset"]]
-    return _Refit(chosen, entry, data, live.trials, live.experiment.seed)
+    return _Refit(chosen, entry, data, live.results, live.trials, live.experiment.seed)
 
 
 def _from_folder(
@@ -96,12 +107,17 @@ def _from_folder(
 ) -> _Refit:
     try:
         folder = RunFolder(place)
-        experiment = folder.manifest()["experiment"]
+        experiment = folder.manifest().get("experiment")
         tables = folder.tables("results", "plan", "datasets", "trials")
     except (RunFolderError, OSError) as error:
         raise InputError(str(error)) from None
+    if experiment is None:
+        raise InputError(
+            f"{folder.location.shown}/manifest.json is damaged. Repeat the run to restore it: "
+            "its stored work is reused."
+        )
     results, plan, datasets, trials = (table.to_pandas() for table in tables.values())
-    chosen = _choose(leaderboard(results, plan, datasets), dataset, method)
+    chosen = choose_method(leaderboard(results, plan, datasets), dataset, method)
     entries = {e.get("name") or e["method"]: e for e in experiment.get("methods", ())}
     stored = entries.get(chosen["method"], {"method": chosen["method"]})
     if OBJECTS in stored:
@@ -118,7 +134,7 @@ def _from_folder(
         )
     fingerprint = datasets.set_index("dataset").loc[chosen["dataset"], "fingerprint"]
     data = stored_dataset(folder, chosen["dataset"], fingerprint)
-    return _Refit(chosen, entry, data, trials, experiment["seed"])
+    return _Refit(chosen, entry, data, results, trials, experiment["seed"])
 
 
 def _check_names(estimator: Any, title: str) -> None:
@@ -141,33 +157,3 @@ def _check_names(estimator: Any, title: str) -> None:
             "it elsewhere, import that code from a module.",
             stacklevel=3,
         )
-
-
-def _choose(board: pd.DataFrame, dataset: str | None, method: str | None) -> dict[str, Any]:
-    names = list(board["dataset"].unique())
-    if dataset is None and len(names) > 1:
-        raise InputError(f"The run has several data sets. Give --dataset: {', '.join(names)}.")
-    if dataset is not None and dataset not in names:
-        raise InputError(f"The run has no data set '{dataset}'. {suggestion(dataset, names)}")
-    board = board[board["dataset"] == (dataset or names[0])]
-    if method is not None and method not in set(board["method"]):
-        raise InputError(f"The run has no method '{method}'. {suggestion(method, board['method'])}")
-    board = board[
-        (board["finished"] > 0) & (board["method"] == (method or board["method"].iloc[0]))
-    ]
-    if board.empty:
-        raise InputError(
-            f"{method or 'No method'} has {'no' if method else 'a'} finished result in this run."
-        )
-    return dict(board.iloc[0])
-
-
-def _tuned_parameters(trials: pd.DataFrame, chosen: dict[str, Any]) -> dict[str, Any]:
-    """Each split's search has a winner. Take the one furthest above its own search's defaults."""
-    own = trials[(trials["dataset"] == chosen["dataset"]) & (trials["method"] == chosen["method"])]
-    own = own[own["status"] == "ok"].sort_values("trial", kind="stable")
-    if own.empty:
-        return {}
-    scores = own["score"] * (-1 if chosen["metric"] in LOWER_IS_BETTER else 1)
-    gains = scores - scores.groupby([own["split"], own["repeat"]]).transform("first")
-    return dict(json.loads(own.loc[gains.idxmax(), "params"]))

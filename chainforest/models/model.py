@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import gen_batches
 
 from chainforest.data import Conventions, Encoder, read_features
 from chainforest.errors import InputError
+from cluster import responses
+from reports.analysis.decisions import Decision
+from reports.analysis.outputs import Outputs
 
 ROWS_AT_ONCE = 2**16
 
@@ -21,6 +23,7 @@ class Model:
 
     Named columns are matched by name. Keywords override the reading options used in training.
     `labels` names the labels of a multi-label model, or the classes of the column `target`.
+    `decision` is the rule that turns probabilities into labels, or None for the method's own.
     """
 
     method: str
@@ -30,12 +33,13 @@ class Model:
     encoder: Encoder
     estimator: Any
     conventions: Conventions = field(default_factory=Conventions)
+    decision: Decision | None = None
 
     def predict(self, source: Any, **reading: Any) -> pd.DataFrame:
         """A column of 0 and 1 for each label, or one column of classes named after the target."""
-        predicted = self._apply(self.estimator.predict, source, reading).astype(np.int64)
+        predicted = self._apply(self._decisions, source, reading).astype(np.int64)
         if self.kind == "multi-label":
-            return _frame(predicted.reshape(len(predicted), -1), self.labels, source)
+            return _frame(predicted, self.labels, source)
         return _frame(self._classes()[predicted], (self.target or "class",), source)
 
     def predict_proba(self, source: Any, **reading: Any) -> pd.DataFrame:
@@ -54,22 +58,25 @@ class Model:
                 return np.array([False, True])
         return np.array(self.labels)
 
-    def _probabilities(self, X: Any) -> Any:
-        found = self.estimator.predict_proba(X)
-        is_one_label = self.kind == "multi-label" and len(self.labels) == 1
-        # scikit-learn takes a single label for a class, and gives a column for each value seen.
-        if is_one_label and np.ndim(self.estimator.predict(X[:1])) == 1:
-            return (found @ getattr(self.estimator, "classes_", np.arange(2)))[:, None]
-        if not isinstance(found, list):
-            return found
-        # scikit-learn's multi-output estimators give one matrix per label, over the values seen.
-        return np.column_stack([p @ c for p, c in zip(found, self.estimator.classes_, strict=True)])
+    @property
+    def _target(self) -> responses.Target:
+        return responses.Target(len(self.labels), self.kind == "multi-label")
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        return responses.probabilities(self.estimator, X, self._target)
+
+    def _decisions(self, X: Any) -> np.ndarray:
+        if self.decision is None:
+            return responses.decisions(self.estimator, X, self._target)
+        reads = self.decision.reads
+        values = getattr(responses, reads)(self.estimator, X, self._target).astype(np.float32)
+        blank = np.zeros(values.shape if self._target.is_multi_label else len(values), np.int64)
+        return self.decision.apply(Outputs(blank, **{reads: values}))
 
     def _apply(self, compute: Any, source: Any, reading: dict[str, Any]) -> np.ndarray:
         X = read_features(source, self.encoder.features, self.conventions, **reading)
         blocks = gen_batches(X.shape[0], ROWS_AT_ONCE)
-        parts = (compute(self.encoder.transform(X[rows])) for rows in blocks)
-        return np.concatenate([p.toarray() if sparse.issparse(p) else p for p in parts])
+        return np.concatenate([compute(self.encoder.transform(X[rows])) for rows in blocks])
 
 
 def _frame(values: np.ndarray, columns: tuple[str, ...], source: Any) -> pd.DataFrame:

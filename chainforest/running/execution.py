@@ -1,18 +1,23 @@
 """Carry out a plan in a run folder: whatever is missing or failed, then the tables."""
 
+import json
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from typing import Any
 
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment
 from chainforest.running.driver import Driver
+from chainforest.running.format_1 import has_format_1_result
 from chainforest.running.plan import Skipped, Task
-from chainforest.running.records import description, planned_tables
+from chainforest.running.plan_tables import description, planned_tables
+from chainforest.running.settling import settle
 from chainforest.running.stored_data import store_dataset
 from chainforest.sources import Source
+from chainforest.versions import library_versions
 from cluster.session import connected, is_temporary_in_job
 from reports.store.folder import RunFolder
-from reports.store.gathering import trial_key
 
 
 def execute(
@@ -25,14 +30,10 @@ def execute(
 ) -> None:
     """The caller holds the folder. Ray starts only if there is work for it."""
     distinct = {task.key: task for task in plan if isinstance(task, Task)}
-    to_do = [task for task in distinct.values() if not _succeeded(folder, task)]
-    if not quiet:
-        stored = len(distinct) - len(to_do)
-        print(
-            f"{len(to_do)} tasks to run" + f", {stored} done before" * bool(stored), file=sys.stderr
-        )
-        if stored:
-            _warn_of_other_versions(folder, description(experiment)["versions"])
+    settled = {key: facts for key, task in distinct.items() if (facts := settle(folder, task))}
+    to_do = [task for key, task in distinct.items() if key not in settled]
+    for line in [] if quiet else _overview(folder, to_do, list(settled.values())):
+        print(line, file=sys.stderr)
     with ExitStack() as stack:
         driver = None
         if to_do:
@@ -57,20 +58,28 @@ def refuse_temporary_folder(folder: RunFolder) -> None:
         )
 
 
-def _succeeded(folder: RunFolder, task: Task) -> bool:
-    """A search with a failed trial might have chosen otherwise, so it is taken up again."""
-    record = folder.get("tasks", task.key)
-    if record is None or record["status"][0].as_py() != "ok":
-        return False
-    trials = (folder.get("trials", trial_key(str(task.search_key), n)) for n in range(task.trials))
-    return all(trial is None or trial["status"][0].as_py() != "failed" for trial in trials)
+def _overview(folder: RunFolder, to_do: list[Task], done: list[dict[str, Any]]) -> Iterator[str]:
+    yield f"{len(to_do)} tasks to run" + f", {len(done)} done before" * bool(done)
+    if refits := [t for t in to_do if t.needs_ranking and has_format_1_result(folder, t)]:
+        names = ", ".join(dict.fromkeys(task.contender.name for task in refits))
+        yield (
+            f"Note: refitting {names}. The stored results are of run folder format 1, which kept "
+            f"no probabilities, and {refits[0].goal.metric.name} needs them."
+        )
+    if folder.damaged:
+        yield (
+            f"Warning: {len(folder.damaged)} of the stored pieces, such as {min(folder.damaged)}, "
+            "are damaged. They are made again."
+        )
+    yield from _other_versions({facts["libraries"] for facts in done})
 
 
-def _warn_of_other_versions(folder: RunFolder, versions: dict[str, str | None]) -> None:
-    for library, before in folder.manifest()["versions"].items():
-        if before and versions.get(library) and before != versions[library]:
-            print(
+def _other_versions(stored: Iterable[str | None]) -> Iterator[str]:
+    versions = library_versions()
+    used = {pair for text in filter(None, stored) for pair in json.loads(text).items() if pair[1]}
+    for library, before in sorted(used):
+        if versions.get(library) not in (None, before):
+            yield (
                 f"Warning: stored results come from {library} {before}, and this is "
-                f"{versions[library]}. Use a new --out to compute them all again.",
-                file=sys.stderr,
+                f"{versions[library]}. Use a new --out to compute them all again."
             )

@@ -1,73 +1,107 @@
 """From an experiment and its data to a list of tasks, each with a key made from its content."""
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from chainforest.data import Dataset, Split, make_splits, validation_split
+from chainforest.data import Split, make_splits, validation_split
+from chainforest.data.splits import inner_splits
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import Experiment, MethodEntry, Tuning
 from chainforest.methods import METHODS
-from chainforest.metrics import METRICS_BY_KIND
 from chainforest.running.contenders import Contender, make_contender
+from chainforest.running.fits import Fit, Partition
+from chainforest.running.goals import Goal, goal_for, refuse_unused_positive
 from chainforest.running.identity import content_key
 from chainforest.sources import Source
+from cluster.responses import richest_response
 from rbcc.structure import DagRequest
+from reports.analysis.decisions import Rule
+from reports.analysis.outputs import Outputs
 
-DAG_REVISION = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Partition:
-    """Rows of a data set to learn from, and rows to predict."""
-
-    data: Dataset
-    train: np.ndarray
-    held: np.ndarray
-
-    @cached_property
-    def training_key(self) -> str:
-        return content_key(self.data.fingerprint, _digest(self.train))
-
-    @cached_property
-    def key(self) -> str:
-        return content_key(self.training_key, _digest(self.held))
-
-    def dag_key(self, request: DagRequest) -> str:
-        return content_key(self.training_key, vars(request), DAG_REVISION)
+# Fewer inner folds on large data, where each has rows enough and costs the most.
+INNER_FOLDS, FEWER_INNER_FOLDS, MANY_ROWS = 5, 3, 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One method on one split. A search, if there is one, sees only the rows of `validation`."""
+    """One method on one split, which is one row of the results.
+
+    A search sees only the rows of `validation`, and `rule` is chosen on the `folds`. Both lie
+    within the training rows.
+    """
 
     contender: Contender
+    identity: list[Any]
+    goal: Goal
     split: Split
     rows: Partition
-    validation: Partition | None
-    metric: str
     seed: int
     tuning: Tuning
-    key: str
-    search_key: str | None
+    validation: Partition | None
+    rule: Rule | None
+    folds: tuple[Partition, ...]
     dag_requests: tuple[DagRequest, ...]
+
+    @cached_property
+    def search_key(self) -> str | None:
+        """The budget is no part of it, so a larger one continues a smaller."""
+        if not self.validation:
+            return None
+        search: list[Any] = [self.contender.space.entries, self.goal.metric.name]
+        search += [self.tuning.early_stopping, self.tuning.parallel_trials]
+        search += self.goal.key_parts(self.rule)
+        return content_key(self.validation.key, self.identity, self.seed, search)
+
+    @cached_property
+    def key_without_rule(self) -> str:
+        budget = self.validation and self.tuning.trials
+        return content_key(self.rows.key, self.identity, self.seed, self.search_key, budget)
+
+    @cached_property
+    def key(self) -> str:
+        if not self.rule:
+            return self.key_without_rule
+        folds = [fold.key for fold in self.folds]
+        return content_key(self.key_without_rule, self.goal.key_parts(self.rule), folds)
 
     @property
     def trials(self) -> int:
         return self.tuning.trials if self.validation else 0
 
     @property
+    def needs_ranking(self) -> bool:
+        """Whether the metric or the rule wants probabilities or scores that the method can give."""
+        metric = self.goal.metric
+        return bool(self.rule) or (metric.needs != "decisions" and metric.can_score(self.richest))
+
+    @property
+    def richest(self) -> str:
+        return richest_response(self.contender.estimator)
+
+    @property
+    def group(self) -> tuple[str, str]:
+        return self.rows.data.name, self.contender.name
+
+    @property
     def title(self) -> str:
         repeat = f", repeat {self.split.repeat}" if self.split.repeat else ""
         return f"{self.rows.data.name}, {self.contender.name}, {self.split.name}{repeat}"
 
+    def fits(self, params: Mapping[str, Any]) -> list[Fit]:
+        """The final fit, then the inner folds."""
+        return [self.fit(params, rows) for rows in (self.rows, *self.folds)]
+
+    def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
+        return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)
+
 
 @dataclass(frozen=True)
 class Skipped:
-    dataset: str
+    goal: Goal
     method: str
     split: Split
     reason: str
@@ -75,12 +109,13 @@ class Skipped:
 
 def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Skipped]:
     """Ordered by data set, then split, so that tasks which share work are neighbours."""
+    refuse_unused_positive(experiment, sources)
     plan = [task for source in sources for task in _tasks_of(experiment, source)]
     runnable = {task.contender.name for task in plan if isinstance(task, Task)}
     for task in plan:
         if isinstance(task, Skipped) and task.method not in runnable:
             raise InputError(
-                f"'{task.method}' does not suit {task.dataset}: {task.reason}. "
+                f"'{task.method}' does not suit {task.goal.data.name}: {task.reason}. "
                 "'chainforest methods' lists the methods of each kind."
             )
     if not plan:
@@ -96,70 +131,65 @@ def plan_warnings(
         yield from (f"{data.name}: {warning}" for warning in data.warnings)
         if data.train_rows and (splitting.folds or splitting.holdout):
             yield f"{data.name}: its training and test rows are pooled and split anew, as asked."
-    tasks = [task for task in plan if isinstance(task, Task)]
+    for goal in dict.fromkeys(task.goal for task in plan):
+        yield from (f"{goal.data.name}: {advice}" for advice in goal.advice())
     if experiment.tuning.trials == 1:
         yield "the first trial is each method's defaults, so one trial tunes nothing."
-    elif experiment.tuning.trials:
-        untuned = {
-            t.contender.name for t in tasks if not t.trials and ":" in t.contender.method.name
-        }
-        yield from (f"{name} has no search space, so it is not tuned." for name in sorted(untuned))
+    tasks = (task for task in plan if isinstance(task, Task))
+    yield from dict.fromkeys(filter(None, map(_task_warning, tasks)))
 
 
-def metric_for(experiment: Experiment, data: Dataset) -> str:
-    known = METRICS_BY_KIND[data.kind]
-    # Both mean the share of rows that are wholly right, so either may rank a mixed experiment.
-    if experiment.metric in (None, "accuracy", "subset_accuracy"):
-        return known[0]
-    if experiment.metric not in known:
-        raise InputError(
-            f"'{experiment.metric}' is no metric for {data.name}, which is {data.kind}. "
-            f"{suggestion(experiment.metric, known)}"
+def _task_warning(task: Task) -> str | None:
+    contender, metric = task.contender, task.goal.metric
+    if not metric.can_score(task.richest):
+        return f"{contender.name} gives no probabilities, so it has no {metric.title}."
+    if task.tuning.trials < 2 or task.trials:
+        return None
+    if contender.space.entries:
+        return (
+            f"{task.goal.data.name}: {metric.title} is undefined on a split's validation rows, so "
+            "no method is tuned on that split. Raise tuning.validation."
         )
-    return experiment.metric
+    is_own = ":" in contender.method.name
+    return f"{contender.name} has no search space, so it is not tuned." if is_own else None
 
 
 def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped]:
     data, tuning = source.data, experiment.tuning
-    splitting, metric = source.entry.splits or experiment.splits, metric_for(experiment, data)
+    splitting = source.entry.splits or experiment.splits
+    splits = make_splits(data, seed=experiment.seed, **splitting.model_dump())
+    goal = goal_for(experiment, source, splits[0].train)
     contenders = {
         e.title: make_contender(e, data.kind, data.labels) for e in _entries(experiment, source)
     }
-    able = [contender for contender in contenders.values() if contender]
-    identities = {contender: contender.identity() for contender in able}
-    searched = {contender for contender in able if tuning.trials > 1 and contender.space.entries}
-    requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
-    for split in make_splits(data, seed=experiment.seed, **splitting.model_dump()):
+    richest = {c: richest_response(c.estimator) for c in contenders.values() if c}
+    identities = {contender: contender.identity() for contender in richest}
+    tunable = {c for c in richest if c.space.entries and goal.metric.can_score(richest[c])}
+    searched = tunable if tuning.trials > 1 else set()
+    requests = {c: tuple(c.dag_requests(c in searched)) for c in richest}
+    rules = {c: None if richest[c] == "decisions" else goal.rule for c in richest}
+    folded = {c for c, r in rules.items() if r and r.needs_folds(richest[c] == "probabilities")}
+    for split in splits:
         # Every method gets the same seed on a split, so that equal first forests can be shared.
         seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
         rows = Partition(data, split.train, split.test)
-        validation = _validation(rows, tuning, splitting.ordered, seed) if searched else None
+        validation = _validation(rows, goal, tuning, splitting.ordered, seed) if searched else None
+        folds = _folds(rows, experiment.inner_folds, splitting.ordered, seed) if folded else ()
         for name, contender in contenders.items():
             if contender is None:
-                yield Skipped(data.name, name, split, f"it is not for {data.kind} data")
+                yield Skipped(goal, name, split, f"it is not for {data.kind} data")
                 continue
-            own = validation if contender in searched else None
-            # The budget is no part of a search's key, so a larger one continues a smaller.
-            search = [
-                contender.space.entries,
-                metric,
-                tuning.early_stopping,
-                tuning.parallel_trials,
-            ]
-            search_key = content_key(own.key, identities[contender], seed, search) if own else None
-            key = content_key(
-                rows.key, identities[contender], seed, search_key, own and tuning.trials
-            )
             yield Task(
                 contender,
+                identities[contender],
+                goal,
                 split,
                 rows,
-                own,
-                metric,
                 seed,
                 tuning,
-                key,
-                search_key,
+                validation if contender in searched else None,
+                rules[contender] if folds or contender not in folded else None,
+                folds if contender in folded else (),
                 requests[contender],
             )
 
@@ -178,14 +208,25 @@ def _entries(experiment: Experiment, source: Source) -> list[MethodEntry]:
     return [known.get(name) or MethodEntry(method=name) for name in source.entry.methods]
 
 
-def _validation(rows: Partition, tuning: Tuning, ordered: bool, seed: int) -> Partition:
+def _validation(
+    rows: Partition, goal: Goal, tuning: Tuning, ordered: bool, seed: int
+) -> Partition | None:
+    """None if no prediction of those rows would have a score, as ROC AUC with one class."""
     data, train = rows.data, rows.train
     groups = None if data.groups is None else data.groups[train]
     fit, held = validation_split(
         data.y[train], groups, fraction=tuning.validation, ordered=ordered, seed=seed
     )
+    truth = goal.truth(train[held])
+    even = np.full((len(held), truth.n_labels), 1 / truth.n_labels, np.float32)
+    if goal.metric.score(truth, Outputs(truth.y, even)) is None:
+        return None
     return Partition(data, train[fit], train[held])
 
 
-def _digest(rows: np.ndarray) -> str:
-    return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()
+def _folds(rows: Partition, count: int | None, ordered: bool, seed: int) -> tuple[Partition, ...]:
+    data, train = rows.data, rows.train
+    count = count or (FEWER_INNER_FOLDS if len(train) > MANY_ROWS else INNER_FOLDS)
+    groups = None if data.groups is None else data.groups[train]
+    found = inner_splits(data.y[train], groups, folds=count, ordered=ordered, seed=seed)
+    return tuple(Partition(data, train[fit], train[held]) for fit, held in found)

@@ -8,8 +8,8 @@ import numpy as np
 import ray
 
 from chainforest.data import Encoder
-from chainforest.metrics import checked_predictions, scores
-from reports.store.schemas import LOWER_IS_BETTER
+from chainforest.running.fits import Partition
+from cluster.responses import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class ShippedRows:
     """`table` refers to the features and their descriptions, which the object store holds once."""
 
     key: str
+    target: Target
     table: Any
     train: np.ndarray
     y: np.ndarray
@@ -38,12 +39,15 @@ class ShippedRows:
         return Encoder(features).fit(X[self.train])
 
 
-def signed(metric: str, value: float) -> float:
-    """Searches maximise, so a loss changes sign on its way in and again on its way out."""
-    return -value if metric in LOWER_IS_BETTER else value
+class Shipper:
+    """Puts each data set's features in Ray's object store once."""
 
+    def __init__(self) -> None:
+        self._tables: dict[str, Any] = {}
 
-def validation_score(
-    metric: str, actual: np.ndarray, n_labels: int, predicted: np.ndarray
-) -> float:
-    return signed(metric, scores(actual, checked_predictions(predicted, actual, n_labels))[metric])
+    def ship(self, rows: Partition) -> ShippedRows:
+        data = rows.data
+        if data.fingerprint not in self._tables:
+            self._tables[data.fingerprint] = ray.put((data.X, data.features))
+        table, y = self._tables[data.fingerprint], data.y[rows.train]
+        return ShippedRows(rows.training_key, rows.target, table, rows.train, y, rows.held)

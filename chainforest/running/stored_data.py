@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -57,7 +58,8 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
 
 def _store_notes(folder: RunFolder, data: Dataset) -> None:
     """What is outside the fingerprint, and so may differ between data sets that share a copy."""
-    notes = json.dumps({"target": data.target, "conventions": asdict(data.conventions)}).encode()
+    content = {"target": data.target, "conventions": asdict(data.conventions)}
+    notes = json.dumps({**content, "checksum": _checksum(content)}).encode()
     name = _notes_name(data.name)
     if not folder.location.exists(name) or folder.location.read(name) != notes:
         with folder.location.writing(name) as stream:
@@ -67,12 +69,18 @@ def _store_notes(folder: RunFolder, data: Dataset) -> None:
 def _stored_notes(folder: RunFolder, dataset: str) -> tuple[str | None, Conventions]:
     try:
         notes = json.loads(folder.location.read(_notes_name(dataset)))
+        if notes.pop("checksum", None) not in (None, _checksum(notes)):  # format 1 has none
+            raise ValueError("their checksum differs")
         return notes["target"], Conventions(**notes["conventions"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"The run's notes on how {dataset} was read are missing or damaged ({error}). "
             "Repeat the run to restore them."
         ) from None
+
+
+def _checksum(notes: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(notes).encode()).hexdigest()
 
 
 def _notes_name(dataset: str) -> str:

@@ -16,7 +16,7 @@ def folder_warnings(
     try:
         before = folder.manifest()["experiment"]
         tables = folder.tables("datasets", "results")
-    except RunFolderError:  # it is new, or this run will mend it
+    except (RunFolderError, KeyError):  # it is new, or this run will mend it
         return
     shown, results = folder.location.shown, tables["results"].to_pandas()
     finished = results[results["status"] == "ok"]

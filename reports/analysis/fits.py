@@ -51,8 +51,8 @@ class Fit:
         """The actual and the predicted labels, each as (test rows, labels) of 0 and 1."""
         names = pa.array(labels, pa.string())
         return (
-            _indicators(self.predictions["actual"], names),
-            _indicators(self.predictions["predicted"], names),
+            indicators(self.predictions["actual"], names),
+            indicators(self.predictions["predicted"], names),
         )
 
     def arrays(self, target: Target, with_rankings: bool) -> tuple[Truth, Outputs]:
@@ -81,7 +81,7 @@ def predictions_by_task(predictions: pa.Table) -> dict[tuple[str, str, str, int]
     }
 
 
-def _indicators(lists: pa.ChunkedArray, labels: pa.Array) -> sparse.csr_array:
+def indicators(lists: pa.ChunkedArray, labels: pa.Array) -> sparse.csr_array:
     columns = pc.index_in(pc.list_flatten(lists), value_set=labels).to_numpy()
     starts = np.append(0, np.cumsum(pc.list_value_length(lists).to_numpy()))
     return sparse.csr_array(

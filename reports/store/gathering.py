@@ -30,8 +30,8 @@ def gathered_rows(
             scores = dict(outcome["scores"] or ())
             metrics |= scores
             results.append({**task, **outcome, **scores})
-            yield _rows("layers", task, _unnested(record, "layers"))
-            predictions = _rows("predictions", task, _unnested(record, "predictions"))[1]
+            yield _rows("layers", task, unnested(record, "layers"))
+            predictions = _rows("predictions", task, unnested(record, "predictions"))[1]
             parts = _with_rankings(predictions, fit) if with_rankings else [predictions]
             yield from (("predictions", part) for part in parts)
         for trial in range(task["trials"]):
@@ -42,7 +42,7 @@ def gathered_rows(
             if place not in listed_dags and (record := store.get("dags", use["key"])) is not None:
                 listed_dags.add(place)
                 shared = {**task, **use, **record.drop_columns("edges").to_pylist()[0]}
-                edges = _unnested(record, "edges")
+                edges = unnested(record, "edges")
                 # A DAG without edges is one row without parent or child, so that it still shows.
                 yield _rows("dag_edges", shared, edges if len(edges) else None)
     yield "results", pa.Table.from_pylist(results, results_schema(metrics))
@@ -73,7 +73,7 @@ def _with_rankings(predictions: pa.Table, fit: pq.ParquetFile | None) -> Iterato
         yield format_1.completed(part, WHOLE_PREDICTIONS).select(WHOLE_PREDICTIONS.names)
 
 
-def _unnested(record: pa.Table, name: str) -> pa.Table:
+def unnested(record: pa.Table, name: str) -> pa.Table:
     return pa.Table.from_struct_array(record[name].combine_chunks().flatten())
 
 

@@ -6,9 +6,6 @@ import pyarrow as pa
 
 FORMAT_VERSION = 2
 
-METRICS = ("subset_accuracy", "hamming_loss", "macro_f1", "micro_f1", "accuracy")
-LOWER_IS_BETTER = frozenset({"hamming_loss"})
-
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _TEXTS = pa.list_(_TEXT)
 

@@ -225,7 +225,8 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
 
         # The worker node is killed while each node holds a fit.
         for key in table(undisturbed).query("method == 'tree'")["key"]:
-            (out / f"store/tasks/{key}.parquet").write_bytes(b"damaged")
+            fit = RunFolder(out).get("tasks", key)["fit"][0]
+            (out / f"store/fits/{fit}.parquet").write_bytes(b"damaged")
         set_traps(FIT_ROWS, FIT_ROWS)
         driver = start("--address", cluster.address)
         trapped(2)

@@ -10,6 +10,7 @@ from cluster import stacking_pool
 from cluster.attempts import Limits
 from cluster.pool import Pool
 from cluster.resources import Capacity
+from cluster.responses import Target
 from cluster.session import ClusterError
 from stacking import CascadeClassifier, StackedForestClassifier
 from tests.generators import classed_rows
@@ -30,7 +31,7 @@ def on_the_pool(models, workers):
 
     @dataclass
     class Rows:
-        key = "rows"
+        key, target = "rows", Target(5, is_multi_label=False)
 
         def training(self):
             return X[:100], y[:100]
@@ -51,7 +52,7 @@ def on_the_pool(models, workers):
             return await asyncio.gather(*(forests.fit(m, False, Rows(), 100) for m in models))
 
     calls = Counter()
-    return [outcome.value.predictions for outcome in asyncio.run(fit_all())], calls
+    return [outcome.value.decisions for outcome in asyncio.run(fit_all())], calls
 
 
 def without_ray(models):

@@ -1,0 +1,89 @@
+"""What a run folder holds before any work starts: the experiment, the plan and the data sets."""
+
+import json
+from typing import Any
+
+from chainforest.experiment import Experiment
+from chainforest.running.goals import Goal
+from chainforest.running.identity import to_json
+from chainforest.running.plan import Skipped, Task
+from chainforest.sources import Source
+from chainforest.versions import library_versions
+
+
+def description(experiment: Experiment) -> dict[str, Any]:
+    return {
+        "experiment": json.loads(to_json(experiment.model_dump(exclude_none=True))),
+        "versions": library_versions(),
+    }
+
+
+def planned_tables(
+    experiment: Experiment, sources: list[Source], plan: list[Task | Skipped]
+) -> dict[str, list[Any]]:
+    rows = [_plan_row(task) for task in plan]
+    pairs = {(row["dataset"], row["method"]) for row in rows}
+    goals = {task.goal.data.name: task.goal for task in plan}
+    return {
+        "plan": rows,
+        "datasets": [
+            _dataset_row(goals[source.data.name], source.credit)
+            for source in sources
+            if source.data.name in goals
+        ],
+        "published": [
+            {"dataset": dataset, "method": method, "metric": metric, "value": value}
+            for dataset, methods in experiment.published.items()
+            for method, figures in methods.items()
+            for metric, value in figures.items()
+            if (dataset, method) in pairs
+        ],
+    }
+
+
+def _dataset_row(goal: Goal, credit: str | None) -> dict[str, Any]:
+    data = goal.data
+    return {
+        "dataset": data.name,
+        "kind": data.kind,
+        "metric": goal.metric.name,
+        "positive": None if goal.positive is None else data.labels[goal.positive],
+        "rows": data.X.shape[0],
+        "features": data.X.shape[1],
+        "labels": data.labels,
+        "warnings": [*data.warnings, *goal.advice()],
+        "credit": credit,
+        "fingerprint": data.fingerprint,
+        "groups": data.groups,
+    }
+
+
+def _plan_row(task: Task | Skipped) -> dict[str, Any]:
+    split = task.split
+    row = {
+        "split": split.name,
+        "repeat": split.repeat,
+        "train_rows": len(split.train),
+        "test_rows": len(split.test),
+    }
+    if isinstance(task, Skipped):
+        return {
+            **row,
+            "dataset": task.goal.data.name,
+            "method": task.method,
+            "skip_reason": task.reason,
+        }
+    return {
+        **row,
+        "dataset": task.rows.data.name,
+        "method": task.contender.name,
+        "key": task.key,
+        "search_key": task.search_key,
+        "trials": task.trials,
+        "dags": [
+            {"key": rows.dag_key(request), "rows": purpose}
+            for purpose, rows in (("train", task.rows), ("search", task.validation))
+            for request in task.dag_requests
+            if rows
+        ],
+    }

@@ -1,0 +1,45 @@
+"""Finish a task from the store alone, where all that it needs was fitted before."""
+
+import json
+from typing import Any
+
+from chainforest.running.format_1 import format_1_prediction
+from chainforest.running.plan import Task
+from chainforest.running.scoring import scored_record, scoring_key
+from chainforest.running.stored_fits import stored_prediction
+from reports.store.gathering import scored_task, trial_key
+from reports.store.pieces import Store
+
+_FACTS = ["status", "params", "outputs", "scoring", "libraries"]
+
+
+def settle(store: Store, task: Task) -> dict[str, Any] | None:
+    """The facts of the task's record, once that is up to date. None if something must be fitted."""
+    old = format_1_prediction(store, task)
+    record = store.get("tasks", task.key)
+    facts = record.select(_FACTS).to_pylist()[0] if record else {}
+    is_ok = facts.get("status") == "ok"
+    if task.trials and not (is_ok and _search_is_whole(store, task)):
+        return None
+    is_current = is_ok and facts["scoring"] == scoring_key(task)
+    if is_current and (facts["outputs"] or not task.needs_ranking) and scored_task(store, task.key):
+        return facts
+    params = json.loads(facts["params"]) if task.trials else {}
+    fits = task.fits(params)
+    if old and not task.needs_ranking and not facts.get("outputs"):
+        scored = scored_record(task, params, task.key_without_rule, [old])
+    elif all(fit.key in store.keys("fits") for fit in fits):
+        predictions = list(filter(None, (stored_prediction(store, fit) for fit in fits)))
+        if len(predictions) < len(fits):
+            return None
+        scored = scored_record(task, params, fits[0].key, predictions)
+    else:
+        return None
+    store.put("tasks", task.key, scored)
+    return {name: scored[name] for name in _FACTS}
+
+
+def _search_is_whole(store: Store, task: Task) -> bool:
+    """A search with a failed trial might have chosen otherwise, so it is taken up again."""
+    trials = (store.get("trials", trial_key(str(task.search_key), n)) for n in range(task.trials))
+    return all(trial and trial["status"][0].as_py() != "failed" for trial in trials)

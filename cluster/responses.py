@@ -1,0 +1,97 @@
+"""Any fitted estimator's answers in one form. Users' estimators can return anything."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+NEVER_SEEN = float(np.finfo(np.float32).min)
+ROUNDING = 1e-4  # how far outside [0, 1] a probability may be and still count as one
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is predicted: one of `size` classes, or any set of `size` labels."""
+
+    size: int
+    is_multi_label: bool
+
+
+def richest_response(estimator: Any) -> str:
+    """The most that it offers, fitted or not: `probabilities`, `scores` or `decisions`."""
+    if hasattr(estimator, "predict_proba"):
+        return "probabilities"
+    return "scores" if hasattr(estimator, "decision_function") else "decisions"
+
+
+def decisions(estimator: Any, X: Any, target: Target) -> np.ndarray:
+    """(rows,) class numbers, or (rows, labels) of 0 and 1."""
+    found = _dense(estimator.predict(X))
+    shape = (X.shape[0], target.size) if target.is_multi_label else (X.shape[0],)
+    if found.size == X.shape[0] == np.prod(shape):
+        found = found.reshape(shape)
+    if found.shape != shape:
+        raise ValueError(f"predict returned shape {found.shape} where {shape} was due")
+    if not np.isin(found, np.arange(2 if target.is_multi_label else target.size)).all():
+        raise ValueError("predict returned values that are not among the training labels")
+    return found.astype(np.uint8 if target.is_multi_label else np.int64, copy=False)
+
+
+def probabilities(estimator: Any, X: Any, target: Target) -> np.ndarray:
+    """(rows, size). A class that the training rows lacked has probability 0."""
+    found = estimator.predict_proba(X)
+    if not target.is_multi_label:
+        found = by_class(estimator, _dense(found), target.size, 0)
+    elif isinstance(found, list):
+        # scikit-learn's multi-output estimators give one matrix per label, over the values seen.
+        seen = getattr(estimator, "classes_", [np.arange(2)] * len(found))
+        found = np.column_stack([p @ values for p, values in zip(found, seen, strict=True)])
+    elif target.size == 1 and np.ndim(estimator.predict(X[:1])) == 1:
+        # scikit-learn takes a single label for a class, and gives a column for each value seen.
+        found = (found @ getattr(estimator, "classes_", np.arange(2)))[:, None]
+    found = _checked(_dense(found), "predict_proba", X.shape[0], target.size)
+    if found.size and not (found.min() >= -ROUNDING and found.max() <= 1 + ROUNDING):
+        raise ValueError("predict_proba returned values outside 0 to 1")
+    return found.clip(0, 1)
+
+
+def scores(estimator: Any, X: Any, target: Target) -> np.ndarray:
+    """(rows, size) of the decision function. A class never seen scores `NEVER_SEEN`."""
+    found = _dense(estimator.decision_function(X))
+    if found.ndim == 1:
+        found = found[:, None] if target.is_multi_label else np.column_stack([-found, found])
+    elif "ovo" in _settings_named("decision_function_shape", estimator):
+        raise ValueError("its decision function rates pairs of classes")
+    if not target.is_multi_label:
+        found = by_class(estimator, found, target.size, NEVER_SEEN)
+    return _checked(
+        found.clip(NEVER_SEEN, -NEVER_SEEN), "decision_function", X.shape[0], target.size
+    )
+
+
+def by_class(estimator: Any, found: np.ndarray, size: int, unseen: float) -> np.ndarray:
+    """Spread columns that follow `classes_` over all the classes."""
+    seen = np.asarray(getattr(estimator, "classes_", np.arange(size))).astype(np.int64)
+    if found.ndim != 2 or found.shape[1] != len(seen):
+        raise ValueError(f"it returned shape {found.shape} for {len(seen)} classes")
+    spread = np.full((len(found), size), unseen, found.dtype if found.dtype.kind == "f" else float)
+    spread[:, seen] = found
+    return spread
+
+
+def _checked(found: np.ndarray, source: str, *shape: int) -> np.ndarray:
+    if found.shape != shape:
+        raise ValueError(f"{source} returned shape {found.shape} where {shape} was due")
+    if np.isnan(found).any():
+        raise ValueError(f"{source} returned NaN")
+    return found
+
+
+def _settings_named(name: str, estimator: Any) -> list[Any]:
+    settings = estimator.get_params()
+    return [value for key, value in settings.items() if key.rpartition("__")[2] == name]
+
+
+def _dense(found: Any) -> np.ndarray:
+    return found.toarray() if sparse.issparse(found) else np.asarray(found)
