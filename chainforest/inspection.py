@@ -30,7 +30,7 @@ def inspect(
 ) -> None:
     """Show how data is read: its rows, features and labels, and what looks wrong."""
     from chainforest.data import load_dataset
-    from chainforest.data.summary import summarise
+    from chainforest.data_summary import summarise
 
     roles = {"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups}
     given: dict[str, Any] = {

@@ -29,15 +29,9 @@ from chainforest.data.formats import read_table
 from chainforest.data.formats.arff import split_advice
 from chainforest.data.options import ReadOptions, as_list, read_options
 from chainforest.data.table import Request, Table
-from chainforest.data.tables import headerless, text_columns
+from chainforest.data.tables import headerless, parts, text_columns
 from chainforest.data.tables.pairing import copies_of_y
-from chainforest.data.tables.parts import (
-    Part,
-    given_apart,
-    part_to_test,
-    part_with_own_y,
-    part_with_y,
-)
+from chainforest.data.tables.parts import Part
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
 from chainforest.errors import InputError
@@ -94,20 +88,20 @@ def load_dataset(
     group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
     set_aside = table.select(drop, "--drop") + group_column
     if y is not None:
-        train = part_with_y(table, *given_apart(y, table.rows, "y", source), reading)
+        train = parts.with_y(table, *parts.given_apart(y, table.rows, "y", source), reading)
         set_aside += copies_of_y(table, train.outcome_table, set_aside)
     elif table.outcome is not None:
-        train = part_with_own_y(table, table.outcome, labels, target, reading)
+        train = parts.with_own_y(table, table.outcome, labels, target, reading)
     else:
         train = Part(table, table, find_outcome(table, labels, target, set_aside, reading))
     dataset = _training_set(train, set_aside, reading, entry.mended if entry else {})
-    parts = [train]
+    loaded = [train]
     if table.test is not None and test is not None:
         raise InputError(f"{table.source} has test rows of its own. Leave out --test.")
     if (test := table.test or test) is not None:
         request = _test_request(dataset, [table.names[column] for column in group_column])
-        parts.append(part_to_test(train, test, request, reading, is_pair=y is not None))
-        dataset = _with_test_rows(dataset, parts[1], reading)
+        loaded.append(parts.to_test(train, test, request, reading, is_pair=y is not None))
+        dataset = _with_test_rows(dataset, loaded[1], reading)
     elif entry is not None:
         dataset = replace(dataset, train_rows=entry.train_rows)
     else:
@@ -115,9 +109,9 @@ def load_dataset(
     dataset = replace(
         dataset,
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
-        groups=_groups([part.table for part in parts], groups, reading, source),
+        groups=_groups([part.table for part in loaded], groups, reading, source),
     )
-    noted = [w for part in parts for t in (part.table, part.outcome_table) for w in t.warnings]
+    noted = [w for part in loaded for t in (part.table, part.outcome_table) for w in t.warnings]
     return replace(dataset, warnings=tuple(dict.fromkeys(noted + find_warnings(dataset))))
 
 
@@ -214,7 +208,7 @@ def _groups(
         return None
     if isinstance(groups, str):
         return read_groups([(t, t.find([groups], "--groups")[0]) for t in tables], options)
-    table, _ = given_apart(groups, sum(table.rows for table in tables), "groups", source)
+    table, _ = parts.given_apart(groups, sum(table.rows for table in tables), "groups", source)
     if len(table.names) != 1:
         raise InputError(f"groups has {len(table.names)} columns. Give one value for each row.")
     return read_groups([(table, 0)], options)

@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from chainforest.data.columns.features import (
-    feature_columns,
-    match_features,
-)
+from chainforest.data.columns.features import feature_columns, match_features
 from chainforest.data.columns.markers import with_split_markers
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import Feature
 from chainforest.data.formats import read_table
+from chainforest.data.formats.objects import as_rows
 from chainforest.data.options import read_options
 from chainforest.data.table import Request
 from chainforest.data.tables import headerless, text_columns
@@ -33,15 +31,12 @@ def read_features(
     known = tuple(features)
     names = [feature.name for feature in known]
     if not isinstance(source, str | os.PathLike):
-        from chainforest.data.formats.objects import as_rows  # pandas is slow to import
-
         source = as_rows(source, names)
     texts = partial(text_columns.in_new_rows, features=known, trained=trained)
     table = read_table(source, reading, "X", Request(names, texts, keeps_blank_rows=True))
     reading = with_split_markers(reading, table)
     if table.headerless_width and trained.headerless_width:
-        columns: Sequence[int] = table.find(headerless.names_in(table, names, trained), "the model")
-        headerless.warn_of_left_out(table, names, trained)
+        columns: Sequence[int] = headerless.columns_in(table, names, trained)
     else:
         columns = feature_columns(table, known, "the model")
     X, _ = match_features(table, columns, known, reading, trained, extend=False)

@@ -1,5 +1,6 @@
 """The options that settle what a file leaves ambiguous."""
 
+# ruff: noqa: RUF009
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
@@ -18,37 +19,25 @@ _SEPARATOR_NAMES = {
 }
 
 
+def _flag(text: str) -> Any:
+    return field(default=None, metadata={"help": text})
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read a file. None means that the file decides. Each field is also a flag."""
 
-    delimiter: str | None = field(
-        default=None, metadata={"help": "The character between fields, or 'tab' or 'space'."}
-    )
-    decimal: str | None = field(default=None, metadata={"help": "The decimal mark: '.' or ','."})
-    encoding: str | None = field(
-        default=None, metadata={"help": "The text encoding, such as utf-8 or cp1251."}
-    )
-    sheet: str | None = field(default=None, metadata={"help": "The workbook's sheet, by name."})
-    header_row: int | None = field(
-        default=None, metadata={"help": "The line that names the columns, from 1; 0 if none does."}
-    )
-    data_row: int | None = field(
-        default=None, metadata={"help": "The line on which the data starts, from 1."}
-    )
-    categorical: list[str] | None = field(
-        default=None, metadata={"help": "Columns that hold categories, not quantities."}
-    )
+    delimiter: str | None = _flag("The character between fields, or 'tab' or 'space'.")
+    decimal: str | None = _flag("The decimal mark: '.' or ','.")
+    encoding: str | None = _flag("The text encoding, such as utf-8 or cp1251.")
+    sheet: str | None = _flag("The workbook's sheet, by name.")
+    header_row: int | None = _flag("The line that names the columns, from 1; 0 if none does.")
+    data_row: int | None = _flag("The line on which the data starts, from 1.")
+    categorical: list[str] | None = _flag("Columns that hold categories, not quantities.")
     # A text such as '-99,9' stays whole until the table shows whether it is one value or two.
-    missing: list[str] | str | None = field(
-        default=None, metadata={"help": "The values that stand for a missing value."}
-    )
-    tag_separator: str | None = field(
-        default=None, metadata={"help": "What separates the tags in a column of tags."}
-    )
-    letter_case: str | None = field(
-        default=None, metadata={"help": "'merge' or 'keep' values that differ only in letter case."}
-    )
+    missing: list[str] | str | None = _flag("The values that stand for a missing value.")
+    tag_separator: str | None = _flag("What separates the tags in a column of tags.")
+    letter_case: str | None = _flag("'merge' or 'keep' values that differ only in letter case.")
 
     def __post_init__(self) -> None:
         for name in ("delimiter", "decimal", "tag_separator"):

@@ -1,6 +1,6 @@
 """What every reader returns: named columns that have no role yet."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -87,10 +87,7 @@ class Table:
 
     def position(self, name: str) -> int | None:
         """The column of this name; failing that, the only one that differs in case or spaces."""
-        if name in self._exact:
-            return self._exact[name]
-        close = self._loose.get(loosely(name), [])
-        return close[0] if len(close) == 1 else None
+        return self._exact[name] if name in self._exact else self._loose.get(loosely(name))
 
     def find(self, names: Sequence[str], asked_by: str) -> list[int]:
         if self.is_anonymous and names:
@@ -134,11 +131,9 @@ class Table:
         return {name: index for index, name in enumerate(self.names) if name}
 
     @cached_property
-    def _loose(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
-        for name, index in self._exact.items():
-            positions[loosely(name)].append(index)
-        return positions
+    def _loose(self) -> dict[str, int]:
+        uses = Counter(map(loosely, self._exact))
+        return {key: i for name, i in self._exact.items() if uses[key := loosely(name)] == 1}
 
 
 class Request(NamedTuple):
@@ -172,9 +167,4 @@ def blank_rows_warning(path: Path, first_line: int, count: int) -> str:
 
 
 def repeated_name(names: Iterable[str]) -> str | None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            return name
-        seen.add(name)
-    return None
+    return next((name for name, count in Counter(names).items() if count > 1), None)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from chainforest.data.dataset import Kind
 from chainforest.errors import InputError, suggestion
@@ -21,6 +21,7 @@ VOC_FOLDER = "VOCdevkit/VOC2007"
 VOC_LISTING = "ImageSets/Main/{}.txt"
 
 _TIMEOUT_SECONDS = 30
+_CHECKSUMS = {"sha256": "SHA-256", "md5": "MD5"}
 
 _Folder = str | os.PathLike[str] | None
 
@@ -30,11 +31,7 @@ class RemoteFile:
     path: str
     url: str
     checksum: str
-    algorithm: Literal["sha256", "md5"] = "sha256"
-
-    @property
-    def checksum_name(self) -> str:
-        return "MD5" if self.algorithm == "md5" else "SHA-256"
+    algorithm: str = "sha256"
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ def _read_catalogue() -> dict[str, Entry]:
             f"{group['folder']}/{name}", f"{group['url']}/{name}", checksum, algorithm
         )
         for group in table["downloads"]
-        for algorithm in ("sha256", "md5")
+        for algorithm in _CHECKSUMS
         for name, checksum in group.get(algorithm, {}).items()
     }
     entries = {}
@@ -151,8 +148,8 @@ def _check(file: RemoteFile, path: Path) -> None:
             "unpack it there" if path.suffix == ".tar" else "give its path in place of the name"
         )
         raise InputError(
-            f"{path} is not the published file: its {file.checksum_name} differs. Delete it to "
-            f"download it again, or {other_way} to read it as it is."
+            f"{path} is not the published file: its {_CHECKSUMS[file.algorithm]} differs. Delete "
+            f"it to download it again, or {other_way} to read it as it is."
         )
 
 
@@ -176,7 +173,7 @@ def _download(entry: Entry, file: RemoteFile, folder: Path) -> None:
     except requests.RequestException:
         cause = "the server cannot be reached"
     except ValueError:
-        cause = f"what arrived does not have the published {file.checksum_name}"
+        cause = f"what arrived does not have the published {_CHECKSUMS[file.algorithm]}"
     except OSError:
         raise InputError(
             f"{path.parent} cannot be written to. Choose another folder with --data-dir."

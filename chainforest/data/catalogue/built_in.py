@@ -58,9 +58,8 @@ def known_dag(
     Y = np.zeros((n_rows, n_labels), np.uint8)
     for label in range(n_labels):
         parents = [parent for parent, child in edges if child == label]
-        logits = 1.5 * (X[:, 2 * label] - X[:, 2 * label + 1]) + 2 * (2.0 * Y[:, parents] - 1).sum(
-            1
-        )
+        votes = (2.0 * Y[:, parents] - 1).sum(axis=1)
+        logits = 1.5 * (X[:, 2 * label] - X[:, 2 * label + 1]) + 2 * votes
         Y[:, label] = logits > random.logistic(size=n_rows)
     features = tuple(Feature(f"x{column}") for column in range(X.shape[1]))
     labels = tuple(f"y{label}" for label in range(n_labels))

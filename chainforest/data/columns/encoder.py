@@ -95,25 +95,22 @@ class Encoder:
 
     def _transform_sparse(self, X: Any) -> Any:
         kept = np.flatnonzero((self.codes_ < 0) & ~np.isin(self.sources_, self.paired_))
-        cells = X[:, self.sources_[kept]].tocoo()
-        sources = self.sources_[kept][cells.col]
-        data = [np.where(np.isnan(cells.data), self.fill_[sources], cells.data)]
-        rows, columns = [cells.row], [kept[cells.col]]
+        own = X[:, self.sources_[kept]].tocoo()
+        filled = np.where(np.isnan(own.data), self.fill_[self.sources_[kept][own.col]], own.data)
+        cells = [(filled, own.row, kept[own.col])]
         for place, values in self._paired_columns(X):
             hits = np.flatnonzero(values)
-            data.append(values[hits])
-            rows.append(hits)
-            columns.append(np.full(len(hits), place))
+            cells.append((values[hits], hits, np.full(len(hits), place)))
         categorical = np.unique(self.sources_[self.codes_ >= 0])
         for source, values in zip(categorical, _columns(X, categorical), strict=True):
             start, stop = np.searchsorted(self.sources_, [source, source + 1])
             codes = self.codes_[start:stop]
             hits = np.flatnonzero(np.isin(values, codes))
-            data.append(np.ones(len(hits), dtype=np.float32))
-            rows.append(hits)
-            columns.append(start + np.searchsorted(codes, values[hits]))
-        places = (np.concatenate(rows).astype(np.int32), np.concatenate(columns).astype(np.int32))
-        return type(X)((np.concatenate(data), places), shape=(X.shape[0], len(self.sources_)))
+            ones = np.ones(len(hits), dtype=np.float32)
+            cells.append((ones, hits, start + np.searchsorted(codes, values[hits])))
+        data, rows, columns = map(np.concatenate, zip(*cells, strict=True))
+        places = (rows.astype(np.int32), columns.astype(np.int32))
+        return type(X)((data, places), shape=(X.shape[0], len(self.sources_)))
 
 
 def _column_means(X: Any) -> np.ndarray:

@@ -119,8 +119,7 @@ def feature_columns(
 
 def columns_except(table: Table, others: Sequence[int]) -> Sequence[int]:
     everything = range(len(table.names))
-    excluded = set(others)
-    return [column for column in everything if column not in excluded] if others else everything
+    return sorted(set(everything).difference(others)) if others else everything
 
 
 def stack_rows(first: Any, second: Any) -> Any:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.options import ReadOptions, as_list
-from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, read_number
+from chainforest.data.spelling import MISSING_NUMBER, listed, loosely, read_number
 from chainforest.data.table import Table
 
 LIST_TRUE_MISSING = "list only the true spellings of a missing value, as in --missing '?'."
@@ -34,11 +34,6 @@ def with_split_markers(options: ReadOptions, table: Table) -> ReadOptions:
 def replaces_usual_spellings(options: ReadOptions) -> bool:
     """Naming '?' says that 'NA' is real. Naming -999 or '<0.5' says nothing about either."""
     return any(loosely(text) in MISSING_NUMBER for text in options.missing or ())
-
-
-def missing_words(options: ReadOptions, *, is_free_text: bool) -> set[str]:
-    usual = MISSING if is_free_text and not replaces_usual_spellings(options) else ()
-    return {*usual, *map(loosely, options.missing or ())}
 
 
 def missing_numbers(options: ReadOptions, table: Table) -> list[float]:

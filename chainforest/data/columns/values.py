@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chainforest.data.columns.markers import missing_words
+from chainforest.data.columns.markers import replaces_usual_spellings
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import (
+    MISSING,
     TRUTH,
     listed,
     loosely,
@@ -80,7 +81,8 @@ def words(table: Table, column: int, options: ReadOptions) -> Values:
     """The column as classes, categories or groups. A missing value is the empty text."""
     values = distinct_values(table, column)
     texts = values.texts
-    if missing := missing_words(options, is_free_text=values.is_free_text):
+    usual = MISSING if values.is_free_text and not replaces_usual_spellings(options) else ()
+    if missing := {*usual, *map(loosely, options.missing or ())}:
         texts = ["" if without_zero_fraction(t).casefold() in missing else t for t in texts]
     if values.is_free_text:
         texts = [without_zero_fraction(text) for text in texts]

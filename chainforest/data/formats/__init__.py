@@ -4,10 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from chainforest.data.formats.arff import looks_like_arff, read_arff
+from chainforest.data.formats.arff import ArffReader, looks_like_arff
 from chainforest.data.formats.binary_file import binary_format
 from chainforest.data.formats.delimited import read_delimited
 from chainforest.data.formats.libsvm import looks_like_libsvm, read_libsvm
+from chainforest.data.formats.npz import read_npz
+from chainforest.data.formats.objects import read_object
+from chainforest.data.formats.parquet import read_parquet
 from chainforest.data.formats.text_file import open_text
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Request, Table
@@ -18,8 +21,6 @@ def read_table(source: Any, options: ReadOptions, called: str, request: Request)
     if isinstance(source, Table):
         return source
     if not isinstance(source, str | os.PathLike):
-        from chainforest.data.formats.objects import read_object  # pandas is slow to import
-
         return read_object(source, called)
     path = Path(os.path.expanduser(source))
     if not os.path.isfile(path):
@@ -34,23 +35,18 @@ def read_table(source: Any, options: ReadOptions, called: str, request: Request)
 
 
 def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
-    # Each binary format's library is slow to import, so only the one that is needed is.
     match binary_format(path):
         case "parquet":
-            from chainforest.data.formats.parquet import read_parquet
-
             return read_parquet(path)
         case "xlsx":
-            from chainforest.data.formats.xlsx import read_xlsx
+            from chainforest.data.formats.xlsx import read_xlsx  # openpyxl is slow to import
 
             return read_xlsx(path, options, keeps_blank_rows=request.keeps_blank_rows)
         case "npz":
-            from chainforest.data.formats.npz import read_npz
-
             return read_npz(path)
     file = open_text(path, options.encoding)
     if looks_like_arff(file) or path.name.lower().endswith((".arff", ".arff.gz")):
-        return read_arff(file)
+        return ArffReader(file).read()
     if options.delimiter is None and looks_like_libsvm(file):
         return read_libsvm(file, request.features)
     return read_delimited(file, options, request)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,6 @@ from chainforest.data import limits
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Table, line_error
-from chainforest.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _VALUE = rf"""{_QUOTED}|[^\s,'"%{{}}][^,%{{}}\t]*+"""
@@ -31,8 +30,7 @@ _SPLIT = re.compile(r"\s-split-(number|percentage)\s+(\d{1,12}(?:\.\d+)?)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     name: str
     kind: Literal["numeric", "nominal", "text"]
     categories: tuple[str, ...] = ()
@@ -43,10 +41,6 @@ def looks_like_arff(file: TextFile) -> bool:
         if (text := line.strip()) and not text.startswith("%"):
             return bool(re.match(r"@(relation|attribute)\s", text, re.IGNORECASE))
     return False
-
-
-def read_arff(file: TextFile) -> Table:
-    return _Reader(file).read()
 
 
 def split_advice(table: Table) -> list[str]:
@@ -63,9 +57,10 @@ def split_advice(table: Table) -> list[str]:
     ]
 
 
-class _Reader:
+class ArffReader:
     def __init__(self, file: TextFile) -> None:
         self.file = file
+        self._error = partial(line_error, file.path)
         self.relation = ""
         self.attributes: list[_Attribute] = []
         self.rows: list[str] = []
@@ -103,9 +98,6 @@ class _Reader:
         else:
             self._read_dense(table)
         return table
-
-    def _error(self, line: int, problem: str) -> InputError:
-        return line_error(self.file.path, line, problem)
 
     def _content(self) -> Iterator[tuple[int, str]]:
         """Each line that holds more than a comment, with its number."""
@@ -299,8 +291,6 @@ class _Reader:
         self, table: Table, tokens: pa.Array, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         """Each token's number, or its code among its column's declared values."""
-        if not len(tokens):
-            return np.empty(0)
         encoded = tokens.dictionary_encode()
         distinct, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         # Thousands of columns share one list of values, so each list is looked up once.

@@ -1,21 +1,35 @@
-"""Opening a binary file, gzipped or not, and telling its format from its content."""
+"""Opening a file's bytes, gzipped or not, and telling a binary format from its content."""
 
+import gzip
 import io
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 from chainforest.data import limits
-from chainforest.data.formats.opening import COMPRESSION_ERRORS, decompressed, require_size
 from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 
 Format = Literal["parquet", "xlsx", "npz"]
 
+COMPRESSION_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 _BLOCK_BYTES = 1 << 20
+
+
+@contextmanager
+def decompressed(path: Path) -> Iterator[Any]:
+    """By content, since browsers unpack a download and leave its name."""
+    with path.open("rb") as raw:
+        yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+
+
+def require_size(path: Path, size: int, most: int) -> None:
+    if size > most:
+        raise InputError(f"{path} holds more than the limit of {most >> 30} GiB. Use a sample.")
 
 
 def binary_format(path: Path) -> Format | None:
@@ -60,8 +74,6 @@ def open_binary(path: Path, noun: str) -> Iterator[IO[bytes]]:
                 yield copy
     except (InputError, ImportError):
         raise
-    except PermissionError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except MemoryError:
         raise InputError(f"{path} holds, or claims to hold, more than fits in memory.") from None
     except Exception as error:  # damage surfaces in these libraries as errors of every type

@@ -1,14 +1,13 @@
 """Working out a text table's delimiter, header and decimal mark from its first lines."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from statistics import multimode
 from typing import Any, NamedTuple
 
 from chainforest.data import limits
@@ -28,8 +27,7 @@ class Record(NamedTuple):
     cells: list[str]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """`names` has one entry per field of a row; it is empty for a column that holds nothing."""
 
     delimiter: str
@@ -113,7 +111,7 @@ def _first_lines(file: TextFile, options: ReadOptions) -> list[str]:
     wanted = max(options.header_row or 0, options.data_row or 0)
     lines = []
     filled = size = 0
-    for line in io.StringIO(file.head, newline="") if file.is_all_in_head else file.lines():
+    for line in file.lines():
         lines.append(line)
         if len(lines) > wanted and line.strip():
             filled += 1
@@ -192,8 +190,7 @@ def _number_columns(body: list[Record]) -> list[int]:
 
 
 def _usual_width(records: list[Record]) -> int:
-    widths = Counter(len(record.cells) for record in records)
-    return max(widths, key=lambda width: (widths[width], width))
+    return max(multimode(len(record.cells) for record in records))
 
 
 def _cell(record: Record, column: int) -> str:

@@ -62,7 +62,8 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
                 continue
             _require_pairs(file, line, pairs)
             lines.append(line)
-            labels.append(",".join(map(_label_name, row_labels.split(","))))
+            names = (without_zero_fraction(name.strip()) for name in row_labels.split(","))
+            labels.append(",".join(name.removeprefix("+") for name in names))
             ends.append(ends[-1] + pairs.count(":"))
             numbers += pairs.replace(":", " ").split()
         pieces.append(np.array(numbers, dtype=np.float64).reshape(-1, 2))
@@ -75,10 +76,9 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
             f"{counts[1]} rows are announced, but {len(lines)} follow. Copy the file again.",
         )
     indices, values = np.concatenate(pieces).T
-    row_of = np.repeat(np.arange(len(lines)), np.diff(ends))
     known = [int(name) for name in (*wanted[:1], *wanted[-1:]) if re.fullmatch("[0-9]{1,7}", name)]
     bounds = [*known, 0, int(counts[2]) - 1] if counts else known
-    first, last = _index_range(file, indices, bounds, np.array(lines)[row_of])
+    first, last = _index_range(file, indices, bounds, np.repeat(lines, np.diff(ends)))
     matrix = sparse.csr_array(
         (values, indices.astype(np.int64) - first, ends), shape=(len(lines), last + 1 - first)
     )
@@ -121,10 +121,6 @@ def _require_pairs(file: TextFile, line: int, pairs: str) -> None:
             f"{quoted(wrong)} is not an index and a value, as in '2,5 1:0.5 17:1'. "
             "Mend the row, or copy the file again if it is cut short.",
         )
-
-
-def _label_name(text: str) -> str:
-    return without_zero_fraction(text.strip()).removeprefix("+")
 
 
 def _index_range(

@@ -41,8 +41,8 @@ class _Reader:
             table = self._table(self._array(x_key), self._key(("y_train", "train_y")))
             if x_key := self._key(("x_test", "test_x")):
                 table.test = self._table(self._array(x_key), self._key(("y_test", "test_y")))
-        elif x_key := self._key(_X_NAMES) or self._only_other_than(y_key):
-            table = self._table(self._array(x_key), y_key)
+        elif (x_key := self._key(_X_NAMES)) or len(others := self.unused - {y_key}) == 1:
+            table = self._table(self._array(x_key or others.pop()), y_key)
         else:
             raise InputError(
                 f"{self.path} holds {listed(self.archive.files) or 'no arrays'}, and none is "
@@ -59,10 +59,6 @@ class _Reader:
         if len(found) > 1:
             raise InputError(f"{self.path} holds both {listed(found)}. Remove or rename one.")
         return found[0] if found else None
-
-    def _only_other_than(self, y_key: str | None) -> str | None:
-        others = self.unused - {y_key}
-        return others.pop() if len(others) == 1 else None
 
     def _array(self, key: str) -> np.ndarray:
         self.unused.discard(key)
@@ -106,12 +102,8 @@ class _Reader:
             table.names = names
         if y_key is None:
             return table
-        y = self._array(y_key)
-        given, shape = read_vector(y, f"{self.path}, array {quoted(y_key)}")
-        if given.rows != table.rows:
-            raise InputError(
-                f"{given.source} has {given.rows} rows, but the features have {table.rows}."
-            )
+        source = f"{self.path}, array {quoted(y_key)}"
+        given, shape = read_vector(self._array(y_key), source, table.rows)
         name_keys = ("label_names", "target_names", "class_names")
         if len(given.names) > 1 or (shape == "matrix" and self._has_one_name(name_keys)):
             given.names = self._names(name_keys, len(given.names)) or given.names

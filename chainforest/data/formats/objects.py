@@ -58,15 +58,15 @@ def as_rows(data: Any, features: Sequence[str]) -> Any:
     return data
 
 
-def read_vector(data: Any, source: str) -> tuple[Table, Shape]:
+def read_vector(data: Any, source: str, rows: int) -> tuple[Table, Shape]:
     """y or groups as a table, and whether each row was a value, a list or a matrix's row."""
     if isinstance(data, pd.DataFrame) and data.shape[1] == 1 and _holds_lists(data.iloc[:, 0]):
         data = data.iloc[:, 0]
     if isinstance(data, list | tuple) and any(isinstance(row, _COLLECTIONS) for row in data):
-        rows = [row for row in data if isinstance(row, _COLLECTIONS)]
-        is_matrix = len({len(row) for row in rows}) == 1 and not any(
+        lists = [row for row in data if isinstance(row, _COLLECTIONS)]
+        is_matrix = len({len(row) for row in lists}) == 1 and not any(
             isinstance(row, set | frozenset) or any(isinstance(cell, str) for cell in row)
-            for row in rows
+            for row in lists
         )
         data = data if is_matrix else pd.Series(data, dtype=object)
     if isinstance(data, pd.Series) or (not sparse.issparse(data) and np.ndim(data) == 1):
@@ -75,8 +75,12 @@ def read_vector(data: Any, source: str) -> tuple[Table, Shape]:
         if series.empty:
             raise InputError(f"{source} is empty. Give one value for each row.")
         table = _read_frame(series.to_frame(), [name], source)
-        return table, "lists" if _holds_lists(series) else "values"
-    return read_object(data, source), "matrix"
+        shape: Shape = "lists" if _holds_lists(series) else "values"
+    else:
+        table, shape = read_object(data, source), "matrix"
+    if table.rows != rows:
+        raise InputError(f"{source} has {table.rows} rows, but the features have {rows}.")
+    return table, shape
 
 
 def _as_frame(data: Any, source: str) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from pyarrow import parquet
 from chainforest.data import limits
 from chainforest.data.formats.binary_file import open_binary
 from chainforest.data.formats.numbers import fits_float32
+from chainforest.data.formats.objects import cell_text
 from chainforest.data.spelling import quoted, tidy
 from chainforest.data.table import Table, repeated_name
 from chainforest.errors import InputError
@@ -157,6 +158,4 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return cells
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         return cells.cast(pa.large_string())
-    from chainforest.data.formats.objects import cell_text  # pandas is slow to import
-
     return pa.chunked_array([[cell_text(cell) for cell in cells.to_pylist()]], pa.large_string())

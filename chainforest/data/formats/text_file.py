@@ -14,7 +14,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 from charset_normalizer.utils import iana_name, identify_sig_or_bom
 
 from chainforest.data import limits
-from chainforest.data.formats.opening import COMPRESSION_ERRORS, decompressed, require_size
+from chainforest.data.formats.binary_file import COMPRESSION_ERRORS, decompressed, require_size
 from chainforest.data.table import line_error
 from chainforest.errors import InputError
 
@@ -46,10 +46,9 @@ class TextFile:
     def utf8_segments(self, size: int) -> Iterator[bytes]:
         """The file in pieces of about `size` bytes that end with a line."""
         with _text(self.path, self.encoding) as text:
-            if self.encoding == "utf-8-sig":
-                yield from iter(lambda: text.buffer.read(size) + text.buffer.readline(), b"")
-            else:
-                yield from iter(lambda: (text.read(size) + text.readline()).encode(), b"")
+            stream: Any = text.buffer if self.encoding == "utf-8-sig" else text
+            while segment := stream.read(size) + stream.readline():
+                yield segment.encode() if stream is text else segment
 
 
 def open_text(path: Path, given: str | None) -> TextFile:

@@ -31,16 +31,15 @@ def names_in(table: Table, features: Sequence[str], trained: Conventions) -> Seq
     )
 
 
-def warn_of_left_out(table: Table, features: Sequence[str], trained: Conventions) -> None:
+def columns_in(table: Table, features: Sequence[str], trained: Conventions) -> list[int]:
     """With dropped columns, the width alone does not say which columns a shorter file lacks."""
-    full, outcome = trained.headerless_width, trained.headerless_outcome
-    if full is None or table.headerless_width is None:
-        return
-    if len(features) < full - len(outcome) and len(features) < table.headerless_width < full:
+    full, width = trained.headerless_width or 0, table.headerless_width or 0
+    if len(features) < full - len(trained.headerless_outcome) and len(features) < width < full:
         table.warnings.append(
             f"{table.source} has fewer columns than the training file, and was read as lacking "
-            f"{listed(outcome)}. If it lacks others, give all {full} columns."
+            f"{listed(trained.headerless_outcome)}. If it lacks others, give all {full} columns."
         )
+    return table.find(names_in(table, features, trained), "the model")
 
 
 def require_same_width(test: Table, train: Table) -> None:

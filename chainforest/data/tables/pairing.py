@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from chainforest.data.spelling import listed
 from chainforest.data.table import Table
 from chainforest.errors import InputError
@@ -9,8 +11,6 @@ from chainforest.errors import InputError
 
 def require_same_order(features: Any, given: Any, called: str) -> None:
     """pandas would pair such rows by index and NumPy by position, and either may be meant."""
-    import pandas as pd  # slow to import
-
     if not all(isinstance(data, pd.DataFrame | pd.Series) for data in (features, given)):
         return
     first, second = features.index, given.index

@@ -1,9 +1,9 @@
 """The training and the test rows, each with the columns that hold what is to be predicted."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from chainforest.data.formats import read_table
+from chainforest.data.formats.objects import read_vector
 from chainforest.data.options import ReadOptions, as_list
 from chainforest.data.table import OwnOutcome, Request, Shape, Table
 from chainforest.data.tables import headerless
@@ -12,8 +12,7 @@ from chainforest.data.tables.roles import Outcome, is_binary
 from chainforest.errors import InputError
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     """The training or the test rows. `outcome_table` is `table` itself unless y came apart."""
 
     table: Table
@@ -26,16 +25,12 @@ class Part:
 
 
 def given_apart(data: Any, rows: int, called: str, features: Any) -> tuple[Table, Shape]:
-    from chainforest.data.formats.objects import read_vector  # pandas is slow to import
-
-    table, shape = read_vector(data, called)
-    if table.rows != rows:
-        raise InputError(f"{called} has {table.rows} rows, but the features have {rows}.")
+    vector = read_vector(data, called, rows)
     require_same_order(features, data, called)
-    return table, shape
+    return vector
 
 
-def part_with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) -> Part:
+def with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) -> Part:
     columns = list(range(len(given.names)))
     if len(columns) == 1 and (shape == "lists" or options.tag_separator):
         return Part(table, given, Outcome("tags", columns))
@@ -43,7 +38,7 @@ def part_with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) 
     return Part(table, given, Outcome("labels" if is_labels else "class", columns))
 
 
-def part_with_own_y(
+def with_own_y(
     table: Table, own: OwnOutcome, labels: Any, target: str | None, options: ReadOptions
 ) -> Part:
     """The flags can only say how the file's y is meant: as labels, or as one class per row."""
@@ -58,10 +53,10 @@ def part_with_own_y(
     if target is not None:
         return Part(table, own.table, Outcome("class", [0]))
     shape = "lists" if labels is not None and own.shape == "values" else own.shape
-    return part_with_y(table, own.table, shape, options)
+    return with_y(table, own.table, shape, options)
 
 
-def part_to_test(
+def to_test(
     train: Part, test: Any, request: Request, options: ReadOptions, *, is_pair: bool
 ) -> Part:
     table, outcome_table = _test_tables(train, test, request, options, is_pair)

@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from chainforest.data.columns.features import columns_except
 from chainforest.data.columns.values import distinct_values
@@ -19,8 +18,7 @@ _END = re.compile(r"\s*(first|last)\s*:\s*(.*?)\s*", re.IGNORECASE)
 _MEKA = re.compile(r"[\s:]-C\s+(-?\d{1,9})(?!\d)")
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """The columns to predict: one of classes, one of tags, or one for each label."""
 
     form: Literal["class", "tags", "labels"]
@@ -67,11 +65,10 @@ def label_columns(table: Table, labels: Any, set_aside: Sequence[int]) -> list[i
         labels = labels[0]
     if isinstance(labels, os.PathLike):
         labels = os.fspath(labels)
-    if not isinstance(labels, str) or table.position(labels) is not None:
-        columns = table.select(labels, "--labels")
-    elif labels.lower().endswith(".xml"):
-        columns = _xml_columns(table, Path(labels).expanduser())
-    elif end := _END.fullmatch(labels):
+    rule = labels if isinstance(labels, str) and table.position(labels) is None else ""
+    if rule.lower().endswith(".xml"):
+        columns = _xml_columns(table, Path(rule).expanduser())
+    elif end := _END.fullmatch(rule):
         if not re.fullmatch(r"0*[1-9][0-9]{0,8}", end[2]):
             raise InputError(f"--labels {labels} needs a count from 1, as in {end[1]}:3.")
         count = int(end[2]) if end[1].lower() == "first" else -int(end[2])

@@ -1,11 +1,11 @@
-"""What a data set holds, in counts."""
+"""What a data set holds, in the counts that `inspect` shows."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from chainforest.data.dataset import Dataset
+from chainforest.data import Dataset
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
