@@ -5,56 +5,73 @@ import shutil
 import pytest
 
 from chainforest.builtin_data import digits
-from tests.commands import ROOT, as_frame, chainforest, table
+from tests.commands import ROOT, as_frame, in_process, table, working_in
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.usefixtures("shared_ray")
 
+RUN = "runs/study"
 ERRORS = {
-    "spins": "passed the time limit of 6 seconds",
-    "sleeps": "passed the time limit of 6 seconds",
     "raises": "ZeroDivisionError: a bug of the user's",
     "crashes": "its worker died 3 times",
-    "hoards": "ran out of memory",
     "babbles": "not among the training labels",
+    "hoards": "ran out of memory",
 }
 
 
-def test_failures_become_rows_and_only_they_and_new_work_run_again(tmp_path):
+@pytest.fixture
+def folder(tmp_path):
     as_frame(digits(), 100).to_csv(tmp_path / "data.csv", index=False)
     shutil.copy(ROOT / "tests/user_models.py", tmp_path)
-    cure, run = tmp_path / "cure", tmp_path / "runs/study"
+    with working_in(tmp_path):
+        yield tmp_path
 
-    def write(*entries):
-        faulty = [f'name = "{f}", params = {{ fault = "{f}", cure = "{cure}" }}' for f in ERRORS]
-        faulty.append(f'name = "searched", space.fault = ["hoards"], params.cure = "{cure}"')
-        always = f'params = {{ fault = "raises", cure = "{cure}" }}, space.fault = ["raises"]'
-        faulty.append(f'name = "hopeless", {always}')
-        methods = [f'{{ method = "user_models:Faulty", {entry} }}' for entry in faulty]
-        (tmp_path / "study.toml").write_text(f"""
-            datasets = ["data.csv"]
-            methods = [{", ".join([*methods, *entries])}]
-            splits.holdout = 0.5
-            tuning.trials = 2
-            resources = {{ workers = 2, time_limit = 6, memory_gb = 0.7 }}
-        """)
 
-    write('"majority"')
-    output = chainforest("run", "study.toml", cwd=tmp_path, expect=1).stdout
-    first = table(run).set_index("method")
+def run_study(folder, faulty, others, resources, expect):
+    """`faulty` gives each faulty method's name and settings. A file `cure` mends them all."""
+    own = f'method = "user_models:Faulty", params.cure = "{folder / "cure"}"'
+    methods = [f'{{ {own}, name = "{name}", {settings} }}' for name, settings in faulty.items()]
+    (folder / "study.toml").write_text(f"""
+        datasets = ["data.csv"]
+        methods = [{", ".join([*methods, *map(repr, others)])}]
+        splits.holdout = 0.5
+        tuning.trials = 2
+        resources = {{ {resources} }}
+    """)
+    return in_process("run", "study.toml", expect=expect)
+
+
+def test_the_time_limit_ends_python_and_native_code(folder):
+    faulty = {fault: f'params.fault = "{fault}"' for fault in ("spins", "sleeps")}
+    output = run_study(folder, faulty, [], "time_limit = 0.5", expect=1).stdout
+    results = table(RUN).set_index("method")
+    for fault in faulty:
+        assert results.loc[fault, "status"] == "failed"
+        assert "passed the time limit of 0.5 seconds" in results.loc[fault, "error"]
+        assert f"Failed: {fault} on data: " in output
+
+
+def test_failures_become_rows_and_only_they_and_new_work_run_again(folder):
+    faulty = {fault: f'params.fault = "{fault}"' for fault in ERRORS}
+    faulty["searched"] = 'space.fault = ["hoards"]'
+    faulty["hopeless"] = 'params.fault = "raises", space.fault = ["raises"]'
+    resources = "workers = 1, memory_gb = 0.7"
+
+    output = run_study(folder, faulty, ["majority"], resources, expect=1).stdout
+    first = table(RUN).set_index("method")
     for fault, error in {**ERRORS, "hopeless": "every trial failed"}.items():
         assert first.loc[fault, "status"] == "failed"
         assert error in first.loc[fault, "error"]
         assert f"Failed: {fault} on data: " in output
     assert first.loc[["majority", "searched"], "status"].tolist() == ["ok", "ok"]
-    assert table(run, "trials").query("method == 'searched'")["status"].tolist() == ["ok", "failed"]
+    assert table(RUN, "trials").query("method == 'searched'")["status"].tolist() == ["ok", "failed"]
 
     assert "Failed trials: 3." in output
     assert "user_models.py" in first.loc["raises", "traceback"]
 
-    cure.touch()
-    write('"majority"', '"sklearn.naive_bayes:GaussianNB"')
-    assert "9 tasks to run, 1 done before" in chainforest("run", "study.toml", cwd=tmp_path).stderr
-    assert set(table(run, "trials")["status"]) == {"ok"}
-    second = table(run).set_index("method")
-    assert second["status"].tolist() == ["ok"] * 10
+    (folder / "cure").touch()
+    again = run_study(folder, faulty, ["majority", "sklearn.naive_bayes:GaussianNB"], resources, 0)
+    assert "7 tasks to run, 1 done before" in again.stderr
+    assert set(table(RUN, "trials")["status"]) == {"ok"}
+    second = table(RUN).set_index("method")
+    assert second["status"].tolist() == ["ok"] * 8
     assert second.loc["majority", "fit_seconds"] == first.loc["majority", "fit_seconds"]
