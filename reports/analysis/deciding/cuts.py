@@ -72,7 +72,7 @@ def best_class_weights(
             nearest = np.flatnonzero(prices <= np.partition(prices, reach - 1)[reach - 1])
             nearest = nearest[np.argsort(prices[nearest], kind="stable")]
             gains = _gains(c, nearest, rivals, targets, sizes)
-            weights[c] = _best_price(prices, nearest, gains, weights[c])
+            weights[c] = _best_price(prices, nearest, gains, float(weights[c]))
             chosen = np.where(prices < weights[c], c, rivals)
         if (chosen == before).all():
             break
