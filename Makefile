@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A command to start Ray's tests and the demo under, such as a network sandbox.
 SANDBOX ?=
 
-.PHONY: demo test lint install
+.PHONY: demo test test-newest test-oldest lint install
 
 demo: .venv/.installed
 	$(SANDBOX) $(BIN)/chainforest run demo
@@ -33,3 +33,20 @@ INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt \
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+# The suite on the newest Python that Ray supports, with the newest or the oldest libraries that
+# pyproject.toml allows and that have wheels for it. Each downloads several GB, so CI runs neither.
+NEWEST_PYTHON ?= python3.14
+RANGE_VENV ?= .venv-$*
+TESTS ?=
+RESOLUTION_newest := highest
+RESOLUTION_oldest := lowest-direct
+
+test-newest test-oldest: test-%:
+	$(NEWEST_PYTHON) -m venv --clear $(RANGE_VENV)
+	$(RANGE_VENV)/bin/python -m pip install --quiet uv
+	$(RANGE_VENV)/bin/python -m uv pip compile --quiet pyproject.toml --extra voc \
+		--resolution $(RESOLUTION_$*) --only-binary :all: --output-file $(RANGE_VENV)/libraries.txt
+	$(RANGE_VENV)/bin/python -m uv pip install --quiet --constraint $(RANGE_VENV)/libraries.txt \
+		--config-settings editable_mode=compat --editable '.[dev]'
+	$(SANDBOX) $(RANGE_VENV)/bin/pytest $(TESTS)

@@ -10,7 +10,7 @@ pip:
   - markupsafe>=2.1
   - matplotlib>=3.9
   - networkx>=3.2
-  - numpy>=2.0,<3
+  - numpy>=2.0.1,<3
   - openpyxl>=3.1,<4
   - optuna>=5.1,<6
   - pandas>=3.0,<4
@@ -25,7 +25,7 @@ pip:
   - scikit-learn>=1.9,<2
   - scipy>=1.15
   - skops>=0.13
-  - statsmodels>=0.14
+  - statsmodels>=0.14.6
   - threadpoolctl>=3.5
   - torch>=2.11,<3
   - tqdm>=4.66
