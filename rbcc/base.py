@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from chainforest.portable.checks import quiet_checks
+
 CHUNK_ROWS = 2048
 
 
@@ -73,7 +75,8 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # a refit that fails must not leave half of the old model
         self._validate_params()
-        X = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
+        with quiet_checks():
+            X = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
         Y = check_labels(y)
         check_consistent_length(X, Y)
         # With a flat array here, scikit-learn's scorers would take two labels for two classes.
@@ -85,7 +88,10 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
     def _check_features(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, accept_sparse="csr", dtype=(np.float32, float), reset=False)
+        with quiet_checks():
+            return validate_data(
+                self, X, accept_sparse="csr", dtype=(np.float32, float), reset=False
+            )
 
     def _by_chunk(self, X: Any, compute: Callable[[Any], np.ndarray], dtype: Any) -> np.ndarray:
         X = self._check_features(X)
@@ -106,9 +112,9 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
 def chunk_of(X: Any, rows: slice) -> Any:
     """Some rows of a checked matrix, in the form that `fit` saw."""
-    with np.errstate(over="ignore"):
+    with quiet_checks():
         X = X[rows].astype(np.float32, copy=False)
-    assert_all_finite(X, input_name="X")
+        assert_all_finite(X, input_name="X")
     return _canonical(X)
 
 

@@ -7,12 +7,16 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils._param_validation import Interval
 
+from chainforest.portable.checks import quiet_checks
+from chainforest.portable.logistic import logistic_regression
+from chainforest.portable.trees import Trees
 from rbcc.base import MultiLabelClassifier
 from rbcc.scaling import FeatureScaler
+
+LEAVES_AT_ONCE = 2**23
 
 
 class LogisticChainClassifier(MultiLabelClassifier):
@@ -46,7 +50,7 @@ class LogisticChainClassifier(MultiLabelClassifier):
         self.intercept_ = np.zeros(n_labels)
         for position, label in enumerate(self.chain_):
             known = n_features + position
-            link = LogisticRegression(C=self.C, max_iter=1000).fit(inputs[:, :known], Y[:, label])
+            link = logistic_regression(self.C, max_iter=1000).fit(inputs[:, :known], Y[:, label])
             self.coef_[position, :known], self.intercept_[position] = link.coef_, link.intercept_[0]
 
     def _predict_proba(self, X: Any) -> np.ndarray:
@@ -85,11 +89,24 @@ class RelevanceForestClassifier(MultiLabelClassifier):
     def _fit(self, X: Any, Y: np.ndarray) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)
         X = self.scaler_.transform(X)
-        self.forests_ = [RandomForestClassifier(**self.get_params()).fit(X, y) for y in Y.T]
+        forests = (RandomForestClassifier(**self.get_params()).fit(X, y) for y in Y.T)
+        with quiet_checks():
+            self.trees_ = Trees.join([positive_shares(forest) for forest in forests])
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        X = self.scaler_.transform(X)
-        return np.column_stack([forest.predict_proba(X)[:, 1] for forest in self.forests_])
+        X, parts = self.scaler_.transform(X), []
+        for rows in gen_batches(X.shape[0], max(1, LEAVES_AT_ONCE // len(self.trees_.roots))):
+            leaves = self.trees_.leaves(X[rows])
+            by_label = np.split(self.trees_.values[leaves], len(self.varying_))
+            # Tree by tree, so that a row's rounding does not depend on how many come with it.
+            parts.append(np.column_stack([own.cumsum(axis=0)[-1] / len(own) for own in by_label]))
+        return np.concatenate(parts)
+
+
+def positive_shares(forest: Any) -> Trees:
+    """A fitted forest on one label, with the share of ones as its trees' value."""
+    trees = (estimator.tree_ for estimator in forest.estimators_)
+    return Trees.join([Trees.of(tree, tree.value[:, 0, 1]) for tree in trees])
 
 
 class MajorityLabelSetClassifier(MultiLabelClassifier):

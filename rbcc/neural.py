@@ -15,7 +15,7 @@ from rbcc.decoding.ranking import Ranked, prefer_seen
 from rbcc.networks.base import Network
 from rbcc.networks.cells import GATES
 from rbcc.networks.features import Features
-from rbcc.scaling import FeatureScaler
+from rbcc.scaling import FeatureScaler, bounded
 from rbcc.training import Training, auto_batch_size, auto_dropout
 
 PAPER_SETTINGS = {
@@ -157,7 +157,7 @@ class NeuralClassifier(MultiLabelClassifier):
             network.initialise(generator, Y.mean(axis=0) if self.prior_bias else None)
             network.to(device)
         self._check_decoder(self._decoder_class(networks, self.seen_sets_))
-        X = self.scaler_.transform(X)
+        X = bounded(self.scaler_.transform(X))
         training = Training(
             self.epochs,
             auto_batch_size(len(Y)) if self.batch_size == "auto" else int(self.batch_size),
@@ -248,7 +248,7 @@ class NeuralClassifier(MultiLabelClassifier):
         return self._decoder_class(networks, self.seen_sets_)
 
     def _features(self, decoder: Decoder, X: Any) -> Features:
-        return Features.of(self.scaler_.transform(X), decoder.networks[0].device)
+        return Features.of(bounded(self.scaler_.transform(X)), decoder.networks[0].device)
 
     def _torch_device(self, training: bool) -> torch.device:
         if self.device == "auto":

@@ -10,10 +10,12 @@ from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
-from sklearn.tree._tree import Tree
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval
 
+from chainforest.portable.checks import quiet_checks
+from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
+from chainforest.portable.trees import Trees
 from rbcc.base import MultiLabelClassifier, chunk_of
 from rbcc.scaling import FeatureScaler
 
@@ -29,7 +31,7 @@ class PowersetClassifier(MultiLabelClassifier):
 
     def _fit(self, X: Any, Y: np.ndarray) -> None:
         self.seen_sets_, classes = np.unique(Y, axis=0, return_inverse=True)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), quiet_checks():
             warnings.filterwarnings("ignore", "The number of unique classes")
             self._fit_classes(X, classes)
 
@@ -79,7 +81,7 @@ class PowersetTreesClassifier(PowersetClassifier):
         self.scaler_ = FeatureScaler("none").fit(X)
         X, random = self.scaler_.transform(X), check_random_state(self.random_state)
         X = X.tocsc() if sparse.issparse(X) else X
-        self.trees_, leaves = [], []
+        trees = []
         for seed in random.randint(2**31 - 1, size=self.n_estimators):
             tree = ExtraTreeClassifier(
                 max_features=self.max_features,
@@ -90,19 +92,17 @@ class PowersetTreesClassifier(PowersetClassifier):
             nodes, sets = np.nonzero(tree.tree_.value[:, 0] * is_leaf[:, None])
             shares = tree.tree_.value[nodes, 0, sets]
             shape = (len(is_leaf), len(self.seen_sets_))
-            leaves.append(sparse.csr_array((shares, (nodes, sets)), shape=shape))
-            self.trees_.append(_splits_only(tree.tree_))
-        self.leaves_ = sparse.vstack(leaves, format="csr")
+            trees.append(Trees.of(tree.tree_, sparse.csr_array((shares, (nodes, sets)), shape)))
+        self.trees_ = Trees.join(trees)
 
     def _set_probabilities(self, X: Any) -> np.ndarray:
-        X = self.scaler_.transform(X)
-        firsts = np.cumsum([0, *(tree.node_count for tree in self.trees_[:-1])])
-        reached = np.column_stack([tree.apply(X) for tree in self.trees_]) + firsts
+        reached = self.trees_.leaves(self.scaler_.transform(X)).T
+        n_trees, shares = reached.shape[1], self.trees_.values
         votes = sparse.csr_array(
-            (np.ones(reached.size), reached.ravel(), np.arange(0, reached.size + 1, len(firsts))),
-            shape=(len(reached), self.leaves_.shape[0]),
+            (np.ones(reached.size), reached.ravel(), np.arange(0, reached.size + 1, n_trees)),
+            shape=(len(reached), shares.shape[0]),
         )
-        return (votes @ self.leaves_).toarray() / len(firsts)
+        return (votes @ shares).toarray() / n_trees
 
 
 class PowersetSVMClassifier(PowersetClassifier):
@@ -132,26 +132,20 @@ class PowersetSVMClassifier(PowersetClassifier):
         self.scaler_ = FeatureScaler("deviation").fit(X)
         X = self.scaler_.transform(X)
         variance = float((X * X).sum() / X.shape[0] - (X.mean(axis=0) ** 2).sum())
-        gamma = self.gamma_factor / max(variance, 1e-12)
-        self.svm_ = SVC(C=self.C, gamma=gamma, decision_function_shape="ovo").fit(X, classes)
+        self.gamma_ = self.gamma_factor / max(variance, 1e-12)
+        svm = SVC(C=self.C, gamma=self.gamma_).fit(X, classes)
+        self.duels_, self.support_vectors_ = Duels.of(svm), support_vectors(svm)
 
     def _set_probabilities(self, X: Any) -> np.ndarray:
         X, n_sets = self.scaler_.transform(X), len(self.seen_sets_)
         first, second = np.triu_indices(n_sets, k=1)
         votes = np.empty((X.shape[0], n_sets))
-        for rows in gen_batches(X.shape[0], max(1, SCORES_AT_ONCE // len(first))):
-            margins = self.svm_.decision_function(X[rows])
-            margins = -margins[:, None] if n_sets == 2 else margins
+        widest = max(self.duels_.weights.shape)
+        for rows in gen_batches(X.shape[0], max(1, SCORES_AT_ONCE // widest)):
+            margins = self.duels_.margins(rbf_kernel(X[rows], self.support_vectors_, self.gamma_))
             for row, duels in enumerate(margins, rows.start):
                 wins = np.bincount(np.where(duels > 0, first, second), minlength=n_sets)
                 lead = np.bincount(first, duels, n_sets) - np.bincount(second, duels, n_sets)
                 # The lead stays below half a vote, so it only orders sets with equal votes.
                 votes[row] = wins + lead / (2 * (np.abs(lead) + n_sets))
         return softmax(votes, axis=1)
-
-
-def _splits_only(tree: Tree) -> Tree:
-    state = tree.__getstate__()
-    bare = Tree(tree.n_features, np.ones(1, np.intp), 1)
-    bare.__setstate__({**state, "values": np.zeros((tree.node_count, 1, 1))})
-    return bare

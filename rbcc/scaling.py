@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 
 SPARSE_BELOW_DENSITY = 0.1
+# Single precision ends at 3.4e38. This leaves room for a weighted sum of a row's features.
+LARGEST = np.float32(1e30)
 
 
 class FeatureScaler:
@@ -13,7 +15,8 @@ class FeatureScaler:
 
     Mostly zero columns and 0/1 columns are only divided by their largest magnitude: that keeps
     sparse data sparse, and does not blow up rare words. The output is CSR or dense according to
-    the training data's density, so sparse and dense inputs give the same model.
+    the training data's density, so sparse and dense inputs give the same model. A new value
+    that scaling would take past ±`LARGEST` stops there.
     """
 
     def __init__(self, spread: Literal["deviation", "range", "none"]) -> None:
@@ -37,21 +40,38 @@ class FeatureScaler:
                     values.std(axis=0) if self.spread == "deviation" else np.ptp(values, 0)
                 )
         self.centre = centre.astype(np.float32)
+        scale = np.minimum(scale, np.finfo(np.float32).max)  # a range can be twice that
         self.scale = np.where(scale > 1e-30, scale, 1).astype(np.float32)
         return self
 
     def transform(self, X: Any) -> Any:
-        X = X[:, self.columns]
-        if not self.keep_sparse:
-            return np.ascontiguousarray((_dense(X) - self.centre) / self.scale)
-        X = sparse.csr_array(X)
-        if self.centre.any():
-            every_row = sparse.csr_array(np.ones((X.shape[0], 1), np.float32))
-            X = X - every_row @ sparse.csr_array(self.centre[None])
-        X.sort_indices()
-        X.data = X.data / self.scale[X.indices]
-        X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
-        return X
+        X, centre, scale = X[:, self.columns], self.centre, self.scale
+        if np.abs(centre).max() > LARGEST:  # the difference of two halves cannot overflow
+            X, centre, scale = X * np.float32(0.5), centre / 2, scale / 2
+        with np.errstate(over="ignore"):
+            if self.keep_sparse:
+                X = _sparse_scaled(X, centre, scale)
+            else:
+                X = np.ascontiguousarray((_dense(X) - centre) / scale)
+        return X if self.spread == "none" else bounded(X)
+
+
+def bounded(X: Any) -> Any:
+    """Clip the values to ±`LARGEST`, in place."""
+    values = X.data if sparse.issparse(X) else X
+    np.clip(values, -LARGEST, LARGEST, out=values)
+    return X
+
+
+def _sparse_scaled(X: Any, centre: np.ndarray, scale: np.ndarray) -> Any:
+    X = sparse.csr_array(X)
+    if centre.any():
+        every_row = sparse.csr_array(np.ones((X.shape[0], 1), np.float32))
+        X = X - every_row @ sparse.csr_array(centre[None])
+    X.sort_indices()
+    X.data = X.data / scale[X.indices]
+    X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
+    return X
 
 
 def _dense(X: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from chainforest.portable.checks import quiet_checks
 from stacking.columns import InputColumns
 from stacking.forest import FORESTS, ForestSpec, LayerJob, Piece
 from stacking.geometry import SMALLEST_EPSILON
@@ -20,7 +21,7 @@ from stacking.memory import check_memory
 
 CELLS_AT_ONCE = 2**24
 MOST_ROWS_AT_ONCE = 4096
-NODE_BYTES = 64
+NODE_BYTES = 12
 LEAVES_PER_ROW = 0.6  # of a full-depth extra tree, on noisy classes
 
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -52,9 +53,10 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # a refit that fails must not leave half of the old model
         self._validate_params()
-        X, y = validate_data(
-            self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
-        )
+        with quiet_checks():
+            X, y = validate_data(
+                self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
+            )
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.columns_ = InputColumns().fit(X)
@@ -66,14 +68,15 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         return np.concatenate([finish(_normalised(predictor(x))) for x in self._chunks(X)])
 
     def _chunks(self, X: Any) -> Iterator[Any]:
-        X = validate_data(
-            self,
-            X,
-            accept_sparse="csr",
-            dtype=(np.float32, np.float64),
-            ensure_all_finite="allow-nan",
-            reset=False,
-        )
+        with quiet_checks():
+            X = validate_data(
+                self,
+                X,
+                accept_sparse="csr",
+                dtype=(np.float32, np.float64),
+                ensure_all_finite="allow-nan",
+                reset=False,
+            )
         width = self._cells_per_row() + (
             0 if self.columns_.keep_sparse else len(self.columns_.kept)
         )
@@ -162,7 +165,8 @@ def layer_bytes(job: LayerJob) -> float:
     spec, n_rows = job.spec, len(job.y)
     leaves = LEAVES_PER_ROW * n_rows / max(spec.min_samples_leaf, 1)
     leaves = min(leaves, 2.0 ** min(spec.max_depth or 60, 60))
-    trees = spec.n_trees * 2 * leaves * (NODE_BYTES + 8 * job.n_classes)
+    copies = 2  # the members' trees, and the layer that joins them
+    trees = copies * spec.n_trees * 2 * leaves * (NODE_BYTES + 4 * job.n_classes)
     x_cells = 2 * job.x.nnz if sparse.issparse(job.x) else job.x.size
     return trees + 8 * (n_rows * job.n_classes * spec.n_members + x_cells)
 

@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
+from chainforest.portable.checks import quiet_checks
+
 SPARSE_BELOW_DENSITY = 0.1
 
 
@@ -27,14 +29,15 @@ class InputColumns:
             warnings.filterwarnings("ignore", "All-NaN slice")
             for start in range(0, len(mostly_filled), 64):
                 block = mostly_filled[start : start + 64]
-                medians = np.nanmedian(_dense(X[:, self.kept[block]]), axis=0)
+                # In single precision, the sum of the two middle values can overflow.
+                medians = np.nanmedian(_dense(X[:, self.kept[block]]).astype(np.float64), axis=0)
                 self.medians[block] = np.nan_to_num(medians)
         return self
 
     def transform(self, X: Any) -> Any:
-        with np.errstate(over="ignore"):
+        with quiet_checks():
             X = X[:, self.kept].astype(np.float32, copy=False)
-        assert_all_finite(X, allow_nan=True, input_name="X")
+            assert_all_finite(X, allow_nan=True, input_name="X")
         if not self.keep_sparse:
             X = _dense(X)
             return np.where(np.isnan(X), self.medians, X)

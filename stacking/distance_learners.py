@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
+from chainforest.portable.svm import Duels, rbf_kernel
 from stacking.features import VoteFeatures
 
 # libsvm computes one kernel value at a time. Up to this many rows, BLAS computes them all first.
@@ -38,26 +39,28 @@ class SvmLearner:
         precomputed = len(y) <= MOST_KERNEL_ROWS
         inputs = _rbf(vectors, vectors, self.gamma) if precomputed else vectors
         del vectors
-        self.svm = SVC(C=self.C, kernel="precomputed" if precomputed else "rbf", gamma=self.gamma)
+        svm = SVC(C=self.C, kernel="precomputed" if precomputed else "rbf", gamma=self.gamma)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            self.svm.fit(inputs, y)
-        self.support_votes = votes[self.svm.support_] if precomputed else None
+            svm.fit(inputs, y)
+        self.duels = Duels.of(svm)
+        self.support_votes = votes[svm.support_] if precomputed else None
+        self.support_vectors = None if precomputed else svm.support_vectors_
 
     def predictor(self) -> Callable[[np.ndarray], np.ndarray]:
         support = None if self.support_votes is None else self._centred(self.support_votes)
 
         def decide(vectors: np.ndarray) -> np.ndarray:
             if support is None:
-                return self.svm.decision_function(vectors)
-            kernel = np.zeros((len(vectors), self.svm.shape_fit_[0]))
-            kernel[:, self.svm.support_] = _rbf(vectors, support, self.gamma)
-            return self.svm.decision_function(kernel)
+                kernel = rbf_kernel(vectors, self.support_vectors, self.gamma)
+            else:
+                kernel = _rbf(vectors, support, self.gamma)
+            return self.duels.class_scores(kernel)
 
         def probabilities(votes: np.ndarray) -> np.ndarray:
             blocks = gen_batches(len(votes), KERNEL_BLOCK_ROWS)
             scores = np.concatenate([decide(self._centred(votes[rows])) for rows in blocks])
-            return softmax(np.outer(scores, [-1, 1]) if scores.ndim == 1 else scores, axis=1)
+            return softmax(scores, axis=1)
 
         return probabilities
 

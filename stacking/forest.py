@@ -6,8 +6,8 @@ a new row gets the votes of all. Each member's randomness comes from its number 
 """
 
 import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+from chainforest.portable.trees import Trees
 from stacking.features import VoteFeatures, mean_votes
 
 FORESTS = ("extra-trees", "random-forest", "mixed")
@@ -49,23 +50,44 @@ class Wiring:
 
 @dataclass(frozen=True)
 class Member:
-    trees: list[Any]
+    trees: Trees  # one for each fold
     columns: np.ndarray | None  # of the vote features, if it sees only some
 
 
 @dataclass(frozen=True)
 class Layer:
-    members: list[Member]
+    """All the members' trees, which read one table: what is kept, then the vote features.
+
+    Where members see only some vote features, `columns` lists those of each member in turn.
+    """
+
+    trees: Trees
+    n_members: int
+    columns: np.ndarray | None
     wiring: Wiring | None
 
-    def votes(self, x: Any, before: np.ndarray | None = None) -> np.ndarray:
+    @classmethod
+    def of(cls, members: Sequence[Member], wiring: Wiring | None) -> "Layer":
+        drawn = [member.columns for member in members if member.columns is not None]
+        parts = [member.trees for member in members]
+        for place, columns in enumerate(drawn):
+            trees, shift = parts[place], place * len(columns)
+            is_own = trees.features >= trees.n_features - len(columns)
+            features = np.where(is_own, trees.features + shift, trees.features)
+            parts[place] = replace(trees, n_features=trees.n_features + shift, features=features)
+        return cls(
+            Trees.join(parts), len(members), np.concatenate(drawn) if drawn else None, wiring
+        )
+
+    def votes(self, x: Any, before: Any = None) -> np.ndarray:
         """(rows, classes, folds, members) probabilities for new rows."""
-        inputs = _inputs(x, before, self.wiring, [member.columns for member in self.members], "C")
-        votes = [
-            np.stack([tree.predict(own) for tree in member.trees], axis=2, dtype=np.float32)
-            for member, own in zip(self.members, inputs, strict=True)
-        ]
-        return np.stack(votes, axis=3)
+        blocks = [x]
+        if self.wiring:
+            table = self.wiring.features.vectors(before, self.columns)
+            blocks = [*_kept(x, before, self.wiring), table]
+        leaves = self.trees.leaves(*blocks).reshape(self.n_members, -1, x.shape[0])
+        votes = self.trees.values.take(leaves.T, axis=0)
+        return np.ascontiguousarray(np.moveaxis(votes, 3, 1))
 
 
 @dataclass(frozen=True)
@@ -98,7 +120,7 @@ class LayerJob:
         members = range(self.spec.n_members) if members is None else members
         randoms = [np.random.default_rng([self.spec.seed, self.number, m]) for m in members]
         columns = [self._draw_columns(random) for random in randoms]
-        inputs = _inputs(self.x, self.before, self.wiring, columns, "F")
+        inputs = _inputs(self.x, self.before, self.wiring, columns)
         grown, votes = [], np.zeros((len(self.y), self.n_classes, len(members)), np.float32)
         with config_context(skip_parameter_validation=True), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
@@ -117,7 +139,7 @@ class LayerJob:
 
     def _grow_member(
         self, number: int, inputs: Any, random: np.random.Generator, votes: np.ndarray
-    ) -> list[Any]:
+    ) -> Trees:
         spec, n_rows = self.spec, len(self.y)
         is_random_forest = spec.forest == "random-forest" or (spec.forest == "mixed" and number % 2)
         grower = (DecisionTreeClassifier if is_random_forest else ExtraTreeClassifier)(
@@ -133,11 +155,12 @@ class LayerJob:
             rows = np.arange(n_rows) if held is None else np.flatnonzero(~held)
             drawn = random.choice(rows, len(rows)) if is_random_forest else rows
             weights = np.bincount(drawn, minlength=n_rows).astype(float)
-            tree = grower.fit(by_column, self.y, weights, check_input=False).tree_
-            scored = slice(None) if held is None else held
-            votes[scored] = tree.predict(inputs if held is None else inputs[held])
-            trees.append(tree)
-        return trees
+            grower.fit(by_column, self.y, weights, check_input=False)
+            shares = grower.tree_.value[:, 0]
+            scored, new = (slice(None), inputs) if held is None else (held, inputs[held])
+            votes[scored] = shares[grower.apply(new, check_input=False)]
+            trees.append(voting_tree(grower.tree_))
+        return Trees.join(trees)
 
     def _folds(self, random: np.random.Generator) -> Iterator[np.ndarray | None]:
         """Masks of held-out rows, stratified by class; one `None` in sample."""
@@ -148,6 +171,11 @@ class LayerJob:
         yield from (fold_of == fold for fold in range(fold_of.max() + 1))
 
 
+def voting_tree(tree: Any) -> Trees:
+    """A fitted `tree_`, with each class's share as its value."""
+    return Trees.of(tree, tree.value[:, 0].astype(np.float32))
+
+
 def stratified_folds(y: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
     """Each row's fold. Unlike scikit-learn's, it takes classes with fewer rows than folds."""
     fold_of = np.empty(len(y), int)
@@ -155,28 +183,31 @@ def stratified_folds(y: np.ndarray, folds: int, random: np.random.Generator) -> 
     return fold_of
 
 
-def _inputs(
-    x: Any, before: Any, wiring: Wiring | None, columns: list[Any], order: Any
-) -> Iterator[Any]:
-    """Each member's input matrix. Growing reads by column (`F`), predicting by row (`C`)."""
-    if wiring is None:
-        shared = x if sparse.issparse(x) else np.asarray(x, order=order)
-        yield from [shared] * len(columns)
-        return
+def _kept(x: Any, before: Any, wiring: Wiring) -> list[Any]:
     kept = [x] if wiring.keep_x else []
     if wiring.keep_mean and wiring.features.kind != "mean":
         kept.append(mean_votes(before))
+    return kept
+
+
+def _inputs(x: Any, before: Any, wiring: Wiring | None, columns: list[Any]) -> Iterator[Any]:
+    """Each member's input matrix, laid out by column, which is how growing reads it."""
+    if wiring is None:
+        shared = x if sparse.issparse(x) else np.asfortranarray(x)
+        yield from [shared] * len(columns)
+        return
+    kept = _kept(x, before, wiring)
     if columns[0] is None:
         width = wiring.features.width(before.shape[1], before.shape[-1])
-        table = wiring.features.vectors(before, out=np.empty((len(before), width), "f", order))
-        yield from [_side_by_side([*kept, table], order)] * len(columns)
+        table = wiring.features.vectors(before, out=np.empty((len(before), width), "f", "F"))
+        yield from [_side_by_side([*kept, table])] * len(columns)
         return
     table = wiring.features.vectors(before, np.concatenate(columns))
     for own in np.hsplit(table, len(columns)):
-        yield _side_by_side([*kept, own], order)
+        yield _side_by_side([*kept, own])
 
 
-def _side_by_side(blocks: list[Any], order: Any) -> Any:
+def _side_by_side(blocks: list[Any]) -> Any:
     if len(blocks) == 1:
         return blocks[0]
     if sparse.issparse(blocks[0]):
@@ -184,4 +215,4 @@ def _side_by_side(blocks: list[Any], order: Any) -> Any:
         joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined, np.int32)
         return joined
     shape = (len(blocks[0]), sum(block.shape[1] for block in blocks))
-    return np.concatenate(blocks, axis=1, out=np.empty(shape, np.float32, order))
+    return np.concatenate(blocks, axis=1, out=np.empty(shape, np.float32, "F"))

@@ -6,10 +6,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.utils import gen_batches
 
+from chainforest.portable.logistic import Logistic, logistic_regression
 from rbcc.scaling import FeatureScaler
 
 PROBABILITY_FLOOR = 0.01  # so that no member's zero is a veto
@@ -64,14 +64,16 @@ class NetworkMember(ClassesMember):
 
 class LogisticMember(ClassesMember):
     def __init__(self) -> None:
-        super().__init__(LogisticRegression(max_iter=200))
+        super().__init__(None)
 
     def fit(self, X: Any, target: np.ndarray) -> Self:
         self.scaler = FeatureScaler("deviation").fit(X)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            return super().fit(self.scaler.transform(X), target)
+            regression = logistic_regression(max_iter=200).fit(self.scaler.transform(X), target)
+        self.estimator = Logistic.of(regression)
+        return self
 
     def _probabilities(self, X: Any) -> np.ndarray:
         return super()._probabilities(self.scaler.transform(X))

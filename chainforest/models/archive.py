@@ -10,25 +10,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import skops.io
-from sklearn.exceptions import InconsistentVersionWarning
 
-from chainforest.data import Conventions, Encoder, Feature
+from chainforest.data import Encoder, Feature
 from chainforest.errors import InputError
+from chainforest.models.agreement import check_agreement
+from chainforest.models.description import Description, DescriptionError, checked, sealed
+from chainforest.models.estimator_file import (
+    UnbuiltError,
+    estimator_bytes,
+    needs_scikit_learn,
+    read_estimator,
+)
 from chainforest.models.model import Model
-from chainforest.models.trust import check_native_arrays, untrusted_types
-from chainforest.shadowing import allow_imports_from_current_folder
+from chainforest.models.unpacking import check_unpacked_size, read_member, unpacked_limit
 from chainforest.versions import library_versions
 from reports.store.location import Location
 
 FORMAT = "chainforest model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, ESTIMATOR, ENCODER = "model.json", "estimator.skops", "encoder.npz"
 ENCODER_ARRAYS = ("fill_", "paired_", "pairs_", "sources_", "codes_")
 
 
 class VersionWarning(UserWarning):
-    """The model was saved with another version of scikit-learn."""
+    """The model holds scikit-learn's own objects, and was saved with another version of it."""
 
 
 def refuse_other_file(path: Path) -> None:
@@ -48,7 +53,10 @@ def _obstacle(path: Path) -> str | None:
         return f"cannot be read: {error.strerror}. Choose another"
     try:
         with zipfile.ZipFile(path) as archive:
-            _description(archive, path)
+            # A description past the limit is not read, and no model of ours has one.
+            if archive.getinfo(DESCRIPTION).file_size > unpacked_limit(path):
+                return not_a_model
+            _described(archive, path)
     except _NewerFormatError:
         return "is a model of a newer chainforest. Delete it, or choose another"
     except InputError:
@@ -67,10 +75,11 @@ class _NewerFormatError(InputError):
 
 def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
     try:
-        estimator = skops.io.dumps(model.estimator)
+        members = {ESTIMATOR: estimator_bytes(model.estimator)}
     except Exception as error:  # a user's estimator can hold anything
         raise InputError(f"{model.method} cannot be saved without pickle: {error}") from None
-    description = {
+    members[ENCODER] = _encoder_bytes(model.encoder)
+    described = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         **{name: getattr(model, name) for name in ("method", "kind", "labels", "target")},
@@ -79,15 +88,14 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
         "features": model.encoder.features,
         "conventions": asdict(model.conventions),
     }
-    np.savez(encoder := io.BytesIO(), **{n: getattr(model.encoder, n) for n in ENCODER_ARRAYS})
     try:
         with (
             Location(path.parent).writing(path.name) as stream,
             zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
-            archive.writestr(DESCRIPTION, json.dumps(description, ensure_ascii=False))
-            archive.writestr(ENCODER, encoder.getvalue())
-            archive.writestr(ESTIMATOR, estimator)
+            archive.writestr(DESCRIPTION, sealed(described, members))
+            for name, content in members.items():
+                archive.writestr(name, content)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 
@@ -96,25 +104,17 @@ def load_model(path: str | os.PathLike[str], *, trust_code: bool = False) -> Mod
     """Open a model that `chainforest export` wrote.
 
     A model that holds your own estimator class loads only with `trust_code`, because that imports
-    the modules that the file names.
+    the modules that the file names. It also lifts the limit on the file's unpacked size.
     """
     path = Path(path).expanduser()
     try:
-        with zipfile.ZipFile(path) as archive:
-            described = _description(archive, path)
-            encoder, estimator = archive.read(ENCODER), archive.read(ESTIMATOR)
-        _warn_of_other_version(path, described["versions"].get("scikit-learn"))
-        return Model(
-            described["method"],
-            described["kind"],
-            tuple(described["labels"]),
-            described["target"],
-            _encoder(described["features"], encoder),
-            _estimator(estimator, path, trust_code),
-            Conventions(**described["conventions"]),
-        )
+        return _load(path, trust_code)
     except InputError:
         raise
+    except DescriptionError as error:
+        raise InputError(
+            f"{path} has an edited or damaged {DESCRIPTION}: {error}. Export the model again."
+        ) from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except ImportError as error:
@@ -123,49 +123,67 @@ def load_model(path: str | os.PathLike[str], *, trust_code: bool = False) -> Mod
         raise InputError(f"{path} is damaged, or is not a chainforest model: {error}") from None
 
 
-def _description(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
-    described = json.loads(archive.read(DESCRIPTION)) if DESCRIPTION in archive.namelist() else None
-    if not isinstance(described, dict) or described.get("format") != FORMAT:
+def _load(path: Path, trust_code: bool) -> Model:
+    with zipfile.ZipFile(path) as archive:
+        if not trust_code:
+            check_unpacked_size(archive, path)
+        fields = _described(archive, path)
+        members = {name: read_member(archive, name) for name in (ESTIMATOR, ENCODER)}
+    described = checked(fields, members)
+    model = Model(
+        described.method,
+        described.kind,
+        described.labels,
+        described.target,
+        _encoder(described, members[ENCODER]),
+        _estimator(described, members[ESTIMATOR], path, trust_code),
+        described.conventions,
+    )
+    check_agreement(model)
+    return model
+
+
+def _described(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
+    """The fields of model.json, if it is that of a model in a format that can be read."""
+    names = archive.namelist()
+    try:
+        fields = json.loads(read_member(archive, DESCRIPTION)) if DESCRIPTION in names else None
+    except ValueError as error:
+        raise DescriptionError(f"it is not JSON: {error}") from None
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         raise InputError(f"{path} is not a chainforest model.")
-    if described["format_version"] > FORMAT_VERSION:
+    if isinstance(version := fields.get("format_version"), int) and version > FORMAT_VERSION:
         raise _NewerFormatError(
-            f"{path} has model format {described['format_version']}, but this chainforest reads "
+            f"{path} has model format {version}, but this chainforest reads "
             f"up to {FORMAT_VERSION}. Upgrade chainforest."
         )
-    return described
+    return fields
 
 
-def _warn_of_other_version(path: Path, saved: str | None) -> None:
-    if saved != (installed := library_versions()["scikit-learn"]):
-        warnings.warn(
-            f"{path} was saved with scikit-learn {saved}, but {installed} is installed, so its "
-            "predictions may differ. Install that version, or export the model again.",
-            VersionWarning,
-            stacklevel=3,
-        )
+def _encoder_bytes(encoder: Encoder) -> bytes:
+    np.savez(content := io.BytesIO(), **{name: getattr(encoder, name) for name in ENCODER_ARRAYS})
+    return content.getvalue()
 
 
-def _encoder(features: list[Any], content: bytes) -> Encoder:
-    encoder = Encoder([Feature(name, values and tuple(values)) for name, values in features])
+def _encoder(described: Description, content: bytes) -> Encoder:
+    encoder = Encoder([Feature(*feature) for feature in described.features])
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         for name in ENCODER_ARRAYS:
             setattr(encoder, name, arrays[name])
     return encoder
 
 
-def _estimator(content: bytes, path: Path, trust_code: bool) -> Any:
-    named = skops.io.get_untrusted_types(data=content)
-    if (foreign := untrusted_types(named)) and not trust_code:
-        raise InputError(
-            f"{path} holds {', '.join(foreign)}, and loading that runs its module's code. If you "
-            "trust the file, pass --trust-code (from Python, trust_code=True)."
-        )
-    if foreign:
-        allow_imports_from_current_folder()
-    # scikit-learn would warn once for each of its objects, after load_model has done so.
-    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-        estimator = skops.io.loads(content, trusted=named)
-    if not callable(getattr(estimator, "predict", None)):
-        raise ValueError(f"it holds a {type(estimator).__name__}, which cannot predict")
-    check_native_arrays(estimator)
+def _estimator(described: Description, content: bytes, path: Path, trust_code: bool) -> Any:
+    saved, installed = described.versions.get("scikit-learn"), library_versions()["scikit-learn"]
+    other_version = f"{path} was saved with scikit-learn {saved}, but {installed} is installed"
+    remedy = "Install that version, or export the model again."
+    try:
+        estimator = read_estimator(content, path, described.format_version, trust_code)
+    except UnbuiltError as error:
+        if saved == installed:
+            raise
+        raise InputError(f"{other_version}, and cannot load it: {error}. {remedy}") from None
+    if saved != installed and needs_scikit_learn(estimator):
+        message = f"{other_version}, so its predictions may differ. {remedy}"
+        warnings.warn(message, VersionWarning, stacklevel=4)
     return estimator

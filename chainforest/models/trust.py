@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.tree._tree import Tree
 
-# Format 1 names these classes, so each must stay importable from its place here.
-TRUSTED = {
+from chainforest.portable.trees import Trees
+
+# Saved models name these classes, so each must stay importable from its place here.
+OURS = {
     "chainforest.blending.blend": {"BlendClassifier", "MultiLabelBlendClassifier"},
     "chainforest.blending.members": {
         "ClassesMember",
@@ -17,6 +18,10 @@ TRUSTED = {
         "NetworkMember",
         "SetsMember",
     },
+    "chainforest.portable.logistic": {"Logistic"},
+    "chainforest.portable.prior": {"Prior"},
+    "chainforest.portable.svm": {"Duels"},
+    "chainforest.portable.trees": {"Trees"},
     "rbcc.baselines": {
         "LogisticChainClassifier",
         "MajorityLabelSetClassifier",
@@ -25,8 +30,6 @@ TRUSTED = {
     "rbcc.classifiers": {f"{n}Classifier" for n in ("RBCC", "RCC", "TSRCC", "OFRCC", "BCC", "BD")},
     "rbcc.powerset": {"PowersetSVMClassifier", "PowersetTreesClassifier"},
     "rbcc.scaling": {"FeatureScaler"},
-    "scipy.sparse._csr": {"csr_array"},
-    "sklearn.tree._tree": {"Tree"},
     "stacking.cascade": {"CascadeClassifier", "ForestClassifier"},
     "stacking.columns": {"InputColumns"},
     "stacking.distance_learners": {"KnnLearner", "SvmLearner"},
@@ -35,6 +38,12 @@ TRUSTED = {
     "stacking.neural_learners": {"NeuralLearner"},
     "stacking.stacked": {"StackedForestClassifier"},
 }
+# scikit-learn's trees come in users' own estimators, and in format 1.
+TRUSTED = {**OURS, "scipy.sparse._csr": {"csr_array", "csr_matrix"}, "sklearn.tree._tree": {"Tree"}}
+
+
+def is_ours(part: Any) -> bool:
+    return type(part).__name__ in OURS.get(type(part).__module__, ())
 
 
 def untrusted_types(names: list[str]) -> list[str]:
@@ -44,8 +53,10 @@ def untrusted_types(names: list[str]) -> list[str]:
 
 def check_native_arrays(estimator: Any) -> None:
     """Compiled code follows a tree's and a sparse matrix's indices without checking them."""
-    for part in _parts(estimator):
-        if isinstance(part, Tree):
+    for part in parts_of(estimator):
+        if isinstance(part, Trees):
+            part.check()
+        elif hasattr(part, "children_left") and hasattr(part, "capacity"):
             inner = np.flatnonzero(part.children_left != -1)
             children = np.stack([part.children_left[inner], part.children_right[inner]])
             in_order = ((children > inner) & (children < part.node_count)).all()
@@ -57,7 +68,8 @@ def check_native_arrays(estimator: Any) -> None:
             part.check_format(full_check=True)
 
 
-def _parts(whole: Any) -> Iterator[Any]:
+def parts_of(whole: Any) -> Iterator[Any]:
+    """`whole` and every object that it holds, each once."""
     waiting, visited = [whole], set()
     while waiting:
         if id(part := waiting.pop()) in visited:

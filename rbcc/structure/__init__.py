@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
+from chainforest.portable.checks import quiet_checks
 from rbcc.base import check_labels, varying_labels
 from rbcc.graph import Edge
 from rbcc.structure.residuals import RESIDUALS, label_residuals
@@ -43,7 +44,8 @@ def learn_dag(
         raise ValueError(f"Unknown DAG learner {learner!r}. Choose from {', '.join(LEARNERS)}.")
     if residual not in RESIDUALS:
         raise ValueError(f"Unknown residual {residual!r}. Choose from {', '.join(RESIDUALS)}.")
-    X, Y = check_array(X, accept_sparse="csr", dtype=np.float32), check_labels(Y)
+    with quiet_checks():
+        X, Y = check_array(X, accept_sparse="csr", dtype=np.float32), check_labels(Y)
     check_consistent_length(X, Y)
     labels = varying_labels(Y)
     if len(labels) < 2 or max_parents < 1:

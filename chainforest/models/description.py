@@ -1,0 +1,127 @@
+"""model.json: its fields, and the checksums that show an edit.
+
+A new field is a line in `Description`, with a default that stands for the files before it.
+"""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_validator
+
+from chainforest.data import Conventions
+from chainforest.data.conventions import KEPT_OPTIONS
+from chainforest.data.options import ReadOptions
+from chainforest.errors import InputError
+
+CHECKSUMS = "checksums"
+WITHOUT_CHECKSUM = (CHECKSUMS, "versions")
+# Every format has these. One that is added later may be absent.
+FIRST_CONVENTIONS = (
+    *("options", "mark", "marks", "units"),
+    *("headerless_width", "headerless_outcome", "has_text_classes"),
+)
+
+Features = tuple[tuple[str, tuple[str, ...] | None], ...]
+
+
+class DescriptionError(ValueError):
+    """Says what is wrong with model.json."""
+
+
+class Description(BaseModel, strict=True, frozen=True):
+    format_version: int = Field(ge=1)
+    method: str
+    kind: Literal["multi-label", "multi-class"]
+    labels: tuple[str, ...] = Field(min_length=1)
+    target: str | None
+    features: Features = Field(min_length=1)
+    conventions: Conventions
+    versions: dict[str, str | None]
+    dataset: str | None = None
+    params: dict[str, Any] = {}
+    score_in_run: dict[str, float | None] = {}
+    checksums: dict[str, int] | None = None
+
+    @field_validator("labels")
+    @classmethod
+    def _distinct_labels(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+        _refuse_repeats(labels)
+        return labels
+
+    @field_validator("features")
+    @classmethod
+    def _distinct_features(cls, features: Features) -> Features:
+        _refuse_repeats(name for name, _ in features if name)
+        for _, categories in features:
+            if categories:
+                _refuse_repeats(categories)
+        return features
+
+    @field_validator("conventions")
+    @classmethod
+    def _usable_conventions(cls, conventions: Conventions) -> Conventions:
+        if unknown := conventions.options.keys() - set(KEPT_OPTIONS):
+            raise ValueError(f"'{min(unknown)}' is not an option that a model keeps")
+        try:
+            TypeAdapter(ReadOptions).validate_json(json.dumps(conventions.options), strict=True)
+        except (ValidationError, InputError):
+            raise ValueError(f"{conventions.options} are not valid reading options") from None
+        if not {conventions.mark, *conventions.marks.values()} <= {None, ".", ","}:
+            raise ValueError("a decimal mark is '.' or ','")
+        return conventions
+
+
+def sealed(described: dict[str, Any], members: Mapping[str, bytes]) -> str:
+    """The text of model.json, with a checksum of each field and of each other member."""
+    checksums = _checksums(json.loads(json.dumps(described)), members)
+    return json.dumps({**described, CHECKSUMS: checksums}, ensure_ascii=False)
+
+
+def checked(described: dict[str, Any], members: Mapping[str, bytes]) -> Description:
+    try:
+        description = Description.model_validate_json(json.dumps(described))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        if first["type"] == "missing":
+            raise DescriptionError(f"'{place}' is missing") from None
+        reason = first["msg"].removeprefix("Value error, ")
+        raise DescriptionError(f"'{place}' is wrong: {reason[0].lower()}{reason[1:]}") from None
+    given = described["conventions"].keys()
+    if missing := set(FIRST_CONVENTIONS) - given:
+        raise DescriptionError(f"'conventions.{min(missing)}' is missing")
+    if unknown := given - {field.name for field in fields(Conventions)}:
+        raise DescriptionError(f"'conventions.{min(unknown)}' is unknown")
+    if description.checksums is not None:
+        _compare(description.checksums, _checksums(described, members))
+    elif description.format_version > 1:
+        raise DescriptionError(f"'{CHECKSUMS}' is missing")
+    return description
+
+
+def _checksums(described: dict[str, Any], members: Mapping[str, bytes]) -> dict[str, int]:
+    """Of values, not of their text, so that reformatting the file is no edit."""
+    contents = {
+        name: json.dumps(value, sort_keys=True).encode()
+        for name, value in described.items()
+        if name not in WITHOUT_CHECKSUM
+    }
+    return {name: zlib.crc32(content) for name, content in {**contents, **members}.items()}
+
+
+def _compare(saved: dict[str, int], found: dict[str, int]) -> None:
+    for name in saved | found:
+        if name not in found:
+            raise DescriptionError(f"'{name}' is missing")
+        if saved.get(name) != found[name]:
+            raise DescriptionError(f"'{name}' is not what was saved")
+
+
+def _refuse_repeats(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"it has '{name}' {count} times")

@@ -1,0 +1,71 @@
+"""A fitted estimator as a skops file. Reading one builds only the types that are trusted."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import skops.io
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import InconsistentVersionWarning
+
+from chainforest.errors import InputError
+from chainforest.models import format_1
+from chainforest.models.trust import check_native_arrays, is_ours, parts_of, untrusted_types
+from chainforest.portable.prior import Prior
+from chainforest.shadowing import allow_imports_from_current_folder
+
+
+class UnbuiltError(ValueError):
+    """The file's objects could not be built, perhaps because their library has changed."""
+
+
+def estimator_bytes(estimator: Any) -> bytes:
+    return skops.io.dumps(_portable(estimator))
+
+
+def read_estimator(content: bytes, path: Path, format_version: int, trust_code: bool) -> Any:
+    named = skops.io.get_untrusted_types(data=content)
+    if (foreign := untrusted_types(named)) and not trust_code:
+        raise InputError(
+            f"{path} holds {', '.join(foreign)}, and loading that runs its module's code. If you "
+            "trust the file, pass --trust-code (from Python, trust_code=True)."
+        )
+    if foreign:
+        allow_imports_from_current_folder()
+    if format_version == 1:
+        estimator = _built(format_1.with_stand_ins(content), [*named, *format_1.STAND_INS])
+        format_1.upgrade(estimator)
+        check_native_arrays(estimator)
+        return _portable(estimator)
+    return _built(content, named)
+
+
+def needs_scikit_learn(estimator: Any) -> bool:
+    """Whether it holds an object of scikit-learn's, or of a class that a user built on one."""
+    return any(
+        kind.__module__.startswith("sklearn.")
+        for part in parts_of(estimator)
+        if not is_ours(part)
+        for kind in type(part).__mro__
+    )
+
+
+def _built(content: bytes, trusted: list[str]) -> Any:
+    try:
+        # scikit-learn would warn once for each of its objects, and load_model does so once.
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            estimator = skops.io.loads(content, trusted=trusted)
+    except (TypeError, ValueError, KeyError, AttributeError) as error:
+        raise UnbuiltError(str(error).partition("\n")[0]) from None
+    if not callable(getattr(estimator, "predict", None)):
+        raise ValueError(f"it holds a {type(estimator).__name__}, which cannot predict")
+    check_native_arrays(estimator)
+    return estimator
+
+
+def _portable(estimator: Any) -> Any:
+    """The multi-class `majority` is the one built-in method whose class is scikit-learn's."""
+    is_majority = type(estimator) is DummyClassifier and estimator.strategy == "prior"
+    if is_majority and estimator.n_outputs_ == 1:
+        return Prior(estimator.classes_, estimator.class_prior_)
+    return estimator

@@ -1,0 +1,87 @@
+"""Tiny models of every method. `python -m tests.model_fixtures` saves those that
+tests/fixtures lacks for the current format, and never touches one that is there.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import chainforest
+from chainforest.data import Encoder
+from chainforest.methods import METHODS
+from chainforest.models.archive import FORMAT_VERSION, save_model
+from chainforest.models.model import Model
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SMALL = {
+    "epochs": 2,
+    "n_networks": 1,
+    "hidden_size": 4,
+    "n_estimators": 4,
+    "folds": 2,
+    "max_layers": 2,
+}
+# These keep other arrays when most of their input is zeros.
+WITH_SPARSE_FORM = ("powerset-svm", "powerset-et", "relevance-rf", "cascade-log", "blend")
+
+
+def user_table(n_rows=90):
+    random = np.random.default_rng(0)
+    size, colour = random.normal(size=n_rows), random.choice(["red", "green", "blue"], n_rows)
+    return pd.DataFrame(
+        {
+            "size": np.where(np.arange(n_rows) % 9, size, np.nan),
+            "colour": colour,
+            "a_b&c": (size > 0).astype(int),
+            "$x$": (colour == "red").astype(int),
+            "kind": np.where(size > 0.5, "<script>", np.where(colour == "red", "=1+1", "plain")),
+        }
+    )
+
+
+def small_params(method):
+    known = method.estimator_class()(**method.params).get_params()
+    return {name: value for name, value in SMALL.items() if name in known}
+
+
+def small_estimator(method):
+    estimator = method.estimator_class()(**method.params, **small_params(method))
+    if "depth" in estimator.get_params():  # so that a later layer, with its own columns, predicts
+        estimator.set_params(depth=2, entries_per_tree=5)
+    return estimator
+
+
+def fitted_model(name, estimator, data):
+    encoder = Encoder(data.features).fit(data.X)
+    estimator.fit(encoder.transform(data.X), data.y.astype(np.int64))
+    return Model(name, data.kind, data.labels, data.target, encoder, estimator, data.conventions)
+
+
+def write_missing(folder):
+    table = user_table().assign(shop=[f"shop {row % 40}" for row in range(90)])
+    rows, recorded = folder / "rows.csv", folder / "expected.json"
+    folder.mkdir(exist_ok=True)
+    if not rows.exists():
+        new = table[["size", "colour", "shop"]][:12]
+        new.assign(size=(new["size"] + 0.3).round(3)).to_csv(rows, index=False)
+    expected = json.loads(recorded.read_text()) if recorded.exists() else {}
+    for method in METHODS:
+        y = table["kind"] if method.kind == "multi-class" else table[["a_b&c", "$x$"]]
+        forms = {"": ["size", "colour"]}
+        if method.name in WITH_SPARSE_FORM:
+            forms["-sparse"] = ["size", "colour", "shop"]
+        for form, columns in forms.items():
+            if not (path := folder / f"{method.kind}-{method.name}{form}.model").exists():
+                data = chainforest.load_dataset(table[columns], y)
+                model = fitted_model(method.name, small_estimator(method), data)
+                save_model(model, path, {})
+                found = model.predict_proba(rows).astype(float).round(6)
+                expected[path.name] = found.to_dict("list")
+    lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in expected.items())
+    recorded.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    write_missing(FIXTURES / f"models-{FORMAT_VERSION}")
