@@ -30,7 +30,6 @@ from chainforest.data.formats.arff import split_advice
 from chainforest.data.options import ReadOptions, as_list, read_options
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, parts, text_columns
-from chainforest.data.tables.pairing import copies_of_y
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
@@ -89,7 +88,7 @@ def load_dataset(
     set_aside = table.select(drop, "--drop") + group_column
     if y is not None:
         train = parts.with_y(table, *parts.given_apart(y, table.rows, "y", source), reading)
-        set_aside += copies_of_y(table, train.outcome_table, set_aside)
+        set_aside += parts.copies_of_y(table, train.outcome_table, set_aside)
     elif table.outcome is not None:
         train = parts.with_own_y(table, table.outcome, labels, target, reading)
     else:

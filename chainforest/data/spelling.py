@@ -81,14 +81,12 @@ def read_number(text: str) -> Number | None:
     if bracketed + bool(sign) + bool(trailing_minus) + (digits[0] in "+-") > 1:
         return None
     scale = -1 if bracketed or sign == "-" or trailing_minus else 1
-    values: list[float | None] = []
+    values: dict[str, float] = {}
     for mark, grammar in _GRAMMARS.items():
         if found := grammar.fullmatch(digits):
             plain = digits.replace(found[1], "") if found[1] else digits
-            values.append(scale * float(plain.replace(mark, ".")) / (100 if suffix == "%" else 1))
-        else:
-            values.append(None)
-    return None if values == [None, None] else Number(values[0], values[1], prefix + suffix)
+            values[mark] = scale * float(plain.replace(mark, ".")) / (100 if suffix == "%" else 1)
+    return Number(values.get("."), values.get(","), prefix + suffix) if values else None
 
 
 def natural_order(names: list[str]) -> list[str]:

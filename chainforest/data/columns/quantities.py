@@ -106,7 +106,15 @@ def _quantities(
 def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) -> bool:
     word_share = values.counts[is_word].sum() / values.counts[present].sum()
     if word_share > 0.5:
-        _warn_of_markers(values, present & ~is_word, is_word)
+        # Many different numbers beside a few words, or beside limits such as <0.5, are measured.
+        markers = [values.texts[index] for index in np.flatnonzero(is_word)]
+        are_limits = all(marker[0] in "<>≤≥" for marker in markers)
+        if (present & ~is_word).sum() > (0 if are_limits else max(len(markers), 2)):
+            values.warn(
+                f"most cells hold {listed(markers)}, so its numbers were read as categories too. "
+                "If they are measurements, list the other values in --missing; if not, name the "
+                "column in --categorical."
+            )
         return True
     # A scale such as 2, 3, 4, 5more is a category; one slip among measurements is not.
     if present.sum() > _FEW_VALUES or values.counts[is_word].min() < 3 or word_share < 0.1:
@@ -116,18 +124,6 @@ def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) ->
         "If that value stands for a missing number, list it in --missing."
     )
     return True
-
-
-def _warn_of_markers(values: Values, is_number: np.ndarray, is_word: np.ndarray) -> None:
-    """Many different numbers beside a few words, or beside limits such as <0.5, are measured."""
-    markers = [values.texts[index] for index in np.flatnonzero(is_word)]
-    are_limits = all(marker[0] in "<>≤≥" for marker in markers)
-    if is_number.sum() > (0 if are_limits else max(len(markers), 2)):
-        values.warn(
-            f"most cells hold {listed(markers)}, so its numbers were read as categories too. If "
-            "they are measurements, list the other values in --missing; if not, name the column "
-            "in --categorical."
-        )
 
 
 def _warn_of_thousands(table: Table, column: int, cells: pa.ChunkedArray) -> None:

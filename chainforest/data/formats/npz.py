@@ -105,14 +105,11 @@ class _Reader:
         source = f"{self.path}, array {quoted(y_key)}"
         given, shape = read_vector(self._array(y_key), source, table.rows)
         name_keys = ("label_names", "target_names", "class_names")
-        if len(given.names) > 1 or (shape == "matrix" and self._has_one_name(name_keys)):
+        key = self._key(name_keys) if shape == "matrix" else None
+        if len(given.names) > 1 or (key and self._array(key).size == 1):
             given.names = self._names(name_keys, len(given.names)) or given.names
         table.outcome = OwnOutcome(y_key, given, shape)
         return table
-
-    def _has_one_name(self, keys: tuple[str, ...]) -> bool:
-        key = self._key(keys)
-        return key is not None and self._array(key).size == 1
 
     def _names(self, keys: tuple[str, ...], count: int) -> list[str] | None:
         if (key := self._key(keys)) is None:

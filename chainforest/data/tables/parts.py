@@ -2,12 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import read_vector
 from chainforest.data.options import ReadOptions, as_list
+from chainforest.data.spelling import listed
 from chainforest.data.table import OwnOutcome, Request, Shape, Table
 from chainforest.data.tables import headerless
-from chainforest.data.tables.pairing import require_same_order
 from chainforest.data.tables.roles import Outcome, is_binary
 from chainforest.errors import InputError
 
@@ -26,8 +28,43 @@ class Part(NamedTuple):
 
 def given_apart(data: Any, rows: int, called: str, features: Any) -> tuple[Table, Shape]:
     vector = read_vector(data, called, rows)
-    require_same_order(features, data, called)
+    # pandas would pair such rows by index and NumPy by position, and either may be meant.
+    if all(isinstance(given, pd.DataFrame | pd.Series) for given in (features, data)):
+        first, second = features.index, data.index
+        if not first.equals(second) and first.isin(second).all() and second.isin(first).all():
+            raise InputError(
+                f"The features and {called} have the same index in different orders. Pair them by "
+                "index with .loc[X.index], or by position with .reset_index(drop=True) on both."
+            )
     return vector
+
+
+def copies_of_y(table: Table, y: Table, set_aside: list[int]) -> list[int]:
+    """The columns that have y's name and values, which would give the answer away."""
+    copies, suspects = [], []
+    for own, name in enumerate(y.names):
+        if name:
+            columns = [c for c in [table.position(name)] if c is not None]
+        else:
+            columns = list(range(len(table.columns))) if len(y.names) == 1 else []
+        for column in (column for column in columns if column not in set_aside):
+            is_equal = table.cells(column).equals(y.cells(own))
+            if name and is_equal:
+                copies.append(column)
+            # Two frames made from arrays both have the names 0, 1, 2, …
+            elif is_equal or (name and not name.isdigit()):
+                suspects.append(table.names[column] or str(column + 1))
+    if copies:
+        table.warnings.append(
+            f"Column {listed([table.names[column] for column in copies])} is also y, so it was "
+            "left out of the features."
+        )
+    if suspects:
+        table.warnings.append(
+            f"Column {listed(suspects)} has the name or the values of y, and is used as a "
+            "feature. If it gives the answer away, name it in drop."
+        )
+    return copies
 
 
 def with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) -> Part:
