@@ -16,6 +16,9 @@ class Method:
 
     `neural` methods take a share of a GPU where there is one, and `default` ones run when no method
     is named. Raise `revision` when a change to the code makes stored results stale.
+
+    `input` is the encoder's form that it takes, and `text_input` the one for data with text if that
+    differs. `extra` names the package, and our extra of that name, without which it cannot run.
     """
 
     name: str
@@ -26,6 +29,9 @@ class Method:
     neural: bool = False
     default: bool = False
     revision: int = 1
+    input: str = "dense"
+    text_input: str | None = None
+    extra: str | None = None
 
     def estimator_class(self) -> Any:
         module, _, name = self.estimator.partition(":")
