@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A command to start Ray's tests and the demo under, such as a network sandbox.
 SANDBOX ?=
+# How many processes run the tests.
+WORKERS ?= 2
 
 .PHONY: demo test test-newest test-oldest lint install
 
@@ -9,7 +11,7 @@ demo: .venv/.installed
 	$(SANDBOX) $(BIN)/chainforest run demo
 
 test: lint
-	$(SANDBOX) $(BIN)/pytest
+	$(SANDBOX) $(BIN)/pytest --numprocesses $(WORKERS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -12,6 +12,17 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# pytest's workers take whole files. A long one that started last would leave the other idle.
+LONGEST_FIRST = (
+    "test_cluster_runs.py",
+    "test_docs.py",
+    "test_local_run.py",
+    "test_multi_label_contract.py",
+    "test_multi_class_contract.py",
+    "test_failures.py",
+    "test_models.py",
+)
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -37,3 +48,5 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "shared_ray" in item.fixturenames:
             item.add_marker("ray")
+    places = {name: place for place, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
