@@ -119,7 +119,11 @@ def test_a_run_of_format_1_opens_whole(tmp_path):
     assert all(len(table) for table in tables.values())
     folder = RunFolder(run)
     folder.gather()
-    assert folder.tables() == tables
+    gathered = folder.tables()
+    # Format 1's table has no libraries, which gathering takes from the stored tasks.
+    for found in (tables, gathered):
+        found["results"] = found["results"].drop_columns("libraries")
+    assert gathered == tables
     commands.chainforest("report", run)
     assert "cascade-log" in (run / "report.html").read_text()
 
