@@ -13,6 +13,7 @@ from cluster import responses
 from cluster.attempts import describe
 from cluster.responses import Target
 from rbcc.base import MultiLabelClassifier
+from rbcc.seen_sets import SeenSetsClassifier
 from stacking import CascadeClassifier
 from stacking.base import MultiClassClassifier
 
@@ -84,22 +85,31 @@ def predict(estimator: Any, X: Any, target: Target) -> Prediction:
 
 def predict_in_full(estimator: Any, X: Any, target: Target) -> Prediction:
     """`predict`, with the likeliest label sets or the layers of the methods that have them."""
+    if isinstance(estimator, SeenSetsClassifier):
+        start = time.perf_counter()
+        sets, (marginals,) = _label_sets(estimator.predict_with_sets, X, target.size)
+        decisions, seconds = sets.sets[::LIKELIEST_SETS].toarray(), time.perf_counter() - start
+        return Prediction(decisions, _compact(marginals), label_sets=sets, predict_seconds=seconds)
     prediction = predict(estimator, X, target)
     if isinstance(estimator, CascadeClassifier):
         layers = Layers(estimator.depth_, estimator.layer_scores_, estimator.predict_by_layer(X))
         return replace(prediction, layers=layers)
     if isinstance(estimator, MultiLabelClassifier) and hasattr(estimator, "predict_top_k"):
-        return replace(prediction, label_sets=_label_sets(estimator, X, target.size))
+        return replace(
+            prediction, label_sets=_label_sets(estimator.predict_top_k, X, target.size)[0]
+        )
     return prediction
 
 
-def _label_sets(estimator: Any, X: Any, n_labels: int) -> LabelSets:
-    sets, probabilities = [], []
+def _label_sets(rank: Any, X: Any, n_labels: int) -> tuple[LabelSets, list[np.ndarray]]:
+    """`rank(X, k)` ends with the sets and their probabilities. All before those is passed on."""
+    sets, rest = [], []
     for rows in gen_batches(X.shape[0], max(1, CELLS_AT_ONCE // (LIKELIEST_SETS * n_labels))):
-        found, chances = estimator.predict_top_k(X[rows], LIKELIEST_SETS)
+        *others, found, chances = rank(X[rows], LIKELIEST_SETS)
         sets.append(sparse.csr_array(found.reshape(-1, n_labels).astype(np.uint8)))
-        probabilities.append(chances.astype(np.float32))
-    return LabelSets(sparse.vstack(sets, format="csr"), np.concatenate(probabilities))
+        rest.append([chances.astype(np.float32), *others])
+    probabilities, *others = map(np.concatenate, zip(*rest, strict=True))
+    return LabelSets(sparse.vstack(sets, format="csr"), probabilities), others
 
 
 def _compact(probabilities: np.ndarray) -> np.ndarray:

@@ -16,14 +16,15 @@ from sklearn.utils._param_validation import Interval
 from chainforest.portable.checks import quiet_checks
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
 from chainforest.portable.trees import Trees
-from rbcc.base import MultiLabelClassifier, chunk_of
+from rbcc.base import chunk_of
 from rbcc.scaling import FeatureScaler
+from rbcc.seen_sets import SeenSetsClassifier
 
 SCORES_AT_ONCE = 2**22
 
 
-class PowersetClassifier(MultiLabelClassifier):
-    """Predicts the best seen set. A label's probability is the sum over the sets that hold it."""
+class PowersetClassifier(SeenSetsClassifier):
+    """A classifier whose classes are the seen sets."""
 
     def set_probabilities(self, X: Any) -> np.ndarray:
         """(rows, sets) probabilities of `seen_sets_`, whose columns are the labels that vary."""
@@ -37,15 +38,6 @@ class PowersetClassifier(MultiLabelClassifier):
 
     def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
         raise NotImplementedError
-
-    def _set_probabilities(self, X: Any) -> np.ndarray:
-        raise NotImplementedError
-
-    def _predict(self, X: Any) -> np.ndarray:
-        return self.seen_sets_[self._set_probabilities(X).argmax(axis=1)]
-
-    def _predict_proba(self, X: Any) -> np.ndarray:
-        return (self._set_probabilities(X) @ self.seen_sets_).clip(0, 1)
 
 
 class PowersetTreesClassifier(PowersetClassifier):

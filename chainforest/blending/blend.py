@@ -18,7 +18,7 @@ from chainforest.blending.members import (
     SetsMember,
 )
 from chainforest.blending.weights import blended, choose_weights
-from rbcc.base import MultiLabelClassifier
+from rbcc.seen_sets import SeenSetsClassifier
 from stacking import ForestClassifier
 from stacking.base import COUNT, POSITIVE, MultiClassClassifier
 
@@ -99,7 +99,7 @@ class BlendClassifier(_Blend, MultiClassClassifier):
         return hasattr(self, "members_")
 
 
-class MultiLabelBlendClassifier(_Blend, MultiLabelClassifier):
+class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
     """Powerset extra trees, two Laplacian kernel regressions and RBCC, blended over seen sets.
 
     `gamma` and `alpha` are the first kernel's; the second is eight times as wide. `epochs`,
@@ -154,8 +154,5 @@ class MultiLabelBlendClassifier(_Blend, MultiLabelClassifier):
             NetworkMember(network),
         ]
 
-    def _predict(self, X: Any) -> np.ndarray:
-        return self.seen_sets_[blended(self.members_, self.weights_, X).argmax(axis=1)]
-
-    def _predict_proba(self, X: Any) -> np.ndarray:
-        return (blended(self.members_, self.weights_, X) @ self.seen_sets_).clip(0, 1)
+    def _set_probabilities(self, X: Any) -> np.ndarray:
+        return blended(self.members_, self.weights_, X)

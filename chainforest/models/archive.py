@@ -24,6 +24,7 @@ from chainforest.models.estimator_file import (
 from chainforest.models.model import Model
 from chainforest.models.unpacking import check_unpacked_size, read_member, unpacked_limit
 from chainforest.versions import library_versions
+from reports.analysis.decisions import Decision
 from reports.store.location import Location
 
 FORMAT = "chainforest model"
@@ -87,6 +88,7 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
         "versions": library_versions(),
         "features": model.encoder.features,
         "conventions": asdict(model.conventions),
+        "decision": model.decision and model.decision.to_json(),
     }
     try:
         with (
@@ -138,6 +140,7 @@ def _load(path: Path, trust_code: bool) -> Model:
         _encoder(described, members[ENCODER]),
         _estimator(described, members[ESTIMATOR], path, trust_code),
         described.conventions,
+        _decision(described),
     )
     check_agreement(model)
     return model
@@ -158,6 +161,18 @@ def _described(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
             f"up to {FORMAT_VERSION}. Upgrade chainforest."
         )
     return fields
+
+
+def _decision(described: Description) -> Decision | None:
+    if described.decision is None:
+        return None
+    try:
+        decision = Decision.from_json(described.decision, len(described.labels))
+    except ValueError as error:
+        raise DescriptionError(f"'decision' is wrong: {str(error).rstrip('.')}") from None
+    if decision.kind != described.kind:
+        raise DescriptionError(f"'decision' is a rule for {decision.kind} data")
+    return decision
 
 
 def _encoder_bytes(encoder: Encoder) -> bytes:

@@ -44,6 +44,7 @@ class Description(BaseModel, strict=True, frozen=True):
     dataset: str | None = None
     params: dict[str, Any] = {}
     score_in_run: dict[str, float | None] = {}
+    decision: dict[str, Any] | None = None
     checksums: dict[str, int] | None = None
 
     @field_validator("labels")
