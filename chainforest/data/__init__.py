@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from chainforest.data import catalogue
 from chainforest.data.columns.encoder import Encoder
 from chainforest.data.conventions import Conventions, ReadingWarning
-from chainforest.data.dataset import Dataset, Feature
+from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.options import ReadOptions
 from chainforest.data.splits import Split, make_splits, validation_split
 
 if TYPE_CHECKING:
     from chainforest.data.loading import load_dataset
-    from chainforest.data.new_rows import read_features
+    from chainforest.data.new_rows import read_features, read_rows
 
 __all__ = [
     "Conventions",
@@ -22,16 +22,19 @@ __all__ = [
     "ReadOptions",
     "ReadingWarning",
     "Split",
+    "TextFeature",
     "catalogue",
     "load_dataset",
     "make_splits",
     "read_features",
+    "read_rows",
     "validation_split",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # Workers import this package only to unpickle, and should not pay for Arrow and pandas.
-    if module := {"load_dataset": "loading", "read_features": "new_rows"}.get(name):
+    modules = {"load_dataset": "loading", "read_features": "new_rows", "read_rows": "new_rows"}
+    if module := modules.get(name):
         return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

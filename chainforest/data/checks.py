@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from chainforest.data.dataset import Dataset, Feature
+from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.data.spelling import listed, quoted
 
@@ -55,7 +55,7 @@ def _suspect_features(dataset: Dataset) -> Iterator[str]:
 
 def _problem(feature: Feature, values: np.ndarray) -> str | None:
     categories = feature.categories
-    if categories is not None and len(categories) <= 2:
+    if isinstance(feature, TextFeature) or (categories is not None and len(categories) <= 2):
         return None
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", feature.name)).lower()
     is_time = "looks like a time, from which a method can learn when a row was recorded."

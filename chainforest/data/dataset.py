@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -19,6 +20,24 @@ class Feature(NamedTuple):
 
     name: str
     categories: tuple[str, ...] | None = None
+
+
+class TextFeature(Feature):
+    """A column of free text. Its `categories` are the distinct texts, exactly as they were read."""
+
+    __slots__ = ()
+
+
+def plain_features(features: Iterable[Feature]) -> list[tuple[Any, ...]]:
+    """The features for JSON, which would not tell a text from a category."""
+    return [(*f, "text") if isinstance(f, TextFeature) else f for f in features]
+
+
+def features_from(plain: Iterable[Sequence[Any]]) -> tuple[Feature, ...]:
+    return tuple(
+        (TextFeature if kind else Feature)(name, None if values is None else tuple(values))
+        for name, values, *kind in plain
+    )
 
 
 # All columns of an array share this one object, so a million of them cost a million pointers.
@@ -51,11 +70,16 @@ class Dataset:
         noun = "labels" if self.kind == "multi-label" else "classes"
         return f"Dataset({self.name!r}: {rows} rows, {width} features, {len(self.labels)} {noun})"
 
+    def described(self) -> bytes:
+        """The content apart from the arrays, as JSON."""
+        features = plain_features(self.features)
+        described = [self.kind, self.X.shape, features, self.labels, self.train_rows]
+        return json.dumps(described).encode()
+
     @cached_property
     def fingerprint(self) -> str:
         """SHA-256 of the content. The name, the warnings and the conventions are not part of it."""
-        described = [self.kind, self.X.shape, self.features, self.labels, self.train_rows]
-        digest = hashlib.sha256(json.dumps(described).encode())
+        digest = hashlib.sha256(self.described())
         X = self.X
         arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
         for array in [*arrays, self.y, *([] if self.groups is None else [self.groups])]:

@@ -2,6 +2,8 @@
 
 MAX_FILE_BYTES = 16 << 30  # after decompression
 MAX_LINE_BYTES = 64 << 20
+MAX_CELL_CHARACTERS = 1_000_000
+MAX_TEXTS = 1 << 24  # different ones in a column, which a 32-bit float can still count
 MAX_XML_BYTES = 16 << 20
 MAX_DENSE_COLUMNS = 200_000
 MAX_SPARSE_COLUMNS = 20_000_000

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
 from chainforest.data.columns.features import feature_columns, match_features
 from chainforest.data.columns.markers import with_split_markers
 from chainforest.data.conventions import Conventions, ReadingWarning
@@ -13,6 +16,7 @@ from chainforest.data.dataset import Feature
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import as_rows
 from chainforest.data.options import read_options
+from chainforest.data.spelling import quoted
 from chainforest.data.table import Request
 from chainforest.data.tables import headerless, text_columns
 
@@ -24,8 +28,33 @@ def read_features(
 
     Other columns are ignored, and a category that is not among a feature's is a missing value.
     `conventions` are the training data's, and `options` override those among them. Each guess
-    is a ReadingWarning.
+    is a ReadingWarning. New texts have no place in known features: `read_rows` keeps them.
     """
+    X, extended = _read(source, features, conventions, options)
+    for index, (known, feature) in enumerate(zip(features, extended, strict=True)):
+        if len(feature.categories or ()) > (count := len(known.categories or ())):
+            cells = X.data if sparse.issparse(X) else X[:, index]
+            in_column = X.indices == index if sparse.issparse(X) else True
+            cells[in_column & (cells >= count)] = np.nan
+            warnings.warn(
+                f"Column {quoted(known.name or str(index + 1))} holds texts that no training row "
+                "has. They are read as missing values; read_rows keeps them.",
+                ReadingWarning,
+                stacklevel=2,
+            )
+    return X
+
+
+def read_rows(
+    source: Any, features: Sequence[Feature], conventions: Conventions | None = None, **options: Any
+) -> tuple[Any, tuple[Feature, ...]]:
+    """As `read_features`, with the features that go with X: new texts follow the known ones."""
+    return _read(source, features, conventions, options)
+
+
+def _read(
+    source: Any, features: Sequence[Feature], conventions: Conventions | None, options: Any
+) -> tuple[Any, tuple[Feature, ...]]:
     trained = conventions or Conventions()
     reading = read_options(trained.with_defaults(options))
     known = tuple(features)
@@ -39,7 +68,7 @@ def read_features(
         columns: Sequence[int] = headerless.columns_in(table, names, trained)
     else:
         columns = feature_columns(table, known, "the model")
-    X, _ = match_features(table, columns, known, reading, trained, extend=False)
+    X, extended = match_features(table, columns, known, reading, trained, extend=False)
     for warning in dict.fromkeys(table.warnings):
-        warnings.warn(warning, ReadingWarning, stacklevel=2)
-    return X
+        warnings.warn(warning, ReadingWarning, stacklevel=3)
+    return X, extended

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from chainforest.data import Conventions, Dataset, Feature
+from chainforest.data import Conventions, Dataset
+from chainforest.data.dataset import features_from
 from chainforest.errors import InputError
 from reports.store.folder import RunFolder
 
@@ -18,8 +19,7 @@ def store_dataset(folder: RunFolder, data: Dataset) -> None:
     _store_notes(folder, data)
     if folder.location.exists(name := _name(data.fingerprint)):
         return
-    described = [data.kind, data.X.shape, data.features, data.labels, data.train_rows]
-    arrays = {"described": np.frombuffer(json.dumps(described).encode(), np.uint8), "y": data.y}
+    arrays = {"described": np.frombuffer(data.described(), np.uint8), "y": data.y}
     if sparse.issparse(data.X):
         arrays |= {"values": data.X.data, "columns": data.X.indices, "starts": data.X.indptr}
     else:
@@ -47,12 +47,9 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
     X = arrays.get("X")
     if X is None:
         X = sparse.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=shape)
-    features = tuple(
-        Feature(n, None if values is None else tuple(values)) for n, values in features
-    )
     groups = arrays.get("groups")
     target, conventions = _stored_notes(folder, name)
-    described = (features, tuple(labels), target, groups, train_rows)
+    described = (features_from(features), tuple(labels), target, groups, train_rows)
     return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions)
 
 

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from chainforest.data.columns.markers import missing_numbers
 from chainforest.data.columns.quantities import match_quantities, read_quantities
+from chainforest.data.columns.texts import holds_text, read_texts, refuse_long_cells
 from chainforest.data.columns.values import positions_in, unseen_words, vocabulary, words
 from chainforest.data.conventions import Conventions
-from chainforest.data.dataset import ANONYMOUS, Feature
+from chainforest.data.dataset import ANONYMOUS, Feature, TextFeature
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, quoted, read_number
 from chainforest.data.table import Table
@@ -30,10 +31,16 @@ def infer_features(
     features = []
     converted = {}
     for column in columns:
+        name = table.names[column]
+        refuse_long_cells(table, column)
+        if table.matrix is None and column not in forced and holds_text(table, column):
+            positions, texts = read_texts(table, column, options)
+            converted[column] = _codes(positions)
+            features.append(TextFeature(name, texts))
+            continue
         cells, categories = _training_column(table, column, options, is_forced=column in forced)
         if cells is not None:
             converted[column] = cells
-        name = table.names[column]
         features.append(Feature(name, categories) if name or categories else ANONYMOUS)
     return _matrix(table, columns, converted, features, options), tuple(features)
 
@@ -65,12 +72,16 @@ def match_features(
     *,
     extend: bool,
 ) -> tuple[Any, Features]:
-    """X for known features. An unseen category is added after the others, or else is missing."""
-    matched = list(features)
+    """X for known features. New texts follow the known ones; so do categories, if `extend`."""
+    matched, grown = list(features), []
     converted = {}
     for index, (column, (name, categories)) in enumerate(zip(columns, features, strict=True)):
         declared = table.declared.get(column)
-        if categories is None:
+        refuse_long_cells(table, column)
+        if isinstance(features[index], TextFeature):
+            positions, texts = read_texts(table, column, options, categories or ())
+            converted[column], matched[index] = _codes(positions), TextFeature(name, texts)
+        elif categories is None:
             if table.matrix is None or declared is not None:
                 converted[column] = match_quantities(table, column, options, name, trained)
         elif table.matrix is not None and table.is_anonymous:
@@ -83,6 +94,7 @@ def match_features(
             if extend and (unseen := unseen_words(categories, values, options)):
                 categories += unseen
                 matched[index] = Feature(name, categories)
+                grown.append(name)
             positions = positions_in(categories, values.texts, options)
             converted[column] = _codes(positions[values.index])
             is_unseen = (positions < 0) & np.array([bool(text) for text in values.texts])
@@ -92,7 +104,6 @@ def match_features(
                     f"{values.counts[is_unseen].sum():,} of {table.rows:,} rows hold a category "
                     f"that no training row has: {shown}. It is read as a missing value."
                 )
-    grown = [new.name for old, new in zip(features, matched, strict=True) if new is not old]
     if grown:
         table.warnings.append(
             f"The test rows hold categories that no training row has, in {listed(grown)}. "

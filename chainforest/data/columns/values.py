@@ -61,6 +61,10 @@ class Values:
         return int(np.asarray(chosen)[self.index].argmax())
 
 
+def is_string(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string())
+
+
 def distinct_values(table: Table, column: int) -> Values:
     """The column's values as tidy text. A cell without a value is the empty text."""
     cells = table.cells(column)
