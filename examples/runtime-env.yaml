@@ -3,7 +3,7 @@
 #       python -m chainforest run demo --out s3://my-bucket/demo
 pip:
   - charset-normalizer>=3.4,<4
-  - cloudpickle>=3
+  - cloudpickle>=3.1.2
   - defusedxml>=0.7
   - filelock>=3.13
   - jinja2>=3.1
