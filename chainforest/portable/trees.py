@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-CELLS_AT_ONCE = 2**22  # of the input, made dense
+CELLS_AT_ONCE = 2**23  # of the input, made dense
 WALKS_AT_ONCE = 2**15  # pairs of a tree and a row: few enough to stay in the processor's cache
-STEPS_AT_ONCE = 4  # before the walks that have reached a leaf are set aside
+FEWEST_STEPS = 4  # before the walks that have reached a leaf are set aside
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,29 +67,35 @@ class Trees:
         rows_at_once = int(np.clip(CELLS_AT_ONCE // width, 16, WALKS_AT_ONCE))
         for start in range(0, n_rows, rows_at_once):
             rows = slice(start, start + rows_at_once)
-            x = _side_by_side([b if n_rows <= rows_at_once else b[rows] for b in blocks])
-            trees_at_once = WALKS_AT_ONCE // len(x)
+            x = _by_column([b if n_rows <= rows_at_once else b[rows] for b in blocks])
+            trees_at_once = WALKS_AT_ONCE // x.shape[1]
             for first in range(0, len(self.roots), trees_at_once):
                 trees = slice(first, first + trees_at_once)
                 reached[trees, rows] = self._walk(self.roots[trees], x)
         return reached
 
     def _walk(self, roots: np.ndarray, x: np.ndarray) -> np.ndarray:
-        nodes = np.repeat(roots.astype(np.intp), len(x))
-        row_starts = np.tile(np.arange(0, x.size, x.shape[1]), len(roots))
-        cells, reached, walks = x.ravel(), np.empty_like(nodes), np.arange(len(nodes))
+        """`x` is (columns, rows), so that rows at the same node read neighbouring cells."""
+        n_rows = np.intp(x.shape[1])
+        nodes, rows = (
+            np.repeat(roots.astype(np.intp), n_rows),
+            np.tile(np.arange(n_rows), len(roots)),
+        )
+        reached, walks, depth = np.empty_like(nodes), np.arange(len(nodes)), 0
         while len(walks):
-            for _ in range(STEPS_AT_ONCE):
-                # Any mode but the default spares NumPy a copy. `check` vouches for the indices.
-                found = cells.take(row_starts + self.features.take(nodes, mode="wrap"), mode="wrap")
-                is_above = found > self.thresholds.take(nodes, mode="wrap")
+            depth += (steps := FEWEST_STEPS + depth // 16)
+            for _ in range(steps):
+                # `check` vouches for the indices, and this mode is NumPy's quickest.
+                cells = self.features.take(nodes, mode="wrap") * n_rows
+                cells += rows
+                is_above = x.take(cells, mode="wrap") > self.thresholds.take(nodes, mode="wrap")
                 before = nodes
                 nodes = (self.children.take(nodes, mode="wrap") + is_above).astype(np.intp)
             moving = np.flatnonzero(nodes != before)
             if len(moving) < 0.8 * len(walks):
                 reached[walks] = nodes
-                nodes, row_starts, walks = nodes[moving], row_starts[moving], walks[moving]
-        return reached.reshape(len(roots), len(x))
+                nodes, rows, walks = nodes[moving], rows[moving], walks[moving]
+        return reached.reshape(len(roots), n_rows)
 
     def check(self) -> None:
         """Raise a ValueError unless every walk stays inside the arrays and comes to an end."""
@@ -115,6 +121,6 @@ def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
     return np.nextafter(rounded, np.float32(-np.inf), out=rounded, where=rounded > thresholds)
 
 
-def _side_by_side(blocks: list[Any]) -> np.ndarray:
-    dense = [block.toarray() if sparse.issparse(block) else block for block in blocks]
-    return np.ascontiguousarray(dense[0] if len(dense) == 1 else np.hstack(dense), np.float32)
+def _by_column(blocks: list[Any]) -> np.ndarray:
+    dense = [block.T.toarray(order="C") if sparse.issparse(block) else block.T for block in blocks]
+    return np.ascontiguousarray(dense[0] if len(dense) == 1 else np.vstack(dense), np.float32)
