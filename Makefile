@@ -44,11 +44,13 @@ TESTS ?=
 RESOLUTION_newest := highest
 RESOLUTION_oldest := lowest-direct
 
+# Unlike pip, uv compiles no bytecode unless asked, and without it Ray can take too long to start.
 test-newest test-oldest: test-%:
 	$(NEWEST_PYTHON) -m venv --clear $(RANGE_VENV)
 	$(RANGE_VENV)/bin/python -m pip install --quiet uv
 	$(RANGE_VENV)/bin/python -m uv pip compile --quiet pyproject.toml --extra voc \
 		--resolution $(RESOLUTION_$*) --only-binary :all: --output-file $(RANGE_VENV)/libraries.txt
-	$(RANGE_VENV)/bin/python -m uv pip install --quiet --constraint $(RANGE_VENV)/libraries.txt \
+	$(RANGE_VENV)/bin/python -m uv pip install --quiet --compile-bytecode \
+		--constraint $(RANGE_VENV)/libraries.txt \
 		--config-settings editable_mode=compat --editable '.[dev]'
 	$(SANDBOX) $(RANGE_VENV)/bin/pytest $(TESTS)
