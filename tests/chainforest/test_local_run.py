@@ -15,7 +15,7 @@ from sklearn.metrics import accuracy_score, f1_score, hamming_loss
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from chainforest.builtin_data import digits, known_dag
-from tests.commands import COMMAND, as_frame, chainforest, environment, table
+from tests.commands import COMMAND, as_frame, environment, in_process, table, working_in
 
 pytestmark = pytest.mark.ray
 
@@ -33,7 +33,7 @@ methods = [
     "majority",
 ]
 tuning.trials = 3
-resources.workers = 2
+resources.workers = 1
 """
 
 
@@ -130,13 +130,17 @@ def test_no_test_row_reaches_the_dag_the_scaling_the_tuning_or_the_depth(watched
     ]:
         original, changed = both(*arguments)
         assert original == changed, arguments[0]
+        is_of_the_other_kind = arguments[0] == {"labels": "layers", "classes": "dag_edges"}[name]
+        assert original != "[]" or is_of_the_other_kind, arguments[0]
     original, changed = both("predictions", ["actual"])
     assert original != changed
 
 
 def test_the_metrics_are_scikit_learns_on_the_stored_predictions(watched):
     results = table(watched.run).set_index(["dataset", "method"])
-    for task, rows in table(watched.run, "predictions").groupby(["dataset", "method"]):
+    tasks = table(watched.run, "predictions").groupby(["dataset", "method"])
+    assert len(tasks) == 10
+    for task, rows in tasks:
         binarizer = MultiLabelBinarizer().fit([*rows["actual"], *rows["predicted"]])
         pair = [binarizer.transform(rows[column]) for column in ("actual", "predicted")]
         expected = {
@@ -154,10 +158,8 @@ def test_the_metrics_are_scikit_learns_on_the_stored_predictions(watched):
 
 def test_running_again_does_nothing_and_gives_the_same_tables(watched):
     before = table(watched.run)
-    assert (
-        "0 tasks to run, 10 done before"
-        in chainforest("run", "study.toml", cwd=watched.folder).stderr
-    )
+    with working_in(watched.folder):
+        assert "0 tasks to run, 10 done before" in in_process("run", "study.toml").stderr
     assert table(watched.run).equals(before)
     manifest = json.loads((watched.run / "manifest.json").read_text())
     assert manifest["format_version"] == 2
