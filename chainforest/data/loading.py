@@ -28,11 +28,13 @@ from chainforest.data.dataset import Dataset, Kind
 from chainforest.data.formats import read_table
 from chainforest.data.formats.arff import split_advice
 from chainforest.data.options import ReadOptions, as_list, read_options
-from chainforest.data.table import Request, Table
+from chainforest.data.table import Request
 from chainforest.data.tables import headerless, parts, text_columns
 from chainforest.data.tables.parts import Part
+from chainforest.data.tables.renaming import warn_of_idle_renames
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
+from chainforest.data.tables.unlabelled import only_rows
 from chainforest.errors import InputError
 
 
@@ -93,6 +95,7 @@ def load_dataset(
         train = parts.with_own_y(table, table.outcome, labels, target, reading)
     else:
         train = Part(table, table, find_outcome(table, labels, target, set_aside, reading))
+    train = parts.labelled(train, reading)
     dataset = _training_set(train, set_aside, reading, entry.mended if entry else {})
     loaded = [train]
     if table.test is not None and test is not None:
@@ -102,13 +105,19 @@ def load_dataset(
         loaded.append(parts.to_test(train, test, request, reading, is_pair=y is not None))
         dataset = _with_test_rows(dataset, loaded[1], reading)
     elif entry is not None:
-        dataset = replace(dataset, train_rows=entry.train_rows)
+        cut = entry.train_rows
+        if cut and train.kept is not None:
+            cut = int(train.kept[:cut].sum())
+        dataset = replace(dataset, train_rows=cut)
     else:
         table.warnings += split_advice(table)
     dataset = replace(
         dataset,
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
-        groups=_groups([part.table for part in loaded], groups, reading, source),
+        groups=_groups(loaded, groups, reading, source),
+    )
+    warn_of_idle_renames(
+        [(part.outcome_table, part.outcome.columns[0]) for part in loaded], reading
     )
     noted = [w for part in loaded for t in (part.table, part.outcome_table) for w in t.warnings]
     return replace(dataset, warnings=tuple(dict.fromkeys(noted + find_warnings(dataset))))
@@ -201,13 +210,17 @@ def _with_test_rows(train: Dataset, part: Part, options: ReadOptions) -> Dataset
 
 
 def _groups(
-    tables: list[Table], groups: Any, options: ReadOptions, source: Any
+    loaded: list[Part], groups: Any, options: ReadOptions, source: Any
 ) -> np.ndarray | None:
     if groups is None:
         return None
     if isinstance(groups, str):
+        tables = [part.table for part in loaded]
         return read_groups([(t, t.find([groups], "--groups")[0]) for t in tables], options)
-    table, _ = parts.given_apart(groups, sum(table.rows for table in tables), "groups", source)
+    kept = np.concatenate(
+        [np.ones(p.table.rows, bool) if p.kept is None else p.kept for p in loaded]
+    )
+    table, _ = parts.given_apart(groups, len(kept), "groups", source)
     if len(table.names) != 1:
         raise InputError(f"groups has {len(table.names)} columns. Give one value for each row.")
-    return read_groups([(table, 0)], options)
+    return read_groups([(only_rows(table, kept), 0)], options)

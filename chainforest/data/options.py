@@ -2,7 +2,7 @@
 
 # ruff: noqa: RUF009
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -38,6 +38,8 @@ class ReadOptions:
     missing: list[str] | str | None = _flag("The values that stand for a missing value.")
     tag_separator: str | None = _flag("What separates the tags in a column of tags.")
     letter_case: str | None = _flag("'merge' or 'keep' values that differ only in letter case.")
+    rename_classes: dict[str, str] | str | None = _flag("Classes or tags: 'OLD -> NEW, …'.")
+    unlabelled: str | None = _flag("'drop' or 'refuse' rows whose class or labels are missing.")
 
     def __post_init__(self) -> None:
         for name in ("delimiter", "decimal", "tag_separator"):
@@ -46,6 +48,9 @@ class ReadOptions:
         object.__setattr__(self, "categorical", as_list(self.categorical) or None)
         if not (isinstance(self.missing, str) and re.search(r"\d,\d", self.missing)):
             object.__setattr__(self, "missing", as_list(self.missing) or None)
+        object.__setattr__(self, "rename_classes", _as_renames(self.rename_classes))
+        if self.unlabelled not in (None, "drop", "refuse"):
+            raise InputError(f"--unlabelled takes 'drop' or 'refuse', not {self.unlabelled!r}.")
         if self.sheet is not None:
             object.__setattr__(self, "sheet", str(self.sheet))
         delimiter = self.delimiter
@@ -77,6 +82,20 @@ def read_options(keywords: dict[str, Any]) -> ReadOptions:
         if name not in known:
             raise InputError(f"'{name}' is not a reading option. {suggestion(name, known)}")
     return ReadOptions(**keywords)
+
+
+def _as_renames(given: Any) -> dict[str, str] | None:
+    if given is None or isinstance(given, Mapping):
+        return {str(old): str(new) for old, new in (given or {}).items()} or None
+    text = str(given)
+    changes = text.split(";" if ";" in text else ",") if text.count("->") > 1 else [text]
+    pairs = [[name.strip() for name in change.split("->")] for change in changes]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise InputError(
+            f"--rename-classes takes pairs such as 'cats -> cat, dogs -> dog', not {given!r}. "
+            "Where a name holds a comma, put semicolons between the pairs."
+        )
+    return dict(pairs)
 
 
 def as_list(values: Any) -> list[str]:

@@ -87,6 +87,12 @@ def layout_of_records(
                 f"In {path.name}, line {header.line} was taken as the header, and the text "
                 "above it was skipped. If that is wrong, use --header-row."
             )
+        if not options.header_row and (cell := _cell_like_its_column(header, body)):
+            warnings.append(
+                f"In {path.name}, line {header.line} was taken as the header, though "
+                f"{quoted(cell)} is like the values below it. Use --header-row 0 if the file has "
+                f"no header, or --header-row {header.line} if this line is the header."
+            )
         if _has_row_names(header, body):
             header = header._replace(cells=["", *header.cells])
             warnings.append(
@@ -209,6 +215,17 @@ def _looks_like_data(record: Record, body: list[Record]) -> bool:
     if is_counting and not recurring:
         return False
     return any(read_number(_cell(record, c)) for c in numeric) or 2 * recurring > len(texts)
+
+
+def _cell_like_its_column(header: Record, body: list[Record]) -> str | None:
+    """Among words alone, the only sign of a row of data: a value, or a date's or code's shape."""
+    if any(_is_word(_cell(header, column)) for column in _number_columns(body)):
+        return None
+    for column, cell in enumerate(header.cells[:_SAMPLE_COLUMNS]):
+        shapes = {re.sub(r"\d", "0", _cell(record, column).casefold()) for record in body}
+        if _is_word(cell) and re.sub(r"\d", "0", cell.casefold()) in shapes:
+            return cell
+    return None
 
 
 def _find_header(path: Path, records: list[Record], options: ReadOptions) -> int:

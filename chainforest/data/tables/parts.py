@@ -1,7 +1,9 @@
 """The training and the test rows, each with the columns that hold what is to be predicted."""
 
+import shlex
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from chainforest.data.formats import read_table
@@ -11,7 +13,8 @@ from chainforest.data.spelling import listed
 from chainforest.data.table import OwnOutcome, Request, Shape, Table
 from chainforest.data.tables import headerless
 from chainforest.data.tables.roles import Outcome, is_binary
-from chainforest.errors import InputError
+from chainforest.data.tables.unlabelled import only_rows, unlabelled_rows
+from chainforest.errors import InputError, suggestion
 
 
 class Part(NamedTuple):
@@ -20,10 +23,32 @@ class Part(NamedTuple):
     table: Table
     outcome_table: Table
     outcome: Outcome
+    # Which of the source's rows these are, if some were left out.
+    kept: np.ndarray | None = None
 
     @property
     def outcome_columns_in_table(self) -> list[int]:
         return self.outcome.columns if self.outcome_table is self.table else []
+
+
+def labelled(part: Part, options: ReadOptions) -> Part:
+    """Without the rows whose outcome is missing, if the options say so."""
+    if options.unlabelled != "drop":
+        return part
+    kept = ~unlabelled_rows(part.outcome_table, part.outcome, options)
+    if kept.all():
+        return part
+    source = part.outcome_table.source
+    if not kept.any():
+        raise InputError(f"{source}: every row is unlabelled, so --unlabelled drop leaves none.")
+    part.table.warnings.append(
+        f"Unlabelled rows were left out of {source}: {(~kept).sum():,} of {len(kept):,}."
+    )
+    table = only_rows(part.table, kept)
+    is_apart = part.outcome_table is not part.table
+    return Part(
+        table, only_rows(part.outcome_table, kept) if is_apart else table, part.outcome, kept
+    )
 
 
 def given_apart(data: Any, rows: int, called: str, features: Any) -> tuple[Table, Shape]:
@@ -97,8 +122,17 @@ def to_test(
     train: Part, test: Any, request: Request, options: ReadOptions, *, is_pair: bool
 ) -> Part:
     table, outcome_table = _test_tables(train, test, request, options, is_pair)
-    headerless.require_same_width(table, train.table)
     trained = train.outcome_table
+    names = [trained.names[column] for column in train.outcome.columns]
+    if outcome_table is table and _lacks_outcome(table, train, names):
+        if table.headerless_width:
+            width = headerless.filled_width(table)
+            problem = f"has {width} columns, so it seems to lack {listed(names)}"
+            raise _unscorable(train, table, problem)
+        guess = suggestion(names[0], [n for n in table.names if train.table.position(n) is None])
+        guess = f" {guess}" if guess.endswith("?") else ""
+        raise _unscorable(train, table, f"has no column {listed(names)}", guess)
+    headerless.require_same_width(table, train.table)
     is_lone_vector = outcome_table is not table and len(trained.names) == 1
     if trained.is_anonymous or outcome_table.is_anonymous or is_lone_vector:
         columns = train.outcome.columns
@@ -108,9 +142,34 @@ def to_test(
                 f"{trained.source} has {len(trained.names)}. Give the same columns in both."
             )
     else:
-        names = [trained.names[column] for column in train.outcome.columns]
         columns = outcome_table.find(names, trained.source)
-    return Part(table, outcome_table, Outcome(train.outcome.form, columns))
+    outcome = Outcome(train.outcome.form, columns)
+    # One column is enough to clear nearly every file.
+    first = outcome._replace(form="class", columns=columns[:1])
+    if unlabelled_rows(outcome_table, first, options).all():
+        raise _unscorable(train, table, f"has no value in {outcome_table.title(columns[0])}")
+    return labelled(Part(table, outcome_table, outcome), options)
+
+
+def _lacks_outcome(table: Table, train: Part, names: list[str]) -> bool:
+    if table.is_anonymous or train.table.is_anonymous:
+        return False
+    if table.headerless_width and train.table.headerless_width:
+        lacking = headerless.filled_width(train.table) - table.headerless_width
+        return lacking == len(names)
+    return all(table.position(name) is None for name in names)
+
+
+def _unscorable(train: Part, test: Table, problem: str, guess: str = "") -> InputError:
+    run = f"runs/{train.table.path.name.split('.')[0]}" if train.table.path else "RUN"
+    rows = shlex.quote(str(test.path)) if test.path else "FILE"
+    header = " --header-row 0" if test.headerless_width else ""
+    return InputError(
+        f"{test.source} {problem}, and a file without the target cannot be scored.{guess} To "
+        "predict its rows, run without --test, and then:\n"
+        f"  chainforest export {shlex.quote(run)} --out best.model\n"
+        f"  chainforest predict best.model {rows}{header} --out predictions.csv"
+    )
 
 
 def _test_tables(
@@ -123,6 +182,8 @@ def _test_tables(
         table = read_table(test[0], options, "the test's X", request)
         return table, given_apart(test[1], table.rows, "the test's y", test[0])[0]
     table = read_table(test, options, "test", request)
+    if table.outcome is None and train.table.outcome is not None and table.is_anonymous:
+        raise _unscorable(train, table, f"has no '{train.table.outcome.name}'")
     if (table.outcome is None) != (train.table.outcome is None):
         apart, other = (table, train.table) if table.outcome else (train.table, table)
         raise InputError(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from chainforest.data.columns.features import columns_except
 from chainforest.data.columns.values import distinct_values
 from chainforest.data.formats import mulan
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import TRUTH, loosely
+from chainforest.data.spelling import TRUTH, listed, loosely
 from chainforest.data.table import Table
 from chainforest.errors import InputError
 
@@ -34,16 +35,53 @@ def find_outcome(
             "Give --labels for multi-label data or --target for one class per row, not both."
         )
     if target is not None:
-        return Outcome("class", table.find([str(target)], "--target"))
+        columns = table.find([str(target)], "--target")
+        _warn_of_other_targets(table, columns[0], set_aside)
+        return Outcome("class", columns)
     if labels is not None:
         return label_outcome(table, label_columns(table, labels, set_aside), options)
+    if columns := _own_labels(table):
+        return Outcome("labels", _without(columns, set_aside, table))
+    return _last_column(table, set_aside)
+
+
+def _own_labels(table: Table) -> list[int]:
     if table.relation is not None:
         if table.path and (xml := mulan.xml_beside(table.path)):
-            return Outcome("labels", _without(_xml_columns(table, xml), set_aside, table))
+            return _xml_columns(table, xml)
         if (meka := _MEKA.search(table.relation)) and (count := int(meka[1])):
-            columns = _end_columns(table, count, f"-C {count} in @relation")
-            return Outcome("labels", _without(columns, set_aside, table))
-    return _last_column(table, set_aside)
+            return _end_columns(table, count, f"-C {count} in @relation")
+    return []
+
+
+def _warn_of_other_targets(table: Table, target: int, set_aside: Sequence[int]) -> None:
+    try:
+        targets = _own_labels(table)
+    except InputError:  # --target is the way past a faulty list of labels
+        return
+    if target in targets and (others := [c for c in targets if c not in (target, *set_aside)]):
+        table.warnings.append(
+            f"The file also names {listed([table.names[c] for c in others])} as targets, but they "
+            "are used as features. If new rows will lack them, use "
+            f"{one_target_flags(table, target, targets)}."
+        )
+
+
+def one_target_flags(table: Table, target: int, targets: Sequence[int]) -> str:
+    others = [table.names[column] for column in targets if column != target]
+    if table.is_anonymous:
+        return f"y[:, {target}]"
+    dropped = shlex.quote(",".join(others)) if len(others) <= 20 else "with the others"
+    return f"--target {shlex.quote(table.names[target])} --drop {dropped}"
+
+
+def nominal_advice(table: Table, column: int) -> str:
+    """For a column that the file does not call nominal, where it calls others so."""
+    names = [table.names[c] for c in table.declared]
+    if column in table.declared or not any(names):
+        return ""
+    names.sort(key=lambda name: not re.search("class|target|label", name, re.IGNORECASE))
+    return f" The file declares {listed(names)} as nominal: try --target {shlex.quote(names[0])}."
 
 
 def label_outcome(table: Table, columns: list[int], options: ReadOptions) -> Outcome:
@@ -53,6 +91,13 @@ def label_outcome(table: Table, columns: list[int], options: ReadOptions) -> Out
     values = distinct_values(table, columns[0])
     has_several = any(re.search(r"[;|,\[]|\d \d", text) for text in values.texts)
     if options.tag_separator or has_several:
+        return Outcome("tags", columns)
+    # Three of these letters are no yes/no pair.
+    if len(letters := set(map(loosely, values.texts)) - {""}) == 3 and letters < set("tfyn"):
+        values.warn(
+            f"{listed(sorted(set(values.texts) - {''}))} were read as three tags. If they are one "
+            "label, write it with two values, such as yes and no."
+        )
         return Outcome("tags", columns)
     is_truth = [loosely(text) in TRUTH for text in values.texts]
     is_present = [bool(text) for text in values.texts]
@@ -108,8 +153,11 @@ def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
     if not columns:
         raise InputError(f"{table.source}: --drop leaves no column.")
     last = columns[-1]
-    may_be_labels = len(columns) > 2 and all(is_binary(table, column) for column in columns[-2:])
     advice = "Name the class column with --target, or the label columns with --labels."
+    if table.relation is None and _holds_lists(table, last):
+        table.warnings.append(f"The last {table.title(last)} was taken as the tags. {advice}")
+        return Outcome("tags", [last])
+    may_be_labels = len(columns) > 2 and all(is_binary(table, column) for column in columns[-2:])
     if may_be_labels and table.relation is None:
         raise InputError(
             f"{table.source}: the last columns hold yes/no values, so they may be labels, or "
@@ -117,7 +165,17 @@ def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
         )
     if may_be_labels or table.relation is None:
         table.warnings.append(f"The last {table.title(last)} was taken as the class. {advice}")
+    elif last not in table.declared and (table.declared or last not in table.textual):
+        table.warnings.append(
+            f"The last {table.title(last)} is not nominal, but was taken as the class. {advice}"
+            + nominal_advice(table, last)
+        )
     return Outcome("class", [last])
+
+
+def _holds_lists(table: Table, column: int) -> bool:
+    texts = set(distinct_values(table, column).texts) - {"", "[]"}
+    return bool(texts) and all(re.fullmatch(r"""\[['"].*['"]\]""", text) for text in texts)
 
 
 def is_binary(table: Table, column: int) -> bool:

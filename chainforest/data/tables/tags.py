@@ -1,6 +1,7 @@
 """The tags in each cell of a column, as people type them and as Python, NumPy and R print them."""
 
 import re
+import shlex
 from collections import Counter
 
 from chainforest.data.columns.markers import LIST_TRUE_MISSING, replaces_usual_spellings
@@ -12,6 +13,7 @@ _QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
 _CALL = re.compile(r"(?:set|frozenset|list|tuple|array|c)\((.*?)(?:, ?dtype=[^()]*)?\)")
 _NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)""")
 _SPACED_NUMBERS = re.compile(r"[-+\d. ]+|(?:True|False| )+")
+_JOINT = re.compile(r"\s*([&+/\\·•、，；])\s*|( (?:and|und|et|y|e|en|or|-) )", re.IGNORECASE)
 _BITS = {"0": 0, "0.": 0, "false": 0, "1": 1, "1.": 1, "true": 1}
 _PLACEHOLDERS = MISSING_NUMBER - MISSING
 # These say that the tags are not known, which is not to say that there are none.
@@ -27,6 +29,8 @@ def split_tags(values: Values, options: ReadOptions, *, is_training: bool) -> li
     tag_sets = [[tag for tag in map(tidy, tags) if tag] for tags in pieces]
     if not replaces_usual_spellings(options):
         _settle_placeholders(values, tag_sets)
+    if not options.tag_separator and any(plain):
+        _warn_of_joined_tags(values, tag_sets)
     return tag_sets
 
 
@@ -73,6 +77,27 @@ def _settle_placeholders(values: Values, tag_sets: list[list[str]]) -> None:
     if kept:
         values.warn(
             f"{listed(kept)} was read as a tag. If it is not one, empty the cell or remove the row."
+        )
+
+
+def _warn_of_joined_tags(values: Values, tag_sets: list[list[str]]) -> None:
+    """'R&B' is one tag, but 'cat & dog' beside 'cat' or 'dog' may be two."""
+    tags = dict.fromkeys(tag for tags in tag_sets for tag in tags)
+    pieces = {tag: {piece.casefold() for piece in _JOINT.split(tag)[::3]} for tag in tags}
+    uses = Counter(piece for parts in pieces.values() for piece in parts)
+    alone = {tag.casefold() for tag in tags}
+    joined = [
+        tag
+        for tag, parts in pieces.items()
+        if len(parts) > 1
+        and "" not in parts
+        and (parts & alone or all(uses[piece] > 1 for piece in parts))
+    ]
+    if joined and (joint := _JOINT.search(joined[0])):
+        values.warn(
+            f"{listed(joined)} was read as one tag, though it holds the name of another. If it is "
+            f"several, use --tag-separator {shlex.quote(joint[1] or joint[2])}; if not, name the "
+            "real separator, as in --tag-separator ';'."
         )
 
 

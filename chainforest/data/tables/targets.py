@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,11 +21,16 @@ from chainforest.data.columns.values import (
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import TRUTH, listed, loosely, quoted, read_number
 from chainforest.data.table import Table
-from chainforest.data.tables.roles import Outcome
+from chainforest.data.tables.renaming import renamed, require_shared_names
+from chainforest.data.tables.roles import Outcome, nominal_advice, one_target_flags
 from chainforest.data.tables.tags import indicator_rows, split_tags
+from chainforest.data.tables.unlabelled import unlabelled_advice
 from chainforest.errors import InputError
 
 Names = tuple[str, ...]
+
+_IN_FULL = {"t": "true", "f": "false", "y": "yes", "n": "no", "+1": "1"}
+_AS_TAGS = "If it holds tags, add --tag-separator ';'."
 
 
 def read_outcome(
@@ -35,14 +41,17 @@ def read_outcome(
     mended: Mapping[str, str] | None = None,
 ) -> tuple[np.ndarray, Names]:
     """y and the names of its labels or classes. For a test table, `known` is the training's."""
+    advice = partial(unlabelled_advice, table, outcome, options)
     if outcome.form == "class":
-        return _classes(words(table, outcome.columns[0], options), options, known, mended or {})
+        values = words(table, outcome.columns[0], options)
+        _require_present(values, "class", advice)
+        return _classes(values, options, known, mended or {})
     if outcome.form == "tags":
-        return _tags(table, outcome.columns[0], options, known)
+        return _tags(table, outcome.columns[0], options, known, advice)
     _require_room(table, len(outcome.columns))
     y = np.empty((len(outcome.columns), table.rows), dtype=np.uint8)
     for index, column in enumerate(outcome.columns):
-        y[index] = _label(table, column, is_alone=len(outcome.columns) == 1)
+        y[index] = _label(table, column, outcome, options)
     names = (table.names[c] or f"label_{index + 1}" for index, c in enumerate(outcome.columns))
     return np.ascontiguousarray(y.T), known or tuple(names)
 
@@ -53,7 +62,7 @@ def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> n
     parts = []
     for table, column in columns:
         values = words(table, column, options)
-        _require_present(values, "group")
+        _require_present(values, "group", lambda: "Fill it in, or remove the row.")
         key = str.casefold if table.is_free_text and options.letter_case != "keep" else str
         lookup = [codes.setdefault(key(text), len(codes)) for text in values.texts]
         parts.append(np.array(lookup, dtype=np.int64)[values.index])
@@ -63,13 +72,14 @@ def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> n
 def _classes(
     values: Values, options: ReadOptions, known: Names | None, mended: Mapping[str, str]
 ) -> tuple[np.ndarray, Names]:
-    values = replace(values, texts=[mended.get(text, text) for text in values.texts])
-    _require_present(values, "class")
+    values = replace(values, texts=renamed((mended.get(t, t) for t in values.texts), options))
     if known is None:
         classes = vocabulary(values, options)
         _require_classes(values.table, values.column, classes)
     else:
         classes = known + (unseen := unseen_words(known, values, options))
+        met = positions_in(known, values.texts, options)
+        require_shared_names(values, "class", known, unseen, met[met >= 0])
         if unseen:
             values.table.warnings.append(
                 f"Class {listed(unseen)} occurs only in the test rows, so no method can predict it."
@@ -77,16 +87,16 @@ def _classes(
     return positions_in(classes, values.texts, options)[values.index], classes
 
 
-def _require_present(values: Values, noun: str) -> None:
+def _require_present(values: Values, noun: str, advice: Callable[[], str]) -> None:
     if not any(absent := [not text for text in values.texts]):
         return
     if written := distinct_values(values.table, values.column).first(absent):
         raise values.error(
             absent,
-            f"{quoted(written)} stands for a missing {noun}. Fill it in or remove the row; if it "
-            f"is a real {noun}, {LIST_TRUE_MISSING}",
+            f"{quoted(written)} stands for a missing {noun}. {advice()} If it is a real {noun}, "
+            f"{LIST_TRUE_MISSING}",
         )
-    raise values.error(absent, f"the {noun} is missing. Fill it in, or remove the row.")
+    raise values.error(absent, f"the {noun} is missing. {advice()}")
 
 
 def _require_classes(table: Table, column: int, classes: Names) -> None:
@@ -103,6 +113,7 @@ def _require_classes(table: Table, column: int, classes: Names) -> None:
         raise InputError(
             f"{place}: {len(classes)} different values in {table.rows} rows are measurements or "
             "IDs, not classes. Name the class column with --target, or labels with --labels."
+            + nominal_advice(table, column)
         )
     parts = Counter(part.strip() for name in classes for part in re.split("[;|,]", name))
     for name in classes:
@@ -115,7 +126,7 @@ def _require_classes(table: Table, column: int, classes: Names) -> None:
             break
 
 
-def _label(table: Table, column: int, *, is_alone: bool) -> np.ndarray:
+def _label(table: Table, column: int, outcome: Outcome, options: ReadOptions) -> np.ndarray:
     values = distinct_values(table, column)
     keys = [re.sub(r"(?<=\d),0+$", "", loosely(text)).replace("−", "-") for text in values.texts]
     wrong = np.array([key not in TRUTH for key in keys])
@@ -124,19 +135,56 @@ def _label(table: Table, column: int, *, is_alone: bool) -> np.ndarray:
         zero, minus = (np.array(keys) == key for key in ("0", "-1"))
         wrong = min(minus, zero, key=lambda chosen: values.counts[chosen].sum())
     if wrong.any():
-        text = values.first(wrong)
-        problem = f"{quoted(text)} is not one of a label's two values" if text else "it is empty"
-        other = "use --target if it holds classes" if is_alone else "check --labels"
-        raise values.error(
-            wrong,
-            f"{problem}. Every cell of a label column must be 0/1, true/false, yes/no or -1/1. "
-            f"Correct the cell, or {other}.",
-        )
+        raise _label_error(values, wrong, outcome, options)
+    if len({_IN_FULL.get(key, key) for key in keys}) > 2:
+        tags = f" {_AS_TAGS}" if len(outcome.columns) == 1 else ""
+        values.warn(f"{listed(sorted(set(values.texts)))} were all read as yes or no.{tags}")
     return np.array([TRUTH[key] for key in keys], dtype=np.uint8)[values.index]
 
 
+def _label_error(
+    values: Values, wrong: np.ndarray, outcome: Outcome, options: ReadOptions
+) -> InputError:
+    table, text = values.table, values.first(wrong)
+    is_missing = np.array([not word for word in words(table, values.column, options).texts])
+    if len(outcome.columns) > 1 and _holds_classes(table, values.column, options):
+        targets = [c for c in outcome.columns if _holds_classes(table, c, options)]
+        names = listed([table.names[c] or str(c + 1) for c in targets])
+        subject = f"the targets {names} have" if targets[1:] else f"the target {names} has"
+        return values.error(
+            wrong,
+            f"{subject} more than two values, such as {listed(sorted(set(values.texts) - {''}))}, "
+            "but a label is yes or no. Run one target at a time, as in "
+            f"{one_target_flags(table, values.column, outcome.columns)}, or check --labels.",
+        )
+    problem = f"{quoted(text)} is not one of a label's two values" if text else "it is empty"
+    if is_missing[values.texts.index(text)]:
+        remedy = unlabelled_advice(table, outcome, options)
+    else:
+        remedy = "Correct the cell, or check --labels."
+    if len(outcome.columns) == 1:
+        remedy += f" If the column holds classes, use --target. {_AS_TAGS}"
+    return values.error(
+        wrong,
+        f"{problem}. Every cell of a label column must be 0/1, true/false, yes/no or -1/1. "
+        + remedy,
+    )
+
+
+def _holds_classes(table: Table, column: int, options: ReadOptions) -> bool:
+    """Whether a column has more than two values, and not through a slip."""
+    values = words(table, column, options)
+    if column in table.declared:
+        return len(table.declared[column]) > 2
+    counts: Counter[int | str] = Counter()
+    for text, count in zip(values.texts, values.counts.tolist(), strict=True):
+        counts[TRUTH.get(loosely(text), loosely(text))] += count
+    del counts[""]
+    return sum(sorted(counts.values())[:-2]) > max(1, table.rows / 50)
+
+
 def _tags(
-    table: Table, column: int, options: ReadOptions, known: Names | None
+    table: Table, column: int, options: ReadOptions, known: Names | None, advice: Callable[[], str]
 ) -> tuple[np.ndarray, Names]:
     values = words(table, column, options)
     written = distinct_values(table, column)
@@ -145,11 +193,12 @@ def _tags(
         raise values.error(
             unknown,
             f"{quoted(written.first(unknown))} stands for missing tags. Leave the cell empty if "
-            f"the row has no tags, or remove the row; if it is a real tag, {LIST_TRUE_MISSING}",
+            f"the row has no tags. {advice()} If it is a real tag, {LIST_TRUE_MISSING}",
         )
     tag_sets = split_tags(values, options, is_training=known is None)
     if vectors := _vectors(values, tag_sets, known):
         return vectors
+    tag_sets = [renamed(tags, options) for tags in tag_sets]
     counts: Counter[str] = Counter()
     for tags, count in zip(tag_sets, values.counts.tolist(), strict=True):
         counts.update(dict.fromkeys(tags, count))
@@ -159,6 +208,7 @@ def _tags(
     _require_room(table, len(names))
     position = dict(zip(counts, positions_in(names, list(counts), options), strict=True))
     if unseen := sorted(tag for tag in counts if position[tag] < 0):
+        require_shared_names(values, "tag", names, unseen, (p for p in position.values() if p >= 0))
         table.warnings.append(
             f"Tag {listed(unseen)} occurs only in the test rows, and is left out of the scores."
         )
