@@ -20,6 +20,7 @@ pip:
   - pyarrow>=21
   - pydantic>=2.9,<3
   - ray[default,tune]>=2.61,<2.62
+  - regex>=2024.4.16
   - requests>=2.31
   - rich>=13
   - scikit-learn>=1.9,<2

@@ -25,6 +25,13 @@ SMALL = {
 }
 # These keep other arrays when most of their input is zeros.
 WITH_SPARSE_FORM = ("powerset-svm", "powerset-et", "relevance-rf", "cascade-log", "blend")
+NEW_MESSAGES = [
+    {"message": "My CARD was stolen, with its PIN", "amount": 2.5, "branch": "north"},
+    {"message": "Is a new loan possible?", "amount": None, "branch": "west"},
+    {"message": "我想申请贷款 and its rate", "amount": 0, "branch": "south"},
+    {"message": None, "amount": 1, "branch": "south"},
+    {"message": "12", "amount": 1, "branch": "south"},
+]
 
 
 def user_table(n_rows=90):
@@ -37,6 +44,24 @@ def user_table(n_rows=90):
             "a_b&c": (size > 0).astype(int),
             "$x$": (colour == "red").astype(int),
             "kind": np.where(size > 0.5, "<script>", np.where(colour == "red", "=1+1", "plain")),
+        }
+    )
+
+
+def messages_table(n_rows=48):
+    """Each message ends in a reference that no other has."""
+    openings = ["Please help with", "I have lost", "What about", "Tell me more on"]
+    things = {"card": ["my card", "the card's PIN 💳"], "loan": ["a new loan", "贷款 and its rate"]}
+    topics = ["card", "loan"] * (n_rows // 2)
+    return pd.DataFrame(
+        {
+            "message": [
+                f"{openings[row // 4 % 4]} {things[topic][row // 2 % 2]} today ref{row:04}x"
+                for row, topic in enumerate(topics)
+            ],
+            "amount": [1.5 * (row % 7) for row in range(n_rows)],
+            "branch": [("north", "south", "west")[row % 3] for row in range(n_rows)],
+            "topic": topics,
         }
     )
 

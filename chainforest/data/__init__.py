@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from chainforest.data import catalogue
-from chainforest.data.columns.encoder import Encoder
+from chainforest.data.columns.encoder import ENCODING_REVISION, FORMS, Encoder, encode
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.options import ReadOptions
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from chainforest.data.new_rows import read_features, read_rows
 
 __all__ = [
+    "ENCODING_REVISION",
+    "FORMS",
     "Conventions",
     "Dataset",
     "Encoder",
@@ -24,6 +26,7 @@ __all__ = [
     "Split",
     "TextFeature",
     "catalogue",
+    "encode",
     "load_dataset",
     "make_splits",
     "read_features",

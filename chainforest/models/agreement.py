@@ -1,6 +1,7 @@
 """Whether a loaded model's description, encoder and estimator belong together."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,9 @@ NO_CATEGORY = np.iinfo(np.int32).max  # the encoder's code for a column that sta
 
 def check_agreement(model: Model) -> None:
     _check_features(model.encoder)
-    row = model.encoder.transform(np.zeros((1, len(model.encoder.features)), np.float32))
+    cells = np.zeros((1, len(model.encoder.features)), np.float32)
+    cells[:, list(model.encoder.ngrams_)] = np.nan  # a blank text
+    row = model.encoder.transform(cells)
     if (width := getattr(model.estimator, "n_features_in_", row.shape[1])) != row.shape[1]:
         raise DescriptionError(
             f"'features' gives {row.shape[1]} columns, but the estimator takes {width}"
@@ -40,7 +43,7 @@ def _check_features(encoder: Encoder) -> None:
         raise DescriptionError(f"'features' and the encoder differ on the categories of '{name}'")
 
 
-def _predicted_shape(model: Model, row: np.ndarray) -> tuple[int, ...] | None:
+def _predicted_shape(model: Model, row: Any) -> tuple[int, ...] | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return np.shape(model.estimator.predict(row))[1:]

@@ -1,6 +1,5 @@
 """The saved model: a zip of a JSON description and a skops file. Loading runs no code from it."""
 
-import io
 import json
 import os
 import warnings
@@ -9,12 +8,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from chainforest.data import Encoder, Feature
+from chainforest.data import ENCODING_REVISION
 from chainforest.errors import InputError
 from chainforest.models.agreement import check_agreement
 from chainforest.models.description import Description, DescriptionError, checked, sealed
+from chainforest.models.encoder_file import encoder_bytes, encoder_fields, read_encoder
 from chainforest.models.estimator_file import (
     UnbuiltError,
     estimator_bytes,
@@ -30,7 +28,6 @@ from reports.store.location import Location
 FORMAT = "chainforest model"
 FORMAT_VERSION = 2
 DESCRIPTION, ESTIMATOR, ENCODER = "model.json", "estimator.skops", "encoder.npz"
-ENCODER_ARRAYS = ("fill_", "paired_", "pairs_", "sources_", "codes_")
 
 
 class VersionWarning(UserWarning):
@@ -79,14 +76,14 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
         members = {ESTIMATOR: estimator_bytes(model.estimator)}
     except Exception as error:  # a user's estimator can hold anything
         raise InputError(f"{model.method} cannot be saved without pickle: {error}") from None
-    members[ENCODER] = _encoder_bytes(model.encoder)
+    members[ENCODER] = encoder_bytes(model.encoder)
     described = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         **{name: getattr(model, name) for name in ("method", "kind", "labels", "target")},
         **provenance,
         "versions": library_versions(),
-        "features": model.encoder.features,
+        **encoder_fields(model.encoder),
         "conventions": asdict(model.conventions),
         "decision": model.decision and model.decision.to_json(),
     }
@@ -137,7 +134,7 @@ def _load(path: Path, trust_code: bool) -> Model:
         described.kind,
         described.labels,
         described.target,
-        _encoder(described, members[ENCODER]),
+        read_encoder(described, members[ENCODER]),
         _estimator(described, members[ESTIMATOR], path, trust_code),
         described.conventions,
         _decision(described),
@@ -160,6 +157,13 @@ def _described(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
             f"{path} has model format {version}, but this chainforest reads "
             f"up to {FORMAT_VERSION}. Upgrade chainforest."
         )
+    if (
+        isinstance(revision := fields.get("encoding_revision"), int)
+        and revision > ENCODING_REVISION
+    ):
+        raise _NewerFormatError(
+            f"{path} encodes its columns as only a newer chainforest does. Upgrade chainforest."
+        )
     return fields
 
 
@@ -173,19 +177,6 @@ def _decision(described: Description) -> Decision | None:
     if decision.kind != described.kind:
         raise DescriptionError(f"'decision' is a rule for {decision.kind} data")
     return decision
-
-
-def _encoder_bytes(encoder: Encoder) -> bytes:
-    np.savez(content := io.BytesIO(), **{name: getattr(encoder, name) for name in ENCODER_ARRAYS})
-    return content.getvalue()
-
-
-def _encoder(described: Description, content: bytes) -> Encoder:
-    encoder = Encoder([Feature(*feature) for feature in described.features])
-    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-        for name in ENCODER_ARRAYS:
-            setattr(encoder, name, arrays[name])
-    return encoder
 
 
 def _estimator(described: Description, content: bytes, path: Path, trust_code: bool) -> Any:

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_validator
+from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError, field_validator
 
-from chainforest.data import Conventions
+from chainforest.data import FORMS, Conventions
 from chainforest.data.conventions import KEPT_OPTIONS
 from chainforest.data.options import ReadOptions
 from chainforest.errors import InputError
@@ -45,7 +45,17 @@ class Description(BaseModel, strict=True, frozen=True):
     params: dict[str, Any] = {}
     score_in_run: dict[str, float | None] = {}
     decision: dict[str, Any] | None = None
+    text_columns: tuple[NonNegativeInt, ...] = ()
+    form: str = "dense"
+    encoding_revision: int = 1
     checksums: dict[str, int] | None = None
+
+    @field_validator("form")
+    @classmethod
+    def _known_form(cls, form: str) -> str:
+        if form not in FORMS:
+            raise ValueError(f"it is one of {', '.join(FORMS)}")
+        return form
 
     @field_validator("labels")
     @classmethod

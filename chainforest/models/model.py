@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import gen_batches
 
-from chainforest.data import Conventions, Encoder, read_features
+from chainforest.data import Conventions, Encoder, read_rows
 from chainforest.errors import InputError
+from chainforest.models.encoder_file import without_texts
 from cluster import responses
 from reports.analysis.decisions import Decision
 from reports.analysis.outputs import Outputs
@@ -74,9 +75,12 @@ class Model:
         return self.decision.apply(Outputs(blank, **{reads: values}))
 
     def _apply(self, compute: Any, source: Any, reading: dict[str, Any]) -> np.ndarray:
-        X = read_features(source, self.encoder.features, self.conventions, **reading)
+        X, features = read_rows(
+            source, without_texts(self.encoder.features), self.conventions, **reading
+        )
         blocks = gen_batches(X.shape[0], ROWS_AT_ONCE)
-        return np.concatenate([compute(self.encoder.transform(X[rows])) for rows in blocks])
+        encoded = (self.encoder.transform(X[rows], features) for rows in blocks)
+        return np.concatenate([compute(block) for block in encoded])
 
 
 def _frame(values: np.ndarray, columns: tuple[str, ...], source: Any) -> pd.DataFrame:

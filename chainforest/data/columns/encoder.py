@@ -1,148 +1,190 @@
-"""Turning categories and missing values into finite numbers."""
+"""From a data set's X to the input that a method takes, learned from the training rows alone."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from chainforest.data.columns.encoding.frames import FrameColumns
+from chainforest.data.columns.encoding.ngrams import Ngrams
+from chainforest.data.columns.encoding.plain import PlainColumns, dense_columns, text_columns
+from chainforest.data.columns.encoding.reductions import Projection, Selection
+from chainforest.data.columns.encoding.scaling import Scaling
 from chainforest.data.dataset import Feature
-from chainforest.data.limits import MAX_ONE_HOT
+from chainforest.errors import InputError, suggestion
 
-# With more categories than this, one that occurs once identifies its row and teaches nothing.
-_FEW_CATEGORIES = 20
+FORMS = ("dense", "scaled", "sparse", "words", "frame")
+# Raise it when a change alters what text becomes, or what a form other than `dense` gives.
+ENCODING_REVISION = 1
+
+# The most columns for text, shared evenly by a table's text columns.
+MAX_NGRAMS = 100_000  # of words, and again of characters
+MAX_WORDS = 2000
+MAX_DIRECTIONS = 256
+
+T = TypeVar("T")
 
 
 class Encoder:
-    """Imputes missing values and one-hot encodes categories, from the training rows alone.
+    """Gives X in one of the `FORMS`. The columns of texts follow all the others.
 
-    A quantity keeps its column, and a missing one becomes the training mean. A category with at
-    most two values in training is one column of 0 and 1, filled in the same way. Any other becomes
-    indicator columns, which are all 0 for a value that is missing, rare or unseen. Sparse input
-    gives CSR output.
+    - `dense`: gaps are filled and categories one-hot encoded. Text is a few hundred columns.
+    - `scaled`: `dense`, standardised.
+    - `sparse`: CSR, with the TF-IDF of every word and character n-gram.
+    - `words`: as `dense`, but text is a few thousand telling n-grams, and makes the whole CSR.
+    - `frame`: a data frame that keeps categories and gaps. Text is as in `dense`.
 
-    The fitted state is these arrays:
-
-    - `fill_`: for each input column, what replaces a missing value.
-    - `paired_`: the kept columns whose codes must be turned into 0 and 1.
-    - `pairs_`: for each of those, the code that becomes 0 and the one that becomes 1, or -1.
-    - `sources_`: for each output column, its input column.
-    - `codes_`: for each output column, the code that it indicates, or -1 for a kept column.
+    Sparse X gives CSR in every form. What is learned is plain arrays, in `plain_`, `frame_` and
+    `scaling_`, and by text column in `ngrams_`, `selections_` and `projections_`.
     """
 
-    def __init__(self, features: Sequence[Feature]) -> None:
-        self.features = tuple(features)
+    def __init__(self, features: Sequence[Feature], form: str = "dense") -> None:
+        if form not in FORMS:
+            raise InputError(f"'{form}' is not a form of input. {suggestion(form, FORMS)}")
+        self.features, self.form = tuple(features), form
+        self.frame_: FrameColumns | None = None
+        self.scaling_: Scaling | None = None
+        self.ngrams_: dict[int, Ngrams] = {}
+        self.selections_: dict[int, Selection] = {}
+        self.projections_: dict[int, Projection] = {}
 
-    def fit(self, X: Any) -> Self:
-        X = self._checked(X)
-        self.fill_ = _column_means(X)
-        sizes = np.array([len(feature.categories or ()) for feature in self.features])
-        # Codes also count categories that only held-out rows have, so they are not used as they
-        # are, except where they can only be 0 and 1 and training has the 0.
-        coded = np.flatnonzero((sizes > 2) | ((sizes == 2) & (self.fill_ == 1)))
-        indicated, pairs = {}, {}
-        for column, values in zip(coded, _columns(X, coded), strict=True):
-            counts = np.bincount(values[~np.isnan(values)].astype(np.int64))
-            if len(seen := np.flatnonzero(counts)) > 2:
-                indicated[column] = _indicated_codes(counts)
-            else:
-                pairs[column] = [*seen, -1, -1][:2]
-                self.fill_[column] = counts[seen[1]] / counts.sum() if len(seen) == 2 else 0
-        widths = np.ones(len(sizes), dtype=np.int64)
-        widths[list(indicated)] = [len(codes) for codes in indicated.values()]
-        self.paired_ = np.array(list(pairs), dtype=np.int64)
-        self.pairs_ = np.array(list(pairs.values()), dtype=np.int64).reshape(-1, 2)
-        self.sources_ = np.repeat(np.arange(len(sizes)), widths)
-        self.codes_ = np.full(len(self.sources_), -1, dtype=np.int64)
-        for column, codes in indicated.items():
-            start = np.searchsorted(self.sources_, column)
-            self.codes_[start : start + len(codes)] = codes
+    def __getattr__(self, name: str) -> Any:
+        if name in PlainColumns.ARRAYS:
+            return getattr(self.plain_, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """With `y`, a text's reduction keeps the n-grams that tell most about it."""
+        return self._fit(_Rows(X, self.features), y)
+
+    def transform(self, X: Any, features: Sequence[Feature] | None = None) -> Any:
+        """Float32, and finite except in a frame. This is X itself when X needs no change.
+
+        `features` are those that go with X, if it holds texts that the encoder's own lack.
+        """
+        if features is not None and len(features) != len(self.features):
+            raise ValueError(f"Expected {len(self.features)} features, but got {len(features)}.")
+        return self._transform(_Rows(X, self.features if features is None else features))
+
+    def _fit(self, rows: "_Rows", y: Any) -> Self:
+        self.plain_ = rows.once("plain", lambda: PlainColumns().fit(rows.X, self.features))
+        texts = text_columns(self.features)
+        for column in texts:
+            self._fit_text(rows, y, column, len(texts))
+        self.frame_ = self.scaling_ = None
+        if self.form == "frame" and not rows.is_sparse:
+            self.frame_ = FrameColumns.learn(rows.X, self.features)
+        elif self.form == "scaled":
+            widths = [block.shape[1] for block in self._text_blocks(rows)]
+            self.scaling_ = Scaling.standard(self._dense(rows), widths)
+        elif self.form == "sparse" and texts:
+            self.scaling_ = Scaling.beside_ngrams(self._plain(rows))
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Finite float32 features. This is X itself when X needs no change."""
-        X = self._checked(X)
-        values = X.data if sparse.issparse(X) else X
-        has_missing = values.size and np.isnan(values.min())
-        if not (has_missing or self.paired_.size or (self.codes_ >= 0).any()):
-            return X
-        return self._transform_sparse(X) if sparse.issparse(X) else self._transform_dense(X)
+    def _fit_text(self, rows: "_Rows", y: Any, column: int, sharers: int) -> None:
+        ngrams, words, directions = (
+            max(limit // sharers, 1) for limit in (MAX_NGRAMS, MAX_WORDS, MAX_DIRECTIONS)
+        )
+        self.ngrams_[column], tfidf = rows.once(
+            ("ngrams", column), lambda: Ngrams.learn(rows.texts(column), ngrams)
+        )
+        rows.once(("tfidf", column), lambda: tfidf)
+        if self.form == "sparse":
+            return
+        self.selections_[column] = rows.once(
+            ("selection", column), lambda: Selection.learn(tfidf, y, words)
+        )
+        if self.form != "words":
+            self.projections_[column] = rows.once(
+                ("projection", column),
+                lambda: Projection.learn(self._words(rows, column), directions),
+            )
 
-    def _checked(self, X: Any) -> Any:
-        if sparse.issparse(X):
+    def _transform(self, rows: "_Rows") -> Any:
+        if self.frame_ is not None:
+            X = rows.X.toarray() if rows.is_sparse else rows.X
+            return self.frame_.transform(X, self._text_blocks(rows))
+        if self.form == "sparse" or (self.form == "words" and self.ngrams_):
+            return _sparse_join([self._scaled(self._plain(rows)), *self._text_blocks(rows)])
+        return self._scaled(self._dense(rows))
+
+    def _scaled(self, X: Any) -> Any:
+        return X if self.scaling_ is None else self.scaling_.transform(X)
+
+    def _plain(self, rows: "_Rows") -> Any:
+        return rows.once("plain columns", lambda: self.plain_.transform(rows.X))
+
+    def _dense(self, rows: "_Rows") -> Any:
+        if not self.ngrams_:
+            return self._plain(rows)
+        join = _sparse_join if rows.is_sparse else np.hstack
+        return rows.once("dense", lambda: join([self._plain(rows), *self._text_blocks(rows)]))
+
+    def _text_blocks(self, rows: "_Rows") -> list[Any]:
+        block = {"sparse": self._tfidf, "words": self._words}.get(self.form, self._projected)
+        return [block(rows, column) for column in self.ngrams_]
+
+    def _tfidf(self, rows: "_Rows", column: int) -> Any:
+        ngrams = self.ngrams_[column]
+        return rows.once(("tfidf", column), lambda: ngrams.transform(rows.texts(column)))
+
+    def _words(self, rows: "_Rows", column: int) -> Any:
+        selection = self.selections_[column]
+        return rows.once(("words", column), lambda: selection.transform(self._tfidf(rows, column)))
+
+    def _projected(self, rows: "_Rows", column: int) -> np.ndarray:
+        project = self.projections_[column].transform
+        return rows.once(("projected", column), lambda: project(self._words(rows, column)))
+
+
+def encode(
+    features: Sequence[Feature], X_train: Any, y_train: Any, X_held: Any, forms: Iterable[str]
+) -> dict[str, tuple[Any, Any]]:
+    """For each form, what its `Encoder` gives for both sets of rows. The forms share their work.
+
+    They may share memory too, so do not write to the results.
+    """
+    train, held = _Rows(X_train, features), _Rows(X_held, features)
+    encoders = {form: Encoder(features, form)._fit(train, y_train) for form in dict.fromkeys(forms)}
+    return {form: (own._transform(train), own._transform(held)) for form, own in encoders.items()}
+
+
+class _Rows:
+    """Rows of X, and what encoders with the same training rows have made of them so far."""
+
+    def __init__(self, X: Any, features: Sequence[Feature]) -> None:
+        self.is_sparse = sparse.issparse(X)
+        if self.is_sparse:
             X = X.tocsr().astype(np.float32, copy=False)
         else:
             X = np.asarray(X, dtype=np.float32)
-        if X.ndim != 2 or X.shape[1] != len(self.features):
-            raise ValueError(f"Expected {len(self.features)} columns, but X has shape {X.shape}.")
-        return X
+        if X.ndim != 2 or X.shape[1] != len(features):
+            raise ValueError(f"Expected {len(features)} columns, but X has shape {X.shape}.")
+        self.X, self.features = X, features
+        self._made: dict[Any, Any] = {}
 
-    def _transform_dense(self, X: np.ndarray) -> np.ndarray:
-        encoded = X.take(self.sources_, axis=1)
-        indicators = np.flatnonzero(self.codes_ >= 0)
-        encoded[:, indicators] = encoded[:, indicators] == self.codes_[indicators]
-        for place, values in self._paired_columns(X):
-            encoded[:, place] = values
-        np.copyto(encoded, self.fill_[self.sources_], where=np.isnan(encoded))
-        return encoded
+    def once(self, name: Any, make: Callable[[], T]) -> T:
+        if name not in self._made:
+            self._made[name] = make()
+        return self._made[name]
 
-    def _paired_columns(self, X: Any) -> Iterator[tuple[int, np.ndarray]]:
-        """Each paired column's place in the output, and its values there."""
-        columns = _columns(X, self.paired_)
-        for source, (zero, one), codes in zip(self.paired_, self.pairs_, columns, strict=True):
-            values = np.where((codes == zero) | (codes == one), codes == one, self.fill_[source])
-            yield int(np.searchsorted(self.sources_, source)), values
+    def codes(self, column: int) -> np.ndarray:
+        """Each row's place among a feature's texts, or -1 for a blank."""
+        (cells,) = dense_columns(self.X, np.array([column]))
+        codes = np.nan_to_num(cells, nan=-1).astype(np.int64)
+        if codes.max(initial=-1) >= len(self.features[column].categories or ()):
+            raise ValueError(
+                f"X points to texts that the feature '{self.features[column].name}' lacks. Pass "
+                "the features that were read with X."
+            )
+        return codes
 
-    def _transform_sparse(self, X: Any) -> Any:
-        kept = np.flatnonzero((self.codes_ < 0) & ~np.isin(self.sources_, self.paired_))
-        own = X[:, self.sources_[kept]].tocoo()
-        filled = np.where(np.isnan(own.data), self.fill_[self.sources_[kept][own.col]], own.data)
-        cells = [(filled, own.row, kept[own.col])]
-        for place, values in self._paired_columns(X):
-            hits = np.flatnonzero(values)
-            cells.append((values[hits], hits, np.full(len(hits), place)))
-        categorical = np.unique(self.sources_[self.codes_ >= 0])
-        for source, values in zip(categorical, _columns(X, categorical), strict=True):
-            start, stop = np.searchsorted(self.sources_, [source, source + 1])
-            codes = self.codes_[start:stop]
-            hits = np.flatnonzero(np.isin(values, codes))
-            ones = np.ones(len(hits), dtype=np.float32)
-            cells.append((ones, hits, start + np.searchsorted(codes, values[hits])))
-        data, rows, columns = map(np.concatenate, zip(*cells, strict=True))
-        places = (rows.astype(np.int32), columns.astype(np.int32))
-        return type(X)((data, places), shape=(X.shape[0], len(self.sources_)))
+    def texts(self, column: int) -> list[str]:
+        known = self.features[column].categories or ()
+        return [known[code] if code >= 0 else "" for code in self.codes(column).tolist()]
 
 
-def _column_means(X: Any) -> np.ndarray:
-    """Means of the values that are present; 0 for a column that has none."""
-    rows, width = X.shape
-    if sparse.issparse(X):
-        missing = np.isnan(X.data)
-        totals = np.bincount(X.indices, np.where(missing, 0, X.data), minlength=width)
-        present = rows - np.bincount(X.indices[missing], minlength=width)
-    else:
-        totals = X.sum(axis=0, dtype=np.float64)
-        present = np.full(width, rows)
-        gapped = np.flatnonzero(np.isnan(totals))
-        values = X[:, gapped]
-        totals[gapped] = np.nansum(values, axis=0, dtype=np.float64)
-        present[gapped] -= np.isnan(values).sum(axis=0)
-    return (totals / np.maximum(present, 1)).astype(np.float32)
-
-
-def _columns(X: Any, positions: np.ndarray) -> Any:
-    """The chosen columns as dense vectors, one at a time."""
-    if not sparse.issparse(X):
-        return (X[:, position] for position in positions)
-    chosen = X[:, positions].tocsc()
-    return (chosen[:, [index]].toarray().ravel() for index in range(len(positions)))
-
-
-def _indicated_codes(counts: np.ndarray) -> np.ndarray:
-    seen = np.flatnonzero(counts)
-    if len(seen) <= _FEW_CATEGORIES:
-        return seen
-    commonest = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]
-    repeated = np.sort(commonest[counts[commonest] > 1])
-    # A code that no row holds leaves one column of zeros, so the output is never without columns.
-    return repeated if len(repeated) else np.array([np.iinfo(np.int32).max])
+def _sparse_join(blocks: list[Any]) -> Any:
+    filled = [b if sparse.issparse(b) else sparse.csr_array(b) for b in blocks if b.shape[1]]
+    return filled[0] if len(filled) == 1 else sparse.hstack(filled, format="csr")

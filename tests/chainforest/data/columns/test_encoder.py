@@ -43,8 +43,10 @@ def test_id_like_columns_do_not_blow_up():
 
 
 def test_the_fitted_state_is_plain_arrays():
-    state = vars(Encoder(FEATURES).fit(TRAIN))
-    assert state.pop("features") == FEATURES
+    encoder = Encoder(FEATURES).fit(TRAIN)
+    state = vars(encoder.plain_)
+    assert encoder.features == FEATURES
+    assert encoder.fill_ is state["fill_"]
     assert {array.dtype.kind for array in state.values()} == {"f", "i"}
 
 

@@ -1,0 +1,56 @@
+"""Columns for methods that take categories and gaps as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from chainforest.data.columns.encoding.plain import FEW_CATEGORIES, text_columns
+from chainforest.data.dataset import Feature
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class FrameColumns:
+    """A category's values are 0, 1, 2 and so on; one that is rare or unseen in training is missing.
+
+    - `sources`: for each output column, its input column.
+    - `sizes`: for each, how many categories it keeps, or -1 for a quantity.
+    - `codes`: the codes of those categories, one column's after another's.
+    """
+
+    sources: np.ndarray
+    sizes: np.ndarray
+    codes: np.ndarray
+
+    @classmethod
+    def learn(cls, X: np.ndarray, features: Sequence[Feature]) -> Self:
+        sources = np.delete(np.arange(len(features)), text_columns(features))
+        sizes, kept = np.full(len(sources), -1), [np.empty(0, np.int64)]
+        for place, source in enumerate(sources):
+            if features[source].categories is not None:
+                values = X[:, source]
+                codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+                codes = codes if len(codes) <= FEW_CATEGORIES else codes[counts > 1]
+                sizes[place] = len(codes)
+                kept.append(codes.astype(np.int64))
+        return cls(sources, sizes, np.concatenate(kept))
+
+    def transform(self, X: np.ndarray, texts: Sequence[np.ndarray]) -> "pd.DataFrame":
+        """`texts` are blocks of quantities, which follow the other columns."""
+        import pandas as pd  # a worker whose method takes arrays should not pay for it
+
+        values = np.hstack([X[:, self.sources], *texts])
+        # Users' names may hold characters that LightGBM refuses, or be blank.
+        frame = pd.DataFrame(values, columns=[f"x{n}" for n in range(values.shape[1])], copy=False)
+        coded, categories = np.flatnonzero(self.sizes >= 0), {}
+        for place, stop in zip(coded, np.cumsum(self.sizes[coded]), strict=True):
+            codes, cells = self.codes[stop - self.sizes[place] : stop], values[:, place]
+            ranks = np.where(np.isin(cells, codes), np.searchsorted(codes, cells), -1)
+            categories[f"x{place}"] = pd.Categorical.from_codes(ranks, np.arange(len(codes)))
+        return pd.concat(
+            [frame.drop(columns=list(categories)), pd.DataFrame(categories, frame.index)], axis=1
+        )[frame.columns]

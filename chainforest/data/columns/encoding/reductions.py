@@ -1,0 +1,73 @@
+"""Fewer columns for a text than it has n-grams."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+_ROWS_FOR_DIRECTIONS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The n-grams that tell most about the labels, or without labels the weightiest."""
+
+    columns: np.ndarray
+
+    @classmethod
+    def learn(cls, tfidf: Any, y: np.ndarray | None, limit: int) -> Self:
+        """Each label in turn takes its next best n-gram, so that rare labels get theirs."""
+        mass = tfidf.sum(axis=0, dtype=np.float64)
+        turn = np.full(len(mass), len(mass))
+        if y is not None and len(mass) > limit:
+            members = _members(np.asarray(y))
+            observed = sparse.csr_array((tfidf.T @ members).T)
+            for label, share in enumerate(members.sum(axis=0) / tfidf.shape[0]):
+                own = slice(*observed.indptr[label : label + 2])
+                columns, found = observed.indices[own], observed.data[own]
+                expected = mass[columns] * share
+                deviance = found * np.log(found / expected) - found + expected
+                best = columns[np.argsort(-deviance, kind="stable")[:limit]]
+                turn[best] = np.minimum(turn[best], np.arange(len(best)))
+        return cls(np.sort(np.lexsort((-mass, turn))[:limit]))
+
+    def transform(self, tfidf: Any) -> Any:
+        return tfidf[:, self.columns]
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Latent semantic analysis. `directions` (n-grams, columns) are singular vectors."""
+
+    directions: np.ndarray
+
+    @classmethod
+    def learn(cls, tfidf: Any, limit: int) -> Self:
+        from sklearn.utils.extmath import randomized_svd  # slow to import, and only text needs it
+
+        if not tfidf.nnz:
+            return cls(np.zeros((tfidf.shape[1], 1), np.float32))
+        if tfidf.shape[0] > _ROWS_FOR_DIRECTIONS:
+            rows = np.random.default_rng(0).permutation(tfidf.shape[0])[:_ROWS_FOR_DIRECTIONS]
+            tfidf = tfidf[np.sort(rows)]
+        _, values, directions = randomized_svd(
+            tfidf,
+            min(limit, *tfidf.shape),
+            n_iter=2,
+            power_iteration_normalizer="LU",
+            random_state=0,
+        )
+        # Past the rank a direction is rounding error, which a method's own scaling would blow up.
+        return cls(np.ascontiguousarray(directions[values > 1e-3 * values[0]].T, np.float32))
+
+    def transform(self, tfidf: Any) -> np.ndarray:
+        return tfidf @ self.directions
+
+
+def _members(y: np.ndarray) -> Any:
+    """(rows, labels or classes) of 0 and 1."""
+    if y.ndim == 2:
+        return sparse.csr_array(y).astype(np.float32)
+    classes = np.unique(y, return_inverse=True)[1]
+    return sparse.csr_array((np.ones(len(y), np.float32), (np.arange(len(y)), classes)))

@@ -1,0 +1,94 @@
+"""encoder.npz: what the encoder has learned, as plain arrays, checked against the description."""
+
+import io
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from chainforest.data import ENCODING_REVISION, Encoder, Feature, TextFeature
+from chainforest.data.columns.encoding.frames import FrameColumns
+from chainforest.data.columns.encoding.ngrams import Ngrams
+from chainforest.data.columns.encoding.plain import PlainColumns, text_columns
+from chainforest.data.columns.encoding.reductions import Projection, Selection
+from chainforest.data.columns.encoding.scaling import Scaling
+from chainforest.models.description import Description, DescriptionError
+
+
+def without_texts(features: tuple[Feature, ...]) -> tuple[Feature, ...]:
+    return tuple(TextFeature(f.name, ()) if isinstance(f, TextFeature) else f for f in features)
+
+
+def encoder_fields(encoder: Encoder) -> dict[str, Any]:
+    """The encoder's part of model.json. It holds no training text."""
+    return {
+        "features": without_texts(encoder.features),
+        "text_columns": text_columns(encoder.features),
+        "form": encoder.form,
+        "encoding_revision": ENCODING_REVISION,
+    }
+
+
+def encoder_bytes(encoder: Encoder) -> bytes:
+    steps: dict[str, Any] = {"frame": encoder.frame_, "scaling": encoder.scaling_}
+    for name in ("ngrams", "selections", "projections"):
+        steps |= {f"{name}.{column}": own for column, own in getattr(encoder, f"{name}_").items()}
+    arrays = {name: getattr(encoder.plain_, name) for name in PlainColumns.ARRAYS}
+    for name, step in steps.items():
+        if step is not None:
+            arrays |= {f"{name}.{field.name}": getattr(step, field.name) for field in fields(step)}
+    np.savez(content := io.BytesIO(), **arrays)
+    return content.getvalue()
+
+
+def read_encoder(described: Description, content: bytes) -> Encoder:
+    features = [Feature(*feature) for feature in described.features]
+    for column in described.text_columns:
+        if column >= len(features) or features[column].categories != ():
+            raise DescriptionError("'text_columns' and 'features' differ on which are text")
+        features[column] = TextFeature(*features[column])
+    encoder = Encoder(features, form := described.form)
+    with np.load(io.BytesIO(content), allow_pickle=False) as file:
+        arrays = dict(file)
+    encoder.plain_ = PlainColumns()
+    for name in PlainColumns.ARRAYS:
+        setattr(encoder.plain_, name, arrays.pop(name))
+    for column in text_columns(features):
+        encoder.ngrams_[column] = _taken(arrays, f"ngrams.{column}", Ngrams)
+        if form != "sparse":
+            encoder.selections_[column] = _taken(arrays, f"selections.{column}", Selection)
+        if form not in ("sparse", "words"):
+            encoder.projections_[column] = _taken(arrays, f"projections.{column}", Projection)
+    if form == "frame" and "frame.sources" in arrays:  # a sparse data set has none
+        encoder.frame_ = _taken(arrays, "frame", FrameColumns)
+    if form == "scaled" or (form == "sparse" and encoder.ngrams_):
+        encoder.scaling_ = _taken(arrays, "scaling", Scaling)
+    if arrays:
+        raise DescriptionError(f"'form' and 'text_columns' leave the encoder's {min(arrays)} over")
+    _check_texts(encoder)
+    return encoder
+
+
+def _taken(arrays: dict[str, np.ndarray], name: str, step: Any) -> Any:
+    own = {field.name: arrays.pop(f"{name}.{field.name}", None) for field in fields(step)}
+    if any(array is None for array in own.values()):
+        raise DescriptionError(f"'form' and 'text_columns' need {name}, which the encoder lacks")
+    _require(all(np.isfinite(array).all() for array in own.values()), name)
+    return step(**own)
+
+
+def _check_texts(encoder: Encoder) -> None:
+    """Widths that are wrong show when a row is encoded. These faults would wait for some word."""
+    for column, ngrams in encoder.ngrams_.items():
+        sizes, count = ngrams.sizes, len(ngrams.vocabulary)
+        fits = sizes.shape == (2,) and sizes.min() >= 0 and sizes.sum() == count
+        _require(fits and ngrams.idf.shape == (count,) and (ngrams.idf >= 1).all(), "vocabulary")
+        if selection := encoder.selections_.get(column):
+            _require(np.isin(selection.columns, np.arange(ngrams.width)).all(), "choice of n-grams")
+    if encoder.scaling_:
+        _require((encoder.scaling_.scale > 0).all(), "scaling")
+
+
+def _require(holds: Any, part: str) -> None:
+    if not holds:
+        raise ValueError(f"the encoder's {part} is not valid")
