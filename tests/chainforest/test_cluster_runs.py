@@ -1,9 +1,10 @@
-"""Jobs, GPUs and faults on a head and a worker node. The tests share a cluster, in this order."""
+"""Jobs, GPUs and faults on a head and a worker node. The tests share one cluster."""
 
 import shutil
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import boto3
@@ -15,7 +16,17 @@ from moto.server import ThreadedMotoServer
 
 from chainforest.builtin_data import known_dag
 from reports.store.folder import RunFolder
-from tests.commands import COMMAND, ROOT, TASK, as_frame, chainforest, environment, table
+from tests.commands import (
+    COMMAND,
+    ROOT,
+    TASK,
+    as_frame,
+    chainforest,
+    environment,
+    in_process,
+    table,
+    working_in,
+)
 from tests.nodes import free_port, kill_tree, two_nodes, wait_until
 
 pytestmark = pytest.mark.ray
@@ -50,27 +61,44 @@ def work(tmp_path_factory):
     study = STUDY.replace("TRAPS", str(traps))
     (folder / "study.toml").write_text(study)
     (folder / "cpu.toml").write_text(study + "resources.gpus_per_trial = 0\n")
-    return SimpleNamespace(folder=folder, traps=traps, runs=tmp_path_factory.mktemp("runs"))
+    runs = tmp_path_factory.mktemp("runs")
+    shutil.copytree(folder, runs / "upload")
+    for package in ("chainforest", "cluster", "rbcc", "reports", "stacking", "tuning"):
+        shutil.copytree(ROOT / package, runs / "upload" / package)
+    return SimpleNamespace(folder=folder, traps=traps, runs=runs)
 
 
 @pytest.fixture(scope="module")
-def undisturbed(work):
-    chainforest("run", "study.toml", "--workers", 1, "--out", work.runs / "one", cwd=work.folder)
+def undisturbed(work, shared_ray):
+    with working_in(work.folder):
+        in_process("run", "study.toml", "--workers", 1, "--out", work.runs / "one")
     return work.runs / "one"
 
 
 @pytest.fixture(scope="module")
-def cluster(undisturbed):
-    with two_nodes() as nodes:
-        yield nodes
+def whole_cluster():
+    """Gives the running cluster, or a new one if a test has killed its worker node."""
+    nodes = None
+
+    def get():
+        nonlocal nodes
+        if nodes is None or nodes.worker.poll() is not None:
+            stack.close()
+            nodes = stack.enter_context(two_nodes())
+        return nodes
+
+    with ExitStack() as stack:
+        yield get
+
+
+@pytest.fixture
+def cluster(whole_cluster):
+    return whole_cluster()
 
 
 @pytest.fixture(scope="module")
-def job_run(cluster, work):
-    for package in ("chainforest", "cluster", "rbcc", "reports", "stacking", "tuning"):
-        shutil.copytree(ROOT / package, work.runs / "upload" / package)
-    shutil.copytree(work.folder, work.runs / "upload", dirs_exist_ok=True)
-    submit(cluster, work, "study.toml", "--out", work.runs / "job")
+def job_run(whole_cluster, work):
+    submit(whole_cluster(), work, "study.toml", "--out", work.runs / "job")
     return work.runs / "job"
 
 
@@ -128,7 +156,7 @@ def test_neural_work_takes_a_share_of_the_gpu_and_forests_none(job_run, undistur
         assert not table(undisturbed, name)["gpus"].any() or shutil.which("nvidia-smi")
 
 
-def test_a_job_writes_to_s3(cluster, work, job_run, monkeypatch):
+def test_a_job_writes_to_s3(cluster, work, undisturbed, monkeypatch):
     for name, value in cluster.env.items():
         if name.startswith("AWS_"):
             monkeypatch.setenv(name, value)
@@ -139,18 +167,19 @@ def test_a_job_writes_to_s3(cluster, work, job_run, monkeypatch):
         uri = f"s3://runs/study?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
         submit(cluster, work, "study.toml", "--methods", "forest,tree", "--out", uri)
         stored = RunFolder(uri).tables("results")["results"].to_pandas()
-        expected = table(job_run).query("method in ['forest', 'tree']")
+        expected = table(undisturbed).query("method in ['forest', 'tree']")
         assert set(zip(stored["key"], stored["accuracy"], strict=True)) == set(
             zip(expected["key"], expected["accuracy"], strict=True)
         )
-        again = chainforest("run", "study.toml", "--methods", "tree", "--out", uri, cwd=work.folder)
+        with working_in(work.folder):
+            again = in_process("run", "study.toml", "--methods", "tree", "--out", uri)
         assert "0 tasks to run" in again.stderr
-        assert "s3://runs/study/report.html" in chainforest("report", uri).stdout
+        assert "s3://runs/study/report.html" in in_process("report", uri).stdout
     finally:
         server.stop()
 
 
-def test_a_job_refuses_a_folder_that_ray_would_delete(cluster, work, job_run):
+def test_a_job_refuses_a_folder_that_ray_would_delete(cluster, work):
     assert "deleted after the job" in submit(cluster, work, "easy.csv", succeeds=False)
 
 
@@ -200,7 +229,8 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
         trapped()[0].kill()
         release()
         trapped()
-        second = chainforest("run", "cpu.toml", "--out", out, cwd=work.folder, expect=2)
+        with working_in(work.folder):
+            second = in_process("run", "cpu.toml", "--out", out, expect=2)
         assert "Another run is writing" in second.stderr
         finished = wait_until(stored_trials)
         family = psutil.Process(driver.pid).children(recursive=True)
@@ -208,7 +238,7 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
         driver.wait()
         wait_until(lambda: all(not p.is_running() or p.status() == "zombie" for p in family), 60)
         release()
-        assert "report.html" in chainforest("report", out).stdout
+        assert "report.html" in in_process("report", out).stdout
 
         # On the cluster, a trial's worker is killed, and then the driver gets Ctrl-C.
         set_traps(TRIAL_ROWS)
@@ -236,5 +266,7 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
     finally:
         for driver in drivers:
             kill_tree(driver)
+        for trap in work.traps.iterdir():
+            trap.unlink()
     assert_same_outcome(out, undisturbed)
     assert finished.items() <= stored_trials().items()
