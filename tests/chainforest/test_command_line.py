@@ -46,7 +46,7 @@ def test_help_imports_neither_torch_nor_ray(arguments):
         ("run data.csv --labels y* --folds 3 --holdout 0.2", "folds or holdout"),
         ("run data.csv --labels y* --holdout 1.5", "less than 1, not 1.5"),
         ("run data.csv --labels y* --trials -1", "trials"),
-        ("run data.csv --labels y* --metric f1", "no metric"),
+        ("run data.csv --labels y* --metric luck", "no metric"),
         ("run data.csv --labels y* --out data.csv", "something other than a chainforest run"),
         ("run data.csv --labels y* --out .", "something other than a chainforest run"),
         ("run data.csv --labels y* --out bad://place", "cannot be opened"),
