@@ -112,7 +112,8 @@ def run(
     sources = load_sources(experiment, source, data_dir)
 
     # These imports take seconds, for which bad input need not wait.
-    from chainforest.running.plan import plan_tasks, plan_warnings
+    from chainforest.running.cautions import plan_warnings
+    from chainforest.running.plan import plan_tasks
 
     plan = plan_tasks(experiment, sources)
     contents = {e.title: content_of(e) for e in experiment.methods or () if e.holds_objects}

@@ -1,7 +1,7 @@
 """What a run is asked to do: the model of an experiment file."""
 
 import inspect
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -78,6 +78,7 @@ class MethodEntry(_Section):
     params: dict[str, Any] = {}
     space: dict[str, Any] | None = None
     gpu: bool | None = None
+    input: Literal["dense", "scaled", "sparse", "words", "frame"] | None = None
 
     @property
     def title(self) -> str:

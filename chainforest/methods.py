@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
+from chainforest import costs
 from chainforest.errors import InputError, suggestion
 
 MULTI_LABEL, MULTI_CLASS = "multi-label", "multi-class"
@@ -19,6 +20,7 @@ class Method:
 
     `input` is the encoder's form that it takes, and `text_input` the one for data with text if that
     differs. `extra` names the package, and our extra of that name, without which it cannot run.
+    `cost` estimates a fit's time and memory; a user's estimator has none.
     """
 
     name: str
@@ -32,6 +34,7 @@ class Method:
     input: str = "dense"
     text_input: str | None = None
     extra: str | None = None
+    cost: costs.CostModel | None = None
 
     def estimator_class(self) -> Any:
         module, _, name = self.estimator.partition(":")
@@ -39,10 +42,21 @@ class Method:
 
 
 def _label_method(name: str, estimator: str, summary: str, **options: Any) -> Method:
+    options = {"text_input": "words", **options}
     return Method(name, MULTI_LABEL, f"rbcc:{estimator}Classifier", summary, **options)
 
 
+def _network(name: str, estimator: str, summary: str, **options: Any) -> Method:
+    options = {"cost": costs.recurrent, **options}
+    return _label_method(name, estimator, summary, neural=True, **options)
+
+
+def _baseline(name: str, estimator: str, summary: str, **options: Any) -> Method:
+    return _label_method(name, estimator, summary, default=True, **options)
+
+
 def _class_method(name: str, estimator: str, summary: str, **options: Any) -> Method:
+    options = {"text_input": "words", **options}
     return Method(name, MULTI_CLASS, f"stacking:{estimator}Classifier", summary, **options)
 
 
@@ -55,17 +69,29 @@ _FEATURES = {
 _META_LEARNERS = {"svm": "RBF SVM", "knn": "Nearest neighbours", "mlp": "MLP", "cnn": "CNN"}
 
 METHODS = (
-    _label_method("rbcc", "RBCC", "Recurrent Bayesian classifier chain", neural=True, default=True),
-    _label_method("rcc", "RCC", "Recurrent chain, frequent labels first", neural=True),
-    _label_method("ts-rcc", "TSRCC", "Recurrent chain in the DAG's order", neural=True),
-    _label_method("of-rcc", "OFRCC", "Order-free recurrent chain", neural=True),
-    _label_method("bcc", "BCC", "A network per label, on x and its parents", neural=True),
-    _label_method("bd", "BD", "A network per label, on x alone", neural=True, default=True),
-    _label_method("powerset-et", "PowersetTrees", "Label powerset, extra trees", default=True),
-    _label_method("powerset-svm", "PowersetSVM", "Label powerset, RBF SVM", default=True),
-    _label_method("chain-lr", "LogisticChain", "Chain of logistic regressions", default=True),
-    _label_method("relevance-rf", "RelevanceForest", "A random forest per label", default=True),
-    _label_method("majority", "MajorityLabelSet", "The most frequent label set", default=True),
+    _network("rbcc", "RBCC", "Recurrent Bayesian classifier chain", default=True),
+    _network("rcc", "RCC", "Recurrent chain, frequent labels first"),
+    _network("ts-rcc", "TSRCC", "Recurrent chain in the DAG's order"),
+    _network("of-rcc", "OFRCC", "Order-free recurrent chain"),
+    _network("bcc", "BCC", "A network per label, on x and its parents", cost=costs.network),
+    _network("bd", "BD", "A network per label, on x alone", cost=costs.network, default=True),
+    _baseline(
+        "powerset-et", "PowersetTrees", "Label powerset, extra trees", cost=costs.powerset_trees
+    ),
+    _baseline("powerset-svm", "PowersetSVM", "Label powerset, RBF SVM", cost=costs.svm),
+    _baseline(
+        "chain-lr", "LogisticChain", "Chain of logistic regressions", cost=costs.logistic_chain
+    ),
+    _baseline(
+        "relevance-rf", "RelevanceForest", "A random forest per label", cost=costs.relevance_forest
+    ),
+    _baseline(
+        "majority",
+        "MajorityLabelSet",
+        "The most frequent label set",
+        cost=costs.free,
+        text_input="sparse",
+    ),
     Method(
         "blend",
         MULTI_LABEL,
@@ -73,14 +99,19 @@ METHODS = (
         "RBCC, powerset trees and a kernel method, blended",
         neural=True,
         default=True,
+        text_input="words",
+        cost=costs.blend,
     ),
-    _class_method("forest", "Forest", "200 full-depth extra trees", default=True),
+    _class_method(
+        "forest", "Forest", "200 full-depth extra trees", default=True, cost=costs.forest
+    ),
     *(
         _class_method(
             f"cascade-{features}",
             "Cascade",
             f"Cascade of forests on {_FEATURES[features]}",
             params={"features": features},
+            cost=costs.cascade,
             default=True,
         )
         for features in ("mean", "linear", "log")
@@ -93,6 +124,7 @@ METHODS = (
             params={"meta": meta, "features": features},
             neural=meta in ("mlp", "cnn"),
             default=(meta, features) == ("svm", "trees"),
+            cost=costs.stack,
         )
         for meta, learner in _META_LEARNERS.items()
         for features in ("trees", "linear", "log")
@@ -104,6 +136,8 @@ METHODS = (
         "chainforest.blending:BlendClassifier",
         "Extra trees, a kernel method and logistic regression, blended",
         default=True,
+        text_input="words",
+        cost=costs.blend,
     ),
     Method(
         "majority",
@@ -111,6 +145,8 @@ METHODS = (
         "sklearn.dummy:DummyClassifier",
         "The most frequent class",
         default=True,
+        text_input="sparse",
+        cost=costs.free,
     ),
 )
 

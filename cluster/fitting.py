@@ -25,10 +25,14 @@ class Rows(Protocol):
 
     @property
     def key(self) -> str:
-        """Equal for equal training rows."""
+        """Equal for equal training rows in the same form."""
 
     @property
     def target(self) -> Target: ...
+
+    @property
+    def y(self) -> np.ndarray:
+        """The training labels."""
 
     def training(self) -> tuple[Any, np.ndarray]: ...
 
@@ -44,7 +48,8 @@ class Checkpoints:
 
 
 def learn_dag(request: DagRequest, rows: Rows) -> tuple[list[Edge], float]:
-    X, y = rows.training()
+    # Encoding text takes far longer than most DAGs, which read the labels alone.
+    X, y = (np.zeros((len(rows.y), 1)), rows.y) if request.residual == "labels" else rows.training()
     start = time.perf_counter()
     return request.learn(X, y), time.perf_counter() - start
 

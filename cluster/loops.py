@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-def complete(work: Coroutine[Any, Any, None]) -> None:
+def complete(work: Coroutine[Any, Any, T]) -> T:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -14,14 +16,14 @@ def complete(work: Coroutine[Any, Any, None]) -> None:
     else:
         has_loop = True
     if not has_loop:
-        asyncio.run(work)
-        return
+        return asyncio.run(work)
     # A notebook's own loop is running in this thread, so ours needs another.
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
     with ThreadPoolExecutor(1) as thread:
         try:
-            thread.submit(loop.run_until_complete, task).result()
+            result = thread.submit(loop.run_until_complete, task).result()
         finally:
             loop.call_soon_threadsafe(task.cancel)
     loop.close()
+    return result

@@ -64,8 +64,7 @@ class Prediction:
 def predict(estimator: Any, X: Any, target: Target) -> Prediction:
     """Decisions, with probabilities or scores. The time is that of the decisions alone."""
     start = time.perf_counter()
-    if getattr(type(estimator), "predict", None) is MultiClassClassifier.predict:
-        # It answers with the likeliest class, so one pass gives both.
+    if _predicts_as(MultiClassClassifier, estimator):  # the likeliest class: one pass gives both
         found = responses.probabilities(estimator, X, target)
         seconds = time.perf_counter() - start
         return Prediction(found.argmax(axis=1), _compact(found), predict_seconds=seconds)
@@ -85,7 +84,7 @@ def predict(estimator: Any, X: Any, target: Target) -> Prediction:
 
 def predict_in_full(estimator: Any, X: Any, target: Target) -> Prediction:
     """`predict`, with the likeliest label sets or the layers of the methods that have them."""
-    if isinstance(estimator, SeenSetsClassifier):
+    if _predicts_as(SeenSetsClassifier, estimator):
         start = time.perf_counter()
         sets, (marginals,) = _label_sets(estimator.predict_with_sets, X, target.size)
         decisions, seconds = sets.sets[::LIKELIEST_SETS].toarray(), time.perf_counter() - start
@@ -99,6 +98,11 @@ def predict_in_full(estimator: Any, X: Any, target: Target) -> Prediction:
             prediction, label_sets=_label_sets(estimator.predict_top_k, X, target.size)[0]
         )
     return prediction
+
+
+def _predicts_as(base: Any, estimator: Any) -> bool:
+    """A user's subclass may decide in its own way."""
+    return isinstance(estimator, base) and type(estimator).predict is base.predict
 
 
 def _label_sets(rank: Any, X: Any, n_labels: int) -> tuple[LabelSets, list[np.ndarray]]:

@@ -70,6 +70,10 @@ class Dataset:
         noun = "labels" if self.kind == "multi-label" else "classes"
         return f"Dataset({self.name!r}: {rows} rows, {width} features, {len(self.labels)} {noun})"
 
+    @cached_property
+    def has_text(self) -> bool:
+        return any(isinstance(feature, TextFeature) for feature in self.features)
+
     def described(self) -> bytes:
         """The content apart from the arrays, as JSON."""
         features = plain_features(self.features)

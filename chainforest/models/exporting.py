@@ -63,11 +63,14 @@ def export(
         refit = _from_folder(run.path if isinstance(run, Run) else run, dataset, method, trust_code)
     chosen, entry, data = refit.chosen, refit.entry, refit.data
     dataset, method = chosen["dataset"], chosen["method"]
-    contender = make_contender(entry, data.kind, data.labels)
+    contender = make_contender(entry, data.kind, data.labels, data.has_text)
     assert contender, "it has results on this data"
     params, rule = choose_settings(refit.results, refit.trials, chosen)
     decision = Decision.from_json(rule, len(data.labels)) if rule else None
-    encoder, estimator = Encoder(data.features).fit(data.X), contender.build(refit.seed, params)
+    encoder, estimator = (
+        Encoder(data.features, contender.form).fit(data.X, data.y),
+        contender.build(refit.seed, params),
+    )
     if entry.holds_objects:
         _check_names(estimator, entry.title)
     try:

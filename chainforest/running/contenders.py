@@ -6,6 +6,7 @@ import sys
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from itertools import product
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import cloudpickle
 from sklearn.base import clone
 
+from chainforest.data.columns.encoder import ENCODING_REVISION
 from chainforest.errors import InputError
 from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
@@ -38,7 +40,8 @@ DAG_PARAMETERS = ("dag", "residual", "max_parents")
 class Contender:
     """`own_modules` hold a user's code that is not installed, so workers may lack it.
 
-    `code` describes the user's code and objects, as far as the settings do not.
+    `code` describes the user's code and objects, as far as the settings do not. `form` is
+    the encoder's, and `encoding` is what that adds to the key.
     """
 
     name: str
@@ -48,6 +51,8 @@ class Contender:
     seeded: bool
     own_modules: list[ModuleType]
     code: list[Any]
+    form: str
+    encoding: list[Any]
 
     def build(self, seed: int, params: Mapping[str, Any]) -> Any:
         chosen = {name: self._choice(name, value) for name, value in params.items()}
@@ -73,7 +78,8 @@ class Contender:
         package = sys.modules.get(self.method.estimator.split(":")[0].split(".")[0])
         version = str(getattr(package, "__version__", "")) if ":" in self.method.name else None
         settings = to_json([self.estimator.get_params(), self.seeded])
-        return [self.method.estimator, self.method.revision, self.code or None, version, settings]
+        described = [self.method.estimator, self.method.revision, self.code or None, version]
+        return [*described, settings, *self.encoding]
 
     def _choice(self, name: str, value: Any) -> Any:
         """A stored trial holds JSON, which stands for one of the space's objects or the default."""
@@ -102,7 +108,9 @@ def build_estimator(
     return estimator
 
 
-def make_contender(entry: MethodEntry, kind: str, labels: tuple[str, ...]) -> Contender | None:
+def make_contender(
+    entry: MethodEntry, kind: str, labels: tuple[str, ...], has_text: bool = False
+) -> Contender | None:
     """None if the method serves the other kind of task. Bad settings are refused here."""
     if isinstance(entry.method, str):
         method = find_method(entry.method, kind)
@@ -127,7 +135,9 @@ def make_contender(entry: MethodEntry, kind: str, labels: tuple[str, ...]) -> Co
         method = replace(method, neural=entry.gpu)
     given = entry.method.get_params(deep=False) if _is_object(entry.method) else {}
     seeded = "random_state" not in entry.params and given.get("random_state") is None
-    return Contender(entry.title, method, estimator, space, seeded, modules, code)
+    form = entry.input or (has_text and method.text_input) or method.input
+    encoding = [form, ENCODING_REVISION] if has_text or form != "dense" else []
+    return Contender(entry.title, method, estimator, space, seeded, modules, code, form, encoding)
 
 
 def _own_code(
@@ -185,6 +195,11 @@ def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> A
 
 
 def _import(method: Method) -> Any:
+    if method.extra and not find_spec(method.extra):
+        raise ValueError(
+            f"it needs the package {method.extra}. Install it, or in chainforest's folder run "
+            f"pip install '.[{method.extra}]'"
+        )
     if ":" in method.name:
         allow_imports_from_current_folder()
     try:

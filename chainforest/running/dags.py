@@ -65,9 +65,8 @@ class Dags:
             self._outcomes[key] = Attempt(_stored_dag(stored.to_pylist()[0], rows.data))
             self.progress.skip(group, is_counted)
             return
-        outcome = await pool.call(
-            pool.dag, self.limits, learn_dag, request, self.shipper.ship(rows)
-        )
+        shipped = self.shipper.ship(rows, "words" if rows.data.has_text else "dense")
+        outcome = await pool.call(pool.dag, self.limits, learn_dag, request, shipped)
         self._outcomes[key] = outcome
         if not outcome.error:
             self.store.put("dags", key, _record(request, rows.data, outcome))

@@ -16,7 +16,7 @@ from chainforest.running.plan import Task
 from chainforest.running.progress import Progress
 from chainforest.running.scoring import failed_record, scored_record
 from chainforest.running.searching import TaskSearch
-from chainforest.running.shipping import Shipper
+from chainforest.running.shipping import ShippedRows, Shipper
 from cluster.attempts import Attempt, Limits
 from cluster.loops import complete
 from cluster.pool import Pool
@@ -32,7 +32,7 @@ Choice = tuple[Task, dict[str, Any]]
 
 class Driver:
     def __init__(self, tasks: list[Task], store: Store, resources: Resources, quiet: bool) -> None:
-        self.tasks, self.store, self.shipper = tasks, store, Shipper()
+        self.tasks, self.store, self.shipper = tasks, store, Shipper(tasks)
         self.capacity = Capacity.of_cluster(resources.workers, resources.gpus_per_trial)
         self.limits = Limits(resources.time_limit, resources.memory_gb)
         dags = planned_dags(tasks)
@@ -94,8 +94,11 @@ class Driver:
         from tuning.runner import run_searches  # ray.tune takes seconds to import
 
         searches = [TaskSearch(task, self.store, self.progress) for task in tasks]
-        shared = (self.shipper, self.dags, self.limits, self.capacity.workers)
-        run_searches([own.job(*shared) for own in searches], self.capacity)
+        jobs = [
+            own.job(rows, self.dags, self.limits, self.capacity.workers)
+            for own, rows in zip(searches, complete(self._validation_rows(searches)), strict=True)
+        ]
+        run_searches(jobs, self.capacity)
         choices = []
         for own in searches:
             self.progress.skip(own.task.group, own.resumed)
@@ -105,6 +108,11 @@ class Driver:
                 error = f"every trial failed; the first: {own.search.trials[0].error}"
                 self._keep(own.task, failed_record({}, Attempt(error=error)), 0.0)
         return choices
+
+    async def _validation_rows(self, searches: list[TaskSearch]) -> list[ShippedRows]:
+        async with Pool(self.capacity) as pool:
+            forms = ((own.rows, own.task.contender.form) for own in searches)
+            return await asyncio.gather(*(self.shipper.ship_encoded(pool, *f) for f in forms))
 
 
 def _first_failure(outcomes: list[Attempt]) -> Attempt | None:

@@ -12,7 +12,7 @@ from chainforest.running.driver import Driver
 from chainforest.running.format_1 import has_format_1_result
 from chainforest.running.plan import Skipped, Task
 from chainforest.running.plan_tables import description, planned_tables
-from chainforest.running.settling import settle
+from chainforest.running.settling import settle, with_stored_costly
 from chainforest.running.stored_data import store_dataset
 from chainforest.sources import Source
 from chainforest.versions import library_versions
@@ -29,10 +29,11 @@ def execute(
     quiet: bool,
 ) -> None:
     """The caller holds the folder. Ray starts only if there is work for it."""
+    plan = with_stored_costly(folder, plan)
     distinct = {task.key: task for task in plan if isinstance(task, Task)}
     settled = {key: facts for key, task in distinct.items() if (facts := settle(folder, task))}
     to_do = [task for key, task in distinct.items() if key not in settled]
-    for line in [] if quiet else _overview(folder, to_do, list(settled.values())):
+    for line in [] if quiet else [*_skips(plan), *_overview(folder, to_do, list(settled.values()))]:
         print(line, file=sys.stderr)
     with ExitStack() as stack:
         driver = None
@@ -56,6 +57,11 @@ def refuse_temporary_folder(folder: RunFolder) -> None:
             f"{folder.location.shown} is inside Ray's temporary copy of the working folder, which "
             "is deleted after the job. Give --out an absolute path or a URI such as s3://."
         )
+
+
+def _skips(plan: list[Task | Skipped]) -> Iterable[str]:
+    costly = (task for task in plan if isinstance(task, Skipped) and task.costly)
+    return dict.fromkeys(f"Skipped: {t.method} on {t.goal.data.name}: {t.reason}." for t in costly)
 
 
 def _overview(folder: RunFolder, to_do: list[Task], done: list[dict[str, Any]]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from chainforest.data import Dataset
+from chainforest.data.columns.encoder import ENCODING_REVISION
 from chainforest.running.contenders import Contender
 from chainforest.running.identity import content_key, to_json
 from cluster.responses import Target
@@ -38,7 +39,8 @@ class Partition:
         return Target(len(self.data.labels), self.data.kind == "multi-label")
 
     def dag_key(self, request: DagRequest) -> str:
-        return content_key(self.training_key, vars(request), DAG_REVISION)
+        encoding = [ENCODING_REVISION] * self.data.has_text
+        return content_key(self.training_key, vars(request), DAG_REVISION, *encoding)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,8 @@ class Fitter:
         for key, fit in layered.items():
             if not self.store.get_fit(key):
                 with suppress(Exception):  # it fails again in its turn, and is recorded then
-                    self.forests.expect(fit.estimator(), fit.rows.training_key)
+                    rows = self.shipper.ship(fit.rows, fit.contender.form)
+                    self.forests.expect(fit.estimator(), rows.key)
 
     async def outcome(self, fit: Fit) -> Attempt:
         """Its value is the fit's `Prediction`, which is in the store by then."""
@@ -49,7 +50,8 @@ class Fitter:
         return replace(outcome, value=store_outcome(self.store, fit, outcome))
 
     async def _run(self, fit: Fit) -> Attempt:
-        pool, neural, rows = self.pool, fit.contender.method.neural, self.shipper.ship(fit.rows)
+        pool, neural = self.pool, fit.contender.method.neural
+        rows = await self.shipper.ship_encoded(pool, fit.rows, fit.contender.form)
         try:
             estimator = fit.estimator()
         except Exception as raised:  # a user's set_params can raise anything

@@ -12,6 +12,7 @@ from chainforest.data.splits import inner_splits
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import Experiment, MethodEntry, Tuning
 from chainforest.methods import METHODS
+from chainforest.running.affording import Means
 from chainforest.running.contenders import Contender, make_contender
 from chainforest.running.fits import Fit, Partition
 from chainforest.running.goals import Goal, goal_for, refuse_unused_positive
@@ -31,7 +32,7 @@ class Task:
     """One method on one split, which is one row of the results.
 
     A search sees only the rows of `validation`, and `rule` is chosen on the `folds`. Both lie
-    within the training rows.
+    within the training rows. `excess` says why it costs out of proportion, if it does.
     """
 
     contender: Contender
@@ -45,6 +46,7 @@ class Task:
     rule: Rule | None
     folds: tuple[Partition, ...]
     dag_requests: tuple[DagRequest, ...]
+    excess: str | None
 
     @cached_property
     def search_key(self) -> str | None:
@@ -101,10 +103,13 @@ class Task:
 
 @dataclass(frozen=True)
 class Skipped:
+    """A method of the other kind, or a default that is too `costly` unless it is stored."""
+
     goal: Goal
     method: str
     split: Split
     reason: str
+    costly: Task | None = None
 
 
 def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Skipped]:
@@ -113,7 +118,7 @@ def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Ski
     plan = [task for source in sources for task in _tasks_of(experiment, source)]
     runnable = {task.contender.name for task in plan if isinstance(task, Task)}
     for task in plan:
-        if isinstance(task, Skipped) and task.method not in runnable:
+        if isinstance(task, Skipped) and not task.costly and task.method not in runnable:
             raise InputError(
                 f"'{task.method}' does not suit {task.goal.data.name}: {task.reason}. "
                 "'chainforest methods' lists the methods of each kind."
@@ -123,45 +128,17 @@ def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Ski
     return plan
 
 
-def plan_warnings(
-    experiment: Experiment, sources: list[Source], plan: list[Task | Skipped]
-) -> Iterator[str]:
-    for source in sources:
-        data, splitting = source.data, source.entry.splits or experiment.splits
-        yield from (f"{data.name}: {warning}" for warning in data.warnings)
-        if data.train_rows and (splitting.folds or splitting.holdout):
-            yield f"{data.name}: its training and test rows are pooled and split anew, as asked."
-    for goal in dict.fromkeys(task.goal for task in plan):
-        yield from (f"{goal.data.name}: {advice}" for advice in goal.advice())
-    if experiment.tuning.trials == 1:
-        yield "the first trial is each method's defaults, so one trial tunes nothing."
-    tasks = (task for task in plan if isinstance(task, Task))
-    yield from dict.fromkeys(filter(None, map(_task_warning, tasks)))
-
-
-def _task_warning(task: Task) -> str | None:
-    contender, metric = task.contender, task.goal.metric
-    if not metric.can_score(task.richest):
-        return f"{contender.name} gives no probabilities, so it has no {metric.title}."
-    if task.tuning.trials < 2 or task.trials:
-        return None
-    if contender.space.entries:
-        return (
-            f"{task.goal.data.name}: {metric.title} is undefined on a split's validation rows, so "
-            "no method is tuned on that split. Raise tuning.validation."
-        )
-    is_own = ":" in contender.method.name
-    return f"{contender.name} has no search space, so it is not tuned." if is_own else None
-
-
 def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped]:
     data, tuning = source.data, experiment.tuning
     splitting = source.entry.splits or experiment.splits
     splits = make_splits(data, seed=experiment.seed, **splitting.model_dump())
     goal = goal_for(experiment, source, splits[0].train)
     contenders = {
-        e.title: make_contender(e, data.kind, data.labels) for e in _entries(experiment, source)
+        entry.title: make_contender(entry, data.kind, data.labels, data.has_text)
+        for entry in _entries(experiment, source)
     }
+    are_named = source.entry.methods is not None or experiment.methods is not None
+    means = Means(data, max((split.train for split in splits), key=len))
     richest = {c: richest_response(c.estimator) for c in contenders.values() if c}
     identities = {contender: contender.identity() for contender in richest}
     tunable = {c for c in richest if c.space.entries and goal.metric.can_score(richest[c])}
@@ -169,6 +146,7 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     requests = {c: tuple(c.dag_requests(c in searched)) for c in richest}
     rules = {c: None if richest[c] == "decisions" else goal.rule for c in richest}
     folded = {c for c, r in rules.items() if r and r.needs_folds(richest[c] == "probabilities")}
+    excess = {contender: means.excess(contender) for contender in richest}
     for split in splits:
         # Every method gets the same seed on a split, so that equal first forests can be shared.
         seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
@@ -179,7 +157,7 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
             if contender is None:
                 yield Skipped(goal, name, split, f"it is not for {data.kind} data")
                 continue
-            yield Task(
+            task = Task(
                 contender,
                 identities[contender],
                 goal,
@@ -191,7 +169,13 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
                 rules[contender] if folds or contender not in folded else None,
                 folds if contender in folded else (),
                 requests[contender],
+                excess[contender],
             )
+            if excess[contender] and not are_named:
+                reason = f"{excess[contender]}; name it in --methods to run it"
+                yield Skipped(goal, name, split, reason, task)
+            else:
+                yield task
 
 
 def _entries(experiment: Experiment, source: Source) -> list[MethodEntry]:

@@ -14,7 +14,7 @@ from chainforest.running.identity import to_json
 from chainforest.running.plan import Task
 from chainforest.running.progress import Progress
 from chainforest.running.scoring import TrialScorer
-from chainforest.running.shipping import Shipper
+from chainforest.running.shipping import ShippedRows
 from chainforest.running.stored_fits import store_outcome, stored_prediction
 from chainforest.versions import libraries_text
 from cluster.attempts import Attempt, Limits
@@ -50,7 +50,7 @@ class TaskSearch:
             {trial.number: trial for trial in stored},
         )
 
-    def job(self, shipper: Shipper, dags: Dags, limits: Limits, workers: int) -> "Job":
+    def job(self, rows: ShippedRows, dags: Dags, limits: Limits, workers: int) -> "Job":
         from tuning.runner import Job  # ray.tune takes seconds to import
         from tuning.trial import Objective
 
@@ -60,7 +60,7 @@ class TaskSearch:
         objective = Objective(
             partial(build_estimator, contender.estimator, seed, learned),
             self.score if self.checkpoints else None,
-            shipper.ship(self.rows),
+            rows,
             neural,
             fit_limits(limits, neural),
             workers,

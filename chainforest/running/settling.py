@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from chainforest.running.format_1 import format_1_prediction
-from chainforest.running.plan import Task
+from chainforest.running.plan import Skipped, Task
 from chainforest.running.scoring import scored_record, scoring_key
 from chainforest.running.stored_fits import stored_prediction
 from reports.store.gathering import scored_task, trial_key
@@ -37,6 +37,18 @@ def settle(store: Store, task: Task) -> dict[str, Any] | None:
         return None
     store.put("tasks", task.key, scored)
     return {name: scored[name] for name in _FACTS}
+
+
+def with_stored_costly(store: Store, plan: list[Task | Skipped]) -> list[Task | Skipped]:
+    """A default that is too costly to run still shows, if all its results are stored."""
+    costly = [task.costly for task in plan if isinstance(task, Skipped) and task.costly]
+    unfinished = {task.group for task in costly if not settle(store, task)}
+    return [
+        task.costly
+        if isinstance(task, Skipped) and task.costly and task.costly.group not in unfinished
+        else task
+        for task in plan
+    ]
 
 
 def _search_is_whole(store: Store, task: Task) -> bool:

@@ -7,7 +7,8 @@ import pytest
 
 from chainforest import InputError, load_dataset
 from chainforest.data.splits import inner_splits
-from chainforest.running.plan import plan_tasks, plan_warnings
+from chainforest.running.cautions import plan_warnings
+from chainforest.running.plan import plan_tasks
 from chainforest.sources import Source, resolve_experiment
 
 

@@ -1,0 +1,38 @@
+"""Each default method's estimated time and memory, beside those of one real fit."""
+
+import time
+
+from harness import in_new_process, parser
+
+from chainforest.data import Encoder
+from chainforest.running.affording import Means
+from chainforest.running.plan import Task, plan_tasks
+from chainforest.sources import load_sources, resolve_experiment
+
+
+def first_tasks(source: str, data_dir: str | None) -> dict[str, Task]:
+    experiment = resolve_experiment(source, {})
+    plan = plan_tasks(experiment, load_sources(experiment, source, data_dir))
+    return {task.contender.name: task for task in plan[::-1] if isinstance(task, Task)}
+
+
+def fit_seconds(source: str, data_dir: str | None, method: str) -> float:
+    task = first_tasks(source, data_dir)[method]
+    data, train = task.rows.data, task.rows.train
+    encoder = Encoder(data.features, task.contender.form).fit(data.X[train], data.y[train])
+    X, start = encoder.transform(data.X[train]), time.process_time()
+    task.contender.build(task.seed, {}).fit(X, data.y[train].astype(int))
+    return time.process_time() - start
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("sources", nargs="*", default=["enron", "magic"])
+    given = arguments.parse_args()
+    print(f"{'':30}{'CPU s':>8}{'estimate':>10}{'GB':>8}{'estimate, without libraries':>30}")
+    for source in given.sources:
+        for name, task in first_tasks(source, given.data_dir).items():
+            cost = Means(task.rows.data, task.rows.train).cost(task.contender)
+            _, seconds, peak = in_new_process(fit_seconds, source, given.data_dir, name)
+            measured = f"{seconds:8.1f}{cost.seconds:10.1f}{peak:8.2f}{cost.gigabytes:30.2f}"
+            print(f"{source:15}{name:15}{measured}", flush=True)

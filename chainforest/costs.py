@@ -1,0 +1,153 @@
+"""How each method's time and memory grow with the data.
+
+The constants were fitted to fits on one core of about 3 GHz; `benchmarks/costs.py` checks them.
+They are the same on every machine, so that the same command skips the same methods everywhere.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from math import log2, sqrt
+from typing import Any
+
+Settings = Mapping[str, Any]
+
+KERNEL_ROWS = 16_000  # the most for which a stack's SVM has its kernel computed beforehand
+BLEND_CENTRES = 2500
+
+
+@dataclass(frozen=True)
+class Size:
+    """Training rows as a method gets them. `filled` is how many of a row's cells are stored.
+
+    `labels` counts the labels or classes, and `sets` the distinct label sets or classes.
+    """
+
+    rows: int
+    columns: int
+    filled: float
+    labels: int
+    sets: int
+    is_multi_label: bool
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one fit. An `obstacle` makes it a poor default whatever the numbers are."""
+
+    seconds: float = 0.0
+    gigabytes: float = 0.0
+    obstacle: str | None = None
+
+    def __add__(self, other: "Cost") -> "Cost":
+        seconds, gigabytes = self.seconds + other.seconds, self.gigabytes + other.gigabytes
+        return Cost(seconds, gigabytes, self.obstacle or other.obstacle)
+
+    def repeated(self, times: float) -> "Cost":
+        return replace(self, seconds=self.seconds * times)
+
+
+CostModel = Callable[[Size, Settings], Cost]
+
+
+def free(size: Size, settings: Settings) -> Cost:
+    return Cost()
+
+
+def linear(size: Size, settings: Settings) -> Cost:
+    """Rows × stored cells × labels."""
+    cells = size.rows * (size.filled + 10)
+    return Cost(1e-7 * cells * size.labels, 2e-8 * cells + 8e-9 * size.columns * size.labels)
+
+
+def logistic_chain(size: Size, settings: Settings) -> Cost:
+    """As `linear`, with the labels as further columns."""
+    return linear(replace(size, filled=size.filled + size.labels / 2), settings)
+
+
+def boosting(size: Size, settings: Settings) -> Cost:
+    """Labels × (rows × stored cells + columns), for some hundreds of rounds."""
+    models = size.labels if size.is_multi_label or size.labels > 2 else 1
+    each = 2e-6 * size.rows * (size.filled + 20) + 1e-3 * size.columns
+    return Cost(models * each, 1e-8 * size.rows * (size.filled + 3 * models))
+
+
+def svm(size: Size, settings: Settings) -> Cost:
+    """Rows² × stored cells, and a pair of classes costs too."""
+    per_pair_of_rows = 1e-8 + 1e-9 * size.filled * (10 if size.filled < size.columns else 1)
+    seconds = size.rows**2 * per_pair_of_rows * sqrt(size.sets - 1) / 2 + 1e-5 * size.sets**2
+    return Cost(seconds, 0.2 + 2e-8 * size.rows * (size.filled + size.sets))
+
+
+def network(size: Size, settings: Settings) -> Cost:
+    """A network for each label: epochs × rows × labels, and each step updates every column."""
+    return _epochs(size, settings, 2e-3, 4e-7)
+
+
+def recurrent(size: Size, settings: Settings) -> Cost:
+    """As `network`, with a few recurrent steps for each label."""
+    return _epochs(size, settings, 5e-3, 1.5e-6)
+
+
+def forest(size: Size, settings: Settings) -> Cost:
+    """Trees × rows × (log rows × √columns + classes). Every node keeps a count for each class."""
+    trees = settings["n_estimators"] * (settings.get("folds") or 1)
+    nodes = min(1.2 * size.rows, 2.0 ** min((settings.get("max_depth") or 60) + 1, 60))
+    return Cost(trees * _tree_seconds(size), 1e-9 * trees * nodes * (20 + 4 * size.sets))
+
+
+def cascade(size: Size, settings: Settings) -> Cost:
+    """About three layers of forests, and as many again to choose the depth."""
+    layer = forest(size, settings)
+    return Cost(4.5 * layer.seconds, 3 * layer.gigabytes)
+
+
+def stack(size: Size, settings: Settings) -> Cost:
+    """A forest, and a meta-learner on its votes or on their matrices."""
+    trees, rows = settings["n_estimators"], size.rows
+    width = size.sets * (trees if settings["features"] == "trees" else trees * (trees + 1) / 2)
+    votes = forest(size, settings) + Cost(2e-8 * rows * width, 4e-9 * rows * width)
+    if settings["meta"] in ("mlp", "cnn"):
+        return votes + Cost(settings["epochs"] * rows * (3e-5 + 2e-8 * width))
+    if settings["meta"] == "knn":
+        return votes + Cost(1e-11 * rows**2 * width)
+    if rows <= KERNEL_ROWS:
+        return votes + Cost(rows**2 * (2e-8 + 4e-11 * width), 8e-9 * rows**2)
+    obstacle = f"past {KERNEL_ROWS:,} training rows, its SVM computes each kernel value singly"
+    return votes + Cost(2e-9 * rows**2 * width, 1.6e-8 * rows * width, obstacle)
+
+
+def powerset_trees(size: Size, settings: Settings) -> Cost:
+    """As `forest`, with the label sets as classes. Only the tree that is growing is that large."""
+    trees = settings["n_estimators"]
+    return Cost(trees * _tree_seconds(size), 1e-9 * size.rows * (30 * size.sets + 50 * trees))
+
+
+def relevance_forest(size: Size, settings: Settings) -> Cost:
+    """A forest for each label. Sparse rows give shallower trees."""
+    trees = settings["n_estimators"] * size.labels
+    each = _tree_seconds(replace(size, sets=2)) * (0.35 if size.filled < size.columns else 2)
+    return Cost(trees * each, 1e-8 * trees * size.rows / sqrt(size.labels))
+
+
+def blend(size: Size, settings: Settings) -> Cost:
+    """Its members, fitted once on all rows and on up to four folds of a small table."""
+    centres = min(size.rows, BLEND_CENTRES)
+    kernel = Cost(size.rows * centres * (1e-9 * size.filled + 5e-11 * centres), 0.2)
+    if size.is_multi_label:
+        members = powerset_trees(size, settings) + recurrent(size, settings) + kernel.repeated(2)
+    else:
+        members = forest(size, {**settings, "folds": 1}) + linear(size, settings) + kernel
+    return members.repeated(1 + 0.75 * min(4, max(1, 12_000 / size.rows)))
+
+
+def _tree_seconds(size: Size) -> float:
+    per_row = 2e-8 * log2(size.rows) * (sqrt(size.columns) + 2) + 6e-8 * size.sets
+    return 1e-3 + size.rows * per_row
+
+
+def _epochs(size: Size, settings: Settings, per_step: float, per_cell: float) -> Cost:
+    steps = size.rows / min(max(size.rows / 20, 32), 256)
+    epoch = steps * (per_step + 1.3e-6 * size.columns)
+    epoch += size.rows * (per_cell * size.labels + 2e-8 * size.filled)
+    memory = 0.4 + 1e-8 * size.rows * (size.filled + size.labels) + 2e-5 * size.columns
+    return Cost(settings["epochs"] * settings["n_networks"] * epoch, memory)

@@ -1,0 +1,140 @@
+"""The input that each method gets, and the defaults that are too costly to run."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_wine
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import chainforest
+from chainforest import costs
+from chainforest.data import Dataset, Feature
+from chainforest.methods import METHODS
+from chainforest.running import affording, shipping
+from chainforest.running.plan import Skipped
+from stacking.distance_learners import MOST_KERNEL_ROWS
+from tests.chainforest.test_planning import planned
+
+TOPICS = {"card": "lost my card", "loan": "want a new loan", "fees": "why this charge"}
+
+
+def noise(rows, labels=None):
+    random = np.random.default_rng(0)
+    X, features = random.normal(size=(rows, 20)).astype(np.float32), (Feature(""),) * 20
+    if labels is None:
+        return Dataset("noise", "multi-class", X, np.arange(rows) % 2, features, ("a", "b"))
+    Y = (random.random((rows, labels)) < 0.05).astype(np.uint8)
+    return Dataset("noise", "multi-label", X, Y, features, tuple(map(str, range(labels))))
+
+
+def skipped(data):
+    plan, _ = planned(data, methods=None, holdout=0.2)
+    return {task.method: task.reason for task in plan if isinstance(task, Skipped)}
+
+
+def test_every_method_states_a_cost_that_grows_with_the_rows():
+    small = costs.Size(2000, 50, 50, 5, 5, is_multi_label=False)
+    assert costs.KERNEL_ROWS == MOST_KERNEL_ROWS
+    for method in (m for m in METHODS if m.name != "majority" and not m.extra):
+        settings = method.estimator_class()(**method.params).get_params()
+        less, more = (method.cost(replace(small, rows=n), settings) for n in (2000, 200_000))
+        assert 0 < less.seconds * 5 < more.seconds, method.name
+        assert 0 < less.gigabytes < more.gigabytes, method.name
+
+
+def test_only_defaults_that_are_out_of_proportion_are_skipped():
+    assert skipped(noise(19_000)) == skipped(noise(3000, labels=20)) == {}
+    assert "past 16,000 training rows" in skipped(noise(21_000))["svm-trees"]
+    large = skipped(noise(150_000, labels=20))
+    assert "one fit would take about" in large["powerset-svm"]
+    assert not {"linear", "lightgbm", "chain-lr", "majority"} & set(large)
+
+
+def test_a_costly_method_that_is_named_runs_on_all_rows_after_a_warning():
+    (task,), warnings = planned(noise(21_000), methods="svm-trees", holdout=0.2)
+    assert len(task.rows.train) == 16_800
+    assert "svm-trees runs as asked, but past 16,000 training rows" in warnings[0]
+
+
+def test_a_skipped_default_is_a_row_until_its_results_are_stored(
+    shared_ray, tmp_path, monkeypatch, capsys
+):
+    cheap = [m for m in METHODS if m.name in ("forest", "majority")]
+    monkeypatch.setattr("chainforest.running.plan.METHODS", cheap)
+    monkeypatch.setattr(affording, "MOST_SECONDS", 0.1)
+
+    def forest_row(**options):
+        run = chainforest.run(noise(40), tmp_path, holdout=0.5, **options)
+        return run.results.set_index("method").loc["forest"]
+
+    row = forest_row()
+    assert row["status"] == "skipped"
+    assert f"Skipped: forest on noise: {row['error']}" in capsys.readouterr().err
+    assert row["error"] in (tmp_path / "report.html").read_text()
+    assert forest_row(methods="forest")["accuracy"] == forest_row()["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("method", "is_warned"),
+    [
+        ("sklearn.svm:SVC", True),
+        (CalibratedClassifierCV(KNeighborsClassifier()), True),
+        ({"method": "sklearn.svm:SVC", "input": "scaled"}, False),
+        ({"method": "sklearn.svm:SVC", "input": "dense"}, False),
+        (make_pipeline(StandardScaler(), SVC()), False),
+        (ExtraTreesClassifier(), False),
+    ],
+)
+def test_a_scale_sensitive_estimator_on_raw_columns_gets_a_warning(method, is_warned):
+    wine = chainforest.load_dataset(*load_wine(return_X_y=True))
+    assert ('input = "scaled"' in "".join(planned(wine, methods=[method])[1])) == is_warned
+    assert not planned(noise(200), methods=[method])[1]
+
+
+def test_scaled_input_is_what_is_scored_and_exported(shared_ray, tmp_path):
+    X, y = load_wine(return_X_y=True)
+    methods = [{"method": "sklearn.svm:SVC", "name": f, "input": f} for f in ("dense", "scaled")]
+    run = chainforest.run(chainforest.load_dataset(X, y), tmp_path, methods=methods, holdout=0.5)
+    assert run.leaderboard["method"].tolist() == ["scaled", "dense"]
+    assert run.leaderboard["score"].diff().iloc[1] < -0.2
+    chainforest.export(run.path, tmp_path / "model", trust_code=True)
+    assert (chainforest.load_model(tmp_path / "model").predict(X).iloc[:, 0] == y).mean() > 0.98
+
+
+def test_text_is_encoded_once_for_a_splits_methods(shared_ray, tmp_path, monkeypatch):
+    class Picky(DummyClassifier):
+        def fit(self, X, y):
+            assert sparse.issparse(X) == (self.constant == "sparse")
+            return super().fit(X, y)
+
+    topics = np.resize(list(TOPICS), 90)
+    texts = [f"hello {n} times, {TOPICS[topic]} please" for n, topic in enumerate(topics)]
+    data = chainforest.load_dataset(pd.DataFrame({"text": texts, "topic": topics}), target="topic")
+    methods = [
+        {"method": "forest", "params": {"n_estimators": 10}, "space": {}},
+        {"name": "dense", "method": Picky(constant="dense")},
+        {"name": "sparse", "method": Picky(constant="sparse"), "input": "sparse"},
+    ]
+    encoded, encode = [], shipping.Shipper._encode
+
+    def counted(self, pool, rows, forms):
+        encoded.append(forms)
+        return encode(self, pool, rows, forms)
+
+    monkeypatch.setattr(shipping.Shipper, "_encode", counted)
+    run = chainforest.run(data, tmp_path / "run", methods=methods, folds=3)
+    assert set(run.results["status"]) == {"ok"}
+    assert encoded == [["dense", "sparse", "words"]] * 3
+    assert run.leaderboard.loc[0, ["method", "score"]].tolist() == ["forest", 1]
+    chainforest.export(run.path, tmp_path / "model")
+    answer = chainforest.load_model(tmp_path / "model").predict({"text": "I want a new loan"})
+    assert answer["topic"].tolist() == ["loan"]
