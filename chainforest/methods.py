@@ -60,6 +60,14 @@ def _class_method(name: str, estimator: str, summary: str, **options: Any) -> Me
     return Method(name, MULTI_CLASS, f"stacking:{estimator}Classifier", summary, **options)
 
 
+def _for_both_kinds(name: str, estimator: str, summary: str, **options: Any) -> tuple[Method, ...]:
+    module, own = f"chainforest.standard.{estimator}".split(":")
+    return (
+        Method(name, MULTI_LABEL, f"{module}:MultiLabel{own}", f"{summary}, per label", **options),
+        Method(name, MULTI_CLASS, f"{module}:{own}", summary, **options),
+    )
+
+
 _FEATURES = {
     "mean": "x and the mean probabilities",
     "trees": "every tree's vote",
@@ -104,6 +112,14 @@ METHODS = (
     ),
     _class_method(
         "forest", "Forest", "200 full-depth extra trees", default=True, cost=costs.forest
+    ),
+    *_for_both_kinds(
+        "linear",
+        "linear:LinearClassifier",
+        "Logistic regression or a linear SVM",
+        default=True,
+        text_input="sparse",
+        cost=costs.linear,
     ),
     *(
         _class_method(

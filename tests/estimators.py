@@ -2,6 +2,13 @@
 
 import tracemalloc
 
+# Given these, a method searches for no setting of its own. Its own tests cover that search.
+SETTLED = {"linear": {"C": 1.0}}
+
+
+def quick_params(method):
+    return {**method.params, **SETTLED.get(method.name, {})}
+
 
 def shrunk(estimator, settings):
     """Apply each setting wherever the estimator, or one inside it, has a parameter of that name."""

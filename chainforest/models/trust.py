@@ -22,6 +22,9 @@ OURS = {
     "chainforest.portable.prior": {"Prior"},
     "chainforest.portable.svm": {"Duels"},
     "chainforest.portable.trees": {"Trees"},
+    "chainforest.standard.linear": {"LinearClassifier", "MultiLabelLinearClassifier"},
+    "chainforest.standard.lines": {"Lines"},
+    "chainforest.standard.scaling": {"ColumnScaler"},
     "rbcc.baselines": {
         "LogisticChainClassifier",
         "MajorityLabelSetClassifier",

@@ -1,0 +1,82 @@
+"""Linear SVMs, one for each label, with margins turned into log odds."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import optimize, sparse
+from scipy.special import expit, logit
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+from chainforest.standard.lines import Lines, pieces
+from chainforest.standard.probes import Probes
+from chainforest.standard.validation import descend
+
+FACTOR, STEPS = 3.0, 4
+# The best C falls as the rows and their length grow. The search starts at this sum of C·‖x‖².
+FIRST_WEIGHT = 6000.0
+# What calibration assumes without evidence: the weights of `_terms`.
+USUAL_CURVE = np.array([8.0, 4.0, 4.0, 0.0, 0.0])
+LEAST_SLOPE = 0.01  # so that a machine's order of the rows stands
+
+
+def calibrated_machines(X: Any, Y: np.ndarray, C: float | None, seed: int) -> tuple[Lines, float]:
+    """A line for each label, and the `C` of them all.
+
+    All labels share one curve from the margin and the label's frequency to the log odds. It is
+    fitted on held-out rows of a few, so a rare label borrows from the rest and many labels cost
+    no more than a few.
+    """
+    probes = Probes(X, Y, seed)
+
+    @cache
+    def calibration(C: float) -> tuple[np.ndarray, float]:
+        terms, truth = [np.empty((0, len(USUAL_CURVE)))], [np.empty(0)]
+        for X_train, y, X_held, y_held in probes:
+            weights, intercept = _machine(X_train, y, C, seed)
+            terms.append(_terms(X_held @ weights + intercept, logit(y.mean())))
+            truth.append(y_held)
+        return _curve(np.concatenate(terms), np.concatenate(truth))
+
+    if C is None:
+        values = X.data if sparse.issparse(X) else X.ravel()
+        first = min(1.0, FIRST_WEIGHT / (values @ values + 1))
+        C = descend(lambda C: calibration(C)[1], first, FACTOR, STEPS) if probes else first
+    weights, intercepts = np.empty((X.shape[1], Y.shape[1]), np.float32), np.empty(Y.shape[1])
+    for label, y in enumerate(Y.T):
+        weights[:, label], intercepts[label] = _machine(X, y, C, seed)
+    *slopes, by_odds, offset = calibration(C)[0]
+    return Lines(weights, intercepts, np.array(slopes), by_odds * logit(Y.mean(axis=0)) + offset), C
+
+
+def _machine(X: Any, y: np.ndarray, C: float, seed: int) -> tuple[np.ndarray, float]:
+    # The dual solver suits sparse rows, and is then as accurate as it gets within a few passes.
+    is_dual = sparse.issparse(X) or X.shape[0] < X.shape[1]
+    machine = LinearSVC(
+        C=C, dual=is_dual, tol=0.3 if is_dual else 1e-3, max_iter=200, random_state=seed
+    )
+    with warnings.catch_warnings(), config_context(assume_finite=True):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        machine.fit(X, y)
+    return machine.coef_[0], machine.intercept_[0]
+
+
+def _terms(margins: np.ndarray, odds: float) -> np.ndarray:
+    """The log odds are a weighted sum of these. `odds` are those of the label among all rows."""
+    return np.column_stack([pieces(margins), np.tile([odds, 1], (len(margins), 1))])
+
+
+def _curve(terms: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, float]:
+    """The likeliest weights under a normal prior about the usual ones, and their loss."""
+
+    def loss(curve: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, away = terms @ curve, curve - USUAL_CURVE
+        value = (np.logaddexp(0, logits) - truth * logits).sum() + away @ away / 8
+        return value, (expit(logits) - truth) @ terms + away / 4
+
+    bounds = [(LEAST_SLOPE, None)] * 3 + [(None, None)] * 2
+    found = optimize.minimize(loss, USUAL_CURVE, jac=True, method="L-BFGS-B", bounds=bounds)
+    return found.x, float(found.fun)

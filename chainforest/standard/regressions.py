@@ -1,0 +1,64 @@
+"""Logistic regressions, with the penalty that gives the least log loss on held-out rows."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+
+from chainforest.portable.logistic import Logistic, logistic_regression
+from chainforest.standard.lines import Lines
+from chainforest.standard.probes import ENOUGH_ROWS, N_FOLDS, Probes
+from chainforest.standard.validation import descend, stratified_folds
+
+FIRST_C, FACTOR, STEPS = 0.3, 4.0, 5
+MOST_ITERATIONS = 300
+
+
+def multinomial_regression(
+    X: Any, y: np.ndarray, C: float | None, seed: int
+) -> tuple[Lines, float]:
+    """The fitted lines, and their `C`. `y` holds each of the classes 0, 1, … at least once."""
+    if C is None:
+        folds = stratified_folds(y, N_FOLDS, ENOUGH_ROWS, seed)
+        C = _best_penalty(lambda: ((X[train], y[train], X[held], y[held]) for train, held in folds))
+    return _joined([_fitted(X, y, C)]), C
+
+
+def label_regressions(X: Any, Y: np.ndarray, C: float | None, seed: int) -> tuple[Lines, float]:
+    """A line for each label, and the `C` of them all."""
+    if C is None:
+        C = _best_penalty(Probes(X, Y, seed).__iter__)
+    return _joined([_fitted(X, y, C) for y in Y.T]), C
+
+
+def _joined(regressions: list[Logistic]) -> Lines:
+    weights = np.hstack([own.coefficients.T for own in regressions], dtype=np.float32)
+    return Lines(np.ascontiguousarray(weights), np.hstack([own.intercepts for own in regressions]))
+
+
+def _best_penalty(problems: Callable[[], Iterable[tuple[Any, ...]]]) -> float:
+    latest: dict[int, Logistic] = {}
+
+    def log_loss(C: float) -> float:
+        total = 0.0
+        for place, (X, y, X_held, y_held) in enumerate(problems()):
+            latest[place] = _fitted(X, y, C, latest.get(place))
+            given = latest[place].predict_proba(X_held)[np.arange(len(y_held)), y_held]
+            total -= np.log(given + 1e-6).clip(max=0).sum()
+        return total
+
+    return descend(log_loss, FIRST_C, FACTOR, STEPS)
+
+
+def _fitted(X: Any, y: np.ndarray, C: float, start: Logistic | None = None) -> Logistic:
+    regression = logistic_regression(C, max_iter=MOST_ITERATIONS, warm_start=True)
+    if start:
+        regression.coef_, regression.intercept_ = start.coefficients, start.intercepts
+    with warnings.catch_warnings(), config_context(assume_finite=True):
+        # Only a weak penalty takes that long, and then stopping early acts as a stronger one.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return Logistic.of(regression.fit(X, y))
