@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -28,9 +28,41 @@ class TextFeature(Feature):
     __slots__ = ()
 
 
+class Embedder(NamedTuple):
+    """A model of sentence embeddings: its name or folder, and the SHA-256 of its files."""
+
+    source: str
+    digest: str
+    width: int
+
+
+class EmbeddedFeature(TextFeature):
+    """A text with sentence embeddings: `vectors` has a row for each of its `categories`."""
+
+    embedder: Embedder
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, text: Feature, embedder: Embedder, vectors: np.ndarray | None = None) -> Self:
+        """Without `vectors` it holds no texts either, as in a saved model."""
+        feature = cls(text.name, () if vectors is None else text.categories)
+        feature.embedder = embedder
+        feature.vectors = np.empty((0, embedder.width), np.float32) if vectors is None else vectors
+        return feature
+
+
+def embedder_of(features: Iterable[Feature]) -> Embedder | None:
+    return next((f.embedder for f in features if isinstance(f, EmbeddedFeature)), None)
+
+
 def plain_features(features: Iterable[Feature]) -> list[tuple[Any, ...]]:
     """The features for JSON, which would not tell a text from a category."""
-    return [(*f, "text") if isinstance(f, TextFeature) else f for f in features]
+    return [_plain_text(f) if isinstance(f, TextFeature) else f for f in features]
+
+
+def _plain_text(text: TextFeature) -> tuple[Any, ...]:
+    # The model stands for its vectors, whose rounding depends on the device.
+    return (*text, "text", *([text.embedder.digest] if isinstance(text, EmbeddedFeature) else []))
 
 
 def features_from(plain: Iterable[Sequence[Any]]) -> tuple[Feature, ...]:

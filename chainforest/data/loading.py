@@ -15,6 +15,7 @@ from chainforest.data import catalogue
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import resolve
 from chainforest.data.checks import find_warnings
+from chainforest.data.columns.embeddings.vectors import with_embeddings
 from chainforest.data.columns.features import (
     columns_except,
     feature_columns,
@@ -119,6 +120,10 @@ def load_dataset(
     warn_of_idle_renames(
         [(part.outcome_table, part.outcome.columns[0]) for part in loaded], reading
     )
+    if reading.embeddings:
+        kept_in = catalogue.cache_folder(data_dir) / "embeddings"
+        features = with_embeddings(dataset.features, reading.embeddings, kept_in)
+        dataset = replace(dataset, features=features)
     noted = [w for part in loaded for t in (part.table, part.outcome_table) for w in t.warnings]
     return replace(dataset, warnings=tuple(dict.fromkeys(noted + find_warnings(dataset))))
 

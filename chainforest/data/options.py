@@ -1,6 +1,7 @@
 """The options that settle what a file leaves ambiguous."""
 
 # ruff: noqa: RUF009
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -40,6 +41,7 @@ class ReadOptions:
     letter_case: str | None = _flag("'merge' or 'keep' values that differ only in letter case.")
     rename_classes: dict[str, str] | str | None = _flag("Classes or tags: 'OLD -> NEW, …'.")
     unlabelled: str | None = _flag("'drop' or 'refuse' rows whose class or labels are missing.")
+    embeddings: str | None = _flag("A sentence-transformers model for text: its name or folder.")
 
     def __post_init__(self) -> None:
         for name in ("delimiter", "decimal", "tag_separator"):
@@ -51,6 +53,13 @@ class ReadOptions:
         object.__setattr__(self, "rename_classes", _as_renames(self.rename_classes))
         if self.unlabelled not in (None, "drop", "refuse"):
             raise InputError(f"--unlabelled takes 'drop' or 'refuse', not {self.unlabelled!r}.")
+        if isinstance(self.embeddings, os.PathLike):
+            object.__setattr__(self, "embeddings", os.fspath(self.embeddings))
+        if not isinstance(self.embeddings, str | None) or self.embeddings == "":
+            raise InputError(
+                "--embeddings takes a model's folder or its name, such as "
+                f"sentence-transformers/all-MiniLM-L6-v2, not {self.embeddings!r}."
+            )
         if self.sheet is not None:
             object.__setattr__(self, "sheet", str(self.sheet))
         delimiter = self.delimiter

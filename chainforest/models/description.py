@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationEr
 
 from chainforest.data import FORMS, Conventions
 from chainforest.data.conventions import KEPT_OPTIONS
+from chainforest.data.dataset import Embedder
 from chainforest.data.options import ReadOptions
 from chainforest.errors import InputError
 
@@ -46,6 +47,7 @@ class Description(BaseModel, strict=True, frozen=True):
     score_in_run: dict[str, float | None] = {}
     decision: dict[str, Any] | None = None
     text_columns: tuple[NonNegativeInt, ...] = ()
+    embeddings: Embedder | None = None
     form: str = "dense"
     encoding_revision: int = 1
     checksums: dict[str, int] | None = None

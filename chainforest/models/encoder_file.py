@@ -12,6 +12,7 @@ from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, text_columns
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
+from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.models.description import Description, DescriptionError
 
 
@@ -21,9 +22,11 @@ def without_texts(features: tuple[Feature, ...]) -> tuple[Feature, ...]:
 
 def encoder_fields(encoder: Encoder) -> dict[str, Any]:
     """The encoder's part of model.json. It holds no training text."""
+    embedder = embedder_of(encoder.features)
     return {
         "features": without_texts(encoder.features),
         "text_columns": text_columns(encoder.features),
+        "embeddings": embedder and embedder._asdict(),
         "form": encoder.form,
         "encoding_revision": ENCODING_REVISION,
     }
@@ -46,7 +49,8 @@ def read_encoder(described: Description, content: bytes) -> Encoder:
     for column in described.text_columns:
         if column >= len(features) or features[column].categories != ():
             raise DescriptionError("'text_columns' and 'features' differ on which are text")
-        features[column] = TextFeature(*features[column])
+        text, embedder = TextFeature(*features[column]), described.embeddings
+        features[column] = EmbeddedFeature.of(text, embedder) if embedder else text
     encoder = Encoder(features, form := described.form)
     with np.load(io.BytesIO(content), allow_pickle=False) as file:
         arrays = dict(file)

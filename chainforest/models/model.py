@@ -1,5 +1,7 @@
 """A fitted method with its preprocessing and its label names."""
 
+import copy
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +11,8 @@ import pandas as pd
 from sklearn.utils import gen_batches
 
 from chainforest.data import Conventions, Encoder, read_rows
+from chainforest.data.columns.embeddings.vectors import moved
+from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.errors import InputError
 from chainforest.models.encoder_file import without_texts
 from cluster import responses
@@ -78,9 +82,23 @@ class Model:
         X, features = read_rows(
             source, without_texts(self.encoder.features), self.conventions, **reading
         )
+        encoder = self._encoder_for(reading.get("embeddings"))
         blocks = gen_batches(X.shape[0], ROWS_AT_ONCE)
-        encoded = (self.encoder.transform(X[rows], features) for rows in blocks)
+        encoded = (encoder.transform(X[rows], features) for rows in blocks)
         return np.concatenate([compute(block) for block in encoded])
+
+    def _encoder_for(self, embeddings: Any) -> Encoder:
+        """`embeddings` says where the embedding model is now, if not where it was in training."""
+        if embeddings is None:
+            return self.encoder
+        if (embedder := embedder_of(self.encoder.features)) is None:
+            raise InputError("This model was trained without embeddings. Leave out --embeddings.")
+        embedder, encoder = moved(embedder, os.fspath(embeddings)), copy.copy(self.encoder)
+        encoder.features = tuple(
+            EmbeddedFeature.of(f, embedder) if isinstance(f, EmbeddedFeature) else f
+            for f in encoder.features
+        )
+        return encoder
 
 
 def _frame(values: np.ndarray, columns: tuple[str, ...], source: Any) -> pd.DataFrame:

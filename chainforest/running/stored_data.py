@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data import Conventions, Dataset
-from chainforest.data.dataset import features_from
+from chainforest.data.dataset import EmbeddedFeature, Embedder, embedder_of, features_from
 from chainforest.errors import InputError
 from reports.store.folder import RunFolder
 
@@ -26,6 +26,9 @@ def store_dataset(folder: RunFolder, data: Dataset) -> None:
         arrays["X"] = data.X
     if data.groups is not None:
         arrays["groups"] = data.groups
+    for column, feature in enumerate(data.features):
+        if isinstance(feature, EmbeddedFeature):
+            arrays[f"vectors.{column}"] = feature.vectors
     with folder.location.writing(name) as stream:
         if not stream.seekable():
             np.savez(buffer := io.BytesIO(), **arrays)  # type: ignore[arg-type]
@@ -48,14 +51,21 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
     if X is None:
         X = sparse.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=shape)
     groups = arrays.get("groups")
-    target, conventions = _stored_notes(folder, name)
-    described = (features_from(features), tuple(labels), target, groups, train_rows)
+    target, conventions, source = _stored_notes(folder, name)
+    known = list(features_from(features))
+    for column, plain in enumerate(features):
+        if (vectors := arrays.get(f"vectors.{column}")) is not None:
+            embedder = Embedder(source, plain[-1], vectors.shape[1])
+            known[column] = EmbeddedFeature.of(known[column], embedder, vectors)
+    described = (tuple(known), tuple(labels), target, groups, train_rows)
     return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions)
 
 
 def _store_notes(folder: RunFolder, data: Dataset) -> None:
     """What is outside the fingerprint, and so may differ between data sets that share a copy."""
     content = {"target": data.target, "conventions": asdict(data.conventions)}
+    if embedder := embedder_of(data.features):
+        content["embeddings"] = embedder.source
     notes = json.dumps({**content, "checksum": _checksum(content)}).encode()
     name = _notes_name(data.name)
     if not folder.location.exists(name) or folder.location.read(name) != notes:
@@ -63,12 +73,12 @@ def _store_notes(folder: RunFolder, data: Dataset) -> None:
             stream.write(notes)
 
 
-def _stored_notes(folder: RunFolder, dataset: str) -> tuple[str | None, Conventions]:
+def _stored_notes(folder: RunFolder, dataset: str) -> tuple[str | None, Conventions, str]:
     try:
         notes = json.loads(folder.location.read(_notes_name(dataset)))
         if notes.pop("checksum", None) not in (None, _checksum(notes)):  # format 1 has none
             raise ValueError("their checksum differs")
-        return notes["target"], Conventions(**notes["conventions"])
+        return notes["target"], Conventions(**notes["conventions"]), notes.get("embeddings", "")
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"The run's notes on how {dataset} was read are missing or damaged ({error}). "

@@ -6,12 +6,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
+from chainforest.data.columns.embeddings.vectors import embed
 from chainforest.data.columns.encoding.frames import FrameColumns
 from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, dense_columns, text_columns
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
-from chainforest.data.dataset import Feature
+from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature
 from chainforest.errors import InputError, suggestion
 
 FORMS = ("dense", "scaled", "sparse", "words", "frame")
@@ -35,8 +36,9 @@ class Encoder:
     - `words`: as `dense`, but text is a few thousand telling n-grams, and makes the whole CSR.
     - `frame`: a data frame that keeps categories and gaps. Text is as in `dense`.
 
-    Sparse X gives CSR in every form. What is learned is plain arrays, in `plain_`, `frame_` and
-    `scaling_`, and by text column in `ngrams_`, `selections_` and `projections_`.
+    In every form, a text's sentence embeddings follow its own columns, and sparse X gives CSR.
+    What is learned is plain arrays, in `plain_`, `frame_` and `scaling_`, and by text column in
+    `ngrams_`, `selections_` and `projections_`.
     """
 
     def __init__(self, features: Sequence[Feature], form: str = "dense") -> None:
@@ -123,7 +125,12 @@ class Encoder:
 
     def _text_blocks(self, rows: "_Rows") -> list[Any]:
         block = {"sparse": self._tfidf, "words": self._words}.get(self.form, self._projected)
-        return [block(rows, column) for column in self.ngrams_]
+        blocks = []
+        for column in self.ngrams_:
+            blocks.append(block(rows, column))
+            if isinstance(feature := self.features[column], EmbeddedFeature):
+                blocks.append(rows.embeddings(column, feature.embedder))
+        return blocks
 
     def _tfidf(self, rows: "_Rows", column: int) -> Any:
         ngrams = self.ngrams_[column]
@@ -183,6 +190,21 @@ class _Rows:
     def texts(self, column: int) -> list[str]:
         known = self.features[column].categories or ()
         return [known[code] if code >= 0 else "" for code in self.codes(column).tolist()]
+
+    def embeddings(self, column: int, embedder: Embedder) -> np.ndarray:
+        """A blank's are zeros."""
+        return self.once(("embeddings", column), lambda: self._embedded(column, embedder))
+
+    def _embedded(self, column: int, embedder: Embedder) -> np.ndarray:
+        feature, codes = self.features[column], self.codes(column)
+        block, filled = np.zeros((len(codes), embedder.width), np.float32), codes >= 0
+        if isinstance(feature, EmbeddedFeature) and feature.embedder.digest == embedder.digest:
+            block[filled] = feature.vectors[codes[filled]]
+        else:
+            used, places = np.unique(codes[filled], return_inverse=True)
+            known = feature.categories or ()
+            block[filled] = embed(embedder, [known[code] for code in used])[places]
+        return block
 
 
 def _sparse_join(blocks: list[Any]) -> Any:
