@@ -8,6 +8,7 @@ from scipy import sparse
 SPARSE_BELOW_DENSITY = 0.1
 # Single precision ends at 3.4e38. This leaves room for a weighted sum of a row's features.
 LARGEST = np.float32(1e30)
+HALF = np.float32(0.5)
 
 
 class FeatureScaler:
@@ -47,7 +48,7 @@ class FeatureScaler:
     def transform(self, X: Any) -> Any:
         X, centre, scale = X[:, self.columns], self.centre, self.scale
         if np.abs(centre).max() > LARGEST:  # the difference of two halves cannot overflow
-            X, centre, scale = X * np.float32(0.5), centre / 2, scale / 2
+            X, centre, scale = X * HALF, centre * HALF, scale * HALF
         with np.errstate(over="ignore"):
             if self.keep_sparse:
                 X = _sparse_scaled(X, centre, scale)
