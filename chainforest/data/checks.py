@@ -1,16 +1,20 @@
 """Warnings about data that loads, but would make the scores mislead."""
 
 import re
+import shlex
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
+from chainforest.data.columns.target_copies import find_copies
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.data.spelling import listed, quoted
 
 _RARE = 5
+_MOST_COPIES = 20
 _SAMPLE_ROWS = 2000
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid)$|^id |^(index|idx|row|row (no|number)|unnamed 0)$")
 _TIME_NAME = re.compile(r"(^| )(timestamp|time stamp|datetime|date)( |$)|^time$|ed at$")
@@ -24,6 +28,7 @@ def find_warnings(dataset: Dataset) -> list[str]:
     outcome = _constant_labels if dataset.kind == "multi-label" else _rare_classes
     return [
         *_suspect_features(dataset),
+        *_copies_of_the_target(dataset),
         *outcome(dataset),
         *_duplicate_rows(dataset),
         *_shared_groups(dataset),
@@ -76,6 +81,19 @@ def _problem(feature: Feature, values: np.ndarray) -> str | None:
     if len(categories) > MAX_ONE_HOT:
         return f"has {len(categories)} categories, and at most {MAX_ONE_HOT} of them are used."
     return None
+
+
+def _copies_of_the_target(dataset: Dataset) -> Iterator[str]:
+    for column, labels in islice(find_copies(dataset), _MOST_COPIES):
+        name = dataset.features[column].name
+        given = "the target"
+        if dataset.kind == "multi-label":
+            given = f"the label {listed([dataset.labels[label] for label in labels])}"
+        remedy = f" with --drop {shlex.quote(name)}" if name else ""
+        yield (
+            f"Column {quoted(name or str(column + 1))} gives {given} away, so the scores will be "
+            f"too good. Unless new rows will have it, leave it out{remedy}."
+        )
 
 
 def _rare_classes(dataset: Dataset) -> Iterator[str]:

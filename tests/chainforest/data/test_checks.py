@@ -11,7 +11,7 @@ CLASSES = np.arange(ROWS) % 2
 
 def test_clean_data_gives_no_warning():
     frame = pd.DataFrame(
-        {"width": NOISE, "valid": NOISE, "id": 1 - CLASSES, "reaction_time": NOISE}
+        {"width": NOISE, "valid": NOISE, "id": NOISE > 0.5, "reaction_time": NOISE}
     )
     assert load_dataset(frame, CLASSES).warnings == ()
 
