@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from chainforest.data.formats.arff import ArffReader, looks_like_arff
-from chainforest.data.formats.binary_file import binary_format
+from chainforest.data.formats.binary_file import binary_format, plain_name
 from chainforest.data.formats.delimited import read_delimited
+from chainforest.data.formats.json_records import looks_like_json, read_json
 from chainforest.data.formats.libsvm import looks_like_libsvm, read_libsvm
 from chainforest.data.formats.npz import read_npz
 from chainforest.data.formats.objects import read_object
@@ -45,7 +46,9 @@ def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
         case "npz":
             return read_npz(path)
     file = open_text(path, options.encoding)
-    if looks_like_arff(file) or path.name.lower().endswith((".arff", ".arff.gz")):
+    if looks_like_json(file, options):
+        return read_json(file, options, request)
+    if looks_like_arff(file) or plain_name(path).lower().endswith(".arff"):
         return ArffReader(file).read()
     if options.delimiter is None and looks_like_libsvm(file):
         return read_libsvm(file, request.features)

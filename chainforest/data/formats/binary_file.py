@@ -1,7 +1,10 @@
-"""Opening a file's bytes, gzipped or not, and telling a binary format from its content."""
+"""Opening a file's bytes, compressed or not, and telling a binary format from its content."""
 
+import bz2
 import gzip
 import io
+import lzma
+import re
 import tempfile
 import zipfile
 import zlib
@@ -16,7 +19,13 @@ from chainforest.errors import InputError
 
 Format = Literal["parquet", "xlsx", "npz"]
 
-COMPRESSION_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
+# gzip and bz2 report damage as an OSError.
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
+_OPENERS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
 _BLOCK_BYTES = 1 << 20
 
 
@@ -24,7 +33,13 @@ _BLOCK_BYTES = 1 << 20
 def decompressed(path: Path) -> Iterator[Any]:
     """By content, since browsers unpack a download and leave its name."""
     with path.open("rb") as raw:
-        yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        start = raw.peek(10)
+        yield next((read(raw) for sign, read in _OPENERS.items() if re.match(sign, start)), raw)
+
+
+def plain_name(path: Path) -> str:
+    """The file's name without the suffix of its compression."""
+    return re.sub(r"(?i)\.(gz|bz2|xz)$", "", path.name)
 
 
 def require_size(path: Path, size: int, most: int) -> None:
@@ -37,9 +52,9 @@ def binary_format(path: Path) -> Format | None:
     try:
         with decompressed(path) as stream:
             start = stream.read(5)
-    except (OSError, *COMPRESSION_ERRORS):
+    except READ_ERRORS:
         return None
-    name = path.name.lower().removesuffix(".gz")
+    name = plain_name(path).lower()
     # A CSV's first column may be called PAR1.
     if start == b"PAR1\x15" or (start[:4] == b"PAR1" and name.endswith((".parquet", ".pq"))):
         return "parquet"
@@ -65,7 +80,7 @@ def open_binary(path: Path, noun: str) -> Iterator[IO[bytes]]:
                 require_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
                 yield stream
                 return
-            # These formats are read from their end, and gzip can only go back by starting again.
+            # These formats are read from their end, and unpacking goes back by starting again.
             with tempfile.TemporaryFile() as copy:
                 while block := stream.read(_BLOCK_BYTES):
                     copy.write(block)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from chainforest.data import limits
+from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import quoted, without_zero_fraction
 from chainforest.data.table import OwnOutcome, Table, line_error
@@ -30,7 +31,7 @@ _BATCH_ROWS = 4096
 
 
 def looks_like_libsvm(file: TextFile) -> bool:
-    name = file.path.name.lower().removesuffix(".gz")
+    name = plain_name(file.path).lower()
     if name.endswith((*_SUFFIXES, ".csv", ".tsv")):
         return name.endswith(_SUFFIXES)
     for line in file.head.splitlines()[:200]:

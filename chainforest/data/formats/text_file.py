@@ -14,7 +14,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 from charset_normalizer.utils import iana_name, identify_sig_or_bom
 
 from chainforest.data import limits
-from chainforest.data.formats.binary_file import COMPRESSION_ERRORS, decompressed, require_size
+from chainforest.data.formats.binary_file import READ_ERRORS, decompressed, require_size
 from chainforest.data.table import line_error
 from chainforest.errors import InputError
 
@@ -27,7 +27,8 @@ _SIGNATURES = {
     b"%PDF-": "a PDF file",
     b"\x93NUMPY": "a single NumPy array",
 }
-_SAVE_AS = "Give the table as CSV, xlsx, Parquet, ARFF, LIBSVM or .npz."
+_SAVE_AS = "Give the table as CSV, JSON, xlsx, Parquet, ARFF, LIBSVM or .npz."
+_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[\[{]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -36,8 +37,12 @@ class TextFile:
     path: Path
     encoding: str
     head: str
-    is_all_in_head: bool
+    size: int
     warnings: tuple[str, ...]
+
+    @property
+    def is_all_in_head(self) -> bool:
+        return self.size <= _BLOCK_BYTES
 
     def lines(self) -> Iterator[str]:
         with _text(self.path, self.encoding) as text:
@@ -77,7 +82,7 @@ def open_text(path: Path, given: str | None) -> TextFile:
         "If names look wrong, give its --encoding."
     )
     is_guess = not known and encoding == "cp1252"
-    return TextFile(path, encoding, head, size <= _BLOCK_BYTES, (guess,) if is_guess else ())
+    return TextFile(path, encoding, head, size, (guess,) if is_guess else ())
 
 
 def _encoding_of(block: bytes, candidates: list[str]) -> str:
@@ -97,8 +102,10 @@ def _blocks(path: Path) -> Iterator[bytes]:
     rest = b""
     with _text(path, "latin-1") as text:
         stream: Any = text.buffer
+        # A whole JSON file may be one line.
+        ends = b"\n\r," if _JSON_START.match(stream.peek(64)) else b"\n\r"
         while block := rest + stream.read(_BLOCK_BYTES):
-            end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1 if stream.peek(1) else len(block)
+            end = max(map(block.rfind, ends)) + 1 if stream.peek(1) else len(block)
             if len(rest := block[end:]) >= limits.MAX_LINE_BYTES:
                 raise line_error(
                     path,
@@ -115,8 +122,10 @@ def _text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
     try:
         with decompressed(path) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
-    except COMPRESSION_ERRORS:
-        problem = "the gzip file is cut short or damaged. Copy it again."
+    except READ_ERRORS as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+        problem = "the compressed file is cut short or damaged. Copy it again."
         raise line_error(path, _unreadable_line(path, encoding), problem) from None
     except UnicodeError:
         raise line_error(
@@ -125,14 +134,12 @@ def _text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
             f"this is not {encoding.removesuffix('-sig').replace('_', '-')} text. The file is "
             "binary or cut short, or needs another --encoding.",
         ) from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
 def _unreadable_line(path: Path, encoding: str) -> int:
     """The first line that is too long, does not decode or is cut off."""
     line, most = 1, limits.MAX_LINE_BYTES
-    with suppress(UnicodeError, *COMPRESSION_ERRORS), decompressed(path) as stream:
+    with suppress(UnicodeError, *READ_ERRORS), decompressed(path) as stream:
         text = io.TextIOWrapper(stream, encoding, "replace", newline="")
         while 0 < len(content := text.readline(most)) < most and "\ufffd" not in content:
             line += 1
