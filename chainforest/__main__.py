@@ -1,5 +1,7 @@
 """The entry point of `chainforest` and of `python -m chainforest`."""
 
+import io
+import os
 import sys
 
 from chainforest.cli import app
@@ -7,11 +9,23 @@ from chainforest.errors import InputError
 
 
 def main() -> None:
+    _allow_any_letter()
     try:
         app(prog_name="chainforest")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _allow_any_letter() -> None:
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # Only at its start can Python change how it decodes arguments and names files.
+        os.execve(
+            sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"}
+        )
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 if __name__ == "__main__":

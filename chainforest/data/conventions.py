@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 KEPT_OPTIONS = ("missing", "decimal", "letter_case")
+ClassType = Literal[
+    "bool", "int8", "int16", "int32", "int64",
+    "uint8", "uint16", "uint32", "uint64", "float32", "float64"
+]  # fmt: skip
 
 
 class ReadingWarning(UserWarning):
@@ -26,6 +30,9 @@ class Conventions:
     headerless_outcome: list[str] = field(default_factory=list)
     # Whether a class such as '1' or 'true' is text, and not the value that it spells.
     has_text_classes: bool = False
+    # If they are not text, their NumPy type; and how they were written, where not as their names.
+    class_type: ClassType | None = None
+    class_spellings: dict[str, str] = field(default_factory=dict)
 
     def with_defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return self.options | {name: value for name, value in options.items() if value is not None}

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from chainforest.data import catalogue
 from chainforest.data.catalogue.built_in import BUILT_IN
@@ -28,9 +27,11 @@ from chainforest.data.conventions import KEPT_OPTIONS, Conventions
 from chainforest.data.dataset import Dataset, Kind
 from chainforest.data.formats import read_table
 from chainforest.data.formats.arff import split_advice
+from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.options import ReadOptions, as_list, read_options
 from chainforest.data.table import Request
 from chainforest.data.tables import headerless, parts, text_columns
+from chainforest.data.tables.class_values import class_conventions
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_idle_renames
 from chainforest.data.tables.roles import find_outcome
@@ -139,7 +140,7 @@ def _catalogue_files(entry: catalogue.Entry, data_dir: Any) -> list[Path]:
 def _name_of(path: Path | None, has_test: bool) -> str:
     if path is None:
         return "data"
-    stem = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    stem = Path(plain_name(path)).stem
     return re.sub(r"(?i)(?<=.)[-_.]train$", "", stem) if has_test else stem
 
 
@@ -166,6 +167,9 @@ def _conventions(part: Part, labels: tuple[str, ...], options: ReadOptions) -> C
     table = part.table
     mark = options.decimal or table.decimal
     outcome = part.outcome_columns_in_table if table.headerless_width else []
+    classes = {}
+    if part.outcome.form == "class":
+        classes = class_conventions(part.outcome_table, part.outcome.columns[0], labels, options)
     return Conventions(
         options={name: value for name in KEPT_OPTIONS if (value := getattr(options, name))},
         mark=mark,
@@ -175,18 +179,8 @@ def _conventions(part: Part, labels: tuple[str, ...], options: ReadOptions) -> C
         units={table.names[c]: unit for c, unit in table.units.items() if table.names[c]},
         headerless_width=headerless.filled_width(table) if table.headerless_width else None,
         headerless_outcome=[table.names[column] for column in outcome],
-        has_text_classes=part.outcome.form == "class" and _has_text_classes(part, labels),
+        **classes,
     )
-
-
-def _has_text_classes(part: Part, labels: tuple[str, ...]) -> bool:
-    column = part.outcome.columns[0]
-    kind = part.outcome_table.cells(column).type
-    # A file's 'true' should be written back as it is spelled, and not as Python's True.
-    if labels == ("false", "true"):
-        return not pa.types.is_boolean(kind)
-    is_python_text = part.table.path is None and kind in (pa.string(), pa.large_string())
-    return is_python_text or column in part.outcome_table.textual
 
 
 def _test_request(train: Dataset, group_column: list[str]) -> Request:

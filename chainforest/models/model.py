@@ -13,6 +13,7 @@ from sklearn.utils import gen_batches
 from chainforest.data import Conventions, Encoder, read_rows
 from chainforest.data.columns.embeddings.vectors import moved
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
+from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
 from chainforest.models.encoder_file import without_texts
 from cluster import responses
@@ -20,6 +21,8 @@ from reports.analysis.decisions import Decision
 from reports.analysis.outputs import Outputs
 
 ROWS_AT_ONCE = 2**16
+# In the attrs of predictions: how the training file wrote a class that Python prints otherwise.
+SPELLINGS = "spellings"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,11 @@ class Model:
         predicted = self._apply(self._decisions, source, reading).astype(np.int64)
         if self.kind == "multi-label":
             return _frame(predicted, self.labels, source)
-        return _frame(self._classes()[predicted], (self.target or "class",), source)
+        classes, written = self._classes()
+        frame = _frame(classes[predicted], (self.target or "class",), source)
+        if spellings := {str(c): w for c, w in zip(classes, written, strict=True) if str(c) != w}:
+            frame.attrs[SPELLINGS] = spellings
+        return frame
 
     def predict_proba(self, source: Any, **reading: Any) -> pd.DataFrame:
         """A column of probabilities for each label or class."""
@@ -54,14 +61,17 @@ class Model:
         probabilities = self._apply(self._probabilities, source, reading)
         return _frame(probabilities, self.labels, source)
 
-    def _classes(self) -> np.ndarray:
-        """Integers or truth values where the names spell those, so that they compare equal to y."""
-        if not self.conventions.has_text_classes:
+    def _classes(self) -> tuple[np.ndarray, list[str]]:
+        """The classes as the training column's values, and as its file spelled them."""
+        written = [self.conventions.class_spellings.get(name, name) for name in self.labels]
+        class_type = self.conventions.class_type
+        if class_type is None and not self.conventions.has_text_classes:  # as in format 1
             if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", name) for name in self.labels):
-                return np.array([int(name) for name in self.labels], dtype=np.int64)
-            if self.labels in (("false", "true"), ("False", "True")):
-                return np.array([False, True])
-        return np.array(self.labels)
+                class_type = "int64"
+            elif self.labels in (("false", "true"), ("False", "True")):
+                class_type, written = "bool", ["False", "True"]
+        values = typed_classes(written, class_type) if class_type else None
+        return np.array(written) if values is None else values, written
 
     @property
     def _target(self) -> responses.Target:

@@ -1,5 +1,6 @@
 """Write a model's predictions to a file or to standard output, and its warnings."""
 
+import io
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import pandas as pd
 from chainforest.data import ReadingWarning
 from chainforest.errors import InputError
 from chainforest.models.archive import VersionWarning
+from chainforest.models.model import SPELLINGS
 from reports.store.location import Location
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -37,6 +39,8 @@ def plain_warnings() -> Iterator[None]:
 
 def write_predictions(predictions: pd.DataFrame, out: str | None) -> None:
     if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # as in a file that --out names
         _as_text(predictions).to_csv(sys.stdout, index=False)
         return
     path = Path(out)
@@ -56,6 +60,9 @@ def _as_text(predictions: pd.DataFrame) -> pd.DataFrame:
     guarded = predictions.rename(columns=_guarded)
     for column in guarded.select_dtypes(exclude=["number", "bool"]):
         guarded[column] = guarded[column].map({v: _guarded(v) for v in guarded[column].unique()})
+    if spellings := predictions.attrs.get(SPELLINGS):
+        classes = guarded.iloc[:, 0]
+        return classes.map({v: spellings.get(str(v), str(v)) for v in classes.unique()}).to_frame()
     return guarded
 
 
