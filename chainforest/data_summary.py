@@ -5,13 +5,28 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from chainforest.data import Dataset
+from chainforest.data import Dataset, TextFeature
+from chainforest.data.conventions import key_of
+
+
+def columns_by_type(dataset: Dataset) -> dict[str, list[str]]:
+    """The names of the user's columns. A duration is numeric, and calendar parts are left out."""
+    names: dict[str, list[str]] = {"numeric": [], "categorical": [], "text": [], "date": []}
+    dates = dataset.conventions.dates
+    for index, feature in enumerate(dataset.conventions.without_parts(dataset.features)):
+        if feature.categories is not None:
+            kind = "text" if isinstance(feature, TextFeature) else "categorical"
+        else:
+            kind = "date" if dates and key_of(feature.name, index) in dates else "numeric"
+        names[kind].append(feature.name)
+    return {kind: own for kind, own in names.items() if own or kind in ("numeric", "categorical")}
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
     """Plain values, ready for JSON. A class counts as a label of which each row has one."""
-    X, y = dataset.X, dataset.y
-    rows, width = X.shape
+    types = {kind: len(names) for kind, names in columns_by_type(dataset).items()}
+    rows, width = dataset.X.shape[0], sum(types.values())
+    X, y = dataset.X if width == dataset.X.shape[1] else dataset.X[:, :width], dataset.y
     if dataset.kind == "multi-label":
         counts = y.sum(axis=0, dtype=np.int64)
         packed = np.packbits(y, axis=1)
@@ -19,7 +34,6 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     else:
         counts = np.bincount(y, minlength=len(dataset.labels))
         label_sets = int(np.count_nonzero(counts))
-    categorical = sum(feature.categories is not None for feature in dataset.features)
     positives, cut = int(counts.sum()), dataset.train_rows
     return {
         "name": dataset.name,
@@ -29,7 +43,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "test_rows": None if cut is None else rows - cut,
         "groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
         "features": width,
-        "feature_types": {"numeric": width - categorical, "categorical": categorical},
+        "feature_types": types,
         "sparse": sparse.issparse(X),
         "missing_cells": int(np.isnan(X.data if sparse.issparse(X) else X).sum()),
         "target": dataset.target,

@@ -1,16 +1,18 @@
 """The `inspect` command: how a file is read, before any time is spent on a run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from chainforest import flags
+from chainforest.data.options import DATE_ORDERS
 from chainforest.printing import print_table
 
 if TYPE_CHECKING:
-    from chainforest.data import Dataset
+    from chainforest.data import Conventions, Dataset
 
 _MOST_LABELS_SHOWN = 40
 _MOST_NAMES_SHOWN = 5
@@ -50,20 +52,18 @@ def inspect(
 
 
 def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:
+    from chainforest.data_summary import columns_by_type
+
     lines = {"Rows": f"{summary['rows']:,}"}
     if summary["train_rows"] is not None:
         lines["Rows"] += f" ({summary['train_rows']:,} train, {summary['test_rows']:,} test)"
     if summary["groups"] is not None:
         lines["Groups"] = f"{summary['groups']:,}"
     lines["Features"] = f"{summary['features']:,}{' (sparse)' if summary['sparse'] else ''}"
-    for kind, count in summary["feature_types"].items():
-        names = [
-            feature.name
-            for feature in dataset.features
-            if feature.name and (feature.categories is None) == (kind == "numeric")
-        ]
-        shown = ", ".join(names[:_MOST_NAMES_SHOWN] + ["…"] * (len(names) > _MOST_NAMES_SHOWN))
-        lines[f"  {kind}"] = f"{count:,} ({shown})" if shown else f"{count:,}"
+    for kind, names in columns_by_type(dataset).items():
+        shown = _first_of(filter(None, names))
+        lines[f"  {kind}"] = f"{len(names):,} ({shown})" if shown else f"{len(names):,}"
+    lines |= _conversions(dataset.conventions)
     lines["Missing cells"] = f"{summary['missing_cells']:,}"
     origin = f" (from '{dataset.target}')" if dataset.target else ""
     if dataset.kind == "multi-class":
@@ -73,6 +73,25 @@ def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:
         "Cardinality": f"{summary['cardinality']:.3f} labels per row",
         "Distinct label sets": f"{summary['distinct_label_sets']:,}",
     }
+
+
+def _conversions(conventions: "Conventions") -> dict[str, str]:
+    """The columns that X does not hold as the file spells them."""
+    orders = conventions.date_orders
+    conversions = {
+        "Order of dates": [
+            f"{c}: {DATE_ORDERS[orders[c]]}" for c in conventions.dates if c in orders
+        ],
+        "Times, in seconds": conventions.durations,
+        "Blank is a value": list(conventions.blanks),
+        "Offset subtracted": [f"{c}: {offset:.15g}" for c, offset in conventions.offsets.items()],
+    }
+    return {title: _first_of(columns) for title, columns in conversions.items() if columns}
+
+
+def _first_of(names: Iterable[str]) -> str:
+    first = list(islice(names, _MOST_NAMES_SHOWN + 1))
+    return ", ".join(first[:_MOST_NAMES_SHOWN] + ["…"] * (len(first) > _MOST_NAMES_SHOWN))
 
 
 def _print_frequencies(summary: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data.columns.target_copies import find_copies
+from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.data.spelling import listed, quoted
@@ -18,9 +19,7 @@ _MOST_COPIES = 20
 _SAMPLE_ROWS = 2000
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid)$|^id |^(index|idx|row|row (no|number)|unnamed 0)$")
 _TIME_NAME = re.compile(r"(^| )(timestamp|time stamp|datetime|date)( |$)|^time$|ed at$")
-_DATE = re.compile(
-    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}:\d\d|\d{1,2}[ -][^\W\d]{3,9}[ -]\d{2,4}"
-)
+_DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d\d")
 _AMOUNT = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,6}")
 
 
@@ -43,14 +42,17 @@ def _suspect_features(dataset: Dataset) -> Iterator[str]:
         X = X[:, columns].toarray()
     else:
         columns = np.arange(X.shape[1])
-    empty = []
+    conventions, empty = dataset.conventions, []
+    width = len(conventions.without_parts(dataset.features))
     for column, values in zip(columns, X.T, strict=True):
+        if column >= width:
+            break
         feature = dataset.features[column]
         name = feature.name or str(column + 1)
         if np.isnan(values).all():
             if sparse.issparse(dataset.X) or np.isnan(dataset.X[:, column]).all():
                 empty.append(name)
-        elif problem := _problem(feature, values):
+        elif problem := _problem(feature, values, key_of(feature.name, column), conventions):
             argument = name if re.fullmatch(r"[\w.-]+", name) else quoted(name)
             remedy = f"leave it out with --drop {argument}" if feature.name else "leave it out"
             yield f"Column {quoted(name)} {problem} If it is no real feature, {remedy}."
@@ -58,7 +60,9 @@ def _suspect_features(dataset: Dataset) -> Iterator[str]:
         yield f"Column {listed(empty)} has no values. Leave it out with --drop."
 
 
-def _problem(feature: Feature, values: np.ndarray) -> str | None:
+def _problem(
+    feature: Feature, values: np.ndarray, key: str, conventions: Conventions
+) -> str | None:
     categories = feature.categories
     if isinstance(feature, TextFeature) or (categories is not None and len(categories) <= 2):
         return None
@@ -69,23 +73,31 @@ def _problem(feature: Feature, values: np.ndarray) -> str | None:
         if len(np.unique(values)) <= 2:
             return None
         return is_time if _TIME_NAME.search(words) else is_id
+    if key in conventions.dates:
+        is_sorted = len(values) >= 20 and values[-1] > values[0] and (np.diff(values) >= 0).all()
+        return is_time if is_sorted else None
+    if key in conventions.durations:
+        return None
     if categories is None:
         is_counter = len(values) >= 20 and values[1] > values[0] and (np.diff(values) > 0).all()
         return is_id if is_counter and (values % 1 == 0).all() else None
-    if all(_DATE.match(category) for category in categories[:20]):
-        return "holds dates or times, which are read as categories."
+    if all(_DATE.fullmatch(category) for category in categories[:20]):
+        example = quoted(categories[0])
+        return f"is read as categories. If values such as {example} are dates, name it in --dates."
     if len(categories) > 10 and all(_AMOUNT.fullmatch(category) for category in categories[:20]):
         return f"holds values such as {quoted(categories[0])}, which are read as categories."
     if len(values) > 20 and len(np.unique(values)) > 0.9 * len(values):
-        return "looks like an ID or free text: nearly every row has its own value."
+        return "looks like an ID: nearly every row has its own value. If it is text, use --text."
     if len(categories) > MAX_ONE_HOT:
         return f"has {len(categories)} categories, and at most {MAX_ONE_HOT} of them are used."
     return None
 
 
 def _copies_of_the_target(dataset: Dataset) -> Iterator[str]:
-    for column, labels in islice(find_copies(dataset), _MOST_COPIES):
-        name = dataset.features[column].name
+    names = [feature.name for feature in dataset.features]
+    for part, labels in islice(find_copies(dataset), _MOST_COPIES):
+        column = dataset.conventions.source_columns(names)[part]
+        name = names[column]
         given = "the target"
         if dataset.kind == "multi-label":
             given = f"the label {listed([dataset.labels[label] for label in labels])}"

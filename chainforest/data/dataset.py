@@ -55,6 +55,18 @@ def embedder_of(features: Iterable[Feature]) -> Embedder | None:
     return next((f.embedder for f in features if isinstance(f, EmbeddedFeature)), None)
 
 
+class ConvertedFeature(Feature):
+    """A column whose cells were converted. It says how, for callers that keep only the features."""
+
+    conventions: Conventions
+
+    @classmethod
+    def of(cls, feature: Feature, conventions: Conventions) -> Self:
+        converted = cls(*feature)
+        converted.conventions = conventions
+        return converted
+
+
 def plain_features(features: Iterable[Feature]) -> list[tuple[Any, ...]]:
     """The features for JSON, which would not tell a text from a category."""
     return [_plain_text(f) if isinstance(f, TextFeature) else f for f in features]

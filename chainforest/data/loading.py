@@ -15,14 +15,10 @@ from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import resolve
 from chainforest.data.checks import find_warnings
 from chainforest.data.columns.embeddings.vectors import with_embeddings
-from chainforest.data.columns.features import (
-    columns_except,
-    feature_columns,
-    infer_features,
-    match_features,
-    stack_rows,
-)
+from chainforest.data.columns.features import columns_except, infer_features
 from chainforest.data.columns.markers import with_split_markers
+from chainforest.data.columns.matching import feature_columns, match_features
+from chainforest.data.columns.matrix import stack_rows
 from chainforest.data.conventions import KEPT_OPTIONS, Conventions
 from chainforest.data.dataset import Dataset, Kind
 from chainforest.data.formats import read_table
@@ -155,14 +151,16 @@ def _training_set(
             "--delimiter if the table has more columns than were found."
         )
     y, labels = read_outcome(part.outcome_table, outcome, options, mended=mended)
-    X, features = infer_features(table, columns, options)
+    X, features, conversions = infer_features(table, columns, options)
     target = None if outcome.form == "labels" else part.outcome_table.names[outcome.columns[0]]
     kind: Kind = "multi-class" if outcome.form == "class" else "multi-label"
-    conventions = _conventions(part, labels, options)
+    conventions = _conventions(part, labels, options, conversions)
     return Dataset("", kind, X, y, features, labels, target or None, conventions=conventions)
 
 
-def _conventions(part: Part, labels: tuple[str, ...], options: ReadOptions) -> Conventions:
+def _conventions(
+    part: Part, labels: tuple[str, ...], options: ReadOptions, conversions: Conventions
+) -> Conventions:
     """To be called once the features are read, because that finds their marks and units."""
     table = part.table
     mark = options.decimal or table.decimal
@@ -170,7 +168,8 @@ def _conventions(part: Part, labels: tuple[str, ...], options: ReadOptions) -> C
     classes = {}
     if part.outcome.form == "class":
         classes = class_conventions(part.outcome_table, part.outcome.columns[0], labels, options)
-    return Conventions(
+    return replace(
+        conversions,
         options={name: value for name in KEPT_OPTIONS if (value := getattr(options, name))},
         mark=mark,
         marks={
@@ -188,12 +187,14 @@ def _test_request(train: Dataset, group_column: list[str]) -> Request:
     texts = partial(
         text_columns.in_new_rows, features=train.features, trained=train.conventions, others=others
     )
-    return Request([feature.name for feature in train.features], texts)
+    return Request([f.name for f in train.conventions.without_parts(train.features)], texts)
 
 
 def _with_test_rows(train: Dataset, part: Part, options: ReadOptions) -> Dataset:
     others = part.outcome_columns_in_table
-    columns = feature_columns(part.table, train.features, "the training data", others)
+    columns = feature_columns(
+        part.table, train.features, train.conventions, "the training data", others
+    )
     y, labels = read_outcome(part.outcome_table, part.outcome, options, known=train.labels)
     X, features = match_features(
         part.table, columns, train.features, options, train.conventions, extend=True

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from chainforest.data.columns.features import feature_columns, match_features
 from chainforest.data.columns.markers import with_split_markers
+from chainforest.data.columns.matching import feature_columns, match_features
 from chainforest.data.conventions import Conventions, ReadingWarning
-from chainforest.data.dataset import Feature
+from chainforest.data.dataset import ConvertedFeature, Feature
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import as_rows
 from chainforest.data.options import read_options
@@ -55,10 +55,11 @@ def read_rows(
 def _read(
     source: Any, features: Sequence[Feature], conventions: Conventions | None, options: Any
 ) -> tuple[Any, tuple[Feature, ...]]:
-    trained = conventions or Conventions()
+    carried = (f.conventions for f in features if isinstance(f, ConvertedFeature))
+    trained = conventions or next(carried, Conventions())
     reading = read_options(trained.with_defaults(options))
     known = tuple(features)
-    names = [feature.name for feature in known]
+    names = [feature.name for feature in trained.without_parts(known)]
     if not isinstance(source, str | os.PathLike):
         source = as_rows(source, names)
     texts = partial(text_columns.in_new_rows, features=known, trained=trained)
@@ -67,7 +68,7 @@ def _read(
     if table.headerless_width and trained.headerless_width:
         columns: Sequence[int] = headerless.columns_in(table, names, trained)
     else:
-        columns = feature_columns(table, known, "the model")
+        columns = feature_columns(table, known, trained, "the model")
     X, extended = match_features(table, columns, known, reading, trained, extend=False)
     for warning in dict.fromkeys(table.warnings):
         warnings.warn(warning, ReadingWarning, stacklevel=3)

@@ -18,6 +18,9 @@ _SEPARATOR_NAMES = {
     "semicolon": ";",
     "pipe": "|",
 }
+# The options that say what columns hold.
+KINDS = ("categorical", "text", "dates", "numeric")
+DATE_ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 
 
 def _flag(text: str) -> Any:
@@ -42,12 +45,19 @@ class ReadOptions:
     rename_classes: dict[str, str] | str | None = _flag("Classes or tags: 'OLD -> NEW, …'.")
     unlabelled: str | None = _flag("'drop' or 'refuse' rows whose class or labels are missing.")
     embeddings: str | None = _flag("A sentence-transformers model for text: its name or folder.")
+    text: list[str] | None = _flag("Columns that hold free text.")
+    dates: list[str] | None = _flag("Columns that hold dates, times or durations.")
+    numeric: list[str] | None = _flag("Columns that hold quantities.")
+    date_order: str | None = _flag("'day-first', 'month-first' or 'year-first', as in 01/02/03.")
 
     def __post_init__(self) -> None:
         for name in ("delimiter", "decimal", "tag_separator"):
             value = getattr(self, name)
             object.__setattr__(self, name, _SEPARATOR_NAMES.get(value, value))
-        object.__setattr__(self, "categorical", as_list(self.categorical) or None)
+        for name in KINDS:
+            object.__setattr__(self, name, as_list(getattr(self, name)) or None)
+        if self.date_order is not None:
+            object.__setattr__(self, "date_order", _date_order(str(self.date_order)))
         if not (isinstance(self.missing, str) and re.search(r"\d,\d", self.missing)):
             object.__setattr__(self, "missing", as_list(self.missing) or None)
         object.__setattr__(self, "rename_classes", _as_renames(self.rename_classes))
@@ -83,6 +93,16 @@ class ReadOptions:
             raise InputError(
                 f"--encoding {self.encoding!r} is not a text encoding. Try utf-8 or cp1252."
             ) from None
+
+
+def _date_order(given: str) -> str:
+    letters = re.sub("[^a-z]", "", given.lower())
+    for order, name in DATE_ORDERS.items():
+        if letters in (order, name.replace("-", ""), name.removesuffix("-first")):
+            return order
+    raise InputError(
+        f"--date-order takes 'day-first', 'month-first' or 'year-first', not {given!r}."
+    )
 
 
 def read_options(keywords: dict[str, Any]) -> ReadOptions:

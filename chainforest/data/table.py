@@ -43,6 +43,8 @@ class Table:
     declared: dict[int, tuple[str, ...]] = field(default_factory=dict)
     # Columns that the source calls text, even where they hold digits.
     textual: frozenset[int] = frozenset()
+    # Columns that the source calls dates, with their order ('dmy', 'mdy', 'ymd') if it gives one.
+    date_orders: dict[int, str | None] = field(default_factory=dict)
     # The columns that a nested column was spread over, for which its name still stands.
     parts: dict[str, list[int]] = field(default_factory=dict)
     line_of: Callable[[int], int] | None = None

@@ -10,12 +10,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from chainforest.data import FORMS, Conventions
-from chainforest.data.conventions import KEPT_OPTIONS
+from chainforest.data.conventions import CALENDAR_PARTS, KEPT_OPTIONS, MINUTES_FIRST, key_of
 from chainforest.data.dataset import Embedder
-from chainforest.data.options import ReadOptions
+from chainforest.data.options import DATE_ORDERS, ReadOptions
 from chainforest.errors import InputError
 
 CHECKSUMS = "checksums"
@@ -76,7 +84,7 @@ class Description(BaseModel, strict=True, frozen=True):
 
     @field_validator("conventions")
     @classmethod
-    def _usable_conventions(cls, conventions: Conventions) -> Conventions:
+    def _usable_conventions(cls, conventions: Conventions, info: ValidationInfo) -> Conventions:
         if unknown := conventions.options.keys() - set(KEPT_OPTIONS):
             raise ValueError(f"'{min(unknown)}' is not an option that a model keeps")
         try:
@@ -85,6 +93,12 @@ class Description(BaseModel, strict=True, frozen=True):
             raise ValueError(f"{conventions.options} are not valid reading options") from None
         if not {conventions.mark, *conventions.marks.values()} <= {None, ".", ","}:
             raise ValueError("a decimal mark is '.' or ','")
+        if not all(parts and {*parts} <= {*CALENDAR_PARTS} for parts in conventions.dates.values()):
+            raise ValueError(f"a date's parts are among {', '.join(CALENDAR_PARTS)}")
+        for key, order in conventions.date_orders.items():
+            if order not in (DATE_ORDERS if key in conventions.dates else [MINUTES_FIRST]):
+                raise ValueError(f"'{order}' is not an order for '{key}'")
+        _require_converted_columns(conventions, info.data.get("features", ()))
         return conventions
 
 
@@ -132,6 +146,16 @@ def _compare(saved: dict[str, int], found: dict[str, int]) -> None:
             raise DescriptionError(f"'{name}' is missing")
         if saved.get(name) != found[name]:
             raise DescriptionError(f"'{name}' is not what was saved")
+
+
+def _require_converted_columns(conventions: Conventions, features: Features) -> None:
+    quantities = {*conventions.dates, *conventions.durations, *conventions.offsets}
+    if quantities or conventions.blanks:
+        own = enumerate(conventions.without_parts(features))
+        columns = {key_of(name, index): categories for index, (name, categories) in own}
+        for key in sorted({*quantities, *conventions.blanks}):
+            if key not in columns or (key in quantities and columns[key] is not None):
+                raise ValueError(f"'features' has no column '{key}' that can be converted so")
 
 
 def _refuse_repeats(names: Iterable[str]) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chainforest.data.columns.bounds import read_bound
 from chainforest.data.columns.values import Values, distinct_values
 from chainforest.data.conventions import Conventions
 from chainforest.data.formats.numbers import plain_numbers
@@ -20,9 +21,11 @@ _FEW_VALUES = 12
 _Numbers = list[Number | None]
 
 
-def read_quantities(table: Table, column: int, options: ReadOptions) -> pa.ChunkedArray | None:
-    """A training column as numbers, or None if it holds categories."""
-    cells = _quantities(table, column, options, required=False)
+def read_quantities(
+    table: Table, column: int, options: ReadOptions, *, required: bool
+) -> pa.ChunkedArray | None:
+    """A training column as numbers, or None if it holds categories and numbers are not required."""
+    cells = _quantities(table, column, options, required=required)
     if cells is not None and not options.decimal:
         _warn_of_thousands(table, column, cells)
     return cells
@@ -82,9 +85,20 @@ def _quantities(
     ]
     is_word = present & np.array([number is None for number in numbers])
     if is_word.any():
-        if not required and _is_categorical(values, present, is_word):
+        is_bound = _read_bounds(values, numbers, is_word)
+        # Bounds alone, as in '<5' and '>5', are two categories.
+        is_scale = (is_bound == is_word).all() and (present & ~is_word).any()
+        if not (required or is_scale) and _is_categorical(values, present, is_word):
             return None
-        remedy = "" if required else ", or name the column in --categorical or --drop"
+        is_word &= ~is_bound
+        if not is_word.any():
+            shown = listed(sorted({values.texts[index] for index in np.flatnonzero(is_bound)}))
+            values.warn(
+                f"the bounds {shown} were read as numbers just beyond them, so they keep their "
+                "order. To keep only the exact numbers, list the other values in --missing."
+            )
+    if is_word.any():
+        remedy = "" if required else ", or name the column in --categorical, --text or --drop"
         raise values.error(
             is_word,
             f"{quoted(values.first(is_word))} is not a number, but the column holds numbers. "
@@ -101,6 +115,15 @@ def _quantities(
         mark = _likely_mark(values, numbers, may_guess=not required)
     chosen = [number and number[mark == ","] for number in numbers]
     return pa.chunked_array([np.array(chosen, dtype=np.float64)[values.index]])
+
+
+def _read_bounds(values: Values, numbers: _Numbers, is_word: np.ndarray) -> np.ndarray:
+    """Gives words such as '<1' their number, and says which those are."""
+    is_bound = np.zeros(len(numbers), dtype=bool)
+    for index in np.flatnonzero(is_word).tolist():
+        if number := read_bound(values.texts[index]):
+            numbers[index], is_bound[index] = number, True
+    return is_bound
 
 
 def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) -> bool:

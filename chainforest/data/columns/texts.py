@@ -27,8 +27,13 @@ _UNSPACED = {
 
 def holds_text(table: Table, column: int) -> bool:
     """Whether the column holds phrases, and too many different ones to be categories."""
-    cells = table.cells(column)
-    if not is_string(cells.type):
+    if declared := table.declared.get(column):
+        # The source's word counts, unless it declares a category for nearly every phrase.
+        if len(declared) <= _FEW_PHRASES or 2 * len(declared) <= table.rows:
+            return False
+        values = distinct_values(table, column)
+        cells = pa.array(values.texts, pa.large_string()).take(values.index)
+    elif not is_string((cells := table.cells(column)).type):
         return False
     if pc.all(pc.ascii_is_printable(cells)).as_py() and not _has_spaces(cells):
         return False

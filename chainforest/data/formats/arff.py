@@ -34,6 +34,7 @@ class _Attribute(NamedTuple):
     name: str
     kind: Literal["numeric", "nominal", "text"]
     categories: tuple[str, ...] = ()
+    date_format: str | None = None
 
 
 def looks_like_arff(file: TextFile) -> bool:
@@ -55,6 +56,12 @@ def split_advice(table: Table) -> list[str]:
         f"MEKA's {split[0].strip()} in @relation is not applied. To train on the first {cut} rows "
         f"and test on the rest, use --ordered --holdout {share}."
     ]
+
+
+def _date_order(pattern: str) -> str | None:
+    """'dmy' for Java's dd/MM/yyyy."""
+    order = "".join(dict.fromkeys(re.findall("[dMy]", pattern))).lower()
+    return order if order in ("dmy", "mdy") or (order == "ymd" and "yyy" not in pattern) else None
 
 
 class ArffReader:
@@ -86,6 +93,11 @@ class ArffReader:
             rows=len(self.rows),
             line_of=self.lines.__getitem__,
             declared={i: a.categories for i, a in enumerate(self.attributes) if a.categories},
+            date_orders={
+                index: _date_order(attribute.date_format)
+                for index, attribute in enumerate(self.attributes)
+                if attribute.date_format is not None
+            },
             warnings=list(self.file.warnings),
         )
         if weighted:
@@ -153,8 +165,8 @@ class ArffReader:
             return _Attribute(name, "nominal", tuple(dict.fromkeys(map(_unquoted, fields))))
         if re.match(r"(numeric|real|integer)\b", kind, re.IGNORECASE):
             return _Attribute(name, "numeric")
-        if re.match(r"(string|date)\b", kind, re.IGNORECASE):
-            return _Attribute(name, "text")
+        if found := re.match(r"string\b|date\b(.*)", kind, re.IGNORECASE):
+            return _Attribute(name, "text", date_format=found[1])
         raise self._error(
             line,
             f"{quoted(name)} has the type {quoted(kind)}. Use numeric, string, date or a list of "

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chainforest.data.columns.features import columns_except
+from chainforest.data.columns.kinds import given_kinds
 from chainforest.data.conventions import Conventions
 from chainforest.data.dataset import Feature
 from chainforest.data.options import ReadOptions
@@ -17,7 +18,8 @@ def in_training(
 ) -> Iterator[int]:
     group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
     set_aside = table.select(drop, "--drop") + group_column
-    yield from group_column + table.select(options.categorical, "--categorical")
+    yield from group_column
+    yield from (column for column, kind in given_kinds(table, options).items() if kind != "numeric")
     if target is not None:
         yield from table.find([str(target)], "--target")
     elif labels is None:
@@ -30,6 +32,7 @@ def in_new_rows(
     table: Table, *, features: Sequence[Feature], trained: Conventions, others: Sequence[str] = ()
 ) -> Iterator[int]:
     """`others` names the class, tag and group columns of a test file."""
+    features = trained.without_parts(features)
     names = [feature.name for feature in features]
     if not any(names):
         names = list(table.names)
@@ -37,6 +40,7 @@ def in_new_rows(
         name
         for name, feature in zip(headerless.names_in(table, names, trained), features, strict=False)
         if feature.categories is not None
+        or feature.name in trained.dates
         or (trained.mark_of(feature.name) or ".") != (table.decimal or ".")
     ]
     return (column for column in map(table.position, [*wanted, *others]) if column is not None)

@@ -25,7 +25,7 @@ def test_clean_data_gives_no_warning():
         ("ticket", [f"T-{n}" for n in range(ROWS)]),
         ("day", pd.date_range("2024-01-01", periods=4).repeat(10)),
         ("load", [f"{n % 15} kg" for n in range(ROWS)]),
-        ("offset", 1e9 + NOISE),
+        ("two_levels", 1e9 * (1 + CLASSES) + NOISE),
         ("tiny", 1e-60 * NOISE),
         ("blank", np.full(ROWS, np.nan)),
     ],

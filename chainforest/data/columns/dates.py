@@ -1,0 +1,110 @@
+"""Reading one column as dates, and a date's calendar parts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from chainforest.data.columns.date_spellings import are_surely_days, cut, read_days
+from chainforest.data.columns.values import Values
+from chainforest.data.conventions import CALENDAR_PARTS
+from chainforest.data.options import DATE_ORDERS
+from chainforest.data.spelling import quoted
+
+_DAY = 86400
+_USUAL_YEARS = ((1500 - 1970) * 365 * _DAY, (2200 - 1970) * 365 * _DAY)
+_NAME_THE_ORDER = "--date-order day-first, month-first or year-first"
+
+
+class Dates(NamedTuple):
+    """What each of a column's distinct texts is worth, in seconds since 1970 on its own clock."""
+
+    by_order: dict[str, np.ndarray]
+    zone: np.ndarray
+    are_sure: bool
+
+    @property
+    def fits(self) -> np.ndarray:
+        return ~np.isnan(np.stack(list(self.by_order.values()))).all(axis=0)
+
+
+def parse_dates(texts: list[str], *, are_expected: bool) -> Dates:
+    """Only where dates `are_expected` may a whole number be one: 20240131, or a Unix time."""
+    pieces = cut(texts)
+    by_order = {order: days + pieces.seconds for order, days in read_days(pieces.day).items()}
+    is_whole = np.array([text.isascii() and text.isdigit() for text in texts], dtype=bool)
+    if is_whole.any():
+        unix = np.array([_unix_time(text) for text in np.array(texts, dtype=object)[is_whole]])
+        for seconds in by_order.values():
+            written = seconds[is_whole]
+            is_unix = np.isnan(written) & ~np.isnan(unix)
+            seconds[is_whole] = np.where(is_unix, unix, written) if are_expected else np.nan
+    dates = Dates(by_order, pieces.zone, are_sure=False)
+    if not (fits := dates.fits).any():
+        return dates
+    middle = np.median(np.fmax.reduce(list(by_order.values()))[fits])
+    bare = pieces.day[fits & ~pieces.has_clock]
+    is_usual = bool(_USUAL_YEARS[0] < middle < _USUAL_YEARS[1])
+    return dates._replace(are_sure=is_usual and (not len(bare) or are_surely_days(bare)))
+
+
+def _unix_time(digits: str) -> float:
+    """From 1973 to 2286, the length tells seconds from milli-, micro- and nanoseconds."""
+    thousands, rest = divmod(len(digits) - 9, 3)
+    return int(digits) / 1000**thousands if 0 <= thousands <= 3 and rest < 2 else np.nan
+
+
+def likely_orders(values: Values, dates: Dates) -> list[str]:
+    """The orders that fit the most rows and give different dates, the likeliest first."""
+    fitting = {o: values.counts[~np.isnan(seconds)].sum() for o, seconds in dates.by_order.items()}
+    orders = [order for order, count in fitting.items() if count == max(fitting.values())]
+    spans = {o: np.fmax.reduce(s) - np.fmin.reduce(s) for o, s in dates.by_order.items()}
+    if "/" in values.first(dates.fits):
+        orders.sort(key=lambda order: order != "mdy")
+    if "ymd" in orders[1:]:
+        # 25/03/24 is also a day in 2025, but read like that a month's dates span thirty years.
+        orders.remove("ymd")
+        if spans["ymd"] < min(spans[order] for order in orders):
+            orders.insert(0, "ymd")
+    first = dates.by_order[orders[0]]
+    others = [o for o in orders[1:] if not np.array_equal(first, dates.by_order[o], equal_nan=True)]
+    return [orders[0], *others]
+
+
+def ambiguity(values: Values, dates: Dates, orders: Sequence[str]) -> tuple[np.ndarray, str]:
+    """The texts on which two orders differ, and a sentence about the first."""
+    first, second = (dates.by_order[order] for order in orders[:2])
+    differ = (first != second) & ~np.isnan(first)
+    words = " or ".join(DATE_ORDERS[order].replace("-", " ") for order in orders[:2])
+    return differ, (
+        f"the order of day and month is ambiguous: {quoted(values.first(differ))} may be {words}."
+    )
+
+
+def misfit(values: Values, dates: Dates, wrong: np.ndarray, order: str, origin: str) -> str:
+    """What is wrong with the first of the `wrong` texts, and what to do about it."""
+    text = values.first(wrong)
+    if dates.fits[values.texts.index(text)]:
+        return (
+            f"{quoted(text)} is not a date with the {DATE_ORDERS[order].replace('-', ' ')}, "
+            f"{origin}. Write all the dates in one order, and name it with {_NAME_THE_ORDER}"
+        )
+    return f"{quoted(text)} is not a date. Correct the cell, or list the value in --missing"
+
+
+def parts_of(seconds: np.ndarray) -> list[str]:
+    has_clock = (seconds % _DAY > 0).any()
+    return [part for part in CALENDAR_PARTS if has_clock or part != "hour"]
+
+
+def calendar_parts(seconds: np.ndarray, parts: Sequence[str]) -> np.ndarray:
+    """(rows, parts) of float32, with NaN for a missing date."""
+    is_missing = np.isnan(seconds)
+    dates = pd.DatetimeIndex(np.floor(np.where(is_missing, 0, seconds)).astype("datetime64[s]"))
+    hours = np.floor(seconds % _DAY) / 3600
+    values = (dates.year, dates.month, dates.day, dates.day_of_week, hours)
+    by_name = dict(zip(CALENDAR_PARTS, values, strict=True))
+    columns = np.column_stack([by_name[part] for part in parts]).astype(np.float32)
+    columns[is_missing] = np.nan
+    return columns

@@ -1,0 +1,60 @@
+"""How people write lengths of time, and times of day, which are lengths since midnight."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from chainforest.data.columns.date_spellings import cut, lengths_in_seconds
+from chainforest.data.conventions import MINUTES_FIRST
+
+_AMOUNT = r"\d+(?:\.\d+)? ?"
+_LONG_UNIT = r"(?:week|day|hour|hr|minute|min|second|sec|millisecond|microsecond)s?|ms"
+_CLOCK = r"\d+:[0-5]\d(?::[0-5]\d)?(?:\.\d+)?"
+_LENGTH = re.compile(
+    rf"-?(?:{_AMOUNT}(?:{_LONG_UNIT}|[dhms]),? ?)*+(?:\+?{_CLOCK})?"
+    r"|-?P(?:\d+W)?(?:\d+D)?(?:T(?:\d+H)?(?:\d+M)?(?:\d+(?:\.\d+)?S)?)?",
+    re.IGNORECASE | re.ASCII,
+)
+# 5m may be metres, and 2S a code.
+_DOUBTFUL = re.compile(rf"-?{_AMOUNT}[dhms]|P\d+[WD]", re.IGNORECASE)
+_TWO_FIELDS = re.compile(r"(-?)(\d+):(\d\d)(\.\d+)?")
+
+
+class Durations(NamedTuple):
+    seconds: np.ndarray
+    order: str | None
+    are_sure: bool
+
+
+def parse_durations(texts: list[str], order: str | None) -> Durations:
+    """Each text in seconds; NaN if it is neither a length of time nor a time of day."""
+    fits = [any(map(str.isdigit, text)) and bool(_LENGTH.fullmatch(text)) for text in texts]
+    lengths = [text for text, is_length in zip(texts, fits, strict=True) if is_length]
+    order = order or _likely_order(lengths)
+    pieces = cut(texts)
+    seconds = np.where(pieces.has_clock & (pieces.day == ""), pieces.seconds, np.nan)
+    seconds[fits] = lengths_in_seconds([_for_pandas(text, order) for text in lengths])
+    are_sure = pieces.has_clock.any() or not all(map(_DOUBTFUL.fullmatch, lengths))
+    return Durations(seconds, order, bool(are_sure))
+
+
+def _likely_order(lengths: list[str]) -> str | None:
+    """Among 1:02:03 and 59:30, the shorter have left out the hours."""
+    short = [found for text in lengths if (found := _TWO_FIELDS.fullmatch(text))]
+    if any(found[4] for found in short):
+        return MINUTES_FIRST
+    is_mixed = any(text.count(":") == 2 for text in lengths)
+    return MINUTES_FIRST if is_mixed and any(int(found[2]) > 24 for found in short) else None
+
+
+def _for_pandas(text: str, order: str | None) -> str:
+    if found := _TWO_FIELDS.fullmatch(text):
+        sign, first, second, fraction = found.groups("")
+        if order == MINUTES_FIRST or fraction:
+            return f"{sign}{first}min {second}{fraction}s"
+        return f"{text}:00"
+    if text.lstrip("-")[0] in "Pp":
+        return text.upper()
+    text = re.sub(r"(hr|min|sec)s", r"\1", text.lower())
+    return re.sub(r"weeks?", "W", re.sub(r"d\b|d(?=\d)", "D", text))

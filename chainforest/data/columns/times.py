@@ -1,0 +1,184 @@
+"""Reading one column as dates, times of day or durations, and deciding whether it is any."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from chainforest.data.columns.dates import Dates, ambiguity, likely_orders, misfit, parse_dates
+from chainforest.data.columns.durations import parse_durations
+from chainforest.data.columns.values import Values, distinct_values, is_string
+from chainforest.data.conventions import Conventions
+from chainforest.data.options import DATE_ORDERS, ReadOptions
+from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
+from chainforest.data.table import Table
+
+_MISSING = MISSING_NUMBER | {"nat", "0000-00-00", "0000-00-00 00:00:00"}
+_SAMPLE = 32
+_LONGEST = 100
+# Spares codes and phrases the cost of parsing.
+_HINT = re.compile(
+    r"\d[-/.:年년T] ?\d|\d ?(?:[dhmsw]|[ap]\.?m)|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec",
+    re.IGNORECASE,
+)
+
+
+class Times(NamedTuple):
+    """A column in seconds: since 1970 for dates, else a length of time."""
+
+    seconds: np.ndarray
+    are_dates: bool
+    order: str | None = None
+    # None if the dates name no zone.
+    in_utc: bool | None = None
+
+
+class MisfitError(Exception):
+    """Most cells are dates or durations, but not all. The table has the warning."""
+
+
+def read_times(table: Table, column: int, options: ReadOptions, *, required: bool) -> Times | None:
+    """A training column as times, or None if it holds none and they are not `required`."""
+    is_declared = column in table.date_orders
+    if not (required or is_declared or _may_hold_times(table, column, options)):
+        return None
+    values = _values(table, column, options)
+    is_present = np.array([bool(text) for text in values.texts])
+    dates = parse_dates(values.texts, are_expected=required or is_declared)
+    half = values.counts[is_present].sum() / 2
+    if (required or is_declared or dates.are_sure) and values.counts[dates.fits].sum() > half:
+        return _training_dates(values, dates, options, required=required)
+    seconds, order, are_sure = parse_durations(values.texts, None)
+    wrong = is_present & np.isnan(seconds)
+    if (required or are_sure) and values.counts[wrong].sum() < half:
+        _refuse(values, wrong, _no_duration(values, wrong), required=required)
+        return Times(seconds[values.index], are_dates=False, order=order)
+    return _training_dates(values, dates, options, required=True) if required else None
+
+
+def _may_hold_times(table: Table, column: int, options: ReadOptions) -> bool:
+    """Whether a fair share of the first different values are times."""
+    if table.matrix is not None or not is_string((cells := table.cells(column)).type):
+        return False
+    missing = _missing(options)
+    for part in (cells.slice(0, _SAMPLE), cells):
+        distinct = pc.unique(part)[:_SAMPLE].to_pylist()
+        texts = (tidy(text[:_LONGEST]) for text in distinct if text)
+        sample = [text for text in texts if text.casefold() not in missing]
+        if len(sample) > 1:
+            break
+    if 3 * len(hinted := list(filter(_has_hint, sample))) < max(len(sample), 1):
+        return False
+    fits = parse_dates(hinted, are_expected=False).fits
+    return 3 * (fits | ~np.isnan(parse_durations(hinted, None).seconds)).sum() >= len(sample)
+
+
+def _has_hint(text: str) -> bool:
+    return read_number(text) is None and bool(re.search(r"\d", text) and _HINT.search(text))
+
+
+def _missing(options: ReadOptions) -> frozenset[str]:
+    return _MISSING.union(map(loosely, options.missing or ()))
+
+
+def _values(table: Table, column: int, options: ReadOptions) -> Values:
+    values, missing = distinct_values(table, column), _missing(options)
+    texts = ["" if text.casefold() in missing else text[:_LONGEST] for text in values.texts]
+    return replace(values, texts=texts)
+
+
+def _training_dates(values: Values, dates: Dates, options: ReadOptions, *, required: bool) -> Times:
+    declared = values.table.date_orders.get(values.column)
+    given = declared or options.date_order
+    orders = [given] if given else likely_orders(values, dates) if dates.fits.any() else ["dmy"]
+    seconds = dates.by_order[order := orders[0]]
+    wrong = np.isnan(seconds) & [bool(text) for text in values.texts]
+    if wrong.any():
+        origin = "as declared" if declared else "as --date-order says" if given else "as others are"
+        is_contradicted = bool(options.date_order) and dates.fits[wrong].all()
+        problem = misfit(values, dates, wrong, order, origin)
+        _refuse(values, wrong, problem, required=required or is_contradicted)
+    if len(orders) > 1:
+        values.warn(
+            f"{ambiguity(values, dates, orders)[1]} It was read as the former. Name the order with "
+            f"--date-order {DATE_ORDERS[order]} or --date-order {DATE_ORDERS[orders[1]]}."
+        )
+    # 01/01/2024 alone shows no order, though it rules out that the year comes first.
+    is_shown = given or len(orders) > 1 or _shows_order(dates)
+    zones = dates.zone[~np.isnan(dates.zone)]
+    in_utc = not zones.any() if len(zones) else None
+    return Times(seconds[values.index], True, order if is_shown else None, in_utc)
+
+
+def _shows_order(dates: Dates) -> bool:
+    first, second = dates.by_order["dmy"], dates.by_order["mdy"]
+    return not np.array_equal(first, second, equal_nan=True) or np.isnan(first[dates.fits]).any()
+
+
+def _no_duration(values: Values, wrong: np.ndarray) -> str:
+    return (
+        f"{quoted(values.first(wrong))} is not a time or a duration, such as 0:07:30 or 450 s. "
+        "Correct the cell, or list the value in --missing"
+    )
+
+
+def _refuse(values: Values, wrong: np.ndarray, problem: str, *, required: bool) -> None:
+    if not wrong.any():
+        return
+    if required:
+        raise values.error(wrong, f"{problem}.")
+    values.table.warnings.append(
+        f"{values.error(wrong, problem)}. Until then, the column is read as categories."
+    )
+    raise MisfitError
+
+
+def match_times(
+    table: Table, column: int, options: ReadOptions, key: str, trained: Conventions
+) -> np.ndarray:
+    """A column of new rows in seconds, read in the training column's order."""
+    values = _values(table, column, options)
+    is_present = np.array([bool(text) for text in values.texts])
+    order = trained.date_orders.get(key)
+    if key in trained.durations:
+        seconds = parse_durations(values.texts, order or "h:m").seconds
+        wrong = is_present & np.isnan(seconds)
+        _refuse(values, wrong, _no_duration(values, wrong), required=True)
+        return seconds[values.index]
+    dates = parse_dates(values.texts, are_expected=True)
+    origin = "as in training"
+    if declared := table.date_orders.get(column):
+        order, origin = declared, "as declared"
+    elif options.date_order and options.date_order != trained.options.get("date_order"):
+        order, origin = options.date_order, "as --date-order says"
+    elif not order:
+        orders = likely_orders(values, dates) if dates.fits.any() else ["dmy"]
+        order, origin = orders[0], "as others are"
+        if len(orders) > 1:
+            differ, doubt = ambiguity(values, dates, orders)
+            raise values.error(
+                differ,
+                f"{doubt} The training dates did not show it. Name the order with --date-order "
+                f"{DATE_ORDERS[order]} or --date-order {DATE_ORDERS[orders[1]]}.",
+            )
+    seconds = dates.by_order[order]
+    if (wrong := is_present & np.isnan(seconds)).any():
+        raise values.error(wrong, f"{misfit(values, dates, wrong, order, origin)}.")
+    return _on_the_training_clock(values, seconds, dates.zone, trained.in_utc.get(key))
+
+
+def _on_the_training_clock(
+    values: Values, seconds: np.ndarray, zones: np.ndarray, in_utc: bool | None
+) -> np.ndarray:
+    named = zones[~np.isnan(zones)]
+    if in_utc:
+        seconds = seconds - np.where(np.isfinite(zones), zones, 0)
+    if np.isinf(named).any() if in_utc else in_utc is False and len(named) and not named.any():
+        here, before = ("local time", "UTC") if in_utc else ("UTC", "local time")
+        values.warn(
+            f"the dates are in {here}, but in training they were in {before}. They were read as "
+            "they are written. If the clocks differ, convert them to the training zone."
+        )
+    return seconds[values.index]
