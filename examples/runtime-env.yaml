@@ -2,6 +2,7 @@
 #   ray job submit --runtime-env examples/runtime-env.yaml --working-dir . -- \
 #       python -m chainforest run demo --out s3://my-bucket/demo
 pip:
+  - babel>=2.12,<3
   - charset-normalizer>=3.4,<4
   - cloudpickle>=3.1.2
   - defusedxml>=0.7

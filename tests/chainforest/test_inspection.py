@@ -57,6 +57,23 @@ def test_classes_with_the_flags_of_run(pets):
     assert "2 (from 'colour')" in inspect(pets, *flags)
 
 
+def test_text_and_dates_count_as_the_users_columns(tmp_path):
+    notes = [f"the {word} was late" for word in ("bus", "train", "post", "card")]
+    rows = [
+        f"{note},{11 + n}/03/2024,0:0{n}:30,{'x' * (n % 2)},{n // 2}"
+        for n, note in enumerate(notes)
+    ]
+    (path := tmp_path / "calls.csv").write_text("\n".join(["note,day,length,vip,plan", *rows]))
+    summary = json.loads(inspect(path, "--target", "plan", "--json"))
+    assert summary["feature_types"] == {"numeric": 1, "categorical": 1, "text": 1, "date": 1}
+    assert summary["features"] == 4
+    shown = inspect(path, "--target", "plan", "--text", "vip", "--date-order", "day-first")
+    assert {
+        *("text 2 (note, vip)", "date 1 (day)", "Order of dates day: day-first"),
+        "Times, in seconds length",
+    } <= {" ".join(line.split()) for line in shown.splitlines()}
+
+
 def test_a_built_in_set():
     summary = json.loads(inspect("digit-segments", "--json"))
     assert (summary["rows"], summary["labels"], summary["distinct_label_sets"]) == (1797, 7, 10)

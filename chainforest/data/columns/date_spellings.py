@@ -8,24 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# For a day's words and numbers, with one space between them.
-_NAMED_MONTH = [
-    *("%d {} %Y", "{} %d %Y", "%Y {} %d", "%d {} %y", "{} %d %y"),
-    *("{} %Y", "%Y {}"),
-]
+from chainforest.data.columns.month_names import as_month
+
+# For a day's numbers and its month's name, as M3, with one space between them.
 _IN_ANY_ORDER = [
-    *("%Y %m %d", "%Y %m", "%m %Y", "%Y"),
-    *(form.format(month) for form in _NAMED_MONTH for month in ("%b", "%B")),
+    *("%Y %m %d", "%Y %m", "%m %Y"),
+    *("%d M%m %Y", "M%m %d %Y", "%Y M%m %d", "%d M%m %y", "M%m %d %y", "M%m %Y", "%Y M%m"),
 ]
 _BY_ORDER = {
     "dmy": ["%d %m %Y", "%d %m %y"],
     "mdy": ["%m %d %Y", "%m %d %y"],
     "ymd": ["%y %m %d"],
 }
-_FILLER = re.compile(
-    r"\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|of)\b"
-    r"|(?<=\d)(?:st|nd|rd|th)\b|(?<=\bsep)t\b|[-/.,年月日년월일]"
-)
+_SEPARATOR = re.compile(r"[-/.,年月日년월일]")
 # What cannot as well be a version, a score or a code: 1.2.10 and 3-2-10 are not among these.
 _SURELY_A_DAY = re.compile(
     r"\d{4}([-/])\d\d?\1\d\d?|\d{4}\.\d\d\.\d\d\.?|\d{4}\. \d\d?\. \d\d?\.?|\d{4}[-/]\d\d"
@@ -43,6 +38,10 @@ _REWRITES = {
     r"^([12]\d{3})(0[1-9]|1[0-2])(\d\d)T?(\d\d)(\d\d)(\d\d)(Z?)$": r"\1-\2-\3 \4:\5:\6\7",
     r"^([12]\d{3})(0[1-9]|1[0-2])(\d\d)T?(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5",
     r"^([12]\d{3})(\d\d)(\d\d)( |$)": r"\1-\2-\3\4",
+    r"^(\d{4})$": r"\1-01",
+    r"^(\pL{3})-(\d\d)$": r"1-\1-\2",  # Jan-24, as a spreadsheet shows a month
+    r"(\d[-/.]\d+,? \d\d?)[.h](\d\d)$": r"\1:\2",
+    r"(\d[-/.]\d+,? \d\d?)\.(\d\d)\.(\d\d)$": r"\1:\2:\3",
 }
 
 
@@ -101,12 +100,16 @@ def lengths_in_seconds(texts: list[str | None]) -> np.ndarray:
 def read_days(days: np.ndarray) -> dict[str, np.ndarray]:
     """Seconds since 1970 under each order of day, month and year; NaN where it does not fit."""
     index, distinct = pd.factorize(days)
-    spaced = (re.sub(r"\d+", r" \g<0> ", _FILLER.sub(" ", day.lower())) for day in distinct)
-    plain = np.array([" ".join(day.split()) for day in spaced], dtype=object)
-    # pandas would take 'now' and 'today' under any format.
-    plain[[not re.search(r"\d", day) for day in plain]] = ""
+    plain = np.array([_plain_day(day) for day in distinct], dtype=object)
     fixed = _parsed(plain, _IN_ANY_ORDER, np.full(len(plain), np.nan))
     return {order: _parsed(plain, forms, fixed)[index] for order, forms in _BY_ORDER.items()}
+
+
+def _plain_day(day: str) -> str:
+    if not re.search(r"\d", day):
+        return ""  # pandas would take 'now' and 'today' under any format
+    words = re.findall(r"\d+|[^\s\d]+", _SEPARATOR.sub(" ", day))
+    return " ".join(filter(None, (word if word.isdigit() else as_month(word) for word in words)))
 
 
 def _parsed(days: np.ndarray, forms: list[str], known: np.ndarray) -> np.ndarray:

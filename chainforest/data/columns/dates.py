@@ -1,5 +1,6 @@
 """Reading one column as dates, and a date's calendar parts."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from chainforest.data.spelling import quoted
 
 _DAY = 86400
 _USUAL_YEARS = ((1500 - 1970) * 365 * _DAY, (2200 - 1970) * 365 * _DAY)
+_NUMBER = re.compile(r"\d+|\d{9,}\.\d+", re.ASCII)
 _NAME_THE_ORDER = "--date-order day-first, month-first or year-first"
 
 
@@ -30,16 +32,16 @@ class Dates(NamedTuple):
 
 
 def parse_dates(texts: list[str], *, are_expected: bool) -> Dates:
-    """Only where dates `are_expected` may a whole number be one: 20240131, or a Unix time."""
+    """Only where dates `are_expected` may a number be one: 20240131, or a Unix time."""
     pieces = cut(texts)
     by_order = {order: days + pieces.seconds for order, days in read_days(pieces.day).items()}
-    is_whole = np.array([text.isascii() and text.isdigit() for text in texts], dtype=bool)
-    if is_whole.any():
-        unix = np.array([_unix_time(text) for text in np.array(texts, dtype=object)[is_whole]])
+    is_number = np.array([bool(_NUMBER.fullmatch(text)) for text in texts], dtype=bool)
+    if is_number.any():
+        unix = np.array([_unix_time(text) for text in np.array(texts, dtype=object)[is_number]])
         for seconds in by_order.values():
-            written = seconds[is_whole]
+            written = seconds[is_number]
             is_unix = np.isnan(written) & ~np.isnan(unix)
-            seconds[is_whole] = np.where(is_unix, unix, written) if are_expected else np.nan
+            seconds[is_number] = np.where(is_unix, unix, written) if are_expected else np.nan
     dates = Dates(by_order, pieces.zone, are_sure=False)
     if not (fits := dates.fits).any():
         return dates
@@ -51,8 +53,8 @@ def parse_dates(texts: list[str], *, are_expected: bool) -> Dates:
 
 def _unix_time(digits: str) -> float:
     """From 1973 to 2286, the length tells seconds from milli-, micro- and nanoseconds."""
-    thousands, rest = divmod(len(digits) - 9, 3)
-    return int(digits) / 1000**thousands if 0 <= thousands <= 3 and rest < 2 else np.nan
+    thousands, rest = divmod(len(digits.partition(".")[0]) - 9, 3)
+    return float(digits) / 1000**thousands if 0 <= thousands <= 3 and rest < 2 else np.nan
 
 
 def likely_orders(values: Values, dates: Dates) -> list[str]:

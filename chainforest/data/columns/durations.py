@@ -35,6 +35,7 @@ def parse_durations(texts: list[str], order: str | None) -> Durations:
     pieces = cut(texts)
     seconds = np.where(pieces.has_clock & (pieces.day == ""), pieces.seconds, np.nan)
     seconds[fits] = lengths_in_seconds([_for_pandas(text, order) for text in lengths])
+    seconds[[text == "0" for text in texts]] = 0  # in any unit
     are_sure = pieces.has_clock.any() or not all(map(_DOUBTFUL.fullmatch, lengths))
     return Durations(seconds, order, bool(are_sure))
 

@@ -17,6 +17,9 @@ _SAMPLE = 1000
 _SAMPLE_LETTERS = 300
 _FEW_PHRASES = 20
 _CODE = r"[\w-]*\d[\w-]*"
+# What is left of 'AB 123 CDE' and of 'ff 0a bc'.
+_CAPITALS = r"^(?:[A-Z]{0,4}(?:[ ./:#-]+|$))*$"
+_LETTERS = r"^(?:[A-Za-z]{0,2}(?:[ ./:#-]+|$))*$"
 _SPACED_WORD = r"[^\s\pZ]*\pL[^\s\pZ]*"
 # Scripts that put no space between words, and about how many of their characters make a word.
 _UNSPACED = {
@@ -61,19 +64,18 @@ def _has_spaces(cells: pa.ChunkedArray) -> bool:
 def _typical_words(sample: pa.Array) -> float:
     """The median count of words, which leaves out numbers and codes. 0 for identifiers."""
     without_codes = pc.replace_substring_regex(sample, _CODE, "")
-    # 'Order no. 17' and 'Order no. 18' have the same words; 'AB 123 CD' has none.
-    is_serial = len(pc.unique(without_codes)) == 1
     is_plate = pc.and_(
-        pc.match_substring_regex(sample, r"\d"),
-        pc.match_substring_regex(without_codes, r"^(?:[A-Z]{0,4}(?:[ ./:#-]+|$))*$"),
+        pc.match_substring_regex(sample, r"\d"), pc.match_substring_regex(without_codes, _CAPITALS)
     )
-    if is_serial or pc.mean(is_plate).as_py() > 0.5:
+    if pc.mean(pc.or_(is_plate, pc.match_substring_regex(without_codes, _LETTERS))).as_py() > 0.5:
         return 0
     words = pc.count_substring_regex(without_codes, _SPACED_WORD).to_numpy()
     for script, length in _UNSPACED.items():
         letters = pc.count_substring_regex(without_codes, script).to_numpy()
         words = np.maximum(words, letters / length)
-    return float(np.median(words))
+    typical = float(np.median(words))
+    is_numbered = typical < 3 and len(pc.unique(without_codes)) == 1  # Order no. 17, Order no. 18
+    return 0 if is_numbered else typical
 
 
 def read_texts(

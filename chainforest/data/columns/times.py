@@ -20,7 +20,9 @@ _SAMPLE = 32
 _LONGEST = 100
 # Spares codes and phrases the cost of parsing.
 _HINT = re.compile(
-    r"\d[-/.:年년T] ?\d|\d ?(?:[dhmsw]|[ap]\.?m)|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec",
+    r"\d[-/.:年년T] ?\d|\d ?(?:[dhmsw]|[ap]\.?m)"
+    r"|[^\W\d]{3}[-/., ]*(?:de )?(?:\d\d?(?:\w\w)?[-/., ]+)?(?:\d\d){1,2}\b"
+    r"|\d{4}[-/., ]+[^\W\d]{3}",
     re.IGNORECASE,
 )
 
@@ -54,6 +56,12 @@ def read_times(table: Table, column: int, options: ReadOptions, *, required: boo
     wrong = is_present & np.isnan(seconds)
     if (required or are_sure) and values.counts[wrong].sum() < half:
         _refuse(values, wrong, _no_duration(values, wrong), required=required)
+        if order is None and {1, 2} <= {text.count(":") for text in values.texts}:
+            short = [text.count(":") == 1 for text in values.texts]
+            values.warn(
+                f"{quoted(values.first(short))} was read as hours and minutes, though other cells "
+                "have seconds. If it is minutes and seconds, write it with the hours, as 0:04:30."
+            )
         return Times(seconds[values.index], are_dates=False, order=order)
     return _training_dates(values, dates, options, required=True) if required else None
 

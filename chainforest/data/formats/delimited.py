@@ -80,8 +80,9 @@ def _read_with_types(
     if columns is None or _blank_rows(columns).any():
         return None
     for cells, column in zip(samples, columns, strict=True):
-        # Whole numbers may be IDs or classes, which must not be rounded into one another.
-        if pa.types.is_floating(column.type) and not any(mark in cell for cell in cells):
+        # Large numbers may be IDs, classes or times, which must not be rounded into one another.
+        is_whole = not any(mark in cell for cell in cells)
+        if column.type == pa.float32() or (column.type == pa.float64() and is_whole):
             bounds = [abs(bound or 0) for bound in pc.min_max(column).as_py().values()]
             if max(bounds) >= (2**24 if column.type == pa.float32() else 2**53):
                 return None
@@ -94,10 +95,10 @@ def _number_type(cells: tuple[str, ...], mark: str) -> pa.DataType:
     numbers = plain_numbers(pa.array([cell.replace(mark, ".") for cell in cells]))
     if numbers is None or numbers.null_count == len(cells):
         return pa.string()
-    low, high = pc.min_max(numbers).as_py().values()
-    if not max(abs(low), abs(high)) < 1e15:
+    present = numbers.drop_null().to_numpy()
+    if not np.abs(present).max() < 1e15:
         return pa.string()
-    return pa.float32() if fits_float32(low, high) else pa.float64()
+    return pa.float32() if fits_float32(present) else pa.float64()
 
 
 def _read_as_text(file: TextFile, layout: Layout, keeps_blank: bool) -> Columns | None:

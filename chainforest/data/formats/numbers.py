@@ -1,5 +1,6 @@
 """The numbers that Arrow can parse, and narrow, before a column's type is known."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +18,11 @@ def plain_numbers(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | None:
         return None
 
 
-def fits_float32(low: float, high: float) -> bool:
-    """Whether numbers in this range have digits to spare, and may be narrowed when read."""
-    size = max(abs(low), abs(high))
-    return (high == low or high - low > size / 1000) and (not size or 1e-30 < size < 1e5)
+def fits_float32(numbers: np.ndarray) -> bool:
+    """Whether these finite numbers have digits to spare, and may be narrowed when read."""
+    if not len(distinct := np.unique(numbers[numbers != 0])):
+        return True
+    # The middle half, because one 0 or -999 gives any column a wide range.
+    low, high = distinct[[len(distinct) // 4, 3 * len(distinct) // 4]]
+    is_crowded = (high > low or high % 1) and high - low < max(abs(low), abs(high)) / 1000
+    return not is_crowded and 1e-30 < np.abs(distinct).max() < 1e5

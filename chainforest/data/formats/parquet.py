@@ -97,7 +97,7 @@ def _is_measurement(cells: pa.Array) -> bool:
         return False
     numbers = cells.to_numpy(zero_copy_only=False)
     numbers = numbers[np.isfinite(numbers)]
-    return bool((numbers != numbers.round()).any()) and fits_float32(numbers.min(), numbers.max())
+    return bool((numbers != numbers.round()).any()) and fits_float32(numbers)
 
 
 def _smaller_integers(cells: pa.Array) -> pa.Array:

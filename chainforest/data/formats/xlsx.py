@@ -117,7 +117,7 @@ def _filled_rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     sheet.reset_dimensions()
     filled = width = 0
     for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [(tidy(cell) or None) if isinstance(cell, str) else cell for cell in row]
+        cells = [None if isinstance(cell, str) and not tidy(cell) else cell for cell in row]
         while cells and cells[-1] is None:
             cells.pop()
         filled, width = filled + bool(cells), max(width, len(cells))
@@ -161,7 +161,7 @@ def _layout(path: Path, rows: Rows, options: ReadOptions) -> Layout:
     lines = lines[: above_data + SAMPLE_ROWS]
     width = max((len(rows[line]) for line in lines), default=0)
     records = [
-        Record(line, line, [*map(_text, rows[line]), *[""] * (width - len(rows[line]))])
+        Record(line, line, [*map(tidy, map(_text, rows[line])), *[""] * (width - len(rows[line]))])
         for line in lines
     ]
     return layout_of_records(path, records, first_line, "\t", options)
@@ -206,7 +206,7 @@ def _is_exact_number(cell: Any) -> bool:
 
 
 def _typed_text(cells: Any) -> list[str]:
-    return [cell if isinstance(cell, str) else "" for cell in cells]
+    return [tidy(cell) if isinstance(cell, str) else "" for cell in cells]
 
 
 def _text(cell: Any) -> str:

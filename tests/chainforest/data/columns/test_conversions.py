@@ -104,6 +104,13 @@ def test_an_offset_in_a_sparse_matrix_and_beside_a_marker(assert_cells):
         assert_cells(data.X, [[nan], [-1], [0], [1]])
 
 
+@pytest.mark.parametrize("start", [48.1, 1e9])
+def test_a_large_file_is_not_rounded_before_the_offset(write, start):
+    values = np.r_[np.zeros(1 if start < 1e9 else 20_000), start + 1e-6 * np.arange(99).repeat(900)]
+    rows = "".join(f"{value:.6f},{'ab'[row % 2]}\n" for row, value in enumerate(values))
+    assert len(np.unique(load_dataset(write("reading,plan\n" + rows)).X)) == 100
+
+
 def test_ordinary_numbers_get_no_offset(assert_cells):
     rng = np.random.default_rng(0)
     X = np.c_[

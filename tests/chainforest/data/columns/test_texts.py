@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from chainforest.data import (
     Feature,
@@ -49,7 +51,8 @@ NOT_TEXTS = {
     "codes": [f"AB-{i:04}" for i in range(ROWS)],
     "plates": [f"{'ABCDE'[i % 5]}X {i:03} {'KLM'[i % 3]}Z" for i in range(ROWS)],
     "numbered": [f"Order number {i}" for i in range(ROWS)],
-    "numbered in chinese": [f"客户订单编号{i}" for i in range(ROWS)],
+    "numbered in chinese": [f"订单编号{i}" for i in range(ROWS)],
+    "bytes": [bytes([170 + i, 171, 255 - i]).hex(" ") for i in range(ROWS)],
     "addresses": [f"{name}@example.org" for name in phrases("ann bo cy di ed", 3, ".")],
     "a few long phrases": COMMENTS[:4] * 15,
     "thirty repeated phrases": COMMENTS[:30] * 4,
@@ -71,6 +74,41 @@ def test_identifiers_and_repeated_phrases_are_categories(name):
     [feature] = load_dataset(frame(NOT_TEXTS[name]), target="plan").features
     assert type(feature) is Feature
     assert set(feature.categories) == set(NOT_TEXTS[name])
+
+
+@pytest.mark.parametrize("kind", ["frame", "category", "csv", "jsonl", "xlsx", "parquet", "arff"])
+def test_texts_stay_unaltered_in_every_format(tmp_path, kind):
+    texts = ["None", "NA", 'Two  spaces, a "quote"\nand Ｗｉｄｅ', "1.0", *COMMENTS[:55]]
+    table, path = frame([*texts, None]), tmp_path / f"table.{kind}"
+    if kind == "arff":
+        cells = [*map(repr, texts), "?"]
+        rows = "\n".join(
+            f"{{0 {cell},1 {plan}}}" for cell, plan in zip(cells, table.plan, strict=True)
+        )
+        header = "@relation r\n@attribute note string\n@attribute plan {a,b}\n@data\n"
+        path.write_text(header + rows, encoding="utf-8")
+    elif kind == "jsonl":
+        table.to_json(path, orient="records", lines=True)
+    elif kind in ("frame", "category"):
+        path = table.astype({"note": "category"}) if kind == "category" else table
+    else:
+        getattr(table, f"to_{kind.replace('xlsx', 'excel')}")(path, index=False)
+    data = load_dataset(path, target="plan")
+    assert isinstance(data.features[0], TextFeature)
+    assert data.features[0].categories == tuple(texts)
+    assert_array_equal(sparse.csr_array(data.X).toarray()[:, 0], [*range(59), np.nan])
+
+
+def test_goemotions_and_banking(shared_data):
+    folder = shared_data / "goemotions"
+    roles = {"header_row": 0, "labels": "column 2", "drop": "column 3"}
+    data = load_dataset(folder / "train.tsv", test=folder / "test.tsv", **roles)
+    assert (data.X.shape, data.train_rows, len(data.labels)) == ((48_837, 1), 43_410, 28)
+    assert 'Three words, no subtlety. "Dude. Stop. Seriously." ' in data.features[0].categories
+    banking = load_dataset(shared_data / "nlupp" / "banking.csv", labels="intents", drop="fold")
+    assert (banking.X.shape, len(banking.labels)) == ((2071, 1), 48)
+    assert data.has_text
+    assert banking.has_text
 
 
 def test_test_rows_add_their_texts_without_a_warning():

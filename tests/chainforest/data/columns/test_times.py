@@ -66,6 +66,27 @@ def test_a_clock_adds_the_hour(assert_cells, form):
     assert_cells(load(MOMENTS.strftime(form)).X, expected(MOMENTS, hours=True))
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["25. Sept. 2024", "Samstag, 4. März 2023"],
+        ["25 septembre 2024", "4 mars 2023"],
+        ["25 de septiembre de 2024", "4-mar-23"],
+        ["25 сентября 2024 г.", "4 марта 2023"],
+        ["2024. szeptember 25.", "2023. március 4."],
+        ["25.9.2024 0.00", "4/3/2023 00h00"],
+    ],
+    ids=["German", "French", "Spanish", "Russian", "Hungarian", "clocks"],
+)
+def test_dates_in_other_languages(assert_cells, cells):
+    assert_cells(load(cells).X, expected(DAYS[:2]))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%m/%Y", "%B %Y", "%b-%y"])
+def test_a_month_is_its_first_day(assert_cells, form):
+    assert_cells(load(DAYS.strftime(form)).X, expected(DAYS.to_period("M").to_timestamp()))
+
+
 def test_typed_dates_give_the_same_features(tmp_path, write, assert_cells):
     sources = [frame(MOMENTS), frame(MOMENTS.tz_localize("Asia/Tokyo"))]
     for number, source in enumerate(sources[:2]):
@@ -250,6 +271,7 @@ def test_long_negative_and_short_durations(assert_cells):
     assert_cells(load(cells).X, [[93600], [-3600], [-1800], [360000], [1209600], [93600]])
     data = load(["1:02:03", "59:30", "4:05"])
     assert_cells(data.X, [[3723], [3570], [245]])
+    assert "'4:05' was read as hours and minutes" in about_when(load(["1:02:03", "4:05"]))[0]
     assert_cells(read_features({"when": "4:05"}, data.features, data.conventions), [[245]])
     with pytest.raises(InputError, match="'245' is not a time or a duration"):
         read_features({"when": 245}, data.features, data.conventions)
