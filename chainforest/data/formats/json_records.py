@@ -28,7 +28,7 @@ class _Fraction(str):
 
 def looks_like_json(file: TextFile, options: ReadOptions) -> bool:
     if plain_name(file.path).lower().endswith((".json", *_LINES_SUFFIXES)):
-        return file.head.lstrip().startswith(("[", "{"))
+        return bool(re.search(r"^[ \t]*[\[{]", file.head, re.MULTILINE))
     # Without a header, a table's first cell may hold JSON.
     return options.header_row is None and bool(re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', file.head))
 
@@ -109,8 +109,8 @@ class _Reader:
 
     def _records(self, document: Any, features: Sequence[str]) -> Any:
         """The rows of a file that holds one value, in any of the layouts that pandas writes."""
-        if isinstance(document, list):
-            return document
+        if not isinstance(document, dict):
+            return document if isinstance(document, list) else [document]
         parts = list(document.values())
         if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
             return self._paired(document["columns"], document["data"])
@@ -145,7 +145,8 @@ class _Reader:
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _add_fields(self, prefix: str, records: Sequence[dict[str, Any]]) -> None:
-        keys = dict.fromkeys(chain.from_iterable(records))
+        # Some writers omit empty fields, so the fullest record shows the order best.
+        keys = dict.fromkeys(chain(max(records, key=len, default=()), *records))
         self._require_room(len(keys), records)
         if len(self.names) + len(keys) > limits.MAX_DENSE_COLUMNS:
             raise InputError(

@@ -28,7 +28,7 @@ _SIGNATURES = {
     b"\x93NUMPY": "a single NumPy array",
 }
 _SAVE_AS = "Give the table as CSV, JSON, xlsx, Parquet, ARFF, LIBSVM or .npz."
-_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[\[{]")
+_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*(\[[\s\0]*)?\{[\s\0]*\"")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 

@@ -8,7 +8,7 @@ from chainforest.data import limits, load_dataset, read_features
 
 FRAME = pd.DataFrame(
     {
-        "size": [1.5, np.nan, 3.25, 4.0] * 3,
+        "size": [np.nan, 1.5, 3.25, 4.0] * 3,
         "count": range(12, 0, -1),
         "city": ["Zoë", None, "NA", "a/b"] * 3,
         "tame": [True, False, False, True] * 3,
@@ -25,6 +25,7 @@ LAYOUTS = {
     "split.json": FRAME.to_json(orient="split"),
     "table.json": FRAME.to_json(orient="table", index=False),
     "lists.json": json.dumps(FRAME.to_dict("list")),
+    "sparse.json": json.dumps([row.dropna().to_dict() for _, row in FRAME.iterrows()]),
     "lines.jsonl": FRAME.to_json(orient="records", lines=True),
     "lines.txt": "\ufeff" + FRAME.to_json(orient="records", lines=True).replace("\n", "\r\n\n"),
 }
@@ -114,6 +115,7 @@ def test_half_an_emoji_and_one_long_line(write, monkeypatch):
         ('{"a": [1, 2], "k": [1]}', "'a' has 2, 'k' has 1"),
         ('{"train": [{"a": 1}], "test": [{"a": 1}]}', "several lists of records"),
         ('{"columns": ["a", "k"], "data": [[1, 2], [3]]}', "row 2"),
+        ('// exported\n[{"a": 1}]', "line 1, character 1: this is not valid JSON"),
         ("[]", "has no values"),
         ("{}", "has no values"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
