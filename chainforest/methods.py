@@ -114,6 +114,15 @@ METHODS = (
         "forest", "Forest", "200 full-depth extra trees", default=True, cost=costs.forest
     ),
     *_for_both_kinds(
+        "lightgbm",
+        "lightgbm:LightGBMClassifier",
+        "Gradient-boosted trees, stopped early",
+        default=True,
+        input="frame",
+        text_input="words",
+        cost=costs.boosting,
+    ),
+    *_for_both_kinds(
         "linear",
         "linear:LinearClassifier",
         "Logistic regression or a linear SVM",

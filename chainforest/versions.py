@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 LIBRARIES = (
-    *("chainforest", "ray", "optuna", "torch", "pgmpy"),
+    *("chainforest", "ray", "optuna", "torch", "pgmpy", "lightgbm", "catboost"),
     *("scikit-learn", "numpy", "scipy", "pandas", "pyarrow", "skops"),
 )
 

@@ -8,6 +8,7 @@ pip:
   - defusedxml>=0.7
   - filelock>=3.13
   - jinja2>=3.1
+  - lightgbm>=4.6,<5
   - markupsafe>=2.1
   - matplotlib>=3.9
   - networkx>=3.2

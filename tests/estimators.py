@@ -2,12 +2,19 @@
 
 import tracemalloc
 
-# Given these, a method searches for no setting of its own. Its own tests cover that search.
-SETTLED = {"linear": {"C": 1.0}}
+import pytest
+
+# With these a method searches for little or nothing. Its own tests cover the search.
+QUICK = {
+    "linear": {"C": 1.0},
+    "lightgbm": {"learning_rate": 0.5, "extra_trees": False},
+}
 
 
-def quick_params(method):
-    return {**method.params, **SETTLED.get(method.name, {})}
+def quick(method, settings):
+    """A method's estimator, shrunk."""
+    estimator = shrunk(installed(method).estimator_class()(**method.params), settings)
+    return estimator.set_params(**QUICK.get(method.name, {}))
 
 
 def shrunk(estimator, settings):
@@ -25,3 +32,10 @@ def peak_bytes(work):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def installed(method):
+    """Skip the test if the method's extra is absent."""
+    if method.extra:
+        pytest.importorskip(method.extra, reason=f"{method.name} needs its extra")
+    return method

@@ -78,8 +78,8 @@ def small_estimator(method):
     return estimator
 
 
-def fitted_model(name, estimator, data):
-    encoder = Encoder(data.features).fit(data.X)
+def fitted_model(name, estimator, data, form="dense"):
+    encoder = Encoder(data.features, form).fit(data.X)
     estimator.fit(encoder.transform(data.X), data.y.astype(np.int64))
     return Model(name, data.kind, data.labels, data.target, encoder, estimator, data.conventions)
 
@@ -100,7 +100,7 @@ def write_missing(folder):
         for form, columns in forms.items():
             if not (path := folder / f"{method.kind}-{method.name}{form}.model").exists():
                 data = chainforest.load_dataset(table[columns], y)
-                model = fitted_model(method.name, small_estimator(method), data)
+                model = fitted_model(method.name, small_estimator(method), data, method.input)
                 save_model(model, path, {})
                 found = model.predict_proba(rows).astype(float).round(6)
                 expected[path.name] = found.to_dict("list")

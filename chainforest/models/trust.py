@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.portable.trees import Trees
+from chainforest.standard.lightgbm_text import LightGBMText
 
 # Saved models name these classes, so each must stay importable from its place here.
 OURS = {
@@ -22,9 +23,12 @@ OURS = {
     "chainforest.portable.prior": {"Prior"},
     "chainforest.portable.svm": {"Duels"},
     "chainforest.portable.trees": {"Trees"},
+    "chainforest.standard.lightgbm": {"LightGBMClassifier", "MultiLabelLightGBMClassifier"},
+    "chainforest.standard.lightgbm_text": {"LightGBMText"},
     "chainforest.standard.linear": {"LinearClassifier", "MultiLabelLinearClassifier"},
     "chainforest.standard.lines": {"Lines"},
     "chainforest.standard.scaling": {"ColumnScaler"},
+    "chainforest.standard.tables": {"TreeColumns"},
     "rbcc.baselines": {
         "LogisticChainClassifier",
         "MajorityLabelSetClassifier",
@@ -57,7 +61,7 @@ def untrusted_types(names: list[str]) -> list[str]:
 def check_native_arrays(estimator: Any) -> None:
     """Compiled code follows a tree's and a sparse matrix's indices without checking them."""
     for part in parts_of(estimator):
-        if isinstance(part, Trees):
+        if isinstance(part, Trees | LightGBMText):
             part.check()
         elif hasattr(part, "children_left") and hasattr(part, "capacity"):
             inner = np.flatnonzero(part.children_left != -1)

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from chainforest.blending import members
 from chainforest.methods import METHODS
 from stacking import base
-from tests.estimators import peak_bytes, quick_params, shrunk
+from tests.estimators import peak_bytes, quick, shrunk
 from tests.generators import classed_rows
 
 SMALL = {
@@ -33,7 +33,7 @@ NOT_APPLICABLE = {"check_array_api_input", "check_methods_sample_order_invarianc
 
 @pytest.fixture(params=[m for m in METHODS if m.kind == "multi-class"], ids=lambda m: m.name)
 def model(request):
-    return shrunk(request.param.estimator_class()(**quick_params(request.param)), SMALL)
+    return quick(request.param, SMALL)
 
 
 def test_scikit_learns_checks(model):

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from chainforest.blending import members
 from chainforest.methods import METHODS
 from rbcc import base, neural
-from tests.estimators import peak_bytes, quick_params, shrunk
+from tests.estimators import peak_bytes, quick, shrunk
 from tests.generators import labelled_rows
 
 SMALL = {
@@ -47,7 +47,7 @@ TOO_STRICT = {"check_classifiers_multilabel_output_format_predict_proba", "check
 
 @pytest.fixture(params=[m for m in METHODS if m.kind == "multi-label"], ids=lambda m: m.name)
 def model(request):
-    return shrunk(request.param.estimator_class()(**quick_params(request.param)), SMALL)
+    return quick(request.param, SMALL)
 
 
 def test_scikit_learns_checks(model, monkeypatch):

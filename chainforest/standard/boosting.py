@@ -1,0 +1,147 @@
+"""What LightGBM and CatBoost share: the two kinds of task, and an effort that suits the data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from chainforest.portable.checks import quiet_checks
+from chainforest.standard.tables import Categories, TreeColumns, categories_of, with_codes
+from chainforest.standard.validation import Fold, seed_of, stratified_folds
+from rbcc.base import MultiLabelClassifier
+from stacking.base import COUNT, POSITIVE, MultiClassClassifier
+
+# Work is the cells that one round of boosting reads, over all classes or labels.
+LIGHT_WORK, MOST_BAGGED_WORK = 3e5, 2e6
+CELLS_PER_COLUMN = 200  # what a column's histograms cost
+SLOWEST_RATE, FASTEST_RATE = 0.04, 0.2
+N_FOLDS = 5
+MANY_ROWS = 20_000  # a tenth of them is enough to stop by, and is hardly missed
+
+
+class Booster(Protocol):
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes), also for two."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """With several folds, their models are averaged. One only finds the number of rounds."""
+
+    learning_rate: float
+    n_folds: int
+    seed: int
+
+    def folds(self, y: np.ndarray) -> list[Fold]:
+        if self.n_folds != 1:
+            return stratified_folds(y, self.n_folds, np.inf, self.seed) if self.n_folds else []
+        return stratified_folds(y, N_FOLDS if len(y) < MANY_ROWS else 10, 1, self.seed)
+
+    def refits(self, y: np.ndarray) -> bool:
+        return self.n_folds == 1 and len(y) < MANY_ROWS
+
+
+class Boosting:
+    """A library's parameters, and its way to grow the boosters of some targets."""
+
+    n_estimators: int
+    learning_rate: float | None
+    folds: int | None
+    random_state: Any
+    categories_: Categories
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_estimators": [COUNT],
+        "learning_rate": [POSITIVE, None],
+        "folds": [Interval(Integral, 0, None, closed="left"), None],
+        "random_state": ["random_state"],
+    }
+
+    def _grow(
+        self, X: Any, coded: np.ndarray, targets: np.ndarray, effort: Effort
+    ) -> Iterator[list[Booster]]:
+        """For each row of `targets`, which holds class numbers, the boosters to average."""
+        raise NotImplementedError
+
+    def _boost(self, X: Any, targets: np.ndarray, trees_per_round: int) -> None:
+        self.columns_ = TreeColumns.learn(X, self.categories_)
+        X = self.columns_.transform(X)
+        work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1])
+        rate = np.clip(SLOWEST_RATE * np.cbrt(work / LIGHT_WORK), SLOWEST_RATE, FASTEST_RATE)
+        n_folds = N_FOLDS if work <= MOST_BAGGED_WORK and X.shape[0] < MANY_ROWS else 1
+        effort = Effort(
+            self.learning_rate or float(rate),
+            n_folds if self.folds is None else self.folds,
+            seed_of(self.random_state),
+        )
+        self.boosters_ = list(self._grow(X, self.columns_.coded, targets, effort))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "boosters_")
+
+
+class ClassBoosting(Boosting, MultiClassClassifier):
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on classes `y`. `X` may be sparse, or have gaps and `category` columns."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self._validate_params()
+        self.categories_ = categories_of(X)
+        with quiet_checks():
+            X, y = validate_data(
+                self,
+                with_codes(X, self.categories_),
+                y,
+                accept_sparse="csr",
+                dtype=np.float32,
+                ensure_all_finite="allow-nan",
+            )
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        n_classes = len(self.classes_)
+        self._boost(X, codes[None][: n_classes - 1], n_classes if n_classes > 2 else 1)
+        return self
+
+    def _chunks(self, X: Any) -> Iterator[Any]:
+        return super()._chunks(with_codes(X, self.categories_))
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        if len(self.classes_) == 1:
+            return lambda X: np.ones((X.shape[0], 1))
+        return lambda X: _mean(self.boosters_[0], X)
+
+
+class LabelBoosting(Boosting, MultiLabelClassifier):
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on 0/1 labels `y`. `X` may be sparse, or have gaps and `category` columns."""
+        categories = categories_of(X)
+        with config_context(assume_finite=True):  # `TreeColumns` checks, and lets gaps through
+            X, Y = self._begin_fit(with_codes(X, categories), y)
+        self.categories_ = categories
+        self._boost(X, Y.T, Y.shape[1])
+        return self
+
+    def _by_chunk(self, X: Any, compute: Callable[[Any], np.ndarray], dtype: Any) -> np.ndarray:
+        check_is_fitted(self)
+        with config_context(assume_finite=True):
+            return super()._by_chunk(with_codes(X, self.categories_), compute, dtype)
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        X = self.columns_.transform(X)
+        return np.column_stack([_mean(boosters, X)[:, 1] for boosters in self.boosters_])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _mean(boosters: list[Booster], X: Any) -> np.ndarray:
+    return np.mean([booster.predict_proba(X) for booster in boosters], axis=0)

@@ -1,0 +1,169 @@
+"""`lightgbm`: gradient-boosted trees, stopped early on training rows."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import lightgbm
+import numpy as np
+from scipy import sparse
+from sklearn.utils._param_validation import Interval
+
+from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
+from chainforest.standard.lightgbm_text import ONE_QUIET_THREAD, LightGBMText
+from chainforest.standard.validation import Fold
+from stacking.base import COUNT
+
+SHARE = Interval(Real, 0, 1, closed="right")
+ROUNDS_BETWEEN_CHECKS = 5
+PATIENCE = 2.0  # rounds without a gain, times the learning rate
+LEAST_GAIN = 5e-4  # of the first loss
+FEW_ROWS = 4000
+SPARSE_BINS = 15  # that a value is there says more than how large it is
+
+
+class _LightGBM(Boosting):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Boosting._parameter_constraints,
+        "num_leaves": [Interval(Integral, 2, 2**17, closed="both"), None],
+        "min_child_samples": [COUNT, None],
+        "subsample": [SHARE],
+        "colsample_bytree": [SHARE, None],
+        "reg_lambda": [Interval(Real, 0, None, closed="left")],
+        "extra_trees": ["boolean", None],
+    }
+
+    def __init__(
+        self,
+        n_estimators: int = 1000,
+        *,
+        learning_rate: float | None = None,
+        num_leaves: int | None = None,
+        min_child_samples: int | None = None,
+        subsample: float = 0.75,
+        colsample_bytree: float | None = None,
+        reg_lambda: float = 0.1,
+        extra_trees: bool | None = None,
+        folds: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.min_child_samples = min_child_samples
+        self.subsample = subsample
+        self.colsample_bytree = colsample_bytree
+        self.reg_lambda = reg_lambda
+        self.extra_trees = extra_trees
+        self.folds = folds
+        self.random_state = random_state
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {
+            "learning_rate": {"low": 0.02, "high": 0.2, "log": True},
+            "num_leaves": [4, 8, 16, 32, 64, 128],
+            "min_child_samples": [2, 5, 10, 20, 40, 80],
+            "subsample": {"low": 0.5, "high": 1.0},
+            "colsample_bytree": {"low": 0.2, "high": 1.0},
+            "reg_lambda": {"low": 0.01, "high": 30.0, "log": True},
+            "extra_trees": [False, True],
+        }
+
+    def _grow(
+        self, X: Any, coded: np.ndarray, targets: np.ndarray, effort: Effort
+    ) -> Iterator[list[Booster]]:
+        binning = {
+            **ONE_QUIET_THREAD,
+            "seed": effort.seed,
+            "max_bin": SPARSE_BINS if sparse.issparse(X) else 255,
+            "min_data_in_bin": 3 if X.shape[0] > 100 else 1,
+            "feature_pre_filter": False,  # it would depend on the label's size of leaf
+        }
+        # Every label and fold shares these bins, which depend on no label.
+        rows = lightgbm.Dataset(X, categorical_feature=coded.tolist(), params=binning).construct()
+        for y in targets:
+            rows.set_label(y)
+            settings = binning | self._settings(y, X, effort.learning_rate)
+            n_rounds, boosters = self.n_estimators, []
+            if folds := effort.folds(y):
+                # Random thresholds smooth a small table's trees, but blur a sharp rule.
+                tries_both = self.extra_trees is None and effort.n_folds > 1 and len(y) < FEW_ROWS
+                variants = [settings, settings | {"extra_trees": True}][: 1 + tries_both]
+                grown = (_stopped_early(own, rows, folds, n_rounds) for own in variants)
+                _, n_rounds, boosters = min(grown, key=lambda found: found[0])
+            if not folds or effort.refits(y):
+                boosters = [lightgbm.Booster(settings, rows)]
+                for _ in range(n_rounds):
+                    boosters[0].update()
+            yield [LightGBMText.of(booster, n_rounds) for booster in boosters]
+
+    def _settings(self, y: np.ndarray, X: Any, learning_rate: float) -> dict[str, Any]:
+        counts, is_sparse = np.bincount(y), sparse.issparse(X)
+        # The rows outside the largest class are what there is to learn from.
+        telling = (len(y) - counts.max()) / (len(counts) - 1)
+        leaf_rows = int(np.clip(telling / 15, 2, 10 if is_sparse else 40))
+        leaves = int(np.clip(np.sqrt(telling) / 2, 6, 16 if is_sparse else 50))
+        objective = {"objective": "multiclass", "num_class": len(counts)}
+        return {
+            **(objective if len(counts) > 2 else {"objective": "binary"}),
+            "learning_rate": learning_rate,
+            "num_leaves": self.num_leaves or leaves,
+            "min_data_in_leaf": self.min_child_samples or leaf_rows,
+            "min_data_per_group": int(np.clip(len(y) / 50, 2, 100)),
+            "bagging_fraction": self.subsample if len(y) * self.subsample >= 10 else 1.0,
+            "bagging_freq": 1,
+            "feature_fraction": self.colsample_bytree or (0.3 if is_sparse else 0.7),
+            "lambda_l2": self.reg_lambda,
+            # A rare class has little curvature, and a whole Newton step would overshoot.
+            "max_delta_step": 5.0,
+            "extra_trees": bool(self.extra_trees),
+            "deterministic": True,
+            "force_col_wise": True,  # left open, it is settled by a race against the clock
+        }
+
+
+class LightGBMClassifier(_LightGBM, ClassBoosting):
+    """LightGBM, with at most `n_estimators` rounds, and the parameters of `LGBMClassifier`.
+
+    Those left as None follow the data: small tables and rare classes get fewer and smaller
+    leaves, and large problems a higher learning rate. A small table is tried with and without
+    `extra_trees`.
+
+    With `folds` of 2 or more, a model is grown on each fold's training rows, all stop at the round
+    of the least held-out log loss, and their probabilities are averaged. With 1, some rows are held
+    out to find that round. With 0, every round is kept. None is 5, or 1 for a large problem.
+    """
+
+
+class MultiLabelLightGBMClassifier(_LightGBM, LabelBoosting):
+    """A `LightGBMClassifier` for each label, which has its own leaves and number of rounds."""
+
+
+def _watched(
+    settings: dict[str, Any], rows: lightgbm.Dataset, train: np.ndarray, held: np.ndarray
+) -> lightgbm.Booster:
+    booster = lightgbm.Booster(settings, own := rows.subset(train.tolist()))
+    held_out = rows.subset(held.tolist()).construct()
+    held_out.reference = own
+    return booster.add_valid(held_out, "held out")
+
+
+def _stopped_early(
+    settings: dict[str, Any], rows: lightgbm.Dataset, folds: list[Fold], most: int
+) -> tuple[float, int, list[lightgbm.Booster]]:
+    """Grow the folds' boosters in step. Their least summed loss, its round, and the boosters."""
+    boosters = [_watched(settings, rows, *fold) for fold in folds]
+    losses: dict[int, float] = {}
+    mark, marked = np.inf, 0
+    for done in range(1, most + 1):
+        for booster in boosters:
+            booster.update()
+        if done in (1, most) or done % ROUNDS_BETWEEN_CHECKS == 0:
+            losses[done] = sum(booster.eval_valid()[0][2] for booster in boosters)
+            if losses[done] < mark - LEAST_GAIN * losses[1]:
+                mark, marked = losses[done], done
+            elif done - marked >= PATIENCE / settings["learning_rate"]:
+                break
+    best = min(losses, key=losses.__getitem__)
+    return losses[best], best, boosters

@@ -1,0 +1,160 @@
+"""`lightgbm` and `catboost`: their input, their stopping, and what they store."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.metrics import log_loss
+
+from chainforest import InputError, load_dataset, load_model
+from chainforest.data import Encoder
+from chainforest.methods import find_method
+from chainforest.models.archive import save_model
+from chainforest.models.model import Model
+from chainforest.standard.lightgbm import LightGBMClassifier, MultiLabelLightGBMClassifier
+from chainforest.standard.lightgbm_text import LightGBMText
+from tests.estimators import installed
+from tests.generators import classed_rows, labelled_rows
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(params=["lightgbm"])
+def name(request):
+    return request.param
+
+
+@pytest.fixture(params=["multi-class", "multi-label"])
+def model(request, name):
+    kind = installed(find_method(name, request.param)).estimator_class()
+    return kind(20, learning_rate=0.4, folds=2)
+
+
+def shops(model, n_rows=300):
+    """A row is positive in every other shop, or where its size is missing."""
+    random = np.random.default_rng(0)
+    shop, size = random.integers(8, size=n_rows), random.normal(size=n_rows)
+    size[::5] = np.nan
+    frame = pd.DataFrame({"size": size, "shop": pd.Categorical([f"shop {n}" for n in shop])})
+    y = (shop % 2 | np.isnan(size)).astype(int)
+    return frame, y[:, None] if model.__sklearn_tags__().classifier_tags.multi_label else y
+
+
+def n_trees(booster):
+    return booster.text.count("Tree=")
+
+
+def test_categories_and_gaps_are_taken_as_they_are(model):
+    frame, y = shops(model)
+    assert (model.fit(frame, y).predict(frame) == y).all()
+    assert frame["shop"].dtype == "category"
+
+
+def test_categories_are_matched_by_name_and_a_new_one_is_a_gap(model):
+    frame, y = shops(model)
+    model.fit(frame, y)
+    backwards = frame["shop"].cat.reorder_categories(frame["shop"].cat.categories[::-1])
+    for shop in (backwards, frame["shop"].astype(str)):
+        assert (model.predict_proba(frame.assign(shop=shop)) == model.predict_proba(frame)).all()
+    new, blank = (model.predict_proba(frame.assign(shop=shop)) for shop in ("new", None))
+    assert (new == blank).all()
+    with pytest.raises(ValueError, match="must be a data frame"):
+        model.predict(np.zeros((1, 2)))
+
+
+def test_a_seed_gives_one_model_and_leaves_no_file_or_output(model, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    frame, y = shops(model)
+    first, again, other = (
+        clone(model).set_params(random_state=seed).fit(frame, y).predict_proba(frame)
+        for seed in (1, 1, 2)
+    )
+    assert (first == again).all()
+    assert (first != other).any()
+    assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("folds", [0, 1, None])
+@pytest.mark.parametrize("y", [[0], [0, 0], [0, 1], [0, 1, 2], [0, 0, 1], [0, 0, 1, 1, 2]])
+def test_any_few_rows_give_probabilities(model, y, folds):
+    X, y = classed_rows(len(y))[0], np.array(y)
+    if model.__sklearn_tags__().classifier_tags.multi_label:
+        y = y[:, None] == np.arange(2)
+    for features in (X, X * 0):
+        found = model.set_params(n_estimators=2, folds=folds).fit(features, y).predict_proba(X)
+        assert ((found >= 0) & (found <= 1)).all()
+
+
+def exported(model, path):
+    frame, y = shops(model)
+    data = load_dataset(frame, y)
+    encoder = Encoder(data.features, "frame").fit(data.X)
+    model.fit(encoder.transform(data.X), data.y)
+    save_model(whole := Model("m", data.kind, data.labels, data.target, encoder, model), path, {})
+    return whole, frame
+
+
+def test_a_model_with_categories_is_saved_and_loaded(model, tmp_path):
+    whole, frame = exported(model, tmp_path / "model")
+    assert load_model(tmp_path / "model").predict_proba(frame).equals(whole.predict_proba(frame))
+
+
+def test_noise_stops_early_and_a_signal_goes_on():
+    X, Y = labelled_rows(400, 2)
+    Y[:, 0] = np.random.default_rng(1).integers(2, size=400)
+    model = MultiLabelLightGBMClassifier(learning_rate=0.1, folds=3).fit(X, Y)
+    noise, signal = model.boosters_
+    assert len(noise) == 3
+    assert n_trees(noise[0]) <= 10 < 40 <= n_trees(signal[0]) < 1000
+    new = labelled_rows(400, 2, seed=2)[0]
+    assert log_loss(Y[:, 0], model.predict_proba(new)[:, 0]) < 0.71
+
+
+@pytest.mark.parametrize("folds", [1, None])
+def test_a_label_of_eight_rows_is_learned(folds):
+    X = labelled_rows(500)[0]
+    X[:, 0] = np.arange(500) % 64 == 0
+    model = MultiLabelLightGBMClassifier(learning_rate=0.2, folds=folds).fit(X, X[:, :1])
+    assert (model.predict(X) == X[:, :1]).all()
+
+
+def test_many_classes_do_not_diverge():
+    random = np.random.default_rng(0)
+    y = np.arange(1200) % 60
+    X = random.normal(size=(60, 4))[y] + 0.3 * random.normal(size=(1200, 4))
+    model = LightGBMClassifier(20, learning_rate=0.2, folds=0).fit(X[:600], y[:600])
+    assert log_loss(y[600:], model.predict_proba(X[600:])) < 0.6 * np.log(60)
+
+
+def test_a_damaged_text_is_a_message(tmp_path):
+    whole, _ = exported(LightGBMClassifier(3, folds=0), tmp_path / "model")
+    (boosters,) = whole.estimator.boosters_
+    boosters[0] = LightGBMText(re.sub("left_child=-?[0-9]+", "left_child=0", boosters[0].text))
+    save_model(whole, tmp_path / "model", {})
+    with pytest.raises(InputError, match="tree 0 of a booster's text is damaged"):
+        load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_text_with_any_word_changed_is_refused_or_harmless(n_classes):
+    frame, y = shops(LightGBMClassifier())
+    y = y + (n_classes - 2) * (frame["size"] > 1)
+    ((booster,),) = LightGBMClassifier(1, num_leaves=3, folds=0).fit(frame, y).boosters_
+    text, X = booster.text, frame.assign(shop=frame["shop"].cat.codes).to_numpy()
+    assert "cat_threshold" in text
+    booster.check()
+    refused = 0
+    for word in re.finditer(r"[^ =\n]+|\n", text):
+        for other in ("", "0", "1", "-1", "7", "99999999", "nan", "1e999", "x", "1 1", "\n"):
+            damaged = replace(booster, text=text[: word.start()] + other + text[word.end() :])
+            try:
+                damaged.check()
+            except ValueError:
+                refused += 1
+            else:
+                assert damaged.predict_proba(X[:20]).shape == (20, n_classes)
+    assert refused > 500
