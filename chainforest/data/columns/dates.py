@@ -14,8 +14,9 @@ from chainforest.data.options import DATE_ORDERS
 from chainforest.data.spelling import quoted
 
 _DAY = 86400
+_SERIAL_OF_1970 = 25569
 _USUAL_YEARS = ((1500 - 1970) * 365 * _DAY, (2200 - 1970) * 365 * _DAY)
-_NUMBER = re.compile(r"\d+|\d{9,}\.\d+", re.ASCII)
+_NUMBER = re.compile(r"\d+|(\d{5}|\d{9,})\.\d+", re.ASCII)
 _NAME_THE_ORDER = "--date-order day-first, month-first or year-first"
 
 
@@ -32,16 +33,19 @@ class Dates(NamedTuple):
 
 
 def parse_dates(texts: list[str], *, are_expected: bool) -> Dates:
-    """Only where dates `are_expected` may a number be one: 20240131, or a Unix time."""
+    """Only where dates `are_expected` may a number be one: 20240131, 45322 or a Unix time."""
     pieces = cut(texts)
     by_order = {order: days + pieces.seconds for order, days in read_days(pieces.day).items()}
     is_number = np.array([bool(_NUMBER.fullmatch(text)) for text in texts], dtype=bool)
     if is_number.any():
-        unix = np.array([_unix_time(text) for text in np.array(texts, dtype=object)[is_number]])
+        counted = np.array(
+            [_counted_time(text) for text in np.array(texts, dtype=object)[is_number]]
+        )
         for seconds in by_order.values():
             written = seconds[is_number]
-            is_unix = np.isnan(written) & ~np.isnan(unix)
-            seconds[is_number] = np.where(is_unix, unix, written) if are_expected else np.nan
+            seconds[is_number] = (
+                np.where(np.isnan(written), counted, written) if are_expected else np.nan
+            )
     dates = Dates(by_order, pieces.zone, are_sure=False)
     if not (fits := dates.fits).any():
         return dates
@@ -51,9 +55,11 @@ def parse_dates(texts: list[str], *, are_expected: bool) -> Dates:
     return dates._replace(are_sure=is_usual and (not len(bare) or are_surely_days(bare)))
 
 
-def _unix_time(digits: str) -> float:
-    """From 1973 to 2286, the length tells seconds from milli-, micro- and nanoseconds."""
-    thousands, rest = divmod(len(digits.partition(".")[0]) - 9, 3)
+def _counted_time(digits: str) -> float:
+    """The length tells a spreadsheet's days from Unix seconds, milli-, micro- and nanoseconds."""
+    if (length := len(digits.partition(".")[0])) == 5:
+        return round((float(digits) - _SERIAL_OF_1970) * _DAY)
+    thousands, rest = divmod(length - 9, 3)
     return float(digits) / 1000**thousands if 0 <= thousands <= 3 and rest < 2 else np.nan
 
 

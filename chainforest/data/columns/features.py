@@ -27,13 +27,15 @@ def infer_features(
     kinds = given_kinds(table, options)
     require_features(table, columns, options)
     cells = Columns(table, columns, options)
-    features: list[Feature] = []
+    features = [Feature(name) if (name := table.names[c]) else ANONYMOUS for c in columns]
     times: dict[int, Times] = {}
     for index, column in enumerate(columns):
-        found = _read_column(cells, index, kinds.get(column))
-        if isinstance(found, Times):
-            times[index], found = found, Feature(table.names[column])
-        features.append(ANONYMOUS if found == ANONYMOUS else found)
+        if table.matrix is not None and column not in table.declared and column not in kinds:
+            continue
+        if isinstance(found := _read_column(cells, index, kinds.get(column)), Times):
+            times[index] = found
+        else:
+            features[index] = found
     X, offsets = cells.training_matrix()
     blanks = _count_blanks_as_values(X, features)
     dates = {i: parts_of(found.seconds) for i, found in times.items() if found.are_dates}
@@ -60,8 +62,6 @@ def _read_column(cells: Columns, index: int, kind: str | None) -> Feature | Time
     """Puts the column into `cells`, as the `kind` that a flag gives, else as what it looks like."""
     table, column, options = cells.table, cells.columns[index], cells.options
     name, declared = table.names[column], table.declared.get(column)
-    if table.matrix is not None and declared is None and kind is None:
-        return Feature(name)
     refuse_long_cells(table, column)
     if kind in (None, "dates"):
         try:

@@ -64,7 +64,10 @@ def match_features(
     is_converted = bool(trained.dates or trained.durations or trained.offsets or trained.blanks)
     for index, (column, feature) in enumerate(zip(columns, features, strict=False)):
         name, categories = feature
-        key = key_of(name, index) if is_converted else None
+        is_plain = categories is None and not is_converted
+        if is_plain and table.matrix is not None and column not in table.declared:
+            continue
+        key = key_of(name, index)
         refuse_long_cells(table, column)
         if key in trained.blanks:
             blanks[index] = trained.blanks[key]

@@ -1,5 +1,6 @@
 """The words in a date, in the languages that people's spreadsheets write them in."""
 
+import re
 from functools import cache
 
 from babel import Locale
@@ -12,6 +13,11 @@ _FILLERS = ("st", "nd", "rd", "th", "of", "de", "er", "г", "р", "r", "tues", "
 def as_month(word: str) -> str:
     """'M3' for March or März; nothing for a weekday or a filler; any other word as it is."""
     return _meanings().get(word.casefold(), word)
+
+
+def names_a_month(text: str) -> bool:
+    words = re.findall(r"[^\W\d]{3,}", text)
+    return any(re.fullmatch(r"M\d+", as_month(word)) for word in words)
 
 
 @cache

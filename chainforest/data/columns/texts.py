@@ -48,13 +48,15 @@ def holds_text(table: Table, column: int) -> bool:
         return False
     # Without its commonest value, which in an optional field is a default such as 'No comment'.
     counts = counted.field("counts").filter(pc.invert(is_missing)).to_numpy()
-    distinct_share = len(distinct) / (counts.sum() - counts.max() + 1)
-    words = _typical_words(distinct[:: max(len(distinct) // _SAMPLE, 1)])
+    are_mostly_distinct = 2 * len(distinct) > counts.sum() - counts.max() + 1
     if len(distinct) <= _FEW_PHRASES:
-        return words >= 3 and len(distinct) > 0.8 * counts.sum()
-    if distinct_share > 0.5:
-        return words >= 2
-    return words >= 3 and len(distinct) > limits.MAX_ONE_HOT
+        are_enough, least_words = len(distinct) > 0.8 * counts.sum(), 3
+    elif are_mostly_distinct:
+        are_enough, least_words = True, 2
+    else:
+        are_enough, least_words = len(distinct) > limits.MAX_ONE_HOT, 3
+    sample = distinct[:: max(len(distinct) // _SAMPLE, 1)]
+    return bool(are_enough) and _typical_words(sample) >= least_words
 
 
 def _has_spaces(cells: pa.ChunkedArray) -> bool:

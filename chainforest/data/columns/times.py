@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from chainforest.data.columns.dates import Dates, ambiguity, likely_orders, misfit, parse_dates
 from chainforest.data.columns.durations import parse_durations
+from chainforest.data.columns.month_names import names_a_month
 from chainforest.data.columns.values import Values, distinct_values, is_string
 from chainforest.data.conventions import Conventions
 from chainforest.data.options import DATE_ORDERS, ReadOptions
@@ -19,12 +20,8 @@ _MISSING = MISSING_NUMBER | {"nat", "0000-00-00", "0000-00-00 00:00:00"}
 _SAMPLE = 32
 _LONGEST = 100
 # Spares codes and phrases the cost of parsing.
-_HINT = re.compile(
-    r"\d[-/.:年년T] ?\d|\d ?(?:[dhmsw]|[ap]\.?m)"
-    r"|[^\W\d]{3}[-/., ]*(?:de )?(?:\d\d?(?:\w\w)?[-/., ]+)?(?:\d\d){1,2}\b"
-    r"|\d{4}[-/., ]+[^\W\d]{3}",
-    re.IGNORECASE,
-)
+_HINT = re.compile(r"\d[-/.:年년T] ?\d|\d ?(?:[dhmsw]|[ap]\.?m)", re.IGNORECASE)
+_YEAR = re.compile(r"(?<!\d)(?:\d\d){1,2}(?!\d)")
 
 
 class Times(NamedTuple):
@@ -84,7 +81,9 @@ def _may_hold_times(table: Table, column: int, options: ReadOptions) -> bool:
 
 
 def _has_hint(text: str) -> bool:
-    return read_number(text) is None and bool(re.search(r"\d", text) and _HINT.search(text))
+    if read_number(text) is not None:
+        return False
+    return bool(_HINT.search(text) or (_YEAR.search(text) and names_a_month(text)))
 
 
 def _missing(options: ReadOptions) -> frozenset[str]:

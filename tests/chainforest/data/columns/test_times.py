@@ -141,7 +141,8 @@ def test_what_only_resembles_a_date_is_a_category(cells):
 def test_whole_numbers_are_dates_only_by_the_flag(assert_cells):
     days = DAYS.dropna()
     seconds = days.as_unit("s").astype("int64")
-    for numbers in (days.strftime("%Y%m%d").astype(int), seconds, seconds * 1000):
+    serials = (days - datetime(1899, 12, 30)).days
+    for numbers in (days.strftime("%Y%m%d").astype(int), seconds, seconds * 1000, serials):
         assert load(numbers).X.shape == (5, 1)
         assert_cells(load(numbers, dates="when").X, expected(days))
 
