@@ -10,7 +10,9 @@ WORKERS ?= 2
 demo: .venv/.installed
 	$(SANDBOX) $(BIN)/chainforest run demo
 
+# The tests start a few hundred processes, each of which would compile our modules anew.
 test: lint
+	$(BIN)/python -m compileall -q chainforest cluster rbcc reports stacking tuning
 	$(SANDBOX) $(BIN)/pytest --numprocesses $(WORKERS)
 
 lint: .venv/.installed-dev

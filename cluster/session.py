@@ -114,8 +114,10 @@ def _local(workers: int | None) -> Iterator[None]:
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         reaper = stack.enter_context(ExitStack())  # entered first, so that it acts last
         stack.callback(_shut_down, scratch)
-        # The API server is the process that asks cloud metadata services where it runs.
-        with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
+        # The API server is the process that asks cloud metadata services where it runs. The two
+        # monitors serve an autoscaler and forwarded logs, which one machine has no use for.
+        unneeded = ("start_api_server", "start_monitor", "start_log_monitor")
+        with patch.multiple(node.Node, **dict.fromkeys(unneeded, lambda *_, **__: None)):
             try:
                 _init(address="local", num_cpus=workers, include_dashboard=False, _temp_dir=scratch)
             except Exception as error:  # Ray's timeouts are of this very class

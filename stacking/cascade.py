@@ -66,7 +66,7 @@ class ForestClassifier(LayeredClassifier):
         }
 
     def add_layer(self, job: LayerJob, grown: Piece) -> None:
-        self.layers_ = [Layer.of(grown.members, None)]
+        self.layers_ = [Layer(grown.members, None)]
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
         return lambda x: mean_votes(self.layers_[0].votes(x))
@@ -170,7 +170,7 @@ class CascadeClassifier(LayeredClassifier):
             self.layer_scores_: list[float] = []
             if self.depth == "auto":
                 self._score_layers_on_a_probe(job)
-        self.layers_.append(Layer.of(grown.members, job.wiring))
+        self.layers_.append(Layer(grown.members, job.wiring))
         if len(self.layers_) < (
             len(self.layer_scores_) if self.depth == "auto" else int(self.depth)
         ):
@@ -219,7 +219,7 @@ class CascadeClassifier(LayeredClassifier):
         job = replace(job, x=job.x[~held], y=job.y[~held])
         while votes is None or self._may_still_gain():
             grown = job.grow()
-            votes = Layer.of(grown.members, job.wiring).votes(x, votes)
+            votes = Layer(grown.members, job.wiring).votes(x, votes)
             self.layer_scores_.append(_accuracy(votes, y))
             job = self._next_job(job, grown)
 

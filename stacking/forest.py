@@ -54,20 +54,15 @@ class Member:
     columns: np.ndarray | None  # of the vote features, if it sees only some
 
 
-@dataclass(frozen=True)
 class Layer:
     """All the members' trees, which read one table: what is kept, then the vote features.
 
     Where members see only some vote features, `columns` lists those of each member in turn.
     """
 
-    trees: Trees
-    n_members: int
-    columns: np.ndarray | None
-    wiring: Wiring | None
+    wiring: Wiring | None = None
 
-    @classmethod
-    def of(cls, members: Sequence[Member], wiring: Wiring | None) -> "Layer":
+    def __init__(self, members: Sequence[Member], wiring: Wiring | None) -> None:
         drawn = [member.columns for member in members if member.columns is not None]
         parts = [member.trees for member in members]
         for place, columns in enumerate(drawn):
@@ -75,9 +70,8 @@ class Layer:
             is_own = trees.features >= trees.n_features - len(columns)
             features = np.where(is_own, trees.features + shift, trees.features)
             parts[place] = replace(trees, n_features=trees.n_features + shift, features=features)
-        return cls(
-            Trees.join(parts), len(members), np.concatenate(drawn) if drawn else None, wiring
-        )
+        self.trees, self.n_members, self.wiring = Trees.join(parts), len(members), wiring
+        self.columns = np.concatenate(drawn) if drawn else None
 
     def votes(self, x: Any, before: Any = None) -> np.ndarray:
         """(rows, classes, folds, members) probabilities for new rows."""

@@ -123,7 +123,7 @@ class StackedForestClassifier(LayeredClassifier):
         self.meta_learner_ = self._meta_learner(job)
         if job.n_classes > 1:
             self.meta_learner_.fit(grown.votes, job.y)
-        self.layers_ = [Layer.of(grown.members, None)]
+        self.layers_ = [Layer(grown.members, None)]
 
     def _meta_learner(self, job: LayerJob) -> Any:
         features = VoteFeatures(self.features, self.epsilon)

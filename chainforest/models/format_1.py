@@ -88,7 +88,7 @@ def _layer(state: dict[str, Any]) -> None:
         Member(Trees.join([voting_tree(tree) for tree in member.trees]), member.columns)
         for member in state.pop("members")
     ]
-    state.update(vars(Layer.of(members, state["wiring"])))
+    state.update(vars(Layer(members, state["wiring"])))
 
 
 def _powerset_trees(state: dict[str, Any]) -> None:

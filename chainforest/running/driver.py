@@ -16,7 +16,8 @@ from chainforest.running.plan import Task
 from chainforest.running.progress import Progress
 from chainforest.running.scoring import failed_record, scored_record
 from chainforest.running.searching import TaskSearch
-from chainforest.running.shipping import ShippedRows, Shipper
+from chainforest.running.shipped_rows import ShippedRows
+from chainforest.running.shipping import Shipper
 from cluster.attempts import Attempt, Limits
 from cluster.loops import complete
 from cluster.pool import Pool

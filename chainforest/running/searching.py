@@ -14,7 +14,7 @@ from chainforest.running.identity import to_json
 from chainforest.running.plan import Task
 from chainforest.running.progress import Progress
 from chainforest.running.scoring import TrialScorer
-from chainforest.running.shipping import ShippedRows
+from chainforest.running.shipped_rows import ShippedRows
 from chainforest.running.stored_fits import store_outcome, stored_prediction
 from chainforest.versions import libraries_text
 from cluster.attempts import Attempt, Limits

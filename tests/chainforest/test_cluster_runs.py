@@ -32,6 +32,7 @@ from tests.nodes import free_port, kill_tree, two_nodes, wait_until
 pytestmark = pytest.mark.ray
 
 FIT_ROWS, TRIAL_ROWS = 120, 90
+# The tuned tree's own seed keeps its final fit apart from the untuned one's, if the defaults win.
 STUDY = """
 datasets = [
     { source = "labels.csv", labels = "y*", methods = ["rbcc"] },
@@ -42,7 +43,7 @@ methods = [
     { method = "rbcc", params = { epochs = 8, n_networks = 1 } },
     { method = "forest", params = { n_estimators = 10 }, space = {} },
     { name = "tree", method = "user_models:Trapped", params.traps = "TRAPS" },
-    { name = "tuned-tree", method = "user_models:Trapped", params.traps = "TRAPS", space.max_depth = { low = 1, high = 9 } },
+    { name = "tuned-tree", method = "user_models:Trapped", params = { traps = "TRAPS", random_state = 1 }, space.max_depth = { low = 1, high = 9 } },
 ]
 splits.holdout = 0.5
 tuning = { trials = 8, parallel_trials = 2 }

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from sklearn.multiclass import OutputCodeClassifier
 from sklearn.svm import LinearSVC
 
 import chainforest
-from chainforest.builtin_data import known_dag
 from reports.analysis.metrics import METRICS, Metric
 from tests.commands import table
 
@@ -28,6 +28,9 @@ METHODS = [
 ]
 
 
+run = partial(chainforest.run, workers=1)  # a worker's imports cost more than all these fits
+
+
 def churn():
     X, y = make_classification(400, 6, weights=[0.87], flip_y=0.05, class_sep=0.7, random_state=3)
     data = chainforest.load_dataset(X, np.where(y, "left", "stayed"), name="churn")
@@ -36,9 +39,7 @@ def churn():
 
 @pytest.fixture(scope="module")
 def first(shared_ray, tmp_path_factory):
-    return chainforest.run(
-        churn(), tmp_path_factory.mktemp("run"), methods=METHODS, metric="roc_auc"
-    )
+    return run(churn(), tmp_path_factory.mktemp("run"), methods=METHODS, metric="roc_auc")
 
 
 @pytest.fixture
@@ -81,7 +82,7 @@ def test_a_method_has_the_metrics_that_its_outputs_allow(first):
 
 def test_another_metric_or_positive_class_fits_nothing(first, out, capsys):
     before = fits(out)
-    again = chainforest.run(churn(), out, methods=METHODS, metric="log_loss", positive="STAYED")
+    again = run(churn(), out, methods=METHODS, metric="log_loss", positive="STAYED")
     said = capsys.readouterr().err
     assert "0 tasks to run, 5 done before" in said
     assert "margins gives no probabilities, so it has no log loss" in said
@@ -92,14 +93,14 @@ def test_another_metric_or_positive_class_fits_nothing(first, out, capsys):
 
 
 def test_uneven_classes_under_accuracy_get_advice(out, capsys):
-    chainforest.run(churn(), out, methods=METHODS)
-    assert "Consider --metric balanced_accuracy" in capsys.readouterr().err
-    assert "Consider --metric balanced_accuracy" in (out / "report.html").read_text()
+    run(churn(), out, methods=METHODS)
+    assert "Consider another --metric" in capsys.readouterr().err
+    assert "Consider another --metric" in (out / "report.html").read_text()
 
 
 def test_a_rule_adds_only_inner_folds_and_goes_into_the_model(first, out):
     before = fits(out)
-    ruled = chainforest.run(churn(), out, methods=METHODS, metric="f1")
+    ruled = run(churn(), out, methods=METHODS, metric="f1")
     assert before.items() <= fits(out).items()
     assert len(fits(out)) == 5 + 4 * 5
     results, own = ruled.results.set_index("method"), first.results.set_index("method")
@@ -120,7 +121,7 @@ def test_a_rule_adds_only_inner_folds_and_goes_into_the_model(first, out):
         margins.estimator.predict(rows) == 0
     ).sum()
 
-    off = chainforest.run(churn(), out, methods=METHODS, metric="f1", decision_rules=False)
+    off = run(churn(), out, methods=METHODS, metric="f1", decision_rules=False)
     assert off.results[["key", "f1"]].equals(first.results[["key", "f1"]])
 
 
@@ -133,7 +134,7 @@ def test_a_damaged_fit_is_made_again_and_a_damaged_score_is_derived_again(first,
     for path in out.glob("store/tasks/*"):
         flip(path)
     flip(min(out.glob("store/fits/*")))
-    again = chainforest.run(churn(), out, methods=METHODS, metric="roc_auc")
+    again = run(churn(), out, methods=METHODS, metric="roc_auc")
     assert "1 tasks to run, 4 done before" in capsys.readouterr().err
     assert again.results[list(METRICS)].equals(first.results[list(METRICS)])
 
@@ -144,39 +145,23 @@ def test_a_new_metric_is_one_row(out, monkeypatch):
 
     row = Metric("brier", "Brier score", ("multi-class",), True, "probabilities", brier)
     monkeypatch.setitem(METRICS, "brier", row)
-    run = chainforest.run(churn(), out, methods=METHODS, metric="brier", trials=2)
+    done = run(churn(), out, methods=METHODS, metric="brier", trials=2)
     rows = table(out, "predictions").query("method == 'linear'")
     expected = metrics.brier_score_loss(
         rows["actual"].str[0] == "stayed", np.stack(rows["probabilities"])[:, 1]
     )
-    results = run.results.set_index("method")
+    results = done.results.set_index("method")
     assert results.loc["linear", "brier"] == pytest.approx(expected)
-    assert set(run.trials["metric"]) == {"brier"}
-    assert results.loc["forest", "params"] == run.trials.loc[run.trials["score"].idxmin(), "params"]
+    assert set(done.trials["metric"]) == {"brier"}
+    assert (
+        results.loc["forest", "params"] == done.trials.loc[done.trials["score"].idxmin(), "params"]
+    )
     board = pd.read_csv(out / "tables/leaderboard.csv").set_index("method")
     assert board.loc["linear", "low"] < expected < board.loc["linear", "high"]
     assert "Brier score" in (out / "report.html").read_text()
 
     # The trials are fits like any other, so a search for another metric finds them stored.
     before = fits(out)
-    other = chainforest.run(churn(), out, methods=METHODS, metric="log_loss", trials=2)
-    assert other.trials["seconds"].equals(run.trials["seconds"])
+    other = run(churn(), out, methods=METHODS, metric="log_loss", trials=2)
+    assert other.trials["seconds"].equals(done.trials["seconds"])
     assert len(fits(out)) <= len(before) + 1
-
-
-def test_test_labels_change_no_prediction_threshold_or_parameter(shared_ray, tmp_path):
-    data = replace(known_dag(n_rows=200), train_rows=140)
-    changed = replace(data, y=np.concatenate([data.y[:140], 1 - data.y[140:][::-1]]))
-    methods = ["chain-lr", {"method": "powerset-et", "params": {"n_estimators": 8}, "space": {}}]
-    runs = [
-        chainforest.run(own, tmp_path / name, methods=methods, metric="macro_f1", trials=3)
-        for name, own in (("given", data), ("changed", changed))
-    ]
-    for name, columns in [
-        ("results", ["params", "decision"]),
-        ("trials", ["params", "score"]),
-        ("predictions", ["row", "predicted", "probabilities"]),
-    ]:
-        assert len({table(run.path, name)[columns].to_json() for run in runs}) == 1, name
-    assert runs[0].results["decision"].notna().all()
-    assert (runs[0].results["macro_f1"] != runs[1].results["macro_f1"]).all()

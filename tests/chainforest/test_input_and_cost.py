@@ -73,7 +73,7 @@ def test_a_skipped_default_is_a_row_until_its_results_are_stored(
     monkeypatch.setattr(affording, "MOST_SECONDS", 0.1)
 
     def forest_row(**options):
-        run = chainforest.run(noise(40), tmp_path, holdout=0.5, **options)
+        run = chainforest.run(noise(40), tmp_path, holdout=0.5, workers=1, **options)
         return run.results.set_index("method").loc["forest"]
 
     row = forest_row()
@@ -103,7 +103,9 @@ def test_a_scale_sensitive_estimator_on_raw_columns_gets_a_warning(method, is_wa
 def test_scaled_input_is_what_is_scored_and_exported(shared_ray, tmp_path):
     X, y = load_wine(return_X_y=True)
     methods = [{"method": "sklearn.svm:SVC", "name": f, "input": f} for f in ("dense", "scaled")]
-    run = chainforest.run(chainforest.load_dataset(X, y), tmp_path, methods=methods, holdout=0.5)
+    run = chainforest.run(
+        chainforest.load_dataset(X, y), tmp_path, methods=methods, workers=1, holdout=0.5
+    )
     assert run.leaderboard["method"].tolist() == ["scaled", "dense"]
     assert run.leaderboard["score"].diff().iloc[1] < -0.2
     chainforest.export(run.path, tmp_path / "model", trust_code=True)
@@ -131,7 +133,7 @@ def test_text_is_encoded_once_for_a_splits_methods(shared_ray, tmp_path, monkeyp
         return encode(self, pool, rows, forms)
 
     monkeypatch.setattr(shipping.Shipper, "_encode", counted)
-    run = chainforest.run(data, tmp_path / "run", methods=methods, folds=3)
+    run = chainforest.run(data, tmp_path / "run", methods=methods, folds=3, workers=1)
     assert set(run.results["status"]) == {"ok"}
     assert encoded == [["dense", "sparse", "words"]] * 3
     assert run.leaderboard.loc[0, ["method", "score"]].tolist() == ["forest", 1]

@@ -32,6 +32,8 @@ methods = [
     { method = "cascade-linear", paper = true, params = { n_estimators = 6 } },
     "majority",
 ]
+metric = "macro_f1"
+inner_folds = 2
 tuning.trials = 3
 resources.workers = 1
 """
@@ -114,7 +116,7 @@ def test_output_that_is_no_terminal_is_plain_lines(watched):
 
 
 @pytest.mark.parametrize("name", ["labels", "classes"])
-def test_no_test_row_reaches_the_dag_the_scaling_the_tuning_or_the_depth(watched, name):
+def test_no_test_row_reaches_the_dag_the_scaling_the_tuning_a_threshold_or_the_depth(watched, name):
     def both(table_name, columns, query="index >= 0"):
         rows = table(watched.run, table_name).query(query)
         return [
@@ -123,7 +125,8 @@ def test_no_test_row_reaches_the_dag_the_scaling_the_tuning_or_the_depth(watched
         ]
 
     for arguments in [
-        ("predictions", ["method", "row", "predicted"], "row < 250"),
+        ("predictions", ["method", "row", "predicted", "probabilities"], "row < 250"),
+        ("results", ["method", "params", "decision"], "decision.notna()"),
         ("dag_edges", ["rows", "learner", "parent", "child"]),
         ("trials", ["method", "trial", "params", "score"]),
         ("layers", ["method", "layer", "validation_accuracy", "chosen"]),

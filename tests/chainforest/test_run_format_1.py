@@ -49,7 +49,7 @@ def out(tmp_path):
 
 
 def run_again(out, **options):
-    return chainforest.run(out.parent / "study.toml", out, **options)
+    return chainforest.run(out.parent / "study.toml", out, workers=1, **options)
 
 
 def assert_holds_the_fixture(
