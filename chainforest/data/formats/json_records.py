@@ -146,7 +146,8 @@ class _Reader:
 
     def _add_fields(self, prefix: str, records: Sequence[dict[str, Any]]) -> None:
         # Some writers omit empty fields, so the fullest record shows the order best.
-        keys = dict.fromkeys(chain(max(records, key=len, default=()), *records))
+        fullest: dict[str, Any] = max(records, key=len, default={})
+        keys = dict.fromkeys(chain(fullest, *records))
         self._require_room(len(keys), records)
         if len(self.names) + len(keys) > limits.MAX_DENSE_COLUMNS:
             raise InputError(

@@ -1,6 +1,7 @@
 """Rows whose class, tags or labels are missing."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,8 @@ def only_rows(table: Table, kept: np.ndarray) -> Table:
     if kept.all():
         return table
     positions = np.flatnonzero(kept)
-    content = {field.name: getattr(table, field.name) for field in fields(table)} | {
+    content: dict[str, Any] = {field.name: getattr(table, field.name) for field in fields(table)}
+    content |= {
         "rows": len(positions),
         "columns": [cells.filter(kept) for cells in table.columns],
         "matrix": None if table.matrix is None else table.matrix[positions],
