@@ -6,7 +6,8 @@ from harness import in_new_process, parser
 
 from chainforest.data import Encoder
 from chainforest.running.affording import Means
-from chainforest.running.plan import Task, plan_tasks
+from chainforest.running.plan import plan_tasks
+from chainforest.running.tasks import Task
 from chainforest.sources import load_sources, resolve_experiment
 
 

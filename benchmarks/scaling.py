@@ -24,7 +24,8 @@ splits = {{ folds = 5, repeats = {repeats} }}
 
 
 def plain_loop(grid: Path) -> None:
-    from chainforest.running.plan import Task, plan_tasks
+    from chainforest.running.plan import plan_tasks
+    from chainforest.running.tasks import Task
     from chainforest.sources import load_sources, resolve_experiment
 
     experiment = resolve_experiment(grid, {})

@@ -11,7 +11,9 @@ LONGEST_SETTINGS = 40
 
 
 def is_estimator(thing: Any) -> bool:
-    return all(hasattr(thing, name) for name in ("fit", "predict", "get_params", "set_params"))
+    """scikit-learn's stacks have `predict` only once they are fitted, but their class has it."""
+    can_predict = hasattr(thing, "predict") or hasattr(type(thing), "predict")
+    return can_predict and all(hasattr(thing, n) for n in ("fit", "get_params", "set_params"))
 
 
 def method_tables(methods: Any) -> list[Any]:

@@ -144,6 +144,8 @@ def _overridden(content: dict[str, Any], given: dict[str, Any]) -> dict[str, Any
         replaced = ("folds", "holdout") if {"folds", "holdout"} & set(splits) else ()
         kept = {key: v for key, v in owner.get("splits", {}).items() if key not in replaced}
         owner["splits"] = kept | splits
+    for entry in content["datasets"] if "positive" in given else ():
+        entry.pop("positive", None)
     if "methods" in given:
         _select_methods(content, given.pop("methods"))
     for name, value in given.items():

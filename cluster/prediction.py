@@ -19,7 +19,7 @@ from stacking.base import MultiClassClassifier
 
 LIKELIEST_SETS = 8
 CELLS_AT_ONCE = 2**22
-# With more labels or classes than this, the probabilities below SMALL keep 8 of their 24 bits.
+# With more labels or classes than this, the probabilities below SMALL keep 8 bits.
 MANY_LABELS, SMALL = 64, 0.01
 
 
@@ -76,7 +76,7 @@ def predict(estimator: Any, X: Any, target: Target) -> Prediction:
             found = responses.probabilities(estimator, X, target)
             return replace(bare, probabilities=_compact(found))
         if richest == "scores":
-            return replace(bare, scores=responses.scores(estimator, X, target).astype(np.float32))
+            return replace(bare, scores=responses.scores(estimator, X, target))
     except Exception as error:  # its decisions still deserve their score
         return replace(bare, note=f"its {richest} are unusable: {describe(error)}")
     return bare
@@ -117,10 +117,14 @@ def _label_sets(rank: Any, X: Any, n_labels: int) -> tuple[LabelSets, list[np.nd
 
 
 def _compact(probabilities: np.ndarray) -> np.ndarray:
-    """Nearly all of a wide matrix is small values, whose last bits would be most of its file."""
-    compact = np.array(probabilities, np.float32, order="C")
-    if compact.shape[1] > MANY_LABELS:
-        for rows in gen_batches(len(compact), max(1, CELLS_AT_ONCE // compact.shape[1])):
-            bits = compact[rows].view(np.uint32)
-            np.copyto(bits, (bits + 0x8000) & 0xFFFF0000, where=compact[rows] < SMALL)
-    return compact
+    """Nearly all of a wide matrix is small values, whose last bits would be most of its file.
+
+    The rest keeps the method's precision: single precision would tie its surest answers at 1.
+    """
+    if probabilities.shape[1] > MANY_LABELS:
+        for rows in gen_batches(len(probabilities), CELLS_AT_ONCE // probabilities.shape[1] or 1):
+            fractions, exponents = np.frexp(block := probabilities[rows])
+            np.copyto(
+                block, np.ldexp(np.rint(fractions * 256) / 256, exponents), where=block < SMALL
+            )
+    return probabilities

@@ -20,9 +20,11 @@ class Target:
 
 def richest_response(estimator: Any) -> str:
     """The most that it offers, fitted or not: `probabilities`, `scores` or `decisions`."""
-    if hasattr(estimator, "predict_proba"):
+    # scikit-learn's stacks hide their methods until they are fitted.
+    owner = estimator if hasattr(estimator, "predict") else type(estimator)
+    if hasattr(owner, "predict_proba"):
         return "probabilities"
-    return "scores" if hasattr(estimator, "decision_function") else "decisions"
+    return "scores" if hasattr(owner, "decision_function") else "decisions"
 
 
 def decisions(estimator: Any, X: Any, target: Target) -> np.ndarray:
@@ -85,7 +87,7 @@ def _checked(found: np.ndarray, source: str, *shape: int) -> np.ndarray:
         raise ValueError(f"{source} returned shape {found.shape} where {shape} was due")
     if np.isnan(found).any():
         raise ValueError(f"{source} returned NaN")
-    return found
+    return found if found.dtype == np.float32 else found.astype(np.float64, copy=False)
 
 
 def _settings_named(name: str, estimator: Any) -> list[Any]:

@@ -84,7 +84,7 @@ class Model:
         if self.decision is None:
             return responses.decisions(self.estimator, X, self._target)
         reads = self.decision.reads
-        values = getattr(responses, reads)(self.estimator, X, self._target).astype(np.float32)
+        values = getattr(responses, reads)(self.estimator, X, self._target)
         blank = np.zeros(values.shape if self._target.is_multi_label else len(values), np.int64)
         return self.decision.apply(Outputs(blank, **{reads: values}))
 

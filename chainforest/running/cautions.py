@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from chainforest.experiment import Experiment
 from chainforest.running.fair_input import has_raw_columns, is_scale_sensitive
-from chainforest.running.plan import Skipped, Task
+from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
 
 
@@ -37,7 +37,7 @@ def plan_warnings(
 
 def _task_warning(task: Task) -> str | None:
     contender, metric = task.contender, task.goal.metric
-    if not metric.can_score(task.richest):
+    if not task.can_have_metric:
         return f"{contender.name} gives no probabilities, so it has no {metric.title}."
     if task.tuning.trials < 2 or task.trials:
         return None

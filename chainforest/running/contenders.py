@@ -20,15 +20,17 @@ from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
 from chainforest.methods import Method, find_method, method_of_class, rows_of_class
 from chainforest.running.content import Contents, source_digests
+from chainforest.running.goals import class_number
 from chainforest.running.identity import to_json
 from chainforest.running.own_code import (
-    differs_from_file,
+    computes_values,
     has_no_file,
     shippable,
     uninstalled_modules,
 )
 from chainforest.running.parameters import refuse_lost, takes, with_parameters
 from chainforest.shadowing import allow_imports_from_current_folder
+from cluster.responses import richest_response
 from rbcc.graph import check_edges
 from rbcc.structure import DagRequest
 from tuning.space import Space
@@ -72,6 +74,14 @@ class Contender:
         variants = [{}, *(dict(zip(names, values, strict=True)) for values in choices)]
         requests = (self.build(0, params).dag_request() for params in variants)
         return [request for request in dict.fromkeys(requests) if request]
+
+    def responses(self, searched: bool) -> set[str]:
+        """The most that it gives, at its defaults and at each choice of a search."""
+        entries = self.space.entries.items() if searched else ()
+        choices = [
+            {name: own} for name, entry in entries if isinstance(entry, list) for own in entry
+        ]
+        return {richest_response(self.build(0, params)) for params in [{}, *choices]}
 
     def identity(self) -> list[Any]:
         """All about the method that decides its results, and not its name."""
@@ -151,7 +161,7 @@ def _own_code(
         named = sys.modules[method.estimator.partition(":")[0]]
         modules = uninstalled_modules([named, *bases, *entry.params.values()])
         code += source_digests(modules)
-        if any(map(has_no_file, bases)) or any(map(differs_from_file, shippable(modules))):
+        if any(map(has_no_file, bases)) or any(map(computes_values, shippable(modules))):
             code.append(contents.of(type(estimator)))
     else:
         modules = []
@@ -177,7 +187,7 @@ def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> A
     if _is_object(entry.method):
         if entry.paper:
             raise ValueError("an object has its settings already; remove paper = true")
-        estimator = clone(entry.method)
+        estimator = _with_class_numbers(clone(entry.method), labels)
     else:
         factory = _import(method) if isinstance(entry.method, str) else entry.method
         if entry.paper and not hasattr(factory, "paper"):
@@ -191,6 +201,16 @@ def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> A
     estimator = _set(estimator, {n: v for n, v in entry.params.items() if n not in direct})
     if hasattr(estimator, "dag_request") and estimator.dag_request() is None:
         estimator.set_params(dag=check_edges(estimator.dag, len(labels), labels))
+    return estimator
+
+
+def _with_class_numbers(estimator: Any, labels: tuple[str, ...]) -> Any:
+    """An object's `class_weight` names the user's classes, but its `y` will hold their numbers."""
+    for name, weights in estimator.get_params().items():
+        if name.rpartition("__")[2] == "class_weight" and isinstance(weights, dict):
+            numbered = {class_number(own, labels): weight for own, weight in weights.items()}
+            if None not in numbered:
+                estimator.set_params(**{name: numbered})
     return estimator
 
 

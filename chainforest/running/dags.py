@@ -6,9 +6,9 @@ from typing import Any
 
 from chainforest.data import Dataset
 from chainforest.running.fits import Partition
-from chainforest.running.plan import Task
 from chainforest.running.progress import Group, Progress
 from chainforest.running.shipping import Shipper
+from chainforest.running.tasks import Task
 from chainforest.versions import libraries_text
 from cluster.attempts import Attempt, Limits
 from cluster.fitting import DAG_IMPORTS, learn_dag

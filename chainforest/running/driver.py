@@ -12,12 +12,12 @@ import ray
 from chainforest.experiment import Resources
 from chainforest.running.dags import Dags, dag_group, planned_dags
 from chainforest.running.fitter import Fitter
-from chainforest.running.plan import Task
 from chainforest.running.progress import Progress
 from chainforest.running.scoring import failed_record, scored_record
 from chainforest.running.searching import TaskSearch
 from chainforest.running.shipped_rows import ShippedRows
 from chainforest.running.shipping import Shipper
+from chainforest.running.tasks import Task
 from cluster.attempts import Attempt, Limits
 from cluster.loops import complete
 from cluster.pool import Pool

@@ -10,10 +10,10 @@ from chainforest.errors import InputError
 from chainforest.experiment import Experiment
 from chainforest.running.driver import Driver
 from chainforest.running.format_1 import has_format_1_result
-from chainforest.running.plan import Skipped, Task
 from chainforest.running.plan_tables import description, planned_tables
 from chainforest.running.settling import settle, with_stored_costly
 from chainforest.running.stored_data import store_dataset
+from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
 from chainforest.versions import library_versions
 from cluster.session import connected, is_temporary_in_job
@@ -71,6 +71,8 @@ def _overview(folder: RunFolder, to_do: list[Task], done: list[dict[str, Any]]) 
         yield (
             f"Note: refitting {names}. The stored results are of run folder format 1, which kept "
             f"no probabilities, and {refits[0].goal.metric.name} needs them."
+            + " With --no-decision-rules they stay as they are."
+            * bool(refits[0].rule)
         )
     if folder.damaged:
         yield (

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from chainforest.running.plan import Task
 from chainforest.running.stored_fits import get_prediction, put_prediction
+from chainforest.running.tasks import Task
 from cluster.prediction import Prediction
 from reports.analysis.fits import indicators
 from reports.analysis.metrics import all_scores

@@ -23,6 +23,7 @@ class Goal:
     data: Dataset
     metric: Metric
     positive: int | None
+    has_usual_positive: bool
     rule: Rule | None
 
     def truth(self, rows: np.ndarray) -> Truth:
@@ -47,12 +48,18 @@ def goal_for(experiment: Experiment, source: Source, first_training_rows: np.nda
     if _has_two_classes(data):
         asked = experiment.positive if asked is None else asked
         rarer = int(np.mean(data.y[first_training_rows]) <= 0.5)
-        positive = rarer if asked is None else _class_number(asked, data)
+        positive = rarer if asked is None else _positive_class(asked, data)
     elif asked is None:
-        positive = None
+        positive = rarer = None
     else:
         raise _no_positive_class([data])
-    return Goal(data, metric, positive, rule if rule and data.kind in rule.kinds else None)
+    return Goal(
+        data,
+        metric,
+        positive,
+        positive == rarer,
+        rule if rule and data.kind in rule.kinds else None,
+    )
 
 
 def refuse_unused_positive(experiment: Experiment, sources: Sequence[Source]) -> None:
@@ -87,16 +94,23 @@ def _metric(name: str | None, data: Dataset) -> Metric:
     return known[name]
 
 
-def _class_number(asked: Any, data: Dataset) -> int:
+def _positive_class(asked: Any, data: Dataset) -> int:
+    if (number := class_number(asked, data.labels)) is None:
+        first, second = data.labels
+        raise InputError(
+            f"--positive {asked} is no class of {data.name}. "
+            f"Its classes are '{first}' and '{second}'."
+        )
+    return number
+
+
+def class_number(asked: Any, classes: Sequence[str]) -> int | None:
     """By its name or, failing that, as typed in another way: `TRUE` for `true`, `1.0` for `1`."""
     for reading in (str, _loosely):
-        found = [n for n, name in enumerate(data.labels) if reading(name) == reading(asked)]
+        found = [n for n, name in enumerate(classes) if reading(name) == reading(asked)]
         if len(found) == 1:
             return found[0]
-    first, second = data.labels
-    raise InputError(
-        f"--positive {asked} is no class of {data.name}. Its classes are '{first}' and '{second}'."
-    )
+    return None
 
 
 def _loosely(name: Any) -> float | str:

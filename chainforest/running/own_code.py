@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import EnumType
+from logging import Logger
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -69,6 +70,28 @@ def differs_from_file(module: ModuleType) -> bool:
         codes = (own.__code__ for own in live.values() if inspect.isfunction(own))
         if any(own.co_filename == file and next(_bodies(own)) not in compiled for own in codes):
             return True
+    return False
+
+
+def computes_values(module: ModuleType) -> bool:
+    """Whether it holds what its source does not show, such as a partial or a setting it read."""
+    file = str(module.__file__)
+    if not file.endswith(".py") or differs_from_file(module):
+        return file.endswith(".py")
+    tree = ast.parse(Path(file).read_bytes())
+    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
+    for scope in (tree, *classes):
+        live = vars(module if scope is tree else vars(module).get(scope.name, object))  # type: ignore[union-attr]
+        own = (node for node in scope.body if not isinstance(node, ast.ClassDef | ast.FunctionDef))
+        names = (name for node in own for name in ast.walk(node) if isinstance(name, ast.Name))
+        assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)} & live.keys()
+        if any(not isinstance(live[n], Logger) for n in assigned - _constants(scope).keys()):
+            return True
+        for node in scope.body:  # a method that was replaced after the import
+            if isinstance(node, ast.FunctionDef) and not node.decorator_list:
+                code = getattr(live.get(node.name), "__code__", None)
+                if not code or (code.co_filename, code.co_name) != (file, node.name):
+                    return True
     return False
 
 

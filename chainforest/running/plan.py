@@ -1,115 +1,25 @@
-"""From an experiment and its data to a list of tasks, each with a key made from its content."""
+"""From an experiment and its data to a list of tasks."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from chainforest.data import Split, make_splits, validation_split
+from chainforest.data import make_splits, validation_split
 from chainforest.data.splits import inner_splits
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import Experiment, MethodEntry, Tuning
 from chainforest.methods import METHODS
 from chainforest.running.affording import Means
-from chainforest.running.contenders import Contender, make_contender
-from chainforest.running.fits import Fit, Partition
+from chainforest.running.contenders import make_contender
+from chainforest.running.fits import Partition
 from chainforest.running.goals import Goal, goal_for, refuse_unused_positive
 from chainforest.running.identity import content_key
+from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
-from cluster.responses import richest_response
-from rbcc.structure import DagRequest
-from reports.analysis.decisions import Rule
 from reports.analysis.outputs import Outputs
 
 # Fewer inner folds on large data, where each has rows enough and costs the most.
 INNER_FOLDS, FEWER_INNER_FOLDS, MANY_ROWS = 5, 3, 10_000
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """One method on one split, which is one row of the results.
-
-    A search sees only the rows of `validation`, and `rule` is chosen on the `folds`. Both lie
-    within the training rows. `excess` says why it costs out of proportion, if it does.
-    """
-
-    contender: Contender
-    identity: list[Any]
-    goal: Goal
-    split: Split
-    rows: Partition
-    seed: int
-    tuning: Tuning
-    validation: Partition | None
-    rule: Rule | None
-    folds: tuple[Partition, ...]
-    dag_requests: tuple[DagRequest, ...]
-    excess: str | None
-
-    @cached_property
-    def search_key(self) -> str | None:
-        """The budget is no part of it, so a larger one continues a smaller."""
-        if not self.validation:
-            return None
-        search: list[Any] = [self.contender.space.entries, self.goal.metric.name]
-        search += [self.tuning.early_stopping, self.tuning.parallel_trials]
-        search += self.goal.key_parts(self.rule)
-        return content_key(self.validation.key, self.identity, self.seed, search)
-
-    @cached_property
-    def key_without_rule(self) -> str:
-        budget = self.validation and self.tuning.trials
-        return content_key(self.rows.key, self.identity, self.seed, self.search_key, budget)
-
-    @cached_property
-    def key(self) -> str:
-        if not self.rule:
-            return self.key_without_rule
-        folds = [fold.key for fold in self.folds]
-        return content_key(self.key_without_rule, self.goal.key_parts(self.rule), folds)
-
-    @property
-    def trials(self) -> int:
-        return self.tuning.trials if self.validation else 0
-
-    @property
-    def needs_ranking(self) -> bool:
-        """Whether the metric or the rule wants probabilities or scores that the method can give."""
-        metric = self.goal.metric
-        return bool(self.rule) or (metric.needs != "decisions" and metric.can_score(self.richest))
-
-    @property
-    def richest(self) -> str:
-        return richest_response(self.contender.estimator)
-
-    @property
-    def group(self) -> tuple[str, str]:
-        return self.rows.data.name, self.contender.name
-
-    @property
-    def title(self) -> str:
-        repeat = f", repeat {self.split.repeat}" if self.split.repeat else ""
-        return f"{self.rows.data.name}, {self.contender.name}, {self.split.name}{repeat}"
-
-    def fits(self, params: Mapping[str, Any]) -> list[Fit]:
-        """The final fit, then the inner folds."""
-        return [self.fit(params, rows) for rows in (self.rows, *self.folds)]
-
-    def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
-        return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A method of the other kind, or a default that is too `costly` unless it is stored."""
-
-    goal: Goal
-    method: str
-    split: Split
-    reason: str
-    costly: Task | None = None
 
 
 def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Skipped]:
@@ -139,14 +49,15 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     }
     are_named = source.entry.methods is not None or experiment.methods is not None
     means = Means(data, max((split.train for split in splits), key=len))
-    richest = {c: richest_response(c.estimator) for c in contenders.values() if c}
-    identities = {contender: contender.identity() for contender in richest}
-    tunable = {c for c in richest if c.space.entries and goal.metric.can_score(richest[c])}
-    searched = tunable if tuning.trials > 1 else set()
-    requests = {c: tuple(c.dag_requests(c in searched)) for c in richest}
-    rules = {c: None if richest[c] == "decisions" else goal.rule for c in richest}
-    folded = {c for c, r in rules.items() if r and r.needs_folds(richest[c] == "probabilities")}
-    excess = {contender: means.excess(contender) for contender in richest}
+    able = [contender for contender in contenders.values() if contender]
+    identities = {contender: contender.identity() for contender in able}
+    responses = {contender: contender.responses(tuning.trials > 1) for contender in able}
+    scorable = {c for c in able if any(map(goal.metric.can_score, responses[c]))}
+    searched = {c for c in scorable if tuning.trials > 1 and c.space.entries}
+    requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
+    rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
+    folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
+    excess = {contender: means.excess(contender) for contender in able}
     for split in splits:
         # Every method gets the same seed on a split, so that equal first forests can be shared.
         seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
@@ -170,6 +81,7 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
                 folds if contender in folded else (),
                 requests[contender],
                 excess[contender],
+                contender in scorable,
             )
             if excess[contender] and not are_named:
                 reason = f"{excess[contender]}; name it in --methods to run it"

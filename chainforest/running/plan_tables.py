@@ -6,7 +6,7 @@ from typing import Any
 from chainforest.experiment import Experiment
 from chainforest.running.goals import Goal
 from chainforest.running.identity import to_json
-from chainforest.running.plan import Skipped, Task
+from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
 from chainforest.versions import library_versions
 

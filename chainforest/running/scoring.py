@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from chainforest.data import Dataset
 from chainforest.running.identity import content_key, to_json
-from chainforest.running.plan import Task
+from chainforest.running.tasks import Task
 from cluster.attempts import Attempt
 from cluster.prediction import Layers, Prediction
 from reports.analysis.decisions import Decision, Rule
@@ -54,6 +54,8 @@ def scored_record(
     data, rows, outputs = task.rows.data, task.rows.held, _outputs(final)
     if decision := _decision(task, outputs, folds):
         outputs = replace(outputs, decisions=decision.apply(outputs))
+    notes = [prediction.note for prediction in predictions]
+    notes += [f"its {outputs.richest} allowed no decision rule"] * bool(task.rule and not decision)
     truth = task.goal.truth(rows)
     correct = (truth.y == outputs.decisions).reshape(len(rows), -1).all(axis=1)
     columns = [rows, _names(data, truth.y), _names(data, outputs.decisions), correct]
@@ -66,9 +68,9 @@ def scored_record(
         "predict_seconds": final.predict_seconds,
         "params": to_json(params),
         "outputs": None if old else outputs.richest,
-        "rule": decision and decision.describe(),
+        "rule": decision and decision.describe(data.labels),
         "decision": decision and json.dumps(decision.to_json()),
-        "note": next(filter(None, (prediction.note for prediction in predictions)), None),
+        "note": next(filter(None, notes), None),
         "fit": fit_key,
         "scoring": scoring_key(task),
         "layers": _layer_rows(final.layers, truth.y) if final.layers else old.get("layers", []),
@@ -91,8 +93,10 @@ def failed_record(params: Mapping[str, Any], outcome: Attempt) -> dict[str, Any]
 def _decision(task: Task, final: Outputs, folds: Sequence[Prediction]) -> Decision | None:
     """Chosen from training rows alone."""
     parts = [_outputs(fold) for fold in folds]
-    if not task.rule or {part.richest for part in [final, *parts]} - {task.richest}:
-        return None  # the method's probabilities were unusable, as its note says
+    if not task.rule or final.ranking is None or {part.richest for part in parts} - {final.richest}:
+        return None
+    if not parts and task.rule.needs_folds(final.scores is None):
+        return None
     if not parts:
         return task.rule.choose(task.goal.truth(task.rows.train), None)
     out_of_fold = Outputs(

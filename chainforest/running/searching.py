@@ -11,11 +11,11 @@ from chainforest.running.contenders import build_estimator
 from chainforest.running.dags import Dags
 from chainforest.running.fits import Fit
 from chainforest.running.identity import to_json
-from chainforest.running.plan import Task
 from chainforest.running.progress import Progress
 from chainforest.running.scoring import TrialScorer
 from chainforest.running.shipped_rows import ShippedRows
 from chainforest.running.stored_fits import store_outcome, stored_prediction
+from chainforest.running.tasks import Task
 from chainforest.versions import libraries_text
 from cluster.attempts import Attempt, Limits
 from cluster.fitting import fit_limits

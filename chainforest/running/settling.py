@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from chainforest.running.format_1 import format_1_prediction
-from chainforest.running.plan import Skipped, Task
 from chainforest.running.scoring import scored_record, scoring_key
 from chainforest.running.stored_fits import stored_prediction
+from chainforest.running.tasks import Skipped, Task
 from reports.store.gathering import scored_task, trial_key
 from reports.store.pieces import Store
 
@@ -16,17 +16,16 @@ _FACTS = ["status", "params", "outputs", "scoring", "libraries"]
 def settle(store: Store, task: Task) -> dict[str, Any] | None:
     """The facts of the task's record, once that is up to date. None if something must be fitted."""
     old = format_1_prediction(store, task)
-    record = store.get("tasks", task.key)
-    facts = record.select(_FACTS).to_pylist()[0] if record else {}
-    is_ok = facts.get("status") == "ok"
-    if task.trials and not (is_ok and _search_is_whole(store, task)):
+    facts = _finished(store, task.key)
+    chosen = facts or _finished(store, task.decisions_key)  # scored for another positive class
+    if task.trials and not (chosen and _search_is_whole(store, task)):
         return None
-    is_current = is_ok and facts["scoring"] == scoring_key(task)
+    is_current = facts.get("scoring") == scoring_key(task)
     if is_current and (facts["outputs"] or not task.needs_ranking) and scored_task(store, task.key):
         return facts
-    params = json.loads(facts["params"]) if task.trials else {}
+    params = json.loads(chosen["params"]) if task.trials else {}
     fits = task.fits(params)
-    if old and not task.needs_ranking and not facts.get("outputs"):
+    if old and not task.needs_ranking and not chosen.get("outputs"):
         scored = scored_record(task, params, task.key_without_rule, [old])
     elif all(fit.key in store.keys("fits") for fit in fits):
         predictions = list(filter(None, (stored_prediction(store, fit) for fit in fits)))
@@ -49,6 +48,12 @@ def with_stored_costly(store: Store, plan: list[Task | Skipped]) -> list[Task | 
         else task
         for task in plan
     ]
+
+
+def _finished(store: Store, key: str) -> dict[str, Any]:
+    record = store.get("tasks", key)
+    facts = record.select(_FACTS).to_pylist()[0] if record else {}
+    return facts if facts.get("status") == "ok" else {}
 
 
 def _search_is_whole(store: Store, task: Task) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import ray
 
 from chainforest.running.fits import Partition
-from chainforest.running.plan import Task
 from chainforest.running.shipped_rows import ShippedRows
+from chainforest.running.tasks import Task
 from cluster.attempts import Attempt, Limits
 from cluster.pool import Pool
 

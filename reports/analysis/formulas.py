@@ -14,8 +14,8 @@ import numpy as np
 from reports.analysis.outputs import Outputs, Truth
 
 BLOCK_CELLS = 2**20
-# scikit-learn's bound for float32. One certain mistake then costs 15.9, and not infinity.
-LEAST_PROBABILITY = float(np.finfo(np.float32).eps)
+# scikit-learn's bound for float64. One certain mistake then costs 36, and not infinity.
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 ByRow = Callable[[Truth, Outputs], np.ndarray]
 
@@ -85,7 +85,7 @@ def row_jaccard(truth: Truth, outputs: Outputs) -> np.ndarray:
 @_in_blocks
 def row_log_loss(truth: Truth, outputs: Outputs) -> np.ndarray:
     """Minus the log of the probability given to what is true, averaged over the row's labels."""
-    probabilities = cast(np.ndarray, outputs.probabilities)
+    probabilities = np.asarray(outputs.probabilities, np.float64)
     if truth.y.ndim == 2:
         given = np.where(truth.y, probabilities, 1 - probabilities)
     else:

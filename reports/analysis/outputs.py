@@ -24,7 +24,7 @@ class Truth:
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """`decisions` has the form of `Truth.y`. The other two are (rows, n_labels), in float32.
+    """`decisions` has the form of `Truth.y`. The other two are (rows, n_labels) of floats.
 
     `scores` stands in for the probabilities of a method that has only a decision function: higher
     is likelier, and a class or label that the method never saw has the lowest finite float32.

@@ -59,7 +59,7 @@ class RunFolder(Store):
         """Make this the folder's experiment. The earlier tables and report stay until replaced."""
         kept = {"format_1_versions": self._format_1_versions} if self._format_1_versions else {}
         files: dict[str, Any] = {
-            f"{name}.parquet": _packed(pa.Table.from_pylist(planned[name], schema))
+            f"{name}.parquet": parquet.sealed(pa.Table.from_pylist(planned[name], schema))
             for name, schema in PLANNED.items()
         }
         files[MANIFEST] = manifest_text({**description, **kept, "gathered": False}).encode()
@@ -87,7 +87,7 @@ class RunFolder(Store):
                     waiting.clear()
                     size = 0
         for name in GATHERED.keys() - {"predictions"}:
-            self.location.write(f"{name}.parquet", _packed(_joined(name, tables[name])))
+            self.location.write(f"{name}.parquet", parquet.sealed(_joined(name, tables[name])))
         self.location.write(MANIFEST, manifest_text({**self.manifest(), "gathered": True}))
         self._places = {}
 
@@ -160,19 +160,16 @@ class RunFolder(Store):
         shown, remedy = f"{self.location.shown}/{name}.parquet", "Repeat the run to restore it."
         try:
             with self.location.opened(f"{name}.parquet") as source:
-                yield parquet.reader(source)
+                # The predictions are too large to read whole, so their pages have the checksums.
+                whole = b"" if name == "predictions" else source.read()
+                if parquet.has_seal(whole) and not parquet.is_intact(whole):
+                    raise ValueError("its checksum differs")
+                yield parquet.reader(pa.BufferReader(whole) if whole else source)
         except FileNotFoundError:
             raise RunFolderError(f"{shown} is missing. {remedy}") from None
         except parquet.DAMAGE as error:
             cause = str(error).strip().rstrip(".")
             raise RunFolderError(f"{shown} cannot be read: {cause}. {remedy}") from None
-
-
-def _packed(table: pa.Table) -> pa.Buffer:
-    buffer = pa.BufferOutputStream()
-    with parquet.writer(buffer, table.schema) as writer:
-        writer.write_table(table)
-    return buffer.getvalue()
 
 
 def _joined(name: str, parts: list[pa.Table]) -> pa.Table:

@@ -8,7 +8,13 @@ import pyarrow.parquet as pq
 
 from reports.store import format_1
 from reports.store.pieces import Store
-from reports.store.schemas import GATHERED, RANKINGS, WHOLE_PREDICTIONS, results_schema
+from reports.store.schemas import (
+    GATHERED,
+    RANKING_TYPE,
+    RANKINGS,
+    WHOLE_PREDICTIONS,
+    results_schema,
+)
 
 
 def trial_key(search_key: str, trial: int) -> str:
@@ -68,7 +74,7 @@ def _with_rankings(predictions: pa.Table, fit: pq.ParquetFile | None) -> Iterato
         rankings = fit.read_row_group(group, names, use_threads=False)
         part = predictions.slice(start, len(rankings))
         for name in names:
-            part = part.append_column(name, rankings[name])
+            part = part.append_column(name, rankings[name].cast(RANKING_TYPE))
         start += len(rankings)
         yield format_1.completed(part, WHOLE_PREDICTIONS).select(WHOLE_PREDICTIONS.names)
 

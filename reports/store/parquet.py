@@ -57,7 +57,7 @@ def is_intact(content: bytes) -> bool:
 def as_lists(matrix: np.ndarray) -> pa.Array:
     """A (rows, labels) matrix as a list for each row."""
     offsets = np.arange(len(matrix) + 1) * matrix.shape[1]
-    return pa.ListArray.from_arrays(offsets, matrix.astype(np.float32, copy=False).ravel())
+    return pa.ListArray.from_arrays(offsets, matrix.ravel())
 
 
 def as_matrix(file: pq.ParquetFile, name: str, start: int, stop: int) -> np.ndarray | None:
@@ -75,7 +75,7 @@ def as_matrix(file: pq.ParquetFile, name: str, start: int, stop: int) -> np.ndar
                 return None
             block = lists.flatten().to_numpy().reshape(high - low, -1)
             if matrix is None:
-                matrix = np.empty((stop - start, block.shape[1]), np.float32)
+                matrix = np.empty((stop - start, block.shape[1]), block.dtype)
             matrix[low - start : high - start] = block
         first += size
     return matrix

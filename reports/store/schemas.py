@@ -45,7 +45,7 @@ _DAG_USE = [("key", _TEXT), ("rows", _TEXT)]
 
 # A number for each row and label. They can be too large for memory, so they are read by task.
 RANKINGS = ("probabilities", "decision_scores")
-RANKING_TYPE = pa.list_(pa.float32())
+RANKING_TYPE = pa.list_(_NUMBER)
 
 # Written before any work starts.
 PLANNED = {

@@ -7,7 +7,8 @@ import pytest
 
 from chainforest import InputError
 from chainforest.builtin_data import digits
-from chainforest.running.plan import Task, plan_tasks
+from chainforest.running.plan import plan_tasks
+from chainforest.running.tasks import Task
 from chainforest.sources import RECIPES, load_sources, resolve_experiment
 
 

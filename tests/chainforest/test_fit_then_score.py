@@ -89,7 +89,7 @@ def test_another_metric_or_positive_class_fits_nothing(first, out, capsys):
     assert fits(out) == before
     assert again.leaderboard["score"].dropna().is_monotonic_increasing
     assert (again.results["f1"] > first.results["f1"]).all()
-    assert again.results["key"].equals(first.results["key"])
+    assert set(again.results["key"]).isdisjoint(first.results["key"])
 
 
 def test_uneven_classes_under_accuracy_get_advice(out, capsys):
@@ -106,6 +106,7 @@ def test_a_rule_adds_only_inner_folds_and_goes_into_the_model(first, out):
     results, own = ruled.results.set_index("method"), first.results.set_index("method")
     assert results["rule"].isna().tolist() == [False, False, False, True, False]
     assert (results["f1"] - own["f1"])[["forest", "linear", "margins"]].mean() > 0.05
+    assert results.loc["forest", "rule"].startswith("'left' above 0.")
     assert results["roc_auc"].equals(own["roc_auc"])
 
     chainforest.export(out, out / "forest.model", method="forest")

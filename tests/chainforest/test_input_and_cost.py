@@ -20,7 +20,7 @@ from chainforest import costs
 from chainforest.data import Dataset, Feature
 from chainforest.methods import METHODS
 from chainforest.running import affording, shipping
-from chainforest.running.plan import Skipped
+from chainforest.running.tasks import Skipped
 from stacking.distance_learners import MOST_KERNEL_ROWS
 from tests.chainforest.test_planning import planned
 

@@ -1,15 +1,21 @@
 """Keys, goals and inner folds, none of which needs Ray."""
 
+import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.ensemble import StackingClassifier
+from sklearn.linear_model import SGDClassifier
 
 from chainforest import InputError, load_dataset
 from chainforest.data.splits import inner_splits
 from chainforest.running.cautions import plan_warnings
 from chainforest.running.plan import plan_tasks
+from chainforest.running.scoring import scored_record
 from chainforest.sources import Source, resolve_experiment
+from cluster.prediction import predict
 
 
 def rows(classes=("no", "no", "yes"), count=60, **changes):
@@ -124,3 +130,61 @@ def test_no_search_is_made_for_a_score_that_cannot_be_had():
     (task,), warnings = planned(data, metric="roc_auc", trials=3, ordered=True)
     assert not task.trials
     assert "ROC AUC is undefined on a split's validation rows" in warnings[-1]
+
+
+def test_the_flag_overrides_a_data_sets_positive_class(tmp_path):
+    (tmp_path / "study.toml").write_text('datasets = [{ source = "digits", positive = "1" }]')
+    experiment = resolve_experiment(tmp_path / "study.toml", {"positive": 2})
+    assert (experiment.positive, experiment.datasets[0].positive) == ("2", None)
+
+
+def test_a_search_that_can_change_the_outputs_is_planned_for_each():
+    method = {"method": SGDClassifier(), "space": {"loss": ["log_loss"]}}
+    for metric, has_folds in [("log_loss", False), ("balanced_accuracy", True)]:
+        (task,), _ = planned(rows(), methods=[method], metric=metric, trials=2, holdout=0.3)
+        assert (task.trials, bool(task.folds)) == (2, has_folds)
+    predictions = [
+        predict(
+            fit.estimator().fit(data.X[own.train], data.y[own.train]), data.X[own.held], own.target
+        )
+        for fit in task.fits({"loss": "log_loss"})
+        for own, data in [(fit.rows, fit.rows.data)]
+    ]
+    record = scored_record(task, {}, "fit", predictions)
+    assert (record["outputs"], record["rule"][:11]) == ("probabilities", "'yes' above")
+
+
+def test_a_stack_is_an_estimator_with_probabilities_before_it_is_fitted():
+    stack = StackingClassifier([("sgd", SGDClassifier())])
+    (task,), _ = planned(rows(), methods=[stack], metric="log_loss", holdout=0.3)
+    assert task.can_have_metric
+
+
+@pytest.mark.parametrize(("classes", "name"), [((1, 2), 1), (("a", "b"), "a"), ((0, 1), 0)])
+def test_an_objects_class_weights_name_the_users_classes(classes, name):
+    (task,), _ = planned(rows(classes), methods=SGDClassifier(class_weight={name: 9}), holdout=0.3)
+    assert task.fits({})[0].estimator().class_weight == {0: 9}
+
+
+@pytest.mark.parametrize("change", ["own.KERNEL = partial(pow, 3)", "own.M.fit = lambda *_: 1"])
+def test_a_module_that_is_changed_in_memory_gets_another_key(tmp_path, monkeypatch, change):
+    source = "from sklearn.dummy import DummyClassifier\nfrom functools import partial\n"
+    source += "KERNEL = partial(pow, 2)\n" * ("KERNEL" in change)
+    source += "class M(DummyClassifier):\n    def fit(self, X, y):\n        return KERNEL(2)\n"
+    (tmp_path / "changing.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "changing", raising=False)
+
+    def key():
+        return planned(rows(), methods="changing:M")[0][0].key
+
+    before = key()
+    assert key() == before
+    exec(change, {"own": sys.modules["changing"], "partial": partial})
+    assert key() != before
+
+
+def test_a_tuned_result_of_format_1_is_known_under_a_rule():
+    options = {"metric": "macro_f1", "trials": 3, "holdout": 0.3}
+    (ruled,), (own,) = (planned(rows(), **options, decision_rules=on)[0] for on in (True, False))
+    assert ruled.key_without_rule == own.key != ruled.key

@@ -63,7 +63,7 @@ def test_scores_of_pairs_are_not_taken_for_those_of_classes():
     assert found.scores is None
 
 
-def test_many_labels_probabilities_take_under_two_bytes_each(tmp_path):
+def test_many_labels_probabilities_take_about_two_bytes_each(tmp_path):
     exact = 1 / (1 + np.exp(np.random.default_rng(0).normal(8, 2, (500, 1000))))
 
     class Wide:
@@ -71,13 +71,13 @@ def test_many_labels_probabilities_take_under_two_bytes_each(tmp_path):
             return exact > 0.5
 
         def predict_proba(self, X):
-            return exact
+            return exact.copy()
 
     found = predict(Wide(), exact, Target(1000, is_multi_label=True))
     np.testing.assert_allclose(found.probabilities, exact, rtol=2**-8)
     np.testing.assert_allclose(found.probabilities[exact > 0.01], exact[exact > 0.01], rtol=1e-7)
     put_prediction(RunFolder(tmp_path), "key", found)
-    assert (tmp_path / "store/fits/key.parquet").stat().st_size < 2 * exact.size
+    assert (tmp_path / "store/fits/key.parquet").stat().st_size < 2.3 * exact.size
 
 
 @pytest.mark.parametrize(
@@ -105,3 +105,12 @@ def test_layers_and_checkpoints_are_stored(tmp_path):
     assert stored.stopped
     for name, value in vars(found.layers).items():
         np.testing.assert_array_equal(getattr(stored.earlier[0].layers, name), value)
+
+
+def test_sure_answers_keep_their_order(tmp_path):
+    (X, y), target = classed_rows(n_classes=2), Target(2, is_multi_label=False)
+    estimator = GaussianNB().fit(X := X.astype(float), y)
+    put_prediction(store := RunFolder(tmp_path), "key", predict(estimator, 2 * X, target))
+    exact = estimator.predict_proba(2 * X)
+    assert len(set(exact[:, 1].astype(np.float32))) < len(set(exact[:, 1]))
+    np.testing.assert_array_equal(get_prediction(store, "key", target).probabilities, exact)

@@ -212,7 +212,7 @@ def test_awkward_outputs_give_a_decision_that_can_be_stored(name, kind, field, c
     taken = decision.apply(outputs)
     assert (taken.shape, taken.dtype) == (y.shape, outputs.decisions.dtype)
     assert (stored(decision, 4).apply(outputs) == taken).all()
-    assert len(decision.describe()) < 50
+    assert len(decision.describe(["a"] * truth.n_labels)) < 50
     if case in ("constant", "zeros"):
         assert (taken == taken[0]).all()
     if case == "absent":
@@ -289,7 +289,7 @@ TOP = {"form": "top-k", "calibration": None, "score": "f1", "most": 2}
     ("content", "expected", "words"),
     [
         (THRESHOLDS, [[1, 0], [0, 1], [1, 0]], "thresholds 0.3 to 0.4, calibrated"),
-        (WEIGHTS, [1, 1, 0], "class weights 1 to 2, calibrated"),
+        (WEIGHTS, [1, 1, 0], "'b' above 0.33, calibrated"),
         (TOP, [[1, 1], [0, 1], [1, 0]], "top k by expected F1"),
     ],
 )
@@ -297,7 +297,7 @@ def test_what_saved_models_hold_keeps_its_meaning(content, expected, words):
     values = np.array([[0.45, 0.55], [0.1, 0.9], [0.8, 0.2]], np.float32)
     decision = Decision.from_json(content, 2)
     assert decision.apply(Outputs(np.zeros_like(expected), values, values)).tolist() == expected
-    assert (decision.describe(), decision.to_json()) == (words, content)
+    assert (decision.describe("ab"), decision.to_json()) == (words, content)
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,10 @@ def random_task(seed, multi_label):
     raw = rng.integers(0, 4, (rows, labels)) / 3 if seed % 2 else rng.random((rows, labels))
     if multi_label:
         y, decisions = (rng.random((2, rows, labels)) < rng.random(labels) ** 2).astype(np.int8)
-        return Truth(y, labels), Outputs(decisions, raw.astype(np.float32))
+        return Truth(y, labels), Outputs(decisions, raw.astype(float))
     raw[raw.sum(axis=1) == 0] = 1
     y, decisions = rng.choice(labels, (2, rows), p=rng.dirichlet(np.ones(labels)))
-    probabilities = (raw / raw.sum(axis=1, keepdims=True)).astype(np.float32)
+    probabilities = raw / raw.sum(axis=1, keepdims=True)
     positive = int(rng.integers(2)) if labels == 2 else None
     return Truth(y, labels, positive), Outputs(decisions, probabilities)
 

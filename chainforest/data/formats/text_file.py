@@ -60,7 +60,8 @@ def open_text(path: Path, given: str | None) -> TextFile:
     """A byte-order mark comes before the `given` encoding, which may be meant for another file."""
     blocks = _blocks(path)
     first = next(blocks, b"")
-    known = identify_sig_or_bom(first)[0] or given
+    marked = identify_sig_or_bom(first)[0]
+    known = marked if marked in ("utf_8", "utf_16", "utf_32") else given
     # Any even number of bytes can pass for UTF-16, but a table in it is full of zeros.
     if not known and first[:4096].count(0) > len(first[:4096]) / 4:
         known = _encoding_of(first[: len(first) // 2 * 2], ["utf_16_le", "utf_16_be"])

@@ -4,6 +4,7 @@ Saved models hold this JSON. A form's meaning never changes: a new behaviour is 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -41,8 +42,8 @@ class Decision(ABC):
             decisions[rows] = self._decide(self.calibration(block) if self.calibration else block)
         return decisions
 
-    def describe(self) -> str:
-        return self._summary() + (", calibrated" if self.calibration else "")
+    def describe(self, names: Sequence[str]) -> str:
+        return self._summary(names) + (", calibrated" if self.calibration else "")
 
     def to_json(self) -> dict[str, Any]:
         lines = self.calibration and {
@@ -67,7 +68,7 @@ class Decision(ABC):
     def _decide(self, probabilities: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def _summary(self) -> str: ...
+    def _summary(self, names: Sequence[str]) -> str: ...
 
     @abstractmethod
     def _settings(self) -> dict[str, Any]: ...
@@ -84,7 +85,7 @@ class Thresholds(Decision):
     def _decide(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities > self.thresholds
 
-    def _summary(self) -> str:
+    def _summary(self, names: Sequence[str]) -> str:
         usable = self.thresholds[self.thresholds < 1]
         if not len(usable):
             return "no label"
@@ -110,7 +111,10 @@ class ClassWeights(Decision):
     def _decide(self, probabilities: np.ndarray) -> np.ndarray:
         return np.where(self.weights > 0, probabilities * self.weights, -1).argmax(axis=1)
 
-    def _summary(self) -> str:
+    def _summary(self, names: Sequence[str]) -> str:
+        if len(names) == 2:
+            favoured = int(self.weights.argmax())
+            return f"'{names[favoured]}' above {self.weights.min() / self.weights.sum():.2g}"
         usable = self.weights[self.weights > 0]
         return f"class weights 1 to {usable.max() / usable.min():.3g}"
 
@@ -137,7 +141,7 @@ class TopLabels(Decision):
     def _decide(self, probabilities: np.ndarray) -> np.ndarray:
         return top_labels(probabilities, self.score, self.most)
 
-    def _summary(self) -> str:
+    def _summary(self, names: Sequence[str]) -> str:
         return f"top k by expected {_SCORE_TITLES[self.score]}"
 
     def _settings(self) -> dict[str, Any]:

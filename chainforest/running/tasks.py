@@ -1,0 +1,110 @@
+"""A row of the results before it is run, and the keys under which its work is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from chainforest.data import Split
+from chainforest.experiment import Tuning
+from chainforest.running.contenders import Contender
+from chainforest.running.fits import Fit, Partition
+from chainforest.running.goals import Goal
+from chainforest.running.identity import content_key
+from rbcc.structure import DagRequest
+from reports.analysis.decisions import Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One method on one split, which is one row of the results.
+
+    A search sees only the rows of `validation`, and `rule` is chosen on the `folds`. Both lie
+    within the training rows. `excess` says why it costs out of proportion, if it does.
+    """
+
+    contender: Contender
+    identity: list[Any]
+    goal: Goal
+    split: Split
+    rows: Partition
+    seed: int
+    tuning: Tuning
+    validation: Partition | None
+    rule: Rule | None
+    folds: tuple[Partition, ...]
+    dag_requests: tuple[DagRequest, ...]
+    excess: str | None
+    can_have_metric: bool
+
+    @cached_property
+    def search_key(self) -> str | None:
+        """The budget is no part of it, so a larger one continues a smaller."""
+        return self._search_key(self.rule)
+
+    @cached_property
+    def key_without_rule(self) -> str:
+        """That of the method's own decisions, which is all that format 1 stored."""
+        return self._key(self._search_key(None))
+
+    @cached_property
+    def decisions_key(self) -> str:
+        """Equal for tasks that make the same decisions."""
+        if not self.rule:
+            return self.key_without_rule
+        folds = [fold.key for fold in self.folds]
+        return content_key(self._key(self.search_key), self.goal.key_parts(self.rule), folds)
+
+    @cached_property
+    def key(self) -> str:
+        if self.goal.has_usual_positive:
+            return self.decisions_key
+        return content_key(self.decisions_key, self.goal.positive)
+
+    @property
+    def trials(self) -> int:
+        return self.tuning.trials if self.validation else 0
+
+    @property
+    def needs_ranking(self) -> bool:
+        """Whether the metric or the rule wants probabilities or scores that the method can give."""
+        return bool(self.rule) or (self.goal.metric.needs != "decisions" and self.can_have_metric)
+
+    @property
+    def group(self) -> tuple[str, str]:
+        return self.rows.data.name, self.contender.name
+
+    @property
+    def title(self) -> str:
+        repeat = f", repeat {self.split.repeat}" if self.split.repeat else ""
+        return f"{self.rows.data.name}, {self.contender.name}, {self.split.name}{repeat}"
+
+    def fits(self, params: Mapping[str, Any]) -> list[Fit]:
+        """The final fit, then the inner folds."""
+        return [self.fit(params, rows) for rows in (self.rows, *self.folds)]
+
+    def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
+        return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)
+
+    def _key(self, search_key: str | None) -> str:
+        budget = self.validation and self.tuning.trials
+        return content_key(self.rows.key, self.identity, self.seed, search_key, budget)
+
+    def _search_key(self, rule: Rule | None) -> str | None:
+        if not self.validation:
+            return None
+        search: list[Any] = [self.contender.space.entries, self.goal.metric.name]
+        search += [self.tuning.early_stopping, self.tuning.parallel_trials]
+        search += self.goal.key_parts(rule)
+        return content_key(self.validation.key, self.identity, self.seed, search)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A method of the other kind, or a default that is too `costly` unless it is stored."""
+
+    goal: Goal
+    method: str
+    split: Split
+    reason: str
+    costly: Task | None = None
