@@ -44,7 +44,7 @@ def _suspect_features(dataset: Dataset) -> Iterator[str]:
         columns = np.arange(X.shape[1])
     conventions, empty = dataset.conventions, []
     width = len(conventions.without_parts(dataset.features))
-    for column, values in zip(columns, X.T, strict=True):
+    for column, values in zip(columns.tolist(), X.T, strict=True):
         if column >= width:
             break
         feature = dataset.features[column]
