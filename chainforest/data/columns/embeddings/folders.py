@@ -34,6 +34,11 @@ def is_hub_name(source: str) -> bool:
     return bool(_HUB_NAME.fullmatch(source))
 
 
+def repositories(name: str) -> list[str]:
+    """What sentence-transformers may take a name to mean."""
+    return [name] if "/" in name else [f"sentence-transformers/{name}", name]
+
+
 def local_copies(source: str) -> Iterator[Path]:
     """The folders that hold a whole model of this name, the current revision first."""
     for folder in _cached_revisions(source) if is_hub_name(source) else [Path(source)]:
@@ -67,7 +72,7 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def _first_match(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    matches = (([list(part.glob(own)) for own in patterns]) for part in _parts(folder))
+    matches = ([list(part.glob(own)) for own in patterns] for part in _parts(folder))
     return [file for found in matches for file in next(filter(None, found), [])]
 
 
@@ -78,7 +83,7 @@ def _cached_revisions(name: str) -> list[Path]:
     except ImportError:
         return []
     folders = []
-    for repository in [name] if "/" in name else [f"sentence-transformers/{name}", name]:
+    for repository in repositories(name):
         try:
             own = repo_folder_name(repo_id=repository, repo_type="model")
             current = try_to_load_from_cache(repository, "config.json", constants.HF_HUB_CACHE)

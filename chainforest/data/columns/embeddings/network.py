@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from chainforest.data.columns.embeddings.folders import is_hub_name, local_copies
+from chainforest.data.columns.embeddings.folders import is_hub_name, local_copies, repositories
 from chainforest.errors import InputError
 
 _FIRST_SAFE_VERSION = 6  # earlier ones run the code in a local folder, whatever they are told
@@ -77,6 +77,12 @@ def run(network: Any, texts: Sequence[str], title: str, delay: float = 0) -> np.
 
 
 def _network(source: str, **options: Any) -> Any:
+    if not options["local_files_only"]:
+        from huggingface_hub import file_exists
+
+        # Without a network this fails at once, where loading retries each file for half a minute.
+        file_exists(repositories(source)[0], "config.json")
+
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 
