@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import chainforest
-from chainforest.data import Encoder
-from chainforest.methods import METHODS
+from chainforest.data import FORMS, Encoder
+from chainforest.methods import METHODS, find_method
 from chainforest.models.archive import FORMAT_VERSION, save_model
 from chainforest.models.model import Model
 
@@ -79,7 +79,7 @@ def small_estimator(method):
 
 
 def fitted_model(name, estimator, data, form="dense"):
-    encoder = Encoder(data.features, form).fit(data.X)
+    encoder = Encoder(data.features, form).fit(data.X, data.y)
     estimator.fit(encoder.transform(data.X), data.y.astype(np.int64))
     return Model(name, data.kind, data.labels, data.target, encoder, estimator, data.conventions)
 
@@ -108,5 +108,19 @@ def write_missing(folder):
     recorded.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def write_missing_with_text(folder):
+    """One for each form of input, each beside what it predicts for rows.csv."""
+    folder.mkdir(exist_ok=True)
+    if not (rows := folder / "rows.csv").exists():
+        pd.DataFrame(NEW_MESSAGES).to_csv(rows, index=False)
+    data = chainforest.load_dataset(messages_table(), target="topic")
+    for form in FORMS:
+        if not (path := folder / f"{form}.model").exists():
+            estimator = find_method("linear", data.kind).estimator_class()(C=0.03)
+            save_model(model := fitted_model("linear", estimator, data, form), path, {})
+            model.predict_proba(rows).round(6).to_csv(path.with_suffix(".csv"), index=False)
+
+
 if __name__ == "__main__":
     write_missing(FIXTURES / f"models-{FORMAT_VERSION}")
+    write_missing_with_text(FIXTURES / f"models-{FORMAT_VERSION}/text")

@@ -13,17 +13,14 @@ from chainforest import InputError, load_dataset, load_model
 from chainforest.data import FORMS, Encoder
 from chainforest.models.archive import save_model
 from chainforest.models.description import sealed
-from chainforest.models.model import Model
-from tests.model_fixtures import NEW_MESSAGES, messages_table
+from tests.model_fixtures import FIXTURES, NEW_MESSAGES, fitted_model, messages_table
 
 EXPECTED = ["card", "loan", "loan"]
 
 
 def saved(folder, form, estimator=None):
     data = load_dataset(messages_table(), target="topic")
-    encoder = Encoder(data.features, form).fit(data.X, data.y)
-    estimator = (estimator or LogisticRegression(C=10)).fit(encoder.transform(data.X), data.y)
-    model = Model("m", data.kind, data.labels, data.target, encoder, estimator, data.conventions)
+    model = fitted_model("m", estimator or LogisticRegression(C=10), data, form)
     save_model(model, folder / "text.model", {})
     return model, folder / "text.model"
 
@@ -56,6 +53,14 @@ def test_a_saved_model_takes_raw_text_in_every_form(form, tmp_path):
     assert list(model.predict(rows)["topic"][:3]) == EXPECTED
     for place, row in enumerate(NEW_MESSAGES):
         np.testing.assert_allclose(model.predict_proba(row), expected[place : place + 1], atol=1e-5)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_stored_text_model_gives_its_recorded_probabilities(form):
+    folder = FIXTURES / "models-2/text"
+    found = load_model(folder / f"{form}.model").predict_proba(folder / "rows.csv")
+    expected = pd.read_csv(folder / f"{form}.csv")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-5)
 
 
 def test_a_saved_model_keeps_no_training_text_and_no_word_of_one_row(tmp_path):
