@@ -74,9 +74,9 @@ def read_encoder(described: Description, content: bytes) -> Encoder:
 
 
 def _taken(arrays: dict[str, np.ndarray], name: str, step: Any) -> Any:
-    own = {field.name: arrays.pop(f"{name}.{field.name}", None) for field in fields(step)}
-    if any(array is None for array in own.values()):
+    if any(f"{name}.{field.name}" not in arrays for field in fields(step)):
         raise DescriptionError(f"'form' and 'text_columns' need {name}, which the encoder lacks")
+    own = {field.name: arrays.pop(f"{name}.{field.name}") for field in fields(step)}
     _require(all(np.isfinite(array).all() for array in own.values()), name)
     return step(**own)
 

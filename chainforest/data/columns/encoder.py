@@ -17,6 +17,7 @@ from chainforest.errors import InputError, suggestion
 
 FORMS = ("dense", "scaled", "sparse", "words", "frame")
 # Raise it when a change alters what text becomes, or what a form other than `dense` gives.
+# Saved models record it, and must go on encoding as they did.
 ENCODING_REVISION = 1
 
 # The most columns for text, shared evenly by a table's text columns.

@@ -30,7 +30,7 @@ class FrameColumns:
     def learn(cls, X: np.ndarray, features: Sequence[Feature]) -> Self:
         sources = np.delete(np.arange(len(features)), text_columns(features))
         sizes, kept = np.full(len(sources), -1), [np.empty(0, np.int64)]
-        for place, source in enumerate(sources):
+        for place, source in enumerate(sources.tolist()):
             if features[source].categories is not None:
                 values = X[:, source]
                 codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
