@@ -26,9 +26,7 @@ def main() -> None:
     parser.add_argument("--drop")
     parser.add_argument("--header-row", type=int)
     parser.add_argument("--rows", type=int, required=True, help="the first; a third is held out")
-    parser.add_argument(
-        "--methods", default="linear,chain-lr,powerset-svm,powerset-et,relevance-rf,rbcc"
-    )
+    parser.add_argument("--methods", default="linear,chain-lr,powerset-svm,powerset-et,rbcc")
     parser.add_argument("--forms", default="sparse,words,dense")
     options = parser.parse_args()
     data = load_dataset(
