@@ -123,12 +123,29 @@ METHODS = (
         cost=costs.boosting,
     ),
     *_for_both_kinds(
+        "catboost",
+        "catboost:CatBoostClassifier",
+        "Boosted symmetric trees, stopped early",
+        input="frame",
+        text_input="words",
+        extra="catboost",
+        cost=costs.boosting,
+    ),
+    *_for_both_kinds(
         "linear",
         "linear:LinearClassifier",
         "Logistic regression or a linear SVM",
         default=True,
         text_input="sparse",
         cost=costs.linear,
+    ),
+    Method(
+        "svm",
+        MULTI_CLASS,
+        "chainforest.standard.svm:SVMClassifier",
+        "RBF SVM on scaled columns",
+        default=True,
+        cost=costs.svm,
     ),
     *(
         _class_method(

@@ -1,12 +1,18 @@
 """Helpers for tests that fit every method."""
 
 import tracemalloc
+from importlib.util import find_spec
 
 import pytest
 
+from chainforest.methods import METHODS
+
+INSTALLED = [method for method in METHODS if not method.extra or find_spec(method.extra)]
 # With these a method searches for little or nothing. Its own tests cover the search.
 QUICK = {
     "linear": {"C": 1.0},
+    "svm": {"C": 2.0, "gamma_factor": 1.0},
+    "catboost": {"learning_rate": 0.5, "max_depth": 3, "folds": 0},
     "lightgbm": {"learning_rate": 0.5, "extra_trees": False},
 }
 
@@ -36,6 +42,6 @@ def peak_bytes(work):
 
 def installed(method):
     """Skip the test if the method's extra is absent."""
-    if method.extra:
-        pytest.importorskip(method.extra, reason=f"{method.name} needs its extra")
+    if method not in INSTALLED:
+        pytest.skip(f"{method.name} needs the extra {method.extra}")
     return method

@@ -24,7 +24,7 @@ SMALL = {
     "max_layers": 2,
 }
 # These keep other arrays when most of their input is zeros.
-WITH_SPARSE_FORM = ("powerset-svm", "powerset-et", "relevance-rf", "cascade-log", "blend")
+WITH_SPARSE_FORM = ("powerset-svm", "powerset-et", "relevance-rf", "cascade-log", "blend", "svm")
 NEW_MESSAGES = [
     {"message": "My CARD was stolen, with its PIN", "amount": 2.5, "branch": "north"},
     {"message": "Is a new loan possible?", "amount": None, "branch": "west"},

@@ -8,6 +8,7 @@ from chainforest.methods import METHODS
 from rbcc import BDClassifier
 from rbcc.scaling import FeatureScaler
 from stacking.columns import InputColumns
+from tests.estimators import installed
 from tests.generators import classed_rows, labelled_rows
 from tests.model_fixtures import small_estimator
 
@@ -54,7 +55,7 @@ def test_the_median_of_huge_values_is_one_of_them():
 def test_every_method_gives_probabilities(method, is_sparse):
     X, y = labelled_rows(60, 2) if method.kind == "multi-label" else classed_rows(60)
     X = extreme(X, is_sparse)
-    estimator = small_estimator(method).fit(X, y)
+    estimator = small_estimator(installed(method)).fit(X, y)
     for rows in (X, far_rows(X)):
         probabilities = estimator.predict_proba(rows)
         assert ((probabilities >= 0) & (probabilities <= 1)).all()

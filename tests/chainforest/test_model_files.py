@@ -62,6 +62,8 @@ def changed(tmp_path):
     "path", sorted(FIXTURES.glob("models-*/*.model")), ids=lambda p: f"{p.parent.name}-{p.stem}"
 )
 def test_a_stored_model_gives_its_recorded_probabilities(path):
+    if "catboost" in path.name:
+        pytest.importorskip("catboost")
     expected = json.loads((path.parent / "expected.json").read_text())[path.name]
     model = load_model(path)
     found = model.predict_proba(path.parent / "rows.csv")

@@ -16,12 +16,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import chainforest
 from chainforest import InputError
-from chainforest.methods import METHODS
 from chainforest.models.archive import save_model
 from chainforest.models.writing import write_predictions
 from chainforest.running.stored_data import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 from tests import commands
+from tests.estimators import INSTALLED
 from tests.model_fixtures import FIXTURES, fitted_model, small_params, user_table
 
 FOREST = FIXTURES / "models-1/multi-class-forest.model"
@@ -37,7 +37,9 @@ def work(tmp_path_factory, shared_ray):
         ("multi-label", {"labels": "a_b&c,$x$", "drop": "kind"}, []),
         ("multi-class", {"target": "kind", "drop": "a_b&c,$x$"}, [OWN]),
     ]:
-        methods = [{"method": m.name, "params": small_params(m)} for m in METHODS if m.kind == kind]
+        methods = [
+            {"method": m.name, "params": small_params(m)} for m in INSTALLED if m.kind == kind
+        ]
         chainforest.run(data, methods=[*methods, *own], holdout=0.3, out=folder / kind, **roles)
     return folder
 
@@ -47,7 +49,7 @@ def test_every_method_predicts_the_same_in_a_new_process_without_the_run(work, t
     rows = user_table().assign(colour=lambda t: t["colour"].replace("blue", "unseen"))
     rows.iloc[:, ::-1].to_csv(tmp_path / "new.csv", index=False)
     expected = {}
-    for method in METHODS:
+    for method in INSTALLED:
         name = f"{method.kind}-{method.name}.model"
         model = chainforest.export(run / method.kind, tmp_path / name, method=method.name)
         expected[name] = [

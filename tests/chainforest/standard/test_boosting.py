@@ -1,6 +1,7 @@
 """`lightgbm` and `catboost`: their input, their stopping, and what they store."""
 
 import re
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -18,11 +19,12 @@ from chainforest.standard.lightgbm import LightGBMClassifier, MultiLabelLightGBM
 from chainforest.standard.lightgbm_text import LightGBMText
 from tests.estimators import installed
 from tests.generators import classed_rows, labelled_rows
+from tests.model_fixtures import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.fixture(params=["lightgbm"])
+@pytest.fixture(params=["lightgbm", "catboost"])
 def name(request):
     return request.param
 
@@ -137,6 +139,22 @@ def test_a_damaged_text_is_a_message(tmp_path):
     save_model(whole, tmp_path / "model", {})
     with pytest.raises(InputError, match="tree 0 of a booster's text is damaged"):
         load_model(tmp_path / "model")
+
+
+def test_so_is_a_file_of_catboosts_that_is_cut_short(tmp_path):
+    kind = installed(find_method("catboost", "multi-class")).estimator_class()
+    whole, _ = exported(kind(3, folds=0), tmp_path / "model")
+    (boosters,) = whole.estimator.boosters_
+    boosters[0] = replace(boosters[0], content=boosters[0].content[:200])
+    save_model(whole, tmp_path / "model", {})
+    with pytest.raises(InputError, match="is damaged"):
+        load_model(tmp_path / "model")
+
+
+def test_without_the_extra_a_model_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "catboost", None)
+    with pytest.raises(InputError, match=r"cannot be imported.*catboost"):
+        load_model(FIXTURES / "models-2/multi-class-catboost.model")
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -1,0 +1,151 @@
+"""`svm`: a support vector machine with the RBF kernel, and calibrated probabilities."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import optimize
+from scipy.special import log_softmax
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.svm import SVC
+
+from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
+from chainforest.standard.scaling import ColumnScaler
+from chainforest.standard.validation import descend, seed_of, stratified_folds
+from stacking.base import POSITIVE, MultiClassClassifier
+
+# The search for settings sees a sample, so that it costs a constant. The final fit sees every row.
+SAMPLE_ROWS, N_FOLDS, ENOUGH_ROWS = 2500, 5, 1000
+MOST_MARGINS = 2**19  # that calibration reads
+FIRST_C, FACTOR, STEPS = 2.0, 4.0, 3
+USUAL_CURVE = np.array([2.0, 0.0])
+
+
+class SVMClassifier(MultiClassClassifier):
+    """An RBF SVM on scaled columns, with a duel for each pair of classes.
+
+    The kernel is exp(-γ‖x - x'‖²), where γ is `gamma_factor` over the columns' summed variance.
+    `C` is the inverse of the penalty. Either, left as None, is chosen by the log loss on held-out
+    training rows, and kept as `C_` or `gamma_factor_`. Those rows also calibrate the probabilities.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "C": [POSITIVE, None],
+        "gamma_factor": [POSITIVE, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self, C: float | None = None, *, gamma_factor: float | None = None, random_state: Any = 0
+    ) -> None:
+        self.C = C
+        self.gamma_factor = gamma_factor
+        self.random_state = random_state
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {
+            "C": {"low": 0.1, "high": 1000.0, "log": True},
+            "gamma_factor": {"low": 0.01, "high": 10.0, "log": True},
+        }
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
+        X, y = self._begin_fit(X, y)
+        self.scaler_ = ColumnScaler().fit(X)
+        X = self.scaler_.transform(X).astype(np.float64)
+        variance = max(float(((X * X).mean(axis=0) - X.mean(axis=0) ** 2).sum()), 1e-6)
+        calibration = _calibration(X, y, variance, seed_of(self.random_state))
+
+        C, factor = self.C or FIRST_C, self.gamma_factor or 1.0
+        if self.C is None:
+            C = descend(lambda own: calibration(own, factor)[1], C, FACTOR, STEPS)
+        if self.gamma_factor is None:
+            factor = descend(lambda own: calibration(C, own)[1], factor, FACTOR, STEPS)
+        if self.C is None and self.gamma_factor is None:  # a wider kernel bears a weaker penalty
+            C = descend(lambda own: calibration(own, factor)[1], C, FACTOR, STEPS)
+        self.C_, self.gamma_factor_, self.gamma_ = C, factor, factor / variance
+        self.curve_, self.counts_ = calibration(C, factor)[0], np.bincount(y)
+
+        if len(self.classes_) == 1:
+            self.vectors_, self.duels_ = X[:0], None
+        else:
+            machine = _fitted(SVC(C=C, gamma=self.gamma_), X, y)
+            self.vectors_, self.duels_ = support_vectors(machine), Duels.of(machine)
+        return self
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        def probabilities(X: Any) -> np.ndarray:
+            if self.duels_ is None:
+                return np.ones((X.shape[0], 1))
+            kernel = rbf_kernel(self.scaler_.transform(X), self.vectors_, self.gamma_)
+            return np.exp(coupled(self.duels_.margins(kernel), self.curve_, self.counts_))
+
+        return probabilities
+
+    def _cells_per_row(self) -> int:
+        return 4 * (self.vectors_.shape[0] + len(self.classes_) ** 2)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "duels_")
+
+
+def coupled(margins: np.ndarray, curve: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The (rows, classes) log probabilities, from the (rows, duels) margins.
+
+    The log odds of class i against j are Lᵢⱼ = a · margin + b · log(nᵢ / nⱼ), where (a, b) is the
+    `curve`. Then pᵢ ∝ 1 / Σⱼ exp(-Lᵢⱼ), which is exact if the duels agree with each other.
+    """
+    first, second = np.triu_indices(len(counts), k=1)
+    odds = (curve[0] * margins + curve[1] * np.log(counts[first] / counts[second])).clip(-30, 30)
+    against = np.zeros((len(margins), len(counts), len(counts)))
+    against[:, first, second], against[:, second, first] = np.exp(-odds), np.exp(odds)
+    return log_softmax(-np.log1p(against.sum(axis=2)), axis=1)
+
+
+def _calibration(
+    X: Any, y: np.ndarray, variance: float, seed: int
+) -> Callable[[float, float], tuple[np.ndarray, float]]:
+    """A function from C and γ's factor to the likeliest curve on held-out rows, and its loss."""
+    sample = np.random.default_rng(seed).permutation(len(y))[:SAMPLE_ROWS]
+    _, y, counts = np.unique(y[sample], return_inverse=True, return_counts=True)
+    if len(counts) == 1 or not (folds := stratified_folds(y, N_FOLDS, ENOUGH_ROWS, seed)):
+        return lambda C, factor: (USUAL_CURVE, 0.0)
+    distances = euclidean_distances(X[sample], squared=True).astype(np.float32)
+    truth = np.concatenate([y[held] for _, held in folds])
+    read = slice(None, None, 1 + len(truth) * len(counts) ** 2 // (2 * MOST_MARGINS))
+
+    @lru_cache(maxsize=1)
+    def kernel(factor: float) -> np.ndarray:
+        return np.exp(np.float32(-factor / variance) * distances)
+
+    @cache
+    def calibration(C: float, factor: float) -> tuple[np.ndarray, float]:
+        margins = []
+        for train, held in folds:
+            columns = kernel(factor)[:, train]
+            machine = _fitted(SVC(C=C, kernel="precomputed"), columns[train], y[train])
+            margins.append(Duels.of(machine).margins(columns[held][:, machine.support_]))
+        return _curve(np.concatenate(margins)[read], truth[read], counts)
+
+    return calibration
+
+
+def _curve(margins: np.ndarray, y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
+    """Under a weak normal prior, which keeps it finite where no held-out row is wrong."""
+
+    def loss(curve: np.ndarray) -> float:
+        given = coupled(margins, curve, counts)[np.arange(len(y)), y]
+        return float(np.square(curve - USUAL_CURVE).sum() / 20 - given.sum())
+
+    bounds = [(0.01, None), (None, None)]
+    found = optimize.minimize(loss, USUAL_CURVE, method="L-BFGS-B", bounds=bounds, tol=1e-5)
+    return found.x, float(found.fun)
+
+
+def _fitted(machine: SVC, X: Any, y: np.ndarray) -> SVC:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return machine.fit(X, y)
