@@ -118,6 +118,7 @@ METHODS = (
         "lightgbm:LightGBMClassifier",
         "Gradient-boosted trees, stopped early",
         default=True,
+        revision=2,
         input="frame",
         text_input="words",
         cost=costs.boosting,

@@ -113,13 +113,14 @@ class _LightGBM(Boosting):
             "min_data_per_group": int(np.clip(len(y) / 50, 2, 100)),
             "bagging_fraction": self.subsample if len(y) * self.subsample >= 10 else 1.0,
             "bagging_freq": 1,
-            "feature_fraction": self.colsample_bytree or (0.3 if is_sparse else 0.7),
+            "feature_fraction": self.colsample_bytree or (1.0 if is_sparse else 0.7),
             "lambda_l2": self.reg_lambda,
             # A rare class has little curvature, and a whole Newton step would overshoot.
             "max_delta_step": 5.0,
             "extra_trees": bool(self.extra_trees),
             "deterministic": True,
-            "force_col_wise": True,  # left open, it is settled by a race against the clock
+            # Left open, it is settled by a race against the clock. Sparse rows are quickest whole.
+            "force_row_wise" if is_sparse else "force_col_wise": True,
         }
 
 
