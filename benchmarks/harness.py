@@ -7,8 +7,11 @@ import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
+import psutil
 from threadpoolctl import threadpool_limits
 
 from chainforest.data import load_dataset
@@ -50,3 +53,34 @@ def in_new_process(work: Callable[..., Any], *arguments: Any) -> tuple[float, An
 
 def _with_peak(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any, float]:
     return *timed(work, *arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Of a command with all its processes. Memory that they share is counted once."""
+
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} s, {self.cpu_seconds:.0f} CPU s, {self.gigabytes:.2f} GB"
+
+
+def watched(*command: object, **options: Any) -> Usage:
+    """Run a command to its end, sampling its process tree every second (on Linux)."""
+    start, cpu, peak = time.perf_counter(), {}, 0
+    process = psutil.Popen([str(part) for part in command], **options)
+    while process.poll() is None:
+        memory = 0
+        with suppress(psutil.Error):
+            for member in [process, *process.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    cpu[member] = sum(member.cpu_times()[:2])
+                    memory += member.memory_full_info().pss
+        peak = max(peak, memory)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(1)
+    if process.returncode:
+        raise SystemExit(f"{command} ended with {process.returncode}")
+    return Usage(time.perf_counter() - start, sum(cpu.values()), peak / 1e9)

@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -117,7 +118,8 @@ def _local(workers: int | None) -> Iterator[None]:
         # The API server is the process that asks cloud metadata services where it runs. The two
         # monitors serve an autoscaler and forwarded logs, which one machine has no use for.
         unneeded = ("start_api_server", "start_monitor", "start_log_monitor")
-        with patch.multiple(node.Node, **dict.fromkeys(unneeded, lambda *_, **__: None)):
+        stubs: dict[str, Any] = dict.fromkeys(unneeded, lambda *_, **__: None)
+        with patch.multiple(node.Node, **stubs):
             try:
                 _init(address="local", num_cpus=workers, include_dashboard=False, _temp_dir=scratch)
             except Exception as error:  # Ray's timeouts are of this very class

@@ -68,11 +68,14 @@ def accuracies(run):
     return table(run).groupby(["method", "dataset"])["accuracy"].mean()
 
 
-def the_new_flowers_are_named(shown):
+def the_new_flowers_and_the_messages_are_named(shown):
     assert (run_scores := accuracies("runs/first"))["majority"].item() < 0.4
     assert run_scores.drop("majority").min() > 0.85
     assert "runs/first/report.html" in shown.printed
-    assert (np.array(shown.printed.split()[-10:]) == NEW_FLOWERS).sum() >= 9
+    flowers = re.search(r"^species\n((?:\w+\n){10})", shown.printed, re.MULTILINE)[1]
+    assert (np.array(flowers.split()) == NEW_FLOWERS).sum() >= 9
+    tags = table("runs/messages").set_index("method")["micro_f1"]
+    assert tags["linear"] > tags["majority"] + 0.3
 
 
 def the_users_estimator_is_ranked(shown):
@@ -115,7 +118,7 @@ def the_command_and_python_give_the_same_chances(shown):
 
 
 OUTCOMES = {
-    "README.md": the_new_flowers_are_named,
+    "README.md": the_new_flowers_and_the_messages_are_named,
     "adding-a-method.md": the_users_estimator_is_ranked,
     "data.md": the_file_is_loaded_and_split,
     "experiments.md": the_study_is_tuned_and_the_wine_exported,

@@ -44,14 +44,12 @@ class Goal:
 def goal_for(experiment: Experiment, source: Source, first_training_rows: np.ndarray) -> Goal:
     data, metric = source.data, _metric(experiment.metric, source.data)
     rule = RULES[metric.rule] if metric.rule and experiment.decision_rules else None
-    asked = source.entry.positive
+    asked, positive, rarer = source.entry.positive, None, None
     if _has_two_classes(data):
         asked = experiment.positive if asked is None else asked
         rarer = int(np.mean(data.y[first_training_rows]) <= 0.5)
         positive = rarer if asked is None else _positive_class(asked, data)
-    elif asked is None:
-        positive = rarer = None
-    else:
+    elif asked is not None:
         raise _no_positive_class([data])
     return Goal(
         data,

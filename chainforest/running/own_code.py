@@ -60,11 +60,8 @@ def differs_from_file(module: ModuleType) -> bool:
     except (SyntaxError, ValueError):
         return file.endswith(".py")
     compiled = set(_bodies(compile(tree, file, "exec", dont_inherit=True)))
-    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    scopes: list[tuple[Any, Any]] = [(vars(module).get(node.name), node) for node in classes]
-    for owner, scope in [(module, tree), *scopes]:
-        live = getattr(owner, "__dict__", {})
-        constants = {} if isinstance(owner, EnumType) else _constants(scope)
+    for live, scope in _scopes(module, tree):
+        constants = _constants(scope)
         if any(name in live and repr(live[name]) != shown for name, shown in constants.items()):
             return True
         codes = (own.__code__ for own in live.values() if inspect.isfunction(own))
@@ -79,9 +76,7 @@ def computes_values(module: ModuleType) -> bool:
     if not file.endswith(".py") or differs_from_file(module):
         return file.endswith(".py")
     tree = ast.parse(Path(file).read_bytes())
-    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    for scope in (tree, *classes):
-        live = vars(module if scope is tree else vars(module).get(scope.name, object))  # type: ignore[union-attr]
+    for live, scope in _scopes(module, tree):
         own = (node for node in scope.body if not isinstance(node, ast.ClassDef | ast.FunctionDef))
         names = (name for node in own for name in ast.walk(node) if isinstance(name, ast.Name))
         assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)} & live.keys()
@@ -93,6 +88,17 @@ def computes_values(module: ModuleType) -> bool:
                 if not code or (code.co_filename, code.co_name) != (file, node.name):
                     return True
     return False
+
+
+def _scopes(
+    module: ModuleType, tree: ast.Module
+) -> Iterator[tuple[Any, ast.Module | ast.ClassDef]]:
+    """The names of the module and of each of its classes, with the source that defines them."""
+    yield vars(module), tree
+    for node in tree.body:
+        owner = vars(module).get(node.name) if isinstance(node, ast.ClassDef) else None
+        if isinstance(node, ast.ClassDef) and not isinstance(owner, EnumType):
+            yield getattr(owner, "__dict__", {}), node
 
 
 def _constants(scope: ast.Module | ast.ClassDef) -> dict[str, str]:
