@@ -56,6 +56,7 @@ class Boosting:
     folds: int | None
     random_state: Any
     categories_: Categories
+    columns_: Any  # `TreeColumns`, where other multi-class methods keep columns without gaps
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_estimators": [COUNT],

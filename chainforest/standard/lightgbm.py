@@ -85,7 +85,7 @@ class _LightGBM(Boosting):
         for y in targets:
             rows.set_label(y)
             settings = binning | self._settings(y, X, effort.learning_rate)
-            n_rounds, boosters = self.n_estimators, []
+            n_rounds = self.n_estimators
             if folds := effort.folds(y):
                 # Random thresholds smooth a small table's trees, but blur a sharp rule.
                 tries_both = self.extra_trees is None and effort.n_folds > 1 and len(y) < FEW_ROWS
