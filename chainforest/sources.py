@@ -130,6 +130,9 @@ def _beside(folder: Path, entry: Any) -> Any:
         is_xml = value.lower().endswith(".xml")
         if is_xml if key == "labels" else resolve(value, folder).meaning == "file":
             entry[key] = str(folder / os.path.expanduser(value))
+    reading = entry.get("read") if isinstance(entry, dict) else None
+    if isinstance(reading, dict) and (folder / str(reading.get("embeddings"))).is_dir():
+        reading["embeddings"] = str(folder / reading["embeddings"])
     return entry
 
 

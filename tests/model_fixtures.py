@@ -3,6 +3,7 @@ tests/fixtures lacks for the current format, and never touches one that is there
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from chainforest.data import FORMS, Encoder
 from chainforest.methods import METHODS, find_method
 from chainforest.models.archive import FORMAT_VERSION, save_model
 from chainforest.models.model import Model
+from reports.analysis.decisions import RULES
+from reports.analysis.outputs import Outputs, Truth
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SMALL = {
@@ -121,6 +124,24 @@ def write_missing_with_text(folder):
             model.predict_proba(rows).round(6).to_csv(path.with_suffix(".csv"), index=False)
 
 
+def write_missing_with_rules(folder):
+    """One for each form of decision, each beside the labels that it gives for ../rows.csv."""
+    folder.mkdir(exist_ok=True)
+    table = user_table()
+    labels, classes = table[["a_b&c", "$x$"]], table["kind"]
+    for rule, y in {"macro-f1": labels, "top-k-f1": labels, "balanced": classes}.items():
+        if not (path := folder / f"{rule}.model").exists():
+            data = chainforest.load_dataset(table[["size"]], y)
+            model = fitted_model(
+                "linear", find_method("linear", data.kind).estimator_class()(), data
+            )
+            outputs = Outputs(data.y, model.predict_proba(table).to_numpy())
+            decision = RULES[rule].choose(Truth(data.y, len(data.labels)), outputs)
+            save_model(model := replace(model, decision=decision), path, {})
+            model.predict(folder.parent / "rows.csv").to_csv(path.with_suffix(".csv"), index=False)
+
+
 if __name__ == "__main__":
     write_missing(FIXTURES / f"models-{FORMAT_VERSION}")
     write_missing_with_text(FIXTURES / f"models-{FORMAT_VERSION}/text")
+    write_missing_with_rules(FIXTURES / f"models-{FORMAT_VERSION}/rules")

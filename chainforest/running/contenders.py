@@ -20,6 +20,7 @@ from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
 from chainforest.methods import Method, find_method, method_of_class, rows_of_class
 from chainforest.running.content import Contents, source_digests
+from chainforest.running.fair_input import picks_columns
 from chainforest.running.goals import class_number
 from chainforest.running.identity import to_json
 from chainforest.running.own_code import (
@@ -145,7 +146,10 @@ def make_contender(
         method = replace(method, neural=entry.gpu)
     given = entry.method.get_params(deep=False) if _is_object(entry.method) else {}
     seeded = "random_state" not in entry.params and given.get("random_state") is None
-    form = entry.input or (has_text and method.text_input) or method.input
+    form = (has_text and method.text_input) or method.input
+    form = entry.input or (
+        "frame" if _is_object(entry.method) and picks_columns(estimator) else form
+    )
     encoding = [form, ENCODING_REVISION] if has_text or form != "dense" else []
     return Contender(entry.title, method, estimator, space, seeded, modules, code, form, encoding)
 

@@ -1,4 +1,4 @@
-"""A user's estimator that is known to need scaled columns, and would get raw ones."""
+"""Users' estimators that are known to need scaled columns, or to pick columns themselves."""
 
 from typing import Any
 
@@ -25,6 +25,15 @@ def is_scale_sensitive(estimator: Any) -> bool:
     inner = [own for _, own in getattr(estimator, "estimators", None) or ()]
     inner += [own for own in [getattr(estimator, "estimator", None)] if own is not None]
     return bool(names & SCALE_SENSITIVE) or any(map(is_scale_sensitive, inner))
+
+
+def picks_columns(estimator: Any) -> bool:
+    """Whether it starts with a `ColumnTransformer`, which one-hot columns would mislead."""
+    if steps := getattr(estimator, "steps", None):
+        return picks_columns(steps[0][1])
+    if (inner := getattr(estimator, "estimator", None)) is not None:
+        return picks_columns(inner)
+    return any(base.__name__ == "ColumnTransformer" for base in type(estimator).__mro__)
 
 
 def has_raw_columns(data: Dataset) -> bool:

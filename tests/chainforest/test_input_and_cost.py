@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
@@ -17,7 +18,7 @@ from sklearn.svm import SVC
 
 import chainforest
 from chainforest import costs
-from chainforest.data import Dataset, Feature
+from chainforest.data import Dataset, Encoder, Feature
 from chainforest.methods import METHODS
 from chainforest.running import affording, shipping
 from chainforest.running.tasks import Skipped
@@ -140,3 +141,14 @@ def test_text_is_encoded_once_for_a_splits_methods(shared_ray, tmp_path, monkeyp
     chainforest.export(run.path, tmp_path / "model")
     answer = chainforest.load_model(tmp_path / "model").predict({"text": "I want a new loan"})
     assert answer["topic"].tolist() == ["loan"]
+
+
+@pytest.mark.parametrize("columns", [["age", "a:b"], [1, 2]])
+def test_a_column_transformer_finds_the_users_columns(columns):
+    frame = pd.DataFrame({"city": list("abc") * 10, "age": np.arange(30.0), "a:b": 100.0})
+    data = chainforest.load_dataset(frame.assign(old=frame["age"] > 14), target="old")
+    names = [name.replace(":", "_") if isinstance(name, str) else name for name in columns]
+    pipeline = make_pipeline(make_column_transformer(("passthrough", names)), SVC())
+    form = planned(data, methods=pipeline)[0][0].contender.form
+    X = Encoder(data.features, form).fit(data.X).transform(data.X)
+    np.testing.assert_array_equal(pipeline[0].fit_transform(X), frame[["age", "a:b"]])

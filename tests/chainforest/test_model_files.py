@@ -71,6 +71,15 @@ def test_a_stored_model_gives_its_recorded_probabilities(path):
     assert not needs_scikit_learn(model.estimator)
 
 
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("models-*/rules/*.model")), ids=lambda p: p.stem
+)
+def test_a_stored_model_decides_by_its_rule(path):
+    model, rows = load_model(path), path.parents[1] / "rows.csv"
+    pd.testing.assert_frame_equal(model.predict(rows), pd.read_csv(path.with_suffix(".csv")))
+    assert not replace(model, decision=None).predict(rows).equals(model.predict(rows))
+
+
 def test_a_damaged_or_newer_model_is_a_clear_error(tmp_path, changed):
     content = NEW.read_bytes()
     middle = len(content) // 2

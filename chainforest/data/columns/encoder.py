@@ -107,7 +107,7 @@ class Encoder:
     def _transform(self, rows: "_Rows") -> Any:
         if self.frame_ is not None:
             X = rows.X.toarray() if rows.is_sparse else rows.X
-            return self.frame_.transform(X, self._text_blocks(rows))
+            return self.frame_.transform(X, self._text_blocks(rows), self.features)
         if self.form == "sparse" or (self.form == "words" and self.ngrams_):
             return _sparse_join([self._scaled(self._plain(rows)), *self._text_blocks(rows)])
         return self._scaled(self._dense(rows))

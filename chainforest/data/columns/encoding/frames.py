@@ -1,5 +1,6 @@
 """Columns for methods that take categories and gaps as they are."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -11,6 +12,8 @@ from chainforest.data.dataset import Feature
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_REFUSED = re.compile(r'[\[\]{}<":,]')  # in a column's name, by LightGBM or XGBoost
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +42,23 @@ class FrameColumns:
                 kept.append(codes.astype(np.int64))
         return cls(sources, sizes, np.concatenate(kept))
 
-    def transform(self, X: np.ndarray, texts: Sequence[np.ndarray]) -> "pd.DataFrame":
+    def transform(
+        self, X: np.ndarray, texts: Sequence[np.ndarray], features: Sequence[Feature]
+    ) -> "pd.DataFrame":
         """`texts` are blocks of quantities, which follow the other columns."""
         import pandas as pd  # a worker whose method takes arrays should not pay for it
 
         values = np.hstack([X[:, self.sources], *texts])
-        # Users' names may hold characters that LightGBM refuses, or be blank.
-        frame = pd.DataFrame(values, columns=[f"x{n}" for n in range(values.shape[1])], copy=False)
+        own = [_REFUSED.sub("_", features[source].name) for source in self.sources.tolist()]
+        names = [f"x{n}" for n in range(values.shape[1])]
+        if all(own) and len({*own, *names[len(own) :]}) == len(names):
+            names[: len(own)] = own
+        frame = pd.DataFrame(values, columns=names, copy=False)
         coded, categories = np.flatnonzero(self.sizes >= 0), {}
         for place, stop in zip(coded, np.cumsum(self.sizes[coded]), strict=True):
             codes, cells = self.codes[stop - self.sizes[place] : stop], values[:, place]
             ranks = np.where(np.isin(cells, codes), np.searchsorted(codes, cells), -1)
-            categories[f"x{place}"] = pd.Categorical.from_codes(ranks, np.arange(len(codes)))
+            categories[names[place]] = pd.Categorical.from_codes(ranks, np.arange(len(codes)))
         return pd.concat(
             [frame.drop(columns=list(categories)), pd.DataFrame(categories, frame.index)], axis=1
         )[frame.columns]

@@ -1,0 +1,34 @@
+"""A stored run of format 2 opens whole, and a run into it fits nothing."""
+
+import json
+import shutil
+
+import pandas as pd
+
+import chainforest
+from reports.html.page import write_report
+from reports.store.folder import RunFolder
+from tests.commands import ROOT, table
+
+FIXTURE = ROOT / "tests/fixtures/run-2"
+
+
+def test_it_is_reported_exported_and_scored_again_from_its_fits(tmp_path, capsys):
+    work = shutil.copytree(FIXTURE, tmp_path / "work")
+    out, stored = work / "run", table(FIXTURE / "run")
+    write_report(RunFolder(out))
+    assert "macro F1" in (out / "report.html").read_text()
+    model = chainforest.export(out, tmp_path / "model", dataset="classes", method="forest")
+    rule = stored.query("dataset == 'classes' and method == 'forest'")["decision"].item()
+    assert model.decision.to_json() == json.loads(rule)
+
+    for key in stored.query("method == 'majority'")["key"]:
+        (out / f"store/tasks/{key}.parquet").unlink()
+    results = chainforest.run(work / "study.toml", out).results
+    assert "0 tasks to run" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(
+        results[stored.columns].drop(columns="decision"), stored.drop(columns="decision")
+    )
+    for name in ("trials", "predictions", "dag_edges"):
+        old = table(FIXTURE / "run", name)
+        pd.testing.assert_frame_equal(table(out, name)[old.columns], old)
