@@ -129,6 +129,7 @@ METHODS = (
         "Boosted symmetric trees, stopped early",
         input="frame",
         text_input="words",
+        revision=2,
         extra="catboost",
         cost=costs.boosting,
     ),

@@ -20,7 +20,7 @@ PATIENCE = 4.0  # rounds without a gain, times the learning rate
 class _CatBoost(Boosting):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Boosting._parameter_constraints,
-        "max_depth": [Interval(Integral, 1, 16, closed="both")],
+        "max_depth": [Interval(Integral, 1, 16, closed="both"), None],
         "l2_leaf_reg": [NOT_NEGATIVE],
         "random_strength": [NOT_NEGATIVE],
     }
@@ -30,7 +30,7 @@ class _CatBoost(Boosting):
         n_estimators: int = 1000,
         *,
         learning_rate: float | None = None,
-        max_depth: int = 6,
+        max_depth: int | None = None,
         l2_leaf_reg: float = 3.0,
         random_strength: float = 1.0,
         folds: int | None = None,
@@ -60,7 +60,7 @@ class _CatBoost(Boosting):
         settings = {
             "iterations": self.n_estimators,
             "learning_rate": rate,
-            "depth": self.max_depth,
+            "depth": self.max_depth or (3 if sparse.issparse(X) else 6),
             "l2_leaf_reg": self.l2_leaf_reg,
             "random_strength": self.random_strength,
             "border_count": 15 if sparse.issparse(X) else 128,
@@ -92,7 +92,8 @@ class CatBoostClassifier(_CatBoost, ClassBoosting):
     """CatBoost, with at most `n_estimators` rounds and its own parameters.
 
     `folds` and `learning_rate` follow the data as in `LightGBMClassifier`, but each fold's model
-    stops by its own held-out rows.
+    stops by its own held-out rows. `max_depth` is 6, or 3 on sparse data, where deeper trees take
+    many times as long.
     """
 
 
