@@ -44,6 +44,10 @@ class Conventions:
     durations: list[str] = field(default_factory=list)
     # The order of a date's numbers, or MINUTES_FIRST; absent where the training cells showed none.
     date_orders: dict[str, str] = field(default_factory=dict)
+    # The separators of the dates that showed the order.
+    date_separators: dict[str, str] = field(default_factory=dict)
+    # 'h:m' where all the cells with colons were like 4:30, and 'h:m:s' where no cell was.
+    duration_forms: dict[str, str] = field(default_factory=dict)
     # For dates that name their zone, whether all were in UTC.
     in_utc: dict[str, bool] = field(default_factory=dict)
     # What is subtracted from a column, and what stands in X for the gaps of a tick-or-blank one.

@@ -28,12 +28,18 @@ _SURELY_A_DAY = re.compile(
     r"|.*[^\W\d].*"
 )
 _HALF = r"[AaPp]\.?[Mm]\b\.?"
+# What may stand in brackets after a clock: CET, UTC+01:00, Europe/Paris or Pacific Standard Time.
+_ZONE_NAME = (
+    r"(?:UTC|MSK|MES?Z|[A-Z]{1,2}T|(?:[CEW]E|A[CEKW]|NZ|SA)[DS]T)? ?(?:[+-][\d:]+)?"
+    r"|(?:A[a-z]+|Europe|Indian|Pacific|Etc|US)/[\w/+-]+|(?:[A-Z][\w.]* )+Time"
+)
 _PIECES = (
     r"^(?P<before>.*?)(?:^|[ T,_:]+| at )(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)"
     rf" ?(?P<half>{_HALF})? ?(?P<zone>Z|UTC|[A-Z]{{1,3}}T\b)? ?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
-    r"(?P<after> [^(]*)?(?: ?[(\[].*[)\]])?$"
+    rf"(?P<after> [^(\[]*)?(?: ?[(\[](?:{_ZONE_NAME})[)\]])?$"
 )
 _REWRITES = {
+    r"( \d{4} [\d:]{8} GMT[+-]\d{4}) \(.*\)$": r"\1",  # JavaScript names the zone in any language
     rf"(^| )(\d\d?) ?({_HALF})": r"\1\2:00 \3",
     r"^([12]\d{3})(0[1-9]|1[0-2])(\d\d)T?(\d\d)(\d\d)(\d\d)(Z?)$": r"\1-\2-\3 \4:\5:\6\7",
     r"^([12]\d{3})(0[1-9]|1[0-2])(\d\d)T?(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5",

@@ -15,7 +15,9 @@ from chainforest.data.spelling import quoted
 
 _DAY = 86400
 _SERIAL_OF_1970 = 25569
-_USUAL_YEARS = ((1500 - 1970) * 365 * _DAY, (2200 - 1970) * 365 * _DAY)
+_USUAL_YEARS = (1500, 2200)
+# What databases and programs write for 'no date' and 'no end'.
+_PLACEHOLDER_YEARS = (1, 9999)
 _NUMBER = re.compile(r"\d+|(\d{5}|\d{9,})\.\d+", re.ASCII)
 _NAME_THE_ORDER = "--date-order day-first, month-first or year-first"
 
@@ -47,12 +49,30 @@ def parse_dates(texts: list[str], *, are_expected: bool) -> Dates:
                 np.where(np.isnan(written), counted, written) if are_expected else np.nan
             )
     dates = Dates(by_order, pieces.zone, are_sure=False)
-    if not (fits := dates.fits).any():
+    years = years_of(np.fmax.reduce(list(by_order.values())))
+    if not (is_real := dates.fits & ~are_placeholders(years)).any():
         return dates
-    middle = np.median(np.fmax.reduce(list(by_order.values()))[fits])
-    bare = pieces.day[fits & ~pieces.has_clock]
-    is_usual = bool(_USUAL_YEARS[0] < middle < _USUAL_YEARS[1])
+    bare = pieces.day[is_real & ~pieces.has_clock]
+    is_usual = bool(are_usual(np.median(years[is_real])))
     return dates._replace(are_sure=is_usual and (not len(bare) or are_surely_days(bare)))
+
+
+def years_of(seconds: np.ndarray) -> np.ndarray:
+    return calendar_parts(seconds, ["year"])[:, 0]
+
+
+def are_placeholders(years: np.ndarray) -> np.ndarray:
+    return (years <= _PLACEHOLDER_YEARS[0]) | (years >= _PLACEHOLDER_YEARS[1])
+
+
+def are_usual(years: np.ndarray) -> np.ndarray:
+    return (years >= _USUAL_YEARS[0]) & (years < _USUAL_YEARS[1])
+
+
+def early_origin(seconds: np.ndarray) -> float:
+    """The day before the first date if that is before 1970, so that none is negative; else 0."""
+    first = float(np.fmin.reduce(seconds))
+    return first - _DAY if first < 0 else 0
 
 
 def _counted_time(digits: str) -> float:
@@ -67,27 +87,25 @@ def likely_orders(values: Values, dates: Dates) -> list[str]:
     """The orders that fit the most rows and give different dates, the likeliest first."""
     fitting = {o: values.counts[~np.isnan(seconds)].sum() for o, seconds in dates.by_order.items()}
     orders = [order for order, count in fitting.items() if count == max(fitting.values())]
-    spans = {o: np.fmax.reduce(s) - np.fmin.reduce(s) for o, s in dates.by_order.items()}
     if "/" in values.first(dates.fits):
         orders.sort(key=lambda order: order != "mdy")
-    if "ymd" in orders[1:]:
-        # 25/03/24 is also a day in 2025, but read like that a month's dates span thirty years.
-        orders.remove("ymd")
-        if spans["ymd"] < min(spans[order] for order in orders):
-            orders.insert(0, "ymd")
     first = dates.by_order[orders[0]]
     others = [o for o in orders[1:] if not np.array_equal(first, dates.by_order[o], equal_nan=True)]
     return [orders[0], *others]
 
 
 def ambiguity(values: Values, dates: Dates, orders: Sequence[str]) -> tuple[np.ndarray, str]:
-    """The texts on which two orders differ, and a sentence about the first."""
-    first, second = (dates.by_order[order] for order in orders[:2])
-    differ = (first != second) & ~np.isnan(first)
-    words = " or ".join(DATE_ORDERS[order].replace("-", " ") for order in orders[:2])
+    """The texts on which the orders differ, and a sentence about the first."""
+    first, *others = (dates.by_order[order] for order in orders)
+    differ = (first != np.array(others)).any(axis=0) & ~np.isnan(first)
+    words = " or ".join(DATE_ORDERS[order].replace("-", " ") for order in orders)
     return differ, (
         f"the order of day and month is ambiguous: {quoted(values.first(differ))} may be {words}."
     )
+
+
+def order_flags(orders: Sequence[str]) -> str:
+    return " or ".join(f"--date-order {DATE_ORDERS[order]}" for order in orders)
 
 
 def misfit(values: Values, dates: Dates, wrong: np.ndarray, order: str, origin: str) -> str:

@@ -6,19 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from chainforest.data.columns.date_spellings import cut, lengths_in_seconds
+from chainforest.data.columns.values import Values
 from chainforest.data.conventions import MINUTES_FIRST
+from chainforest.data.spelling import quoted
 
 _AMOUNT = r"\d+(?:\.\d+)? ?"
 _LONG_UNIT = r"(?:week|day|hour|hr|minute|min|second|sec|millisecond|microsecond)s?|ms"
 _CLOCK = r"\d+:[0-5]\d(?::[0-5]\d)?(?:\.\d+)?"
 _LENGTH = re.compile(
     rf"-?(?:{_AMOUNT}(?:{_LONG_UNIT}|[dhms]),? ?)*+(?:\+?{_CLOCK})?"
-    r"|-?P(?:\d+W)?(?:\d+D)?(?:T(?:\d+H)?(?:\d+M)?(?:\d+(?:\.\d+)?S)?)?",
+    r"|-?P(?:\d+W)?(?:\d+D)?(?:T(?:\d+(?:\.\d+)?[HMS]){1,3})?",
     re.IGNORECASE | re.ASCII,
 )
 # 5m may be metres, and 2S a code.
 _DOUBTFUL = re.compile(rf"-?{_AMOUNT}[dhms]|P\d+[WD]", re.IGNORECASE)
 _TWO_FIELDS = re.compile(r"(-?)(\d+):(\d\d)(\.\d+)?")
+_THREE_FIELDS = re.compile(r"-?\d+:\d\d:(\d\d(?:\.\d+)?)")
 
 
 class Durations(NamedTuple):
@@ -49,6 +52,38 @@ def _likely_order(lengths: list[str]) -> str | None:
     return MINUTES_FIRST if is_mixed and any(int(found[2]) > 24 for found in short) else None
 
 
+def form_of(texts: list[str]) -> str | None:
+    if not any(map(_TWO_FIELDS.fullmatch, texts)):
+        return None if any(text.count(":") == 1 for text in texts) else "h:m:s"
+    return None if any(map(_THREE_FIELDS.fullmatch, texts)) else "h:m"
+
+
+def warn_of_minutes(values: Values, trained_form: str | None) -> None:
+    """Where 4:30 is read as hours, here or in training, though there is a sign of minutes."""
+    short = [_TWO_FIELDS.fullmatch(text) for text in values.texts]
+    long = [_THREE_FIELDS.fullmatch(text) for text in values.texts]
+    if trained_form == "h:m":
+        if any(has_seconds := [bool(found and float(found[1])) for found in long]):
+            values.warn(
+                f"{quoted(values.first(has_seconds))} has seconds, but the training cells had two "
+                "numbers, which were read as hours and minutes. If those were minutes and seconds, "
+                "write them with the hours, as 0:04:30, and train again."
+            )
+        return
+    doubted = [bool(found and not found[4]) for found in short]
+    if trained_form:
+        sign = "no training cell was written so"
+    elif any(long):
+        sign = "other cells have seconds"
+    else:
+        sign, doubted = "it is no time of day", [bool(f and int(f[2]) > 24) for f in short]
+    if any(doubted):
+        values.warn(
+            f"{quoted(values.first(doubted))} was read as hours and minutes, though {sign}. If it "
+            "is minutes and seconds, write it with the hours, as 0:04:30."
+        )
+
+
 def _for_pandas(text: str, order: str | None) -> str:
     if found := _TWO_FIELDS.fullmatch(text):
         sign, first, second, fraction = found.groups("")
@@ -56,6 +91,7 @@ def _for_pandas(text: str, order: str | None) -> str:
             return f"{sign}{first}min {second}{fraction}s"
         return f"{text}:00"
     if text.lstrip("-")[0] in "Pp":
-        return text.upper()
+        # pandas' own reader of ISO durations stops at two digits.
+        text = re.sub("[PT]", "", text.upper())
     text = re.sub(r"(hr|min|sec)s", r"\1", text.lower())
-    return re.sub(r"weeks?", "W", re.sub(r"d\b|d(?=\d)", "D", text))
+    return re.sub(r"w(eeks?)?", "W", re.sub(r"d\b|d(?=\d)", "D", text))

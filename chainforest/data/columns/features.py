@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chainforest.data.columns.blanks import fill_blanks, lone_values
-from chainforest.data.columns.dates import calendar_parts, parts_of
+from chainforest.data.columns.dates import calendar_parts, early_origin, parts_of
 from chainforest.data.columns.kinds import given_kinds, require_features
 from chainforest.data.columns.matrix import Columns, with_columns
 from chainforest.data.columns.quantities import read_quantities
@@ -36,9 +36,10 @@ def infer_features(
             times[index] = found
         else:
             features[index] = found
-    X, offsets = cells.training_matrix()
-    blanks = _count_blanks_as_values(X, features)
     dates = {i: parts_of(found.seconds) for i, found in times.items() if found.are_dates}
+    origins = {i: origin for i in dates if (origin := early_origin(times[i].seconds))}
+    X, offsets = cells.training_matrix(origins)
+    blanks = _count_blanks_as_values(X, features)
     X = with_columns(X, [calendar_parts(times[i].seconds, parts) for i, parts in dates.items()])
 
     def keyed(by_index: dict[int, Any]) -> dict[str, Any]:
@@ -49,6 +50,8 @@ def infer_features(
         durations=[key_of(features[i].name, i) for i in times if i not in dates],
         date_orders=keyed({index: found.order for index, found in times.items()}),
         in_utc=keyed({index: found.in_utc for index, found in times.items()}),
+        date_separators=keyed({index: found.separators for index, found in times.items()}),
+        duration_forms=keyed({index: found.form for index, found in times.items()}),
         offsets=keyed(offsets),
         blanks=keyed(blanks),
     )
@@ -94,7 +97,7 @@ def _count_blanks_as_values(X: Any, features: list[Feature]) -> dict[int, float]
     for index, value in lone_values(X):
         name, categories = features[index]
         if categories is None:
-            fills[index] = 0.0 if value else -1.0
+            fills[index] = 0.0 if value else 1.0
         elif not isinstance(features[index], TextFeature):
             categories = tuple(dict.fromkeys([*categories, ""]))
             features[index], fills[index] = Feature(name, categories), float(categories.index(""))

@@ -44,10 +44,10 @@ class Columns:
             cells[np.isin(cells, missing_numbers(self.options, self.table))] = np.nan
         return cells
 
-    def training_matrix(self) -> tuple[Any, dict[int, float]]:
-        """X, and what was subtracted from the columns whose values would have run together."""
+    def training_matrix(self, given: dict[int, float]) -> tuple[Any, dict[int, float]]:
+        """X and its offsets: the `given` ones, and those that keep values from running together."""
         X = self._narrowed()
-        if not (offsets := self._needed_offsets(X)):
+        if not (offsets := self._needed_offsets(X) | given):
             return self._finished(X), {}
         del X  # or two would be in memory at once
         return self.matrix(offsets), offsets

@@ -36,9 +36,15 @@ def find_offset(cells: np.ndarray) -> tuple[float, bool]:
     loses_wholes = abs(middle) >= _EXACT_WHOLES and spread < abs(middle) / 4
     if not loses_wholes and spread >= _FEW_STEPS * _step(middle):
         return 0, False
-    remaining = _merged(distinct - middle)
+    offset, remaining = middle, _merged(distinct - middle)
+    if distinct[0] >= 0:
+        # Some estimators refuse negative values. Converted rows are known by lying nearer to 0
+        # than to the offset, which rules out a lowest value far below the others.
+        lowest = float(distinct[0]) if middle < 1.5 * distinct[0] else 0
+        if (above := _merged(distinct - lowest)) <= remaining + len(distinct) // 100:
+            offset, remaining = lowest, above
     is_still_crowded = 4 * remaining > len(distinct)
-    return (middle if remaining < merged else 0), is_still_crowded
+    return (offset if remaining < merged else 0), is_still_crowded
 
 
 def _merged(distinct: np.ndarray) -> int:

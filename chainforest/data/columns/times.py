@@ -7,12 +7,25 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from chainforest.data.columns.dates import Dates, ambiguity, likely_orders, misfit, parse_dates
-from chainforest.data.columns.durations import parse_durations
+from chainforest.data.columns.date_doubts import (
+    resembles_a_date,
+    telling_separators,
+    warn_of_separators,
+    without_placeholders,
+)
+from chainforest.data.columns.dates import (
+    Dates,
+    ambiguity,
+    likely_orders,
+    misfit,
+    order_flags,
+    parse_dates,
+)
+from chainforest.data.columns.durations import form_of, parse_durations, warn_of_minutes
 from chainforest.data.columns.month_names import names_a_month
 from chainforest.data.columns.values import Values, distinct_values, is_string
 from chainforest.data.conventions import Conventions
-from chainforest.data.options import DATE_ORDERS, ReadOptions
+from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
 from chainforest.data.table import Table
 
@@ -32,6 +45,8 @@ class Times(NamedTuple):
     order: str | None = None
     # None if the dates name no zone.
     in_utc: bool | None = None
+    separators: str | None = None
+    form: str | None = None
 
 
 class MisfitError(Exception):
@@ -40,10 +55,22 @@ class MisfitError(Exception):
 
 def read_times(table: Table, column: int, options: ReadOptions, *, required: bool) -> Times | None:
     """A training column as times, or None if it holds none and they are not `required`."""
-    is_declared = column in table.date_orders
-    if not (required or is_declared or _may_hold_times(table, column, options)):
-        return None
-    values = _values(table, column, options)
+    sample = _first_texts(table, column, options)
+    if required or column in table.date_orders or _may_be_times(sample):
+        values = _values(table, column, options)
+        if times := _training_times(values, options, required=required):
+            return times
+    if 2 * len(alike := list(filter(resembles_a_date, sample))) > len(sample):
+        table.warnings.append(
+            f"In {table.title(column)}, cells such as {quoted(alike[0])} look like dates, but were "
+            "not read as dates. If they are, write them as 2024-03-25 14:30. If not, name the "
+            "column in --categorical or --text."
+        )
+    return None
+
+
+def _training_times(values: Values, options: ReadOptions, *, required: bool) -> Times | None:
+    is_declared = values.column in values.table.date_orders
     is_present = np.array([bool(text) for text in values.texts])
     dates = parse_dates(values.texts, are_expected=required or is_declared)
     half = values.counts[is_present].sum() / 2
@@ -53,20 +80,17 @@ def read_times(table: Table, column: int, options: ReadOptions, *, required: boo
     wrong = is_present & np.isnan(seconds)
     if (required or are_sure) and values.counts[wrong].sum() < half:
         _refuse(values, wrong, _no_duration(values, wrong), required=required)
-        if order is None and {1, 2} <= {text.count(":") for text in values.texts}:
-            short = [text.count(":") == 1 for text in values.texts]
-            values.warn(
-                f"{quoted(values.first(short))} was read as hours and minutes, though other cells "
-                "have seconds. If it is minutes and seconds, write it with the hours, as 0:04:30."
-            )
-        return Times(seconds[values.index], are_dates=False, order=order)
+        if order is None:
+            warn_of_minutes(values, None)
+        form = None if order else form_of(values.texts)
+        return Times(seconds[values.index], are_dates=False, order=order, form=form)
     return _training_dates(values, dates, options, required=True) if required else None
 
 
-def _may_hold_times(table: Table, column: int, options: ReadOptions) -> bool:
-    """Whether a fair share of the first different values are times."""
+def _first_texts(table: Table, column: int, options: ReadOptions) -> list[str]:
+    """The first different values of a column of strings."""
     if table.matrix is not None or not is_string((cells := table.cells(column)).type):
-        return False
+        return []
     missing = _missing(options)
     for part in (cells.slice(0, _SAMPLE), cells):
         distinct = pc.unique(part)[:_SAMPLE].to_pylist()
@@ -74,6 +98,10 @@ def _may_hold_times(table: Table, column: int, options: ReadOptions) -> bool:
         sample = [text for text in texts if text.casefold() not in missing]
         if len(sample) > 1:
             break
+    return sample
+
+
+def _may_be_times(sample: list[str]) -> bool:
     if 3 * len(hinted := list(filter(_has_hint, sample))) < max(len(sample), 1):
         return False
     fits = parse_dates(hinted, are_expected=False).fits
@@ -109,14 +137,17 @@ def _training_dates(values: Values, dates: Dates, options: ReadOptions, *, requi
         _refuse(values, wrong, problem, required=required or is_contradicted)
     if len(orders) > 1:
         values.warn(
-            f"{ambiguity(values, dates, orders)[1]} It was read as the former. Name the order with "
-            f"--date-order {DATE_ORDERS[order]} or --date-order {DATE_ORDERS[orders[1]]}."
+            f"{ambiguity(values, dates, orders)[1]} It was read in the first of these ways. "
+            f"Name the order with {order_flags(orders)}."
         )
+    separators = None if given else telling_separators(values, dates)
+    warn_of_separators(values, dates, order, separators)
+    seconds = without_placeholders(values, seconds)
     # 01/01/2024 alone shows no order, though it rules out that the year comes first.
     is_shown = given or len(orders) > 1 or _shows_order(dates)
-    zones = dates.zone[~np.isnan(dates.zone)]
+    zones = dates.zone[~np.isnan(dates.zone + seconds)]
     in_utc = not zones.any() if len(zones) else None
-    return Times(seconds[values.index], True, order if is_shown else None, in_utc)
+    return Times(seconds[values.index], True, order if is_shown else None, in_utc, separators)
 
 
 def _shows_order(dates: Dates) -> bool:
@@ -153,6 +184,8 @@ def match_times(
         seconds = parse_durations(values.texts, order or "h:m").seconds
         wrong = is_present & np.isnan(seconds)
         _refuse(values, wrong, _no_duration(values, wrong), required=True)
+        if form := trained.duration_forms.get(key):
+            warn_of_minutes(values, form)
         return seconds[values.index]
     dates = parse_dates(values.texts, are_expected=True)
     origin = "as in training"
@@ -160,26 +193,31 @@ def match_times(
         order, origin = declared, "as declared"
     elif options.date_order and options.date_order != trained.options.get("date_order"):
         order, origin = options.date_order, "as --date-order says"
-    elif not order:
+    elif order:
+        if not options.date_order:
+            warn_of_separators(values, dates, order, trained.date_separators.get(key))
+    else:
         orders = likely_orders(values, dates) if dates.fits.any() else ["dmy"]
         order, origin = orders[0], "as others are"
         if len(orders) > 1:
             differ, doubt = ambiguity(values, dates, orders)
             raise values.error(
                 differ,
-                f"{doubt} The training dates did not show it. Name the order with --date-order "
-                f"{DATE_ORDERS[order]} or --date-order {DATE_ORDERS[orders[1]]}.",
+                f"{doubt} The training dates did not show it. Name the order with "
+                f"{order_flags(orders)}.",
             )
+        warn_of_separators(values, dates, order, telling_separators(values, dates))
     seconds = dates.by_order[order]
     if (wrong := is_present & np.isnan(seconds)).any():
         raise values.error(wrong, f"{misfit(values, dates, wrong, order, origin)}.")
+    seconds = without_placeholders(values, seconds)
     return _on_the_training_clock(values, seconds, dates.zone, trained.in_utc.get(key))
 
 
 def _on_the_training_clock(
     values: Values, seconds: np.ndarray, zones: np.ndarray, in_utc: bool | None
 ) -> np.ndarray:
-    named = zones[~np.isnan(zones)]
+    named = zones[~np.isnan(zones + seconds)]
     if in_utc:
         seconds = seconds - np.where(np.isfinite(zones), zones, 0)
     if np.isinf(named).any() if in_utc else in_utc is False and len(named) and not named.any():

@@ -97,11 +97,27 @@ def test_values_that_float32_would_merge_keep_their_order(values, given_as):
     assert data.X[-1] == data.X[-2] == again(source[-1:], data)
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        1_700_000_000 + np.random.default_rng(0).integers(0, 20_000, 600),
+        1_500_000_000 + np.random.default_rng(0).integers(0, 200_000_000, 50_000),
+        np.array([0, nan] * 3),
+    ],
+    ids=["hours", "years", "zero or blank"],
+)
+def test_a_column_without_negative_values_gets_none(values):
+    data = load_dataset(values[:, None], np.arange(len(values)) % 2)
+    assert data.X.min() >= 0
+    assert len(np.unique(data.X)) >= 0.99 * len(np.unique(values))
+    assert_array_equal(again(data.X, data), data.X)
+
+
 def test_an_offset_in_a_sparse_matrix_and_beside_a_marker(assert_cells):
     values = np.array([[999_999_999, 1e9, 1e9 + 1, 1e9 + 2]]).T
     for source in (values, sparse.csr_array(values)):
         data = load_dataset(source, CLASSES[:4], missing="999999999")
-        assert_cells(data.X, [[nan], [-1], [0], [1]])
+        assert_cells(data.X, [[nan], [0], [1], [2]])
 
 
 @pytest.mark.parametrize("start", [48.1, 1e9])

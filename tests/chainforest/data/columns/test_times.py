@@ -152,7 +152,7 @@ def test_whole_numbers_are_dates_only_by_the_flag(assert_cells):
     [
         (["01/02/2024", "03/04/2024"], "month-first", 1, "day-first", 2),
         (["01.02.2024", "03.04.2024"], "day-first", 2, "month-first", 1),
-        (["24-03-05", "24-03-28"], "year-first", 3, "day-first", 3),
+        (["24-03-05", "24-03-28"], "day-first", 3, "year-first", 3),
     ],
 )
 def test_an_ambiguous_order_is_said_with_its_flag(cells, guess, month, other, other_month):
@@ -283,3 +283,105 @@ def test_a_parquet_duration_is_a_quantity(inputs):
     assert data.features[1] == ("call_length", None)
     assert_array_equal(data.X[:, 1], pd.read_parquet(path).call_length.dt.total_seconds())
     assert not data.warnings
+
+
+def new(cell, data, **options):
+    return read_features({"when": cell}, data.features, data.conventions, **options)
+
+
+@pytest.mark.parametrize(
+    "cell", ["9999-12-31", "0001-01-01", "9999-12-31T23:59:59.9999999Z", "1/1/0001 12:00:00 AM"]
+)
+def test_a_placeholder_date_is_missing(assert_cells, cell):
+    data = load([*DAYS.strftime("%Y-%m-%d"), cell])
+    assert_cells(data.X, expected([*DAYS, pd.NaT]))
+    [note] = about_when(data)
+    assert f"1 of 7 rows hold a placeholder for a date: '{cell}'" in note
+    with pytest.warns(ReadingWarning, match="placeholder"):
+        assert np.isnan(new(cell, data)).all()
+
+
+@pytest.mark.parametrize("cell", ["2999-12-31", "1900-01-01", "0202-05-01"])
+def test_a_date_far_from_the_others_is_named(cell):
+    cells = [*DAYS.strftime("%Y-%m-%d"), cell]
+    [warning] = about_when(load(cells))
+    assert f"'{cell}' lies far outside the usual years" in warning
+    assert not about_when(load(cells, missing=[cell]))
+
+
+def test_dates_before_1970_are_not_negative():
+    data = load(["1931-05-04", "1969-12-31", "2001-02-03"])
+    assert data.X.min() >= 0
+    assert (np.diff(data.X[:, 0]) > 0).all()
+    assert not about_when(data)
+    assert_array_equal(new("1969-12-31", data), data.X[1:2])
+    assert_array_equal(read_features(data.X, data.features), data.X)
+
+
+@pytest.mark.parametrize(
+    ("cells", "years", "orders"),
+    [
+        (["01.01.19", "01.12.23"], [2019, 2023], "day first or month first or year first"),
+        (["15/03/24", "15/04/22", "15/05/19"], [2024, 2022, 2019], "day first or year first"),
+        (["01/03/24", "01/05/23"], [2024, 2023], "month first or day first or year first"),
+    ],
+)
+def test_a_short_year_is_guessed_to_come_last(cells, years, orders):
+    data = load(cells)
+    assert data.X[:, 1].tolist() == years
+    assert f"may be {orders}." in about_when(data)[0]
+
+
+def test_a_short_year_in_the_future_is_named():
+    [warning] = about_when(load(["25/03/55", "13/07/62", "01/12/85"]))
+    assert "'25/03/55' was read as a date in 2055" in warning
+    assert not about_when(load(["25/03/2055", "13/07/2062", "01/12/1985"]))
+
+
+def test_an_order_is_doubted_for_another_separator():
+    data = load(["3/25/24", "4/5/24"])
+    with pytest.warns(ReadingWarning, match="'04.05.2024' was read with the month first.*'/'"):
+        assert_array_equal(new("04.05.2024", data), data.X[1:])
+    assert new("04.05.2024", data, date_order="day-first")[0, 2] == 5
+    assert "'04.05.2024' was read with" in about_when(load(["3/25/24", "04.05.2024"]))[0]
+
+
+def test_minutes_that_may_have_been_read_as_hours_are_named():
+    with pytest.warns(ReadingWarning, match="'7:02' was read as hours and minutes"):
+        new("7:02", load(["0:07:02", "0:08:15"]))
+    data = load(["25:30", "31:10", "48:02"])
+    assert "'25:30' was read as hours and minutes" in about_when(data)[0]
+    with pytest.warns(ReadingWarning, match="'1:02:03' has seconds"):
+        new("1:02:03", data)
+    assert not about_when(load(["09:30", "23:10"], test=frame(["14:30:00"])))
+
+
+def test_iso_durations_of_any_size(assert_cells):
+    cells = ["PT100M", "PT151M", "P1W400DT1.5H", "-P1DT100H1M", "PT3600.5S"]
+    assert_cells(load(cells).X, [[6000], [9060], [407 * 86400 + 5400], [-446460], [3600.5]])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d %H:%M (CEST)", "%Y-%m-%dT%H:%M+01:00[Europe/Paris]"),
+        *("%Y-%m-%d %H:%M (UTC+1)", "%a %b %d %Y %H:%M:%S GMT+0200 (Mitteleuropäische Zeit)"),
+    ],
+)
+def test_a_zone_may_stand_in_brackets(assert_cells, form):
+    assert_cells(load(MOMENTS.strftime(form)).X, expected(MOMENTS, hours=True))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d %H:%M (cancelled)", "%Y-%m-%d %H:%M [LOST]", "dom., %d de agosto de %Y"),
+        *("%Y年%m月%d日 上午%I:%M:00", "%d/%m/%Y %I:%M:00 p. m.", "%d.%m.%Y, %H:%M Uhr"),
+    ],
+)
+def test_what_looks_like_dates_but_is_not_read_as_dates_is_named(form):
+    cells = MOMENTS.strftime(form)
+    data = load(cells)
+    assert data.features[0].categories
+    assert f"'{cells[0]}' look like dates" in about_when(data)[0]
+    assert not about_when(load(cells, categorical="when"))
