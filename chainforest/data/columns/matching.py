@@ -74,7 +74,8 @@ def match_features(
         if isinstance(feature, TextFeature):
             matched[index] = _match_texts(cells, index, feature)
         elif categories is not None:
-            if unseen := _match_categories(cells, index, categories, extend=extend):
+            gap = "a blank, the column's other value" if index in blanks else "a missing value"
+            if unseen := _match_categories(cells, index, categories, gap, extend=extend):
                 matched[index] = Feature(name, categories + unseen)
                 grown.append(name)
         elif key in trained.dates or (key in trained.durations and not _is_array(table)):
@@ -123,7 +124,7 @@ def _match_texts(cells: Columns, index: int, feature: TextFeature) -> TextFeatur
 
 
 def _match_categories(
-    cells: Columns, index: int, categories: tuple[str, ...], *, extend: bool
+    cells: Columns, index: int, categories: tuple[str, ...], gap: str, *, extend: bool
 ) -> tuple[str, ...]:
     """Puts the column's codes into `cells`, and returns the categories that were added."""
     table, column, options = cells.table, cells.columns[index], cells.options
@@ -150,7 +151,7 @@ def _match_categories(
         shown = listed([values.texts[i] for i in np.flatnonzero(is_unseen)])
         values.warn(
             f"{values.counts[is_unseen].sum():,} of {table.rows:,} rows hold a category "
-            f"that no training row has: {shown}. It is read as a missing value."
+            f"that no training row has: {shown}. It is read as {gap}."
         )
     return unseen
 

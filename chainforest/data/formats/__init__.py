@@ -42,7 +42,7 @@ def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
         case "xlsx":
             from chainforest.data.formats.xlsx import read_xlsx  # openpyxl is slow to import
 
-            return read_xlsx(path, options, keeps_blank_rows=request.keeps_blank_rows)
+            return read_xlsx(path, options, request)
         case "npz":
             return read_npz(path)
     file = open_text(path, options.encoding)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from chainforest.data import limits
 from chainforest.data.formats.layout import Layout, find_layout, split_lines
 from chainforest.data.formats.numbers import COMMON_MISSING, fits_float32, plain_numbers
 from chainforest.data.formats.text_file import TextFile
@@ -31,7 +32,7 @@ Columns = list[pa.ChunkedArray]
 
 
 def read_delimited(file: TextFile, options: ReadOptions, request: Request) -> Table:
-    layout = find_layout(file, options)
+    layout = find_layout(file, options, request.features)
     named = [index for index, name in enumerate(layout.names) if name]
     keeps_blank = request.keeps_blank_rows
 
@@ -204,7 +205,12 @@ def _rows(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[tuple[i
                 blank_lines.append(line)
             line += len(consumed)
             consumed.clear()
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"{file.path}, line {line}: a quoted cell starts here and runs past the limit of "
+                f"{limits.MAX_LINE_BYTES:,} characters. Shorten it, or close its quote."
+            ) from None
         raise InputError(
             f"{file.path}, line {line}: a quote opens here and is not closed at the end of a "
             "value. Close or remove it, or copy the file again if it is cut short."

@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import multimode
@@ -13,12 +14,14 @@ from typing import Any, NamedTuple
 from chainforest.data import limits
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING_NUMBER, quoted, read_number, tidy
+from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
 from chainforest.data.table import line_error, repeated_name
 
 SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
 _SAMPLE_COLUMNS = 400
+# For a table of one column: a character that no text holds.
+_NO_DELIMITER = "\x1f"
 
 
 class Record(NamedTuple):
@@ -44,8 +47,13 @@ def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool = False) -
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def find_layout(file: TextFile, options: ReadOptions) -> Layout:
+def find_layout(file: TextFile, options: ReadOptions, features: Sequence[str]) -> Layout:
+    """`features` are the columns that the table is expected to have, if any are."""
     lines = _first_lines(file, options)
+    # R writes a quoted row number in front of each value, and no header above those.
+    is_from_r = len(lines) > 1 and re.match(r'"\d+"[ \t,;]', lines[1])
+    if not is_from_r and is_lone_header(_records(lines, 1, _NO_DELIMITER, 1), options, features):
+        options = replace(with_header_on_top(options), delimiter=options.delimiter or _NO_DELIMITER)
     first_line = options.header_row or 1
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE | re.ASCII)
     if declared and declared[1].isascii() and declared[1] not in '"\r':
@@ -57,6 +65,18 @@ def find_layout(file: TextFile, options: ReadOptions) -> Layout:
         first_line = options.data_row or first_line
     records = _records(lines, first_line, delimiter)
     return layout_of_records(file.path, records, first_line, delimiter, options)
+
+
+def is_lone_header(records: list[Record], options: ReadOptions, features: Sequence[str]) -> bool:
+    """Whether line 1 is the name of the only feature, so that all below it are its values."""
+    if len(features) != 1 or options.header_row not in (None, 1) or not records:
+        return False
+    line, _, cells = records[0]
+    return line == 1 and [loosely(cell) for cell in cells if cell] == [loosely(features[0])]
+
+
+def with_header_on_top(options: ReadOptions) -> ReadOptions:
+    return replace(options, header_row=1, data_row=options.data_row or 2)
 
 
 def layout_of_records(

@@ -21,7 +21,9 @@ def read_object(data: Any, source: str) -> Table:
     """`source` is what messages call the object."""
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         data = pd.DataFrame([dict(row) for row in data])
-    if isinstance(data, dict | pd.Series) or hasattr(data, "__arrow_c_stream__"):
+    if _is_one_column_of_strings(data):
+        data = np.array(data, dtype=object)[:, None]
+    elif isinstance(data, dict | pd.Series) or hasattr(data, "__arrow_c_stream__"):
         data = _as_frame(data, source)
     elif not sparse.issparse(data):
         try:
@@ -44,6 +46,13 @@ def read_object(data: Any, source: str) -> Table:
         matrix = sparse.csr_array(data) if sparse.issparse(data) else data
         return Table(source=source, names=[""] * width, rows=rows, matrix=matrix)
     return _read_frame(pd.DataFrame(data).infer_objects(), [""] * width, source)
+
+
+def _is_one_column_of_strings(data: Any) -> bool:
+    is_array = isinstance(data, np.ndarray | pd.Index | pd.api.extensions.ExtensionArray)
+    if not (data.ndim == 1 if is_array else isinstance(data, list | tuple)):
+        return False
+    return all(map(pd.api.types.is_scalar, data)) and any(isinstance(cell, str) for cell in data)
 
 
 def as_rows(data: Any, features: Sequence[str]) -> Any:

@@ -1,7 +1,7 @@
 """Excel workbooks. A sheet's titles and header are found as in a CSV, and its row is the line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
@@ -19,11 +19,13 @@ from chainforest.data.formats.layout import (
     Layout,
     Record,
     decimal_marks,
+    is_lone_header,
     layout_of_records,
+    with_header_on_top,
 )
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, loosely, quoted, tidy, without_zero_fraction
-from chainforest.data.table import Table, blank_rows_warning, unnamed_column_error
+from chainforest.data.table import Request, Table, blank_rows_warning, unnamed_column_error
 from chainforest.errors import InputError, suggestion
 
 # openpyxl's streaming reader reports neither merged cells nor formulas that have no result.
@@ -39,7 +41,7 @@ _OVERLAP_BYTES = 64 << 10  # more than the longest formula
 Rows = dict[int, list[Any]]
 
 
-def read_xlsx(path: Path, options: ReadOptions, *, keeps_blank_rows: bool) -> Table:
+def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
     with open_binary(path, "workbook") as stream, catch_warnings():
         # openpyxl warns of styles and extensions that it skips, which hold no data.
         filterwarnings("ignore", module="openpyxl")
@@ -49,9 +51,9 @@ def read_xlsx(path: Path, options: ReadOptions, *, keeps_blank_rows: bool) -> Ta
         warnings += _check_formulas(path, sheet)
         merged = {range_boundaries(area.decode()) for area in _in_sheet_xml(sheet, _MERGED)}
         rows = dict(_filled_rows(path, sheet))
-    layout = _layout(path, rows, options)
+    layout = _layout(path, rows, options, request.features)
     rows = {line: cells for line, cells in rows.items() if line >= layout.data_line}
-    if keeps_blank_rows:
+    if request.keeps_blank_rows:
         lines = range(layout.data_line, max(rows) + 1)
         if len(lines) * len(layout.names) > limits.MAX_SHEET_CELLS:
             raise InputError(
@@ -154,7 +156,7 @@ def _check_formulas(path: Path, sheet: Any) -> list[str]:
     return []
 
 
-def _layout(path: Path, rows: Rows, options: ReadOptions) -> Layout:
+def _layout(path: Path, rows: Rows, options: ReadOptions, features: Sequence[str]) -> Layout:
     first_line = options.header_row or (options.header_row == 0 and options.data_row) or 1
     lines = [line for line in rows if line >= first_line]
     above_data = sum(line < (options.data_row or 0) for line in lines)
@@ -164,6 +166,8 @@ def _layout(path: Path, rows: Rows, options: ReadOptions) -> Layout:
         Record(line, line, [*map(tidy, map(_text, rows[line])), *[""] * (width - len(rows[line]))])
         for line in lines
     ]
+    if is_lone_header(records, options, features):
+        options = with_header_on_top(options)
     return layout_of_records(path, records, first_line, "\t", options)
 
 

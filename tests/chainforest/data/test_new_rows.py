@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chainforest.data import ReadingWarning, load_dataset, read_features
+from chainforest.data import ReadingWarning, load_dataset, read_features, read_rows
 from chainforest.data.formats import text_file
 from chainforest.errors import InputError
 
@@ -124,3 +124,39 @@ def test_an_array_gives_numeric_categories_by_value(read, assert_cells):
 )
 def test_forms_of_one_row(read, assert_cells, row):
     assert_cells(read(PLAIN, row), [[1, 2]])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Hello; where is it"],
+        ["Thanks ;)", "great ;)", "ok"],
+        ["hello there", "12345"],
+        ["yes, please", "a|b", "text"],
+    ],
+    ids=lambda texts: texts[0],
+)
+def test_below_the_only_features_name_each_line_is_one_value(write, tmp_path, texts, suffix):
+    data = load_dataset(pd.DataFrame({"text": ["a", "b"]}), ["x", "y"], text="text")
+    if suffix == "xlsx":
+        pd.DataFrame({"text": texts}).to_excel(path := tmp_path / "new.xlsx", index=False)
+    else:
+        path = write("\n".join(["text", *texts, ""]))
+    X, [feature] = read_rows(path, data.features, data.conventions)
+    assert [feature.categories[int(code)] for code in X[:, 0]] == texts
+
+
+@pytest.mark.parametrize("given_as", [list, tuple, np.array, pd.Index, pd.array])
+def test_a_list_of_strings_is_one_column(given_as):
+    texts = [f"the {word} one is here" for word in ("red", "old", "big", "new")]
+    data = load_dataset(given_as(texts), ["x", "y"] * 2)
+    assert data.features[0].categories == tuple(texts)
+    X, [feature] = read_rows(given_as(["another", texts[1]]), data.features, data.conventions)
+    assert [feature.categories[int(code)] for code in X[:, 0]] == ["another", texts[1]]
+
+
+def test_an_unseen_value_among_ticks_is_said_to_be_a_blank():
+    data = load_dataset(pd.DataFrame({"c": ["x", None] * 2}), ["a", "b"] * 2)
+    with pytest.warns(ReadingWarning, match="It is read as a blank"):
+        assert read_features({"c": True}, data.features, data.conventions) == data.X[1]

@@ -263,3 +263,13 @@ def test_a_header_that_leaves_columns_unnamed(write, content, names):
     data = load_dataset(write(content))
     assert [feature.name for feature in data.features] == names
     assert len(data.y) == content.count("\n") - 1
+
+
+def test_a_huge_cell_of_many_lines_is_refused_for_its_size(write, refusal, monkeypatch):
+    monkeypatch.setattr("chainforest.data.limits.MAX_LINE_BYTES", 10_000)
+    before = csv.field_size_limit(10_000)
+    try:
+        message = refusal(write('note,k\na,x\nb,y\n"' + "some words\n" * 1000 + '",x\n'))
+    finally:
+        csv.field_size_limit(before)
+    assert "line 4: a quoted cell starts here and runs past the limit of 10,000" in message
