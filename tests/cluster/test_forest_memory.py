@@ -5,13 +5,16 @@ from types import SimpleNamespace
 import pytest
 import ray
 
+from cluster.responses import Target
 from cluster.stacking_pool import _assemble, _bare, _forest_key, _grow_piece
 from stacking import CascadeClassifier, ForestClassifier, memory
 from stacking.base import layer_bytes
 from tests.generators import classed_rows
 
 X, y = classed_rows()
-ROWS = SimpleNamespace(training=lambda: (X, y), held_out=lambda: X)
+ROWS = SimpleNamespace(
+    training=lambda: (X, y), held_out=lambda: X, target=Target(3, is_multi_label=False)
+)
 FOREST = ForestClassifier(n_estimators=4)
 
 
