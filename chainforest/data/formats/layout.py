@@ -52,8 +52,9 @@ def find_layout(file: TextFile, options: ReadOptions, features: Sequence[str]) -
     lines = _first_lines(file, options)
     # R writes a quoted row number in front of each value, and no header above those.
     is_from_r = len(lines) > 1 and re.match(r'"\d+"[ \t,;]', lines[1])
-    if not is_from_r and is_lone_header(_records(lines, 1, _NO_DELIMITER, 1), options, features):
-        options = replace(with_header_on_top(options), delimiter=options.delimiter or _NO_DELIMITER)
+    top = [] if is_from_r else _records(lines, 1, _NO_DELIMITER, 1)
+    if lone := options_for_lone_header(top, options, features):
+        options = replace(lone, delimiter=options.delimiter or _NO_DELIMITER)
     first_line = options.header_row or 1
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE | re.ASCII)
     if declared and declared[1].isascii() and declared[1] not in '"\r':
@@ -67,15 +68,15 @@ def find_layout(file: TextFile, options: ReadOptions, features: Sequence[str]) -
     return layout_of_records(file.path, records, first_line, delimiter, options)
 
 
-def is_lone_header(records: list[Record], options: ReadOptions, features: Sequence[str]) -> bool:
-    """Whether line 1 is the name of the only feature, so that all below it are its values."""
+def options_for_lone_header(
+    records: list[Record], options: ReadOptions, features: Sequence[str]
+) -> ReadOptions | None:
+    """If line 1 is the name of the only feature, options that read all below it as its values."""
     if len(features) != 1 or options.header_row not in (None, 1) or not records:
-        return False
+        return None
     line, _, cells = records[0]
-    return line == 1 and [loosely(cell) for cell in cells if cell] == [loosely(features[0])]
-
-
-def with_header_on_top(options: ReadOptions) -> ReadOptions:
+    if line != 1 or [loosely(cell) for cell in cells if cell] != [loosely(features[0])]:
+        return None
     return replace(options, header_row=1, data_row=options.data_row or 2)
 
 

@@ -19,9 +19,8 @@ from chainforest.data.formats.layout import (
     Layout,
     Record,
     decimal_marks,
-    is_lone_header,
     layout_of_records,
-    with_header_on_top,
+    options_for_lone_header,
 )
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, loosely, quoted, tidy, without_zero_fraction
@@ -166,8 +165,7 @@ def _layout(path: Path, rows: Rows, options: ReadOptions, features: Sequence[str
         Record(line, line, [*map(tidy, map(_text, rows[line])), *[""] * (width - len(rows[line]))])
         for line in lines
     ]
-    if is_lone_header(records, options, features):
-        options = with_header_on_top(options)
+    options = options_for_lone_header(records, options, features) or options
     return layout_of_records(path, records, first_line, "\t", options)
 
 
