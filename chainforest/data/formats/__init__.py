@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from chainforest.data.formats.arff import ArffReader, looks_like_arff
+from chainforest.data.formats.arff import looks_like_arff, read_arff
 from chainforest.data.formats.binary_file import binary_format, plain_name
 from chainforest.data.formats.delimited import read_delimited
 from chainforest.data.formats.json_records import looks_like_json, read_json
@@ -49,7 +49,7 @@ def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
     if looks_like_json(file, options):
         return read_json(file, options, request)
     if looks_like_arff(file) or plain_name(path).lower().endswith(".arff"):
-        return ArffReader(file).read()
+        return read_arff(file)
     if options.delimiter is None and looks_like_libsvm(file):
         return read_libsvm(file, request.features)
     return read_delimited(file, options, request)

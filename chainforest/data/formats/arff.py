@@ -1,9 +1,8 @@
 """Weka's ARFF format, dense and sparse."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
-from typing import Literal, NamedTuple
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,29 +11,25 @@ from pyarrow import csv
 from scipy import sparse
 
 from chainforest.data import limits
+from chainforest.data.formats.arff_header import (
+    QUOTED,
+    VALUE,
+    Attribute,
+    content_lines,
+    read_header,
+    split_values,
+    unquoted,
+)
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Table, line_error
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_VALUE = rf"""{_QUOTED}|[^\s,'"%{{}}][^,%{{}}\t]*+"""
-_ATTRIBUTE = re.compile(rf"""@attribute\s+({_QUOTED}|[^\s{{'"][^\s{{]*+)\s*(.*)""", re.IGNORECASE)
-_FIELD = re.compile(rf"\s*+({_VALUE}) *+(\s*+,|\t|$)")
-_ENTRY = re.compile(rf"\s*+(\d++)\s++({_VALUE})\s*+(?:,|$)")
+_ENTRY = re.compile(rf"\s*+(\d++)\s++({VALUE})\s*+(?:,|$)")
 _PLAIN_ENTRY = r"[0-9]++ ++[\w.+?-]++"
 _PLAIN_ENTRIES = re.compile(rf"{_PLAIN_ENTRY}(?:, *+{_PLAIN_ENTRY})*+")
-_WHOLE_VALUE = re.compile(_VALUE)
-_CODE = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+")
+_WHOLE_VALUE = re.compile(VALUE)
 _WEIGHT = re.compile(r"(?:,|(?<=\}))\s*\{\s*([\d.eE+-]+)\s*\}$")
 _SPLIT = re.compile(r"\s-split-(number|percentage)\s+(\d{1,12}(?:\.\d+)?)")
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-
-
-class _Attribute(NamedTuple):
-    name: str
-    kind: Literal["numeric", "nominal", "text"]
-    categories: tuple[str, ...] = ()
-    date_format: str | None = None
 
 
 def looks_like_arff(file: TextFile) -> bool:
@@ -64,114 +59,56 @@ def _date_order(pattern: str) -> str | None:
     return order if order in ("dmy", "mdy") or (order == "ymd" and "yyy" not in pattern) else None
 
 
-class ArffReader:
-    def __init__(self, file: TextFile) -> None:
-        self.file = file
-        self._error = partial(line_error, file.path)
-        self.relation = ""
-        self.attributes: list[_Attribute] = []
-        self.rows: list[str] = []
-        self.lines: list[int] = []
-
-    def read(self) -> Table:
-        content = self._content()
-        data_line = self._read_header(content)
-        weighted = []
-        for line, text in content:
-            if text[-1] == "}" and (weight := _WEIGHT.search(text, max(len(text) - 64, 1))):
-                text = text[: weight.start()].rstrip()
-                weighted += [] if re.fullmatch(r"1(\.0*)?", weight[1]) else [line]
-            self.rows.append(text)
-            self.lines.append(line)
-        if not self.rows:
-            raise self._error(data_line, "no rows follow @data. Export the file again.")
-        table = Table(
-            source=str(self.file.path),
-            path=self.file.path,
-            relation=self.relation,
-            names=[attribute.name for attribute in self.attributes],
-            rows=len(self.rows),
-            line_of=self.lines.__getitem__,
-            declared={i: a.categories for i, a in enumerate(self.attributes) if a.categories},
-            date_orders={
-                index: _date_order(attribute.date_format)
-                for index, attribute in enumerate(self.attributes)
-                if attribute.date_format is not None
-            },
-            warnings=list(self.file.warnings),
+def read_arff(file: TextFile) -> Table:
+    content = content_lines(file)
+    relation, attributes, data_line = read_header(file.path, content)
+    rows, lines, weighted = [], [], []
+    for line, text in content:
+        if text[-1] == "}" and (weight := _WEIGHT.search(text, max(len(text) - 64, 1))):
+            text = text[: weight.start()].rstrip()
+            weighted += [] if re.fullmatch(r"1(\.0*)?", weight[1]) else [line]
+        rows.append(text)
+        lines.append(line)
+    if not rows:
+        raise line_error(file.path, data_line, "no rows follow @data. Export the file again.")
+    table = Table(
+        source=str(file.path),
+        path=file.path,
+        relation=relation,
+        names=[attribute.name for attribute in attributes],
+        rows=len(rows),
+        line_of=lines.__getitem__,
+        declared={i: a.categories for i, a in enumerate(attributes) if a.categories},
+        date_orders={
+            index: _date_order(attribute.date_format)
+            for index, attribute in enumerate(attributes)
+            if attribute.date_format is not None
+        },
+        warnings=list(file.warnings),
+    )
+    if weighted:
+        table.warnings.append(
+            f"In {file.path.name}, rows have weights, first on line {weighted[0]}. "
+            "They are not used: every row counts once."
         )
-        if weighted:
-            table.warnings.append(
-                f"In {self.file.path.name}, rows have weights, first on line {weighted[0]}. "
-                "They are not used: every row counts once."
-            )
+    _Rows(file.path, attributes, rows, lines).fill(table)
+    return table
+
+
+class _Rows:
+    """The text of each row below @data, and the line that it is on."""
+
+    def __init__(
+        self, path: Path, attributes: list[Attribute], rows: list[str], lines: list[int]
+    ) -> None:
+        self._error = partial(line_error, path)
+        self.attributes, self.rows, self.lines = attributes, rows, lines
+
+    def fill(self, table: Table) -> None:
         if any(row[0] == "{" for row in self.rows):
             self._read_sparse(table)
         else:
             self._read_dense(table)
-        return table
-
-    def _content(self) -> Iterator[tuple[int, str]]:
-        """Each line that holds more than a comment, with its number."""
-        for line, text in enumerate(self.file.lines(), 1):
-            if "%" in text and (code := _CODE.match(text)):
-                text = code[0]
-            if text := text.strip().rstrip("\x1a"):
-                yield line, text
-
-    def _read_header(self, content: Iterator[tuple[int, str]]) -> int:
-        line = 1
-        names = set()
-        for line, text in content:
-            keyword = text[:10].lower()
-            if keyword.startswith("@relation"):
-                self.relation = text[9:]
-            elif keyword == "@attribute":
-                attribute = self._attribute(line, text, content)
-                if attribute.name in names:
-                    raise self._error(
-                        line, f"a second attribute is named {quoted(attribute.name)}. Rename it."
-                    )
-                names.add(attribute.name)
-                self.attributes.append(attribute)
-                if len(names) > limits.MAX_SPARSE_COLUMNS:
-                    raise self._error(
-                        line, f"the limit is {limits.MAX_SPARSE_COLUMNS:,} attributes."
-                    )
-            elif keyword == "@data" and self.attributes:
-                return line
-            elif not keyword.startswith(("@inputs", "@outputs")):
-                expected = "@attribute or @data" if self.attributes else "@relation or @attribute"
-                raise self._error(
-                    line, f"expected {expected}, but found {quoted(text)}. Mend the ARFF header."
-                )
-        raise self._error(line, "the file ends before @data, so it is cut short. Copy it again.")
-
-    def _attribute(self, line: int, text: str, content: Iterator[tuple[int, str]]) -> _Attribute:
-        match = _ATTRIBUTE.fullmatch(text)
-        name, kind = (_unquoted(match[1]), match[2]) if match else ("", "")
-        if not name or not kind:
-            raise self._error(line, "an attribute needs a name and a type. Mend the line.")
-        if kind.startswith("{"):
-            pieces = [kind]
-            while not pieces[-1].endswith("}") and not pieces[-1].startswith("@"):
-                pieces.append(next(content, (0, "@"))[1])
-            kind = " ".join(pieces)
-            fields = _fields(kind[1:-1].strip()) if kind.endswith("}") else None
-            if not fields:
-                raise self._error(
-                    line, f"the values of {quoted(name)} are not a list such as {{a,b}}. Mend it."
-                )
-            return _Attribute(name, "nominal", tuple(dict.fromkeys(map(_unquoted, fields))))
-        if re.match(r"(numeric|real|integer)\b", kind, re.IGNORECASE):
-            return _Attribute(name, "numeric")
-        if found := re.match(r"string\b|date\b(.*)", kind, re.IGNORECASE):
-            return _Attribute(name, "text", date_format=found[1])
-        raise self._error(
-            line,
-            f"{quoted(name)} has the type {quoted(kind)}. Use numeric, string, date or a list of "
-            "values, and put a name with spaces in quotes.",
-        )
 
     def _read_dense(self, table: Table) -> None:
         if len(self.attributes) > limits.MAX_DENSE_COLUMNS:
@@ -191,7 +128,7 @@ class ArffReader:
                 continue
             tokens = cells.combine_chunks()
             if attribute.kind == "text":
-                values = [None if t == "?" else _unquoted(t) for t in tokens.to_pylist()]
+                values = [None if t == "?" else unquoted(t) for t in tokens.to_pylist()]
                 table.columns.append(pa.chunked_array([values], pa.string()))
                 continue
             numbers = self._numbers(table, tokens, rows_of_cells, np.full(table.rows, column))
@@ -221,9 +158,9 @@ class ArffReader:
 
     def _dense_fields(self, row: int) -> list[str]:
         text, width = self.rows[row], len(self.attributes)
-        fields = _fields(text)
+        fields = split_values(text)
         if (fields is None or len(fields) == 1) and "," not in text and width > 1:
-            fields = re.findall(rf"{_QUOTED}|\S+", text)
+            fields = re.findall(rf"{QUOTED}|\S+", text)
             fields = fields if all(map(_WHOLE_VALUE.fullmatch, fields)) else None
         if fields is None:
             raise self._error(
@@ -267,7 +204,7 @@ class ArffReader:
             if attribute.kind == "text":
                 # An omitted text has no value; the empty text takes the code 0 that stands for it.
                 texts = values.filter(columns == column).unique().to_pylist()
-                seen = {_unquoted(text) for text in texts if text != "?"}
+                seen = {unquoted(text) for text in texts if text != "?"}
                 table.declared[column] = tuple(sorted(seen | {""}))
         data = self._numbers(table, values, rows, columns)
         table.matrix = sparse.csr_array((data, columns, ends), shape=(table.rows, width))
@@ -324,7 +261,7 @@ class ArffReader:
             raise table.error(
                 rows[cell],
                 columns[cell],
-                f"{quoted(_unquoted(distinct[which[cell]]))} is not {expected}, as @attribute "
+                f"{quoted(unquoted(distinct[which[cell]]))} is not {expected}, as @attribute "
                 "declares. Correct the value or the declaration, or write ? if it is missing.",
             )
         return np.array(meanings, dtype=np.float64)[pair_of]
@@ -333,7 +270,7 @@ class ArffReader:
 def _meaning(token: str, codes: dict[str, int]) -> float | None:
     if token == "?":
         return np.nan
-    text = _unquoted(token)
+    text = unquoted(token)
     if codes:
         # Writers that hold nominal 0/1 values as floats save them as 0.0 and 1.0.
         return codes.get(text, codes.get(text.removesuffix(".0")))
@@ -341,21 +278,3 @@ def _meaning(token: str, codes: dict[str, int]) -> float | None:
         return None if "_" in text else float(text)
     except ValueError:
         return None
-
-
-def _fields(text: str) -> list[str] | None:
-    """A comma-separated list's values, still in their quotes; None if it is malformed."""
-    fields = []
-    position = 0
-    while position < len(text):
-        if not (match := _FIELD.match(text, position)):
-            return None
-        fields.append(match[1].rstrip())
-        position = match.end()
-    return fields
-
-
-def _unquoted(token: str) -> str:
-    if token[0] not in "'\"":
-        return token
-    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
