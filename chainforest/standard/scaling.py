@@ -8,6 +8,8 @@ from scipy import sparse
 from rbcc.scaling import SPARSE_BELOW_DENSITY, FeatureScaler
 
 FEWEST_TERMS = 200
+# In the `sparse` form a date's parts lie within ±1 too, but they vary far more than embeddings.
+WIDEST_EMBEDDING_DEVIATION = 0.2
 
 
 class ColumnScaler(FeatureScaler):
@@ -16,7 +18,8 @@ class ColumnScaler(FeatureScaler):
 
     A matrix `is_text` if most of its columns look like TF-IDF: mostly zero, with fractions
     elsewhere. Then every column within [0, 1] stays as it is. The other filled ones form two blocks
-    that each weigh as much as a text of length 1: those within ±1, as embeddings are, and the rest.
+    that each weigh as much as a text of length 1: those that vary little within ±1, as embeddings
+    do, and the rest.
     """
 
     def __init__(self) -> None:
@@ -46,7 +49,7 @@ class ColumnScaler(FeatureScaler):
         squares += (n_rows - counts) * centre**2
         scale = np.where(is_kept, 1, np.sqrt(squares / np.where(is_centred, n_rows, counts)))
         if self.is_text:
-            is_small = (low >= -1) & (high <= 1)
+            is_small = (low >= -1) & (high <= 1) & (scale < WIDEST_EMBEDDING_DEVIATION)
             for block in (is_centred & is_small, is_centred & ~is_small):
                 scale[block] *= np.sqrt(np.count_nonzero(block))
         self.centre = centre.astype(np.float32)

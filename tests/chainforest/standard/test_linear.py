@@ -41,6 +41,15 @@ def test_embeddings_and_quantities_beside_text_each_weigh_as_much_as_it():
     np.testing.assert_allclose(blocks, 1, rtol=1e-4)
 
 
+def test_embeddings_do_not_drown_a_dates_parts():
+    X, random = tagged_texts(300)[0], np.random.default_rng(1)
+    embeddings = normalize(random.normal(size=(300, 384)))
+    parts = scale(random.integers(0, [5, 12, 31, 7], (300, 4))) / 2  # as the sparse form has them
+    X = sparse.hstack([X, embeddings, parts], format="csr", dtype=np.float32)
+    squares = ColumnScaler().fit(X).transform(X).power(2).mean(axis=0)
+    np.testing.assert_allclose([squares[-388:-4].sum(), squares[-4:].sum()], 1, rtol=1e-4)
+
+
 def test_a_tables_units_do_not_matter():
     X, y = classed_rows()
     X[::3, 4], X[1::3, 4] = 0, 0
