@@ -18,7 +18,7 @@ from chainforest.errors import InputError, suggestion
 FORMS = ("dense", "scaled", "sparse", "words", "frame")
 # Raise it when a change alters what text becomes, or what a form other than `dense` gives.
 # Saved models record it, and must go on encoding as they did.
-ENCODING_REVISION = 1
+ENCODING_REVISION = 2
 
 # The most columns for text, shared evenly by a table's text columns.
 MAX_NGRAMS = 100_000  # of words, and again of characters
@@ -34,7 +34,7 @@ class Encoder:
     - `dense`: gaps are filled and categories one-hot encoded. Text is a few hundred columns.
     - `scaled`: `dense`, standardised.
     - `sparse`: CSR, with the TF-IDF of every word and character n-gram.
-    - `words`: as `dense`, but text is a few thousand telling n-grams, and makes the whole CSR.
+    - `words`: as `dense`, but text is a few thousand n-grams, and makes the whole CSR.
     - `frame`: a data frame that keeps categories and gaps. Text is as in `dense`.
 
     In every form, a text's sentence embeddings follow its own columns, and sparse X gives CSR.
@@ -58,7 +58,7 @@ class Encoder:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """With `y`, a text's reduction keeps the n-grams that tell most about it."""
+        """Only `words` reads `y`, if it is multi-label, to keep the n-grams that tell most."""
         return self._fit(_Rows(X, self.features), y)
 
     def transform(self, X: Any, features: Sequence[Feature] | None = None) -> Any:
@@ -95,8 +95,11 @@ class Encoder:
         rows.once(("tfidf", column), lambda: tfidf)
         if self.form == "sparse":
             return
+        # Chosen by the labels, n-grams flatter the rows that a method holds out to calibrate or to
+        # stop early. Only rare labels gain more than that costs.
+        Y = np.asarray(y) if self.form == "words" and np.ndim(y) == 2 else None
         self.selections_[column] = rows.once(
-            ("selection", column), lambda: Selection.learn(tfidf, y, words)
+            ("selection", column, Y is None), lambda: Selection.learn(tfidf, Y, words)
         )
         if self.form != "words":
             self.projections_[column] = rows.once(
@@ -139,7 +142,7 @@ class Encoder:
 
     def _words(self, rows: "_Rows", column: int) -> Any:
         selection = self.selections_[column]
-        return rows.once(("words", column), lambda: selection.transform(self._tfidf(rows, column)))
+        return rows.once(selection, lambda: selection.transform(self._tfidf(rows, column)))
 
     def _projected(self, rows: "_Rows", column: int) -> np.ndarray:
         project = self.projections_[column].transform

@@ -16,12 +16,15 @@ class Selection:
     columns: np.ndarray
 
     @classmethod
-    def learn(cls, tfidf: Any, y: np.ndarray | None, limit: int) -> Self:
-        """Each label in turn takes its next best n-gram, so that rare labels get theirs."""
+    def learn(cls, tfidf: Any, Y: np.ndarray | None, limit: int) -> Self:
+        """Each label in turn takes its next best n-gram, so that rare labels get theirs.
+
+        `Y` is (rows, labels) of 0 and 1.
+        """
         mass = tfidf.sum(axis=0, dtype=np.float64)
         turn = np.full(len(mass), len(mass))
-        if y is not None and len(mass) > limit:
-            members = _members(np.asarray(y))
+        if Y is not None and len(mass) > limit:
+            members = sparse.csr_array(Y).astype(np.float32)
             observed = sparse.csr_array((tfidf.T @ members).T)
             for label, share in enumerate(members.sum(axis=0) / tfidf.shape[0]):
                 own = slice(*observed.indptr[label : label + 2])
@@ -63,11 +66,3 @@ class Projection:
 
     def transform(self, tfidf: Any) -> np.ndarray:
         return tfidf @ self.directions
-
-
-def _members(y: np.ndarray) -> Any:
-    """(rows, labels or classes) of 0 and 1."""
-    if y.ndim == 2:
-        return sparse.csr_array(y).astype(np.float32)
-    classes = np.unique(y, return_inverse=True)[1]
-    return sparse.csr_array((np.ones(len(y), np.float32), (np.arange(len(y)), classes)))

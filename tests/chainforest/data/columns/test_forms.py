@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
 from chainforest import InputError
@@ -50,10 +51,12 @@ def assert_same(found, expected):
     assert cells(found).tobytes() == cells(expected).tobytes()
 
 
+@pytest.mark.parametrize("is_multi_label", [False, True])
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
-def test_encoding_all_forms_at_once_equals_each_encoder(container, monkeypatch):
+def test_encoding_all_forms_at_once_equals_each_encoder(container, is_multi_label, monkeypatch):
     monkeypatch.setattr(encoder_module, "MAX_WORDS", 100)
     features, X, y = mixed_table(sentences(80))
+    y = np.eye(2)[y] if is_multi_label else y
     train, held = container(X[:60]), container(X[60:])
     calls, counted = [], ngrams._counted
     monkeypatch.setattr(ngrams, "_counted", lambda texts: calls.append(0) or counted(texts))
@@ -80,10 +83,10 @@ def test_no_word_of_a_test_row_reaches_the_vocabulary_its_weights_or_the_reducti
     training = sentences(60)
     # These sort before the training texts, so even the training rows' codes differ.
     leaky = [f"0 zzyzx zzyzx {training[0]} {row}" for row in range(20)]
-    learned = []
+    learned, Y = [], np.eye(3)[np.arange(60) % 3]
     for texts in (training, training + leaky):
         feature, X = text_column(texts)
-        encoder = Encoder([feature], form).fit(X[:60], np.arange(60) % 3)
+        encoder = Encoder([feature], form).fit(X[:60], Y)
         steps = [encoder.ngrams_[0], encoder.selections_.get(0), encoder.projections_.get(0)]
         arrays = [
             array for step in [*steps, encoder.scaling_] if step for array in vars(step).values()
@@ -93,7 +96,7 @@ def test_no_word_of_a_test_row_reaches_the_vocabulary_its_weights_or_the_reducti
         )
     assert learned[0] == learned[1]
     assert not any("z" in term for term in encoder.ngrams_[0].vocabulary)
-    held = encode([feature], X[:60], np.arange(60) % 3, X[60:], [form])[form][1]
+    held = encode([feature], X[:60], Y, X[60:], [form])[form][1]
     assert_same(held, encoder.transform(X[60:]))
 
 
@@ -162,12 +165,23 @@ def test_text_columns_share_a_bounded_number_of_columns(monkeypatch):
     assert widths == {"dense": 12, "scaled": 12, "sparse": 180, "words": 30, "frame": 12}
 
 
-@pytest.mark.parametrize("is_multi_label", [False, True])
-def test_the_words_kept_are_those_that_tell_even_a_rare_label(is_multi_label, monkeypatch):
+@pytest.mark.parametrize(
+    ("form", "is_multi_label"),
+    [*((form, False) for form in FORMS), ("dense", True), ("scaled", True), ("frame", True)],
+)
+def test_a_methods_own_validation_finds_no_signal_in_noise(form, is_multi_label, monkeypatch):
+    monkeypatch.setattr(encoder_module, "MAX_WORDS", 300)
+    feature, X = text_column(sentences(300, words=600))
+    y = np.random.default_rng(0).permutation(300) % 2
+    train = Encoder([feature], form).fit(X, np.eye(2)[y] if is_multi_label else y).transform(X)
+    assert cross_val_score(LogisticRegression(C=10), train, y).mean() < 0.6
+
+
+def test_the_words_kept_are_those_that_tell_even_a_rare_label(monkeypatch):
     monkeypatch.setattr(encoder_module, "MAX_WORDS", 6)
     y = np.array([2] * 4 + [0, 1] * 98)
     feature, X = text_column([f"{t} {'+-?'[c]}" for t, c in zip(sentences(200), y, strict=True)])
-    encoder = Encoder([feature], "words").fit(X, np.eye(3)[y] if is_multi_label else y)
+    encoder = Encoder([feature], "words").fit(X, np.eye(3)[y])
     kept = np.array(encoder.ngrams_[0].vocabulary)[encoder.selections_[0].columns]
     assert set("+-?") <= set("".join(kept))
 
