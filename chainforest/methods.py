@@ -147,6 +147,8 @@ METHODS = (
         "chainforest.standard.svm:SVMClassifier",
         "RBF SVM on scaled columns",
         default=True,
+        revision=2,
+        text_input="sparse",
         cost=costs.svm,
     ),
     *(

@@ -10,7 +10,7 @@ from chainforest import costs
 from chainforest.costs import Cost, Size
 from chainforest.data import Dataset
 from chainforest.data.columns.encoder import MAX_DIRECTIONS, MAX_NGRAMS, MAX_WORDS
-from chainforest.data.dataset import TextFeature
+from chainforest.data.dataset import EmbeddedFeature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.running.contenders import Contender
 
@@ -59,6 +59,10 @@ class Means:
                 "words": (MAX_WORDS, WORDS_PER_LETTER * sum(letters)),
             }.get(form, (MAX_DIRECTIONS, MAX_DIRECTIONS))
             columns, filled = columns + width, filled + min(cells, width)
+        embedded = sum(
+            f.embedder.width for f in self.data.features if isinstance(f, EmbeddedFeature)
+        )
+        columns, filled = columns + embedded, filled + embedded
         return Size(
             len(self.train), columns, filled, len(self.data.labels), self._sets, y.ndim == 2
         )

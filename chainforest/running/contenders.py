@@ -20,7 +20,7 @@ from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
 from chainforest.methods import Method, find_method, method_of_class, rows_of_class
 from chainforest.running.content import Contents, source_digests
-from chainforest.running.fair_input import picks_columns
+from chainforest.running.fair_input import choose_form
 from chainforest.running.goals import class_number
 from chainforest.running.identity import to_json
 from chainforest.running.own_code import (
@@ -137,6 +137,7 @@ def make_contender(
         _check_space(estimator, space)
         code, modules = _own_code(entry, method, estimator, space)
         cloudpickle.dumps([clone(estimator), space.entries])  # as every task will
+        form = choose_form(method, estimator, entry.input, _is_object(entry.method), has_text)
     except Exception as error:  # a user's estimator can raise anything
         cause = str(error).strip()
         raise InputError(
@@ -146,10 +147,6 @@ def make_contender(
         method = replace(method, neural=entry.gpu)
     given = entry.method.get_params(deep=False) if _is_object(entry.method) else {}
     seeded = "random_state" not in entry.params and given.get("random_state") is None
-    form = (has_text and method.text_input) or method.input
-    form = entry.input or (
-        "frame" if _is_object(entry.method) and picks_columns(estimator) else form
-    )
     encoding = [form, ENCODING_REVISION] if has_text or form != "dense" else []
     return Contender(entry.title, method, estimator, space, seeded, modules, code, form, encoding)
 

@@ -1,11 +1,13 @@
-"""Users' estimators that are known to need scaled columns, or to pick columns themselves."""
+"""The form of input that a method gets, and what users' estimators are known to need."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import InputTags, get_tags
 
 from chainforest.data import Dataset
+from chainforest.methods import Method
 
 SCALE_SENSITIVE = {
     *("SVC", "NuSVC", "LinearSVC", "GaussianProcessClassifier", "MLPClassifier"),
@@ -14,17 +16,38 @@ SCALE_SENSITIVE = {
     *("SGDClassifier", "Perceptron", "PassiveAggressiveClassifier"),
     *("LabelPropagation", "LabelSpreading"),
 }
+VECTORIZERS = {"CountVectorizer", "TfidfVectorizer", "HashingVectorizer"}
 SAMPLE_ROWS = 2000
+
+
+def choose_form(
+    method: Method, estimator: Any, asked: str | None, is_object: bool, has_text: bool
+) -> str:
+    """Raises `ValueError` for an estimator that no form suits."""
+    if has_text or is_object:
+        _refuse_vectorizer(estimator)
+    if asked:
+        return asked
+    if is_object and picks_columns(estimator):
+        return "frame"
+    if not has_text:
+        return method.input
+    # The dense forms of a text have negative values.
+    if _tags(estimator).sparse and any(_tags(own).positive_only for own in _parts(estimator)):
+        return "words"
+    if any(_tags(own).positive_only for own in _first_steps(estimator)):
+        raise ValueError(
+            "it takes neither negative values nor sparse input, and a text gives one or the other. "
+            "Put it in a pipeline after MinMaxScaler(clip=True)"
+        )
+    return method.text_input or method.input
 
 
 def is_scale_sensitive(estimator: Any) -> bool:
     """Looks inside wrappers. A pipeline with earlier steps has seen to its own input."""
     if steps := getattr(estimator, "steps", None):
         return len(steps) == 1 and is_scale_sensitive(steps[0][1])
-    names = {base.__name__ for base in type(estimator).__mro__ if "sklearn" in base.__module__}
-    inner = [own for _, own in getattr(estimator, "estimators", None) or ()]
-    inner += [own for own in [getattr(estimator, "estimator", None)] if own is not None]
-    return bool(names & SCALE_SENSITIVE) or any(map(is_scale_sensitive, inner))
+    return _is_among(estimator, SCALE_SENSITIVE) or any(map(is_scale_sensitive, _inner(estimator)))
 
 
 def picks_columns(estimator: Any) -> bool:
@@ -46,3 +69,43 @@ def has_raw_columns(data: Dataset) -> bool:
     is_flag = np.isin(columns.filled(0), (0, 1)).all(axis=0)
     spreads = columns.std(axis=0).filled(0)[~is_flag]
     return bool(((spreads > 2) | ((spreads > 0) & (spreads < 0.5))).any())
+
+
+def _refuse_vectorizer(estimator: Any) -> None:
+    for part in _parts(estimator):
+        if _is_among(part, VECTORIZERS):
+            raise ValueError(
+                f"its {type(part).__name__} needs raw text, but every method gets text as numbers. "
+                'Remove that step, and give the entry input = "sparse" for the TF-IDF of words '
+                "and characters"
+            )
+
+
+def _is_among(estimator: Any, classes: set[str]) -> bool:
+    bases = type(estimator).__mro__
+    return any(base.__name__ in classes and "sklearn" in base.__module__ for base in bases)
+
+
+def _inner(estimator: Any) -> list[Any]:
+    """The estimators to which a wrapper hands its input."""
+    inner = [own for _, own in getattr(estimator, "estimators", None) or ()]
+    return inner + [own for own in [getattr(estimator, "estimator", None)] if own is not None]
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """It, and every estimator inside it."""
+    return [estimator, *(own for own in estimator.get_params().values() if hasattr(own, "fit"))]
+
+
+def _first_steps(estimator: Any) -> list[Any]:
+    """The parts that get the input as it comes."""
+    if steps := getattr(estimator, "steps", None):
+        return _first_steps(steps[0][1])
+    return [estimator, *(own for inner in _inner(estimator) for own in _first_steps(inner))]
+
+
+def _tags(estimator: Any) -> InputTags:
+    try:
+        return get_tags(estimator).input_tags
+    except (AttributeError, TypeError):  # a user's estimator, or a part of it, may have no tags
+        return InputTags()

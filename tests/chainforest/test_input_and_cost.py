@@ -11,19 +11,25 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.naive_bayes import CategoricalNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 import chainforest
 from chainforest import costs
-from chainforest.data import Dataset, Encoder, Feature
+from chainforest.data import FORMS, Dataset, Encoder, Feature
+from chainforest.data.dataset import EmbeddedFeature, Embedder
 from chainforest.methods import METHODS
+from chainforest.models.archive import save_model
 from chainforest.running import affording, shipping
 from chainforest.running.tasks import Skipped
 from stacking.distance_learners import MOST_KERNEL_ROWS
 from tests.chainforest.test_planning import planned
+from tests.model_fixtures import NEW_MESSAGES, fitted_model, messages_table
 
 TOPICS = {"card": "lost my card", "loan": "want a new loan", "fees": "why this charge"}
 
@@ -35,6 +41,12 @@ def noise(rows, labels=None):
         return Dataset("noise", "multi-class", X, np.arange(rows) % 2, features, ("a", "b"))
     Y = (random.random((rows, labels)) < 0.05).astype(np.uint8)
     return Dataset("noise", "multi-label", X, Y, features, tuple(map(str, range(labels))))
+
+
+def messages():
+    topics = np.resize(list(TOPICS), 90)
+    texts = [f"hello {n} times, {TOPICS[topic]} please" for n, topic in enumerate(topics)]
+    return chainforest.load_dataset(pd.DataFrame({"text": texts, "topic": topics}), target="topic")
 
 
 def skipped(data):
@@ -58,6 +70,15 @@ def test_only_defaults_that_are_out_of_proportion_are_skipped():
     large = skipped(noise(150_000, labels=20))
     assert "one fit would take about" in large["powerset-svm"]
     assert not {"linear", "lightgbm", "chain-lr", "majority"} & set(large)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_size_counts_embeddings(form):
+    data = messages()
+    embedded = replace(data, features=(EmbeddedFeature(*data.features[0]),))
+    embedded.features[0].embedder = Embedder("model", "digest", 384)
+    plain, wider = (affording.Means(own, np.arange(60)).size(form) for own in (data, embedded))
+    assert (wider.columns, wider.filled) == (plain.columns + 384, plain.filled + 384)
 
 
 def test_a_costly_method_that_is_named_runs_on_all_rows_after_a_warning():
@@ -119,9 +140,7 @@ def test_text_is_encoded_once_for_a_splits_methods(shared_ray, tmp_path, monkeyp
             assert sparse.issparse(X) == (self.constant == "sparse")
             return super().fit(X, y)
 
-    topics = np.resize(list(TOPICS), 90)
-    texts = [f"hello {n} times, {TOPICS[topic]} please" for n, topic in enumerate(topics)]
-    data = chainforest.load_dataset(pd.DataFrame({"text": texts, "topic": topics}), target="topic")
+    data = messages()
     methods = [
         {"method": "forest", "params": {"n_estimators": 10}, "space": {}},
         {"name": "dense", "method": Picky(constant="dense")},
@@ -152,3 +171,56 @@ def test_a_column_transformer_finds_the_users_columns(columns):
     form = planned(data, methods=pipeline)[0][0].contender.form
     X = Encoder(data.features, form).fit(data.X).transform(data.X)
     np.testing.assert_array_equal(pipeline[0].fit_transform(X), frame[["age", "a:b"]])
+
+
+@pytest.mark.parametrize(
+    ("method", "form"),
+    [
+        ("sklearn.naive_bayes:MultinomialNB", "words"),
+        (CalibratedClassifierCV(MultinomialNB()), "words"),
+        (make_pipeline(SelectKBest(chi2, k=50), MultinomialNB()), "words"),
+        (make_pipeline(MinMaxScaler(clip=True), CategoricalNB()), "dense"),
+        ({"method": MultinomialNB(), "input": "sparse"}, "sparse"),
+    ],
+)
+def test_an_estimator_that_takes_no_negative_values_can_fit_a_text(method, form):
+    data = messages()
+    contender = planned(data, methods=[method])[0][0].contender
+    assert contender.form == form
+    X = Encoder(data.features, form).fit(data.X, data.y).transform(data.X)
+    contender.build(0, {}).fit(X, data.y)
+
+
+def test_svm_gets_every_n_gram(tmp_path):
+    data = chainforest.load_dataset(messages_table(), target="topic")
+    contender = planned(data, methods="svm")[0][0].contender
+    assert contender.form == "sparse"
+    model = fitted_model("svm", contender.build(0, {}), data, contender.form)
+    save_model(model, tmp_path / "model", {})
+    answer = chainforest.load_model(tmp_path / "model").predict(NEW_MESSAGES[:3])
+    assert answer["topic"].tolist() == ["card", "loan", "loan"]
+
+
+def test_one_that_takes_no_sparse_input_either_is_refused_only_on_text():
+    with pytest.raises(chainforest.InputError, match=r"'CategoricalNB': .* after MinMaxScaler"):
+        planned(messages(), methods=[CategoricalNB()])
+    plan, _ = planned(noise(40), methods=[CategoricalNB(), MultinomialNB()])
+    assert {task.contender.form for task in plan} == {"dense"}
+
+
+def test_an_estimator_without_tags_gets_dense_text():
+    class Bare:
+        fit = predict = set_params = lambda self, *arguments, **settings: self
+
+        def get_params(self, deep=True):
+            return {}
+
+    assert planned(messages(), methods=[Bare()])[0][0].contender.form == "dense"
+
+
+@pytest.mark.parametrize(
+    "step", [HashingVectorizer(), make_column_transformer((TfidfVectorizer(), "text"))]
+)
+def test_a_pipeline_that_needs_raw_text_is_refused(step):
+    with pytest.raises(chainforest.InputError, match=r'Vectorizer needs raw text.*= "sparse"'):
+        planned(messages(), methods=[make_pipeline(step, SVC())])
