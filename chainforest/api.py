@@ -3,13 +3,16 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import pandas as pd
 
+from chainforest.budget import STARTED, Deadline
 from chainforest.data import Dataset
 from chainforest.data.options import read_options
 from chainforest.errors import InputError
@@ -83,6 +86,7 @@ def run(
     seed: int | None = None,
     workers: int | None = None,
     time_limit: float | None = None,
+    budget: str | float | timedelta | None = None,
     address: str | None = None,
     data_dir: Place | None = None,
     quiet: bool = False,
@@ -97,6 +101,7 @@ def run(
 
     Bad input raises `InputError` before Ray starts. A task that fails is a row of the results.
     """
+    started = STARTED.get(time.monotonic())
     if not isinstance(source, str | os.PathLike | Dataset):
         raise InputError("To run on arrays or a data frame, pass load_dataset(X, y) as the source.")
     read = {name: v for name, v in asdict(read_options(reading)).items() if v is not None}
@@ -105,10 +110,12 @@ def run(
         **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
         **{"positive": positive, "decision_rules": decision_rules},
-        **{"workers": workers, "time_limit": time_limit, "read": read},
+        **{"workers": workers, "time_limit": time_limit, "budget": budget, "read": read},
     }
     refuse_shadowed_packages(on_workers=True)
     experiment = resolve_experiment(source, options)
+    seconds = experiment.resources.budget
+    deadline = Deadline(seconds, started + seconds) if seconds else None
     sources = load_sources(experiment, source, data_dir)
 
     # These imports take seconds, for which bad input need not wait.
@@ -127,7 +134,7 @@ def run(
         refuse_unreachable(address)
         with folder.claimed():
             _warn([] if quiet else folder_warnings(folder, experiment, sources))
-            execute(experiment, sources, plan, folder, address, quiet)
+            execute(experiment, sources, plan, folder, address, quiet, deadline)
             write_report(folder)
     except (RunFolderError, ClusterError) as error:
         raise InputError(str(error)) from None

@@ -1,13 +1,15 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
 import sys
+import time
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from chainforest import flags, inspection
-from chainforest.methods import METHODS
+from chainforest.budget import STARTED
+from chainforest.methods import EVERY_METHOD
 from chainforest.printing import print_leaderboard, print_table
 from chainforest.shadowing import refuse_shadowed_packages
 
@@ -65,12 +67,16 @@ def run(
     ] = None,
     workers: Annotated[int | None, Option(help="How many CPUs to use. [default: all]")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds allowed for each fit.")] = None,
+    budget: Annotated[
+        str | None, Option(help="End within this time, such as 90s, 2m or 1h.")
+    ] = None,
     address: Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")] = None,
     data_dir: flags.DataDir = None,
     **reading: object,
 ) -> None:
     """Compare methods on data. Run it again to do only what is missing."""
     options = {name: value for name, value in locals().items() if name != "reading"}
+    clock = STARTED.set(time.monotonic())
     from chainforest import api
 
     try:
@@ -81,10 +87,17 @@ def run(
             file=sys.stderr,
         )
         raise typer.Exit(INTERRUPTED) from None
+    finally:
+        STARTED.reset(clock)
     print_leaderboard(finished.leaderboard)
     failed = finished.results[finished.results["status"] == "failed"]
     for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
         print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
+    combined = finished.results[finished.results["ensemble"].notna()]
+    for dataset, method, note in (
+        combined[["dataset", "method", "note"]].dropna().drop_duplicates().to_numpy()
+    ):
+        print(f"Note: in {method} on {dataset}, {note}.")
     if len(errors := finished.trials["error"].dropna()):
         print(
             f"Failed trials: {len(errors)}. Running again retries them. The first: {errors.iloc[0]}"
@@ -151,7 +164,7 @@ def predict(
 @app.command()
 def methods() -> None:
     """List the methods."""
-    rows = [[m.name, m.kind, "yes" if m.default else "", m.summary] for m in METHODS]
+    rows = [[m.name, m.kind, "yes" if m.default else "", m.summary] for m in EVERY_METHOD]
     print_table(None, ["method", "for", "default", "what it is"], rows, text_columns=4)
 
 

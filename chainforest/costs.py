@@ -78,6 +78,38 @@ def svm(size: Size, settings: Settings) -> Cost:
     return Cost(seconds, 0.2 + 2e-8 * size.rows * (size.filled + size.sets))
 
 
+def kernel_ridge(size: Size, settings: Settings) -> Cost:
+    """Rows × centres × (stored cells + centres), with at most 2,500 centres."""
+    centres = size.rows if size.rows <= 2500 else 1000
+    each = (
+        5e-8 + 1e-9 * size.filled * (2 if size.filled < size.columns else 1) + 2e-10 * size.labels
+    )
+    seconds = size.rows * centres * each + 1e-3 * size.labels * min(size.rows, 800) / 100
+    return Cost(seconds, 0.2 + 2e-8 * size.rows * (size.filled + size.labels))
+
+
+def mlp(size: Size, settings: Settings) -> Cost:
+    """Some tens of passes over the rows, or `max_steps`. Each step updates every column."""
+    steps = min(settings["max_steps"], 500 + size.rows / 8) * (settings["n_networks"] or 1)
+    each = 6e-4 + 3e-6 * (size.filled + size.labels) + 1e-6 * size.columns
+    return Cost(steps * each * settings["hidden_size"] / 128, 2e-8 * size.rows * size.filled)
+
+
+def discriminant(size: Size, settings: Settings) -> Cost:
+    """Rows × columns², with at most 100 columns, and a matrix for each class."""
+    width = min(size.columns, 100)
+    seconds = 2e-9 * (size.rows + 2000 * size.labels) * (width + 10) ** 2
+    return Cost(seconds, 4e-8 * (size.rows * max(width, size.filled) + size.labels * width**2))
+
+
+def combining(learned: int, predicted: int, labels: int, is_multi_label: bool) -> float:
+    """The seconds in which an ensemble learns from some out-of-fold rows, and predicts others."""
+    cells = min(learned * labels, max(100_000, 2000 * labels))
+    if is_multi_label:
+        return 0.3 + 4e-5 * cells + 4e-4 * min(learned, cells / labels) + 2e-6 * predicted * labels
+    return 0.1 + 3e-5 * cells + 3e-6 * predicted * labels
+
+
 def network(size: Size, settings: Settings) -> Cost:
     """A network for each label: epochs × rows × labels, and each step updates every column."""
     return _epochs(size, settings, 2e-3, 4e-7)

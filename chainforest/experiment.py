@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from chainforest.budget import budget_seconds
 from chainforest.errors import InputError, suggestion
 from chainforest.estimator_objects import is_estimator
 
@@ -67,6 +68,7 @@ class Resources(_Section):
     gpus_per_trial: float | None = Field(default=None, ge=0, le=1)
     time_limit: float | None = Field(default=None, gt=0)
     memory_gb: float | None = Field(default=None, gt=0)
+    budget: Annotated[float, BeforeValidator(budget_seconds)] | None = None
 
 
 class MethodEntry(_Section):
@@ -79,6 +81,7 @@ class MethodEntry(_Section):
     space: dict[str, Any] | None = None
     gpu: bool | None = None
     input: Literal["dense", "scaled", "sparse", "words", "frame"] | None = None
+    members: list[str] | None = Field(default=None, min_length=1)
 
     @property
     def title(self) -> str:

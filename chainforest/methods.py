@@ -21,6 +21,9 @@ class Method:
     `input` is the encoder's form that it takes, and `text_input` the one for data with text if that
     differs. `extra` names the package, and our extra of that name, without which it cannot run.
     `cost` estimates a fit's time and memory; a user's estimator has none.
+
+    `in_folds` are lighter settings for inner folds. Within a budget, a method that `leads` goes
+    first. One with `members` is an ensemble, whose estimator combines what they say.
     """
 
     name: str
@@ -35,6 +38,9 @@ class Method:
     text_input: str | None = None
     extra: str | None = None
     cost: costs.CostModel | None = None
+    in_folds: Mapping[str, Any] = field(default_factory=dict)
+    leads: bool = False
+    members: tuple[str, ...] = ()
 
     def estimator_class(self) -> Any:
         module, _, name = self.estimator.partition(":")
@@ -68,6 +74,11 @@ def _for_both_kinds(name: str, estimator: str, summary: str, **options: Any) -> 
     )
 
 
+def _ensemble(kind: str, combiner: str, *members: str) -> Method:
+    estimator, summary = f"chainforest.ensemble.combining:{combiner}", ", ".join(members)
+    return Method("ensemble", kind, estimator, f"Combines {summary}", default=True, members=members)
+
+
 _FEATURES = {
     "mean": "x and the mean probabilities",
     "trees": "every tree's vote",
@@ -77,7 +88,13 @@ _FEATURES = {
 _META_LEARNERS = {"svm": "RBF SVM", "knn": "Nearest neighbours", "mlp": "MLP", "cnn": "CNN"}
 
 METHODS = (
-    _network("rbcc", "RBCC", "Recurrent Bayesian classifier chain", default=True),
+    _network(
+        "rbcc",
+        "RBCC",
+        "Recurrent Bayesian classifier chain",
+        default=True,
+        in_folds={"n_networks": 1},
+    ),
     _network("rcc", "RCC", "Recurrent chain, frequent labels first"),
     _network("ts-rcc", "TSRCC", "Recurrent chain in the DAG's order"),
     _network("of-rcc", "OFRCC", "Order-free recurrent chain"),
@@ -99,6 +116,7 @@ METHODS = (
         "The most frequent label set",
         cost=costs.free,
         text_input="sparse",
+        leads=True,
     ),
     Method(
         "blend",
@@ -122,6 +140,8 @@ METHODS = (
         input="frame",
         text_input="words",
         cost=costs.boosting,
+        in_folds={"folds": 1},
+        leads=True,
     ),
     *_for_both_kinds(
         "catboost",
@@ -132,14 +152,41 @@ METHODS = (
         revision=2,
         extra="catboost",
         cost=costs.boosting,
+        in_folds={"folds": 1},
     ),
     *_for_both_kinds(
         "linear",
         "linear:LinearClassifier",
         "Logistic regression or a linear SVM",
         default=True,
+        revision=2,
         text_input="sparse",
         cost=costs.linear,
+        leads=True,
+    ),
+    *_for_both_kinds(
+        "kernel-ridge",
+        "kernel_ridge:KernelRidgeClassifier",
+        "Kernel ridge regression, calibrated",
+        default=True,
+        text_input="sparse",
+        cost=costs.kernel_ridge,
+    ),
+    Method(
+        "mlp",
+        MULTI_CLASS,
+        "chainforest.standard.mlp:MLPClassifier",
+        "A small neural network on scaled columns",
+        default=True,
+        cost=costs.mlp,
+    ),
+    Method(
+        "discriminant",
+        MULTI_CLASS,
+        "chainforest.standard.discriminant:DiscriminantClassifier",
+        "Regularised discriminant analysis",
+        default=True,
+        cost=costs.discriminant,
     ),
     Method(
         "svm",
@@ -193,8 +240,21 @@ METHODS = (
         default=True,
         text_input="sparse",
         cost=costs.free,
+        leads=True,
     ),
 )
+# Apart from the others, whose estimators take a table.
+ENSEMBLES = (
+    _ensemble(
+        MULTI_LABEL, "LabelCombiner", "linear", "kernel-ridge", "lightgbm", "powerset-et", "rbcc"
+    ),
+    _ensemble(
+        MULTI_CLASS,
+        "ClassCombiner",
+        *("linear", "lightgbm", "discriminant", "kernel-ridge", "mlp", "forest", "svm"),
+    ),
+)
+EVERY_METHOD = (*METHODS, *ENSEMBLES)
 
 
 def rows_of_class(own: type) -> list[Method]:
@@ -215,8 +275,8 @@ def find_method(name: str, kind: str) -> Method | None:
     """The method for this kind of task, or None if it serves only the other kind."""
     if ":" in name:
         return Method(name, kind, name, "Your own estimator")
-    named = [method for method in METHODS if method.name == name]
+    named = [method for method in EVERY_METHOD if method.name == name]
     if not named:
-        names = dict.fromkeys(method.name for method in METHODS)
+        names = dict.fromkeys(method.name for method in EVERY_METHOD)
         raise InputError(f"Unknown method '{name}'. {suggestion(name, names)}")
     return next((method for method in named if method.kind == kind), None)

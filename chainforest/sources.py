@@ -21,6 +21,7 @@ from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
 
 DATA_OPTIONS = ("test", "labels", "target", "drop", "groups")
 SECTION_OF = {"trials": "tuning", "workers": "resources", "time_limit": "resources"}
+SECTION_OF |= {"budget": "resources"}
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ def _read_experiment(named: Named) -> dict[str, Any]:
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{source} is not valid TOML: {error}.") from None
+    if "budget" in content and isinstance(content.setdefault("resources", {}), dict):
+        content["resources"]["budget"] = content.pop("budget")
     if isinstance(content.get("datasets"), list):
         content["datasets"] = [
             _beside(Path(source).expanduser().parent, entry) for entry in content["datasets"]

@@ -15,10 +15,11 @@ from typing import Any
 import psutil
 import ray
 
+from cluster.errors import describe
+
 TRIES = 3
 CHECK_SECONDS = 0.2
 GRACE_SECONDS = 5
-LONGEST_ERROR = 2000
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,6 @@ def attempt(limits: Limits, work: Callable[..., Any], *arguments: Any) -> Attemp
     context = ray.get_runtime_context()
     gpus, node = context.get_assigned_resources().get("GPU", 0.0), context.get_node_id()[:8]
     return replace(outcome, seconds=time.perf_counter() - start, node=node, gpus=gpus)
-
-
-def describe(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    place = (
-        f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
-    )
-    return f"{type(error).__name__}: {str(error).strip()[:LONGEST_ERROR]}{place}"
 
 
 def after_death(limits: Limits, elapsed: float, deaths: int, cause: object) -> Attempt | None:

@@ -10,14 +10,8 @@ from typing import Any, Self
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from cluster.attempts import (
-    TRIES,
-    Attempt,
-    Limits,
-    after_death,
-    attempt,
-    describe,
-)
+from cluster.attempts import TRIES, Attempt, Limits, after_death, attempt
+from cluster.errors import describe
 from cluster.resources import WATCH_SECONDS, Capacity, Watch
 from cluster.session import ClusterError
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from cluster import responses
-from cluster.attempts import describe
+from cluster.errors import describe
 from cluster.responses import Target
 from rbcc.base import MultiLabelClassifier
 from rbcc.seen_sets import SeenSetsClassifier

@@ -17,7 +17,8 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from cluster.attempts import Attempt, after_death, describe
+from cluster.attempts import Attempt, after_death
+from cluster.errors import describe
 from cluster.resources import WATCH_SECONDS, Capacity, Watch
 from tuning.search import Proposal, Search, Trial
 from tuning.trial import Evaluation, Objective
@@ -42,8 +43,8 @@ class Job:
         return proposal
 
 
-def run_searches(jobs: Sequence[Job], capacity: Capacity) -> None:
-    """Return once every search has spent its budget."""
+def run_searches(jobs: Sequence[Job], capacity: Capacity, end: float | None = None) -> None:
+    """Return once every search has had its trials, or raise TimeoutError at the monotonic `end`."""
     searcher = _Searches(jobs, capacity)
     if not searcher.has_work():
         return
@@ -83,7 +84,7 @@ def run_searches(jobs: Sequence[Job], capacity: Capacity) -> None:
                 run_config=tune.RunConfig(
                     storage_path=scratch,
                     verbose=0,
-                    callbacks=[_Events(searcher)],
+                    callbacks=[_Events(searcher, end)],
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
             ).fit()
@@ -172,8 +173,8 @@ class _Searches(Searcher):
 class _Events(tune.Callback):
     """Tells the searcher what Tune's searcher interface does not."""
 
-    def __init__(self, searcher: _Searches) -> None:
-        self.searcher = searcher
+    def __init__(self, searcher: _Searches, end: float | None) -> None:
+        self.searcher, self.end = searcher, end
         self.checked, self.watch = time.monotonic(), Watch()
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
@@ -184,6 +185,8 @@ class _Events(tune.Callback):
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         now = time.monotonic()
+        if self.end and now > self.end:
+            raise TimeoutError
         if now - self.checked > WATCH_SECONDS:
             self.checked = now
             searcher = self.searcher

@@ -1,11 +1,15 @@
 """Whether a loaded model's description, encoder and estimator belong together."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from chainforest.data import Encoder
+from chainforest.data.columns.encoder import Encoders
+from chainforest.data.columns.encoding.plain import text_columns
+from chainforest.ensemble.model import Ensemble
 from chainforest.models.description import DescriptionError
 from chainforest.models.model import Model
 from chainforest.models.trust import is_ours
@@ -14,15 +18,32 @@ NO_CATEGORY = np.iinfo(np.int32).max  # the encoder's code for a column that sta
 
 
 def check_agreement(model: Model) -> None:
+    if isinstance(model.encoder, Encoders) or isinstance(model.estimator, Ensemble):
+        _check_ensemble(model)
+        return
     _check_features(model.encoder)
-    cells = np.zeros((1, len(model.encoder.features)), np.float32)
-    cells[:, list(model.encoder.ngrams_)] = np.nan  # a blank text
-    row = model.encoder.transform(cells)
+    row = _blank_row(model.encoder)
     if (width := getattr(model.estimator, "n_features_in_", row.shape[1])) != row.shape[1]:
         raise DescriptionError(
             f"'features' gives {row.shape[1]} columns, but the estimator takes {width}"
         )
     _check_labels(model, _predicted_shape(model, row))
+
+
+def _check_ensemble(model: Model) -> None:
+    ensemble, encoders = model.estimator, getattr(model.encoder, "by_form", {})
+    if not isinstance(ensemble, Ensemble) or {m.form for m in ensemble.members} != {*encoders}:
+        raise DescriptionError("'member_forms' are not those of the estimator's members")
+    for member in ensemble.members:
+        check_agreement(replace(model, encoder=encoders[member.form], estimator=member.estimator))
+    if all(is_ours(member.estimator) for member in ensemble.members):
+        _check_labels(model, _predicted_shape(model, _blank_row(model.encoder)))
+
+
+def _blank_row(encoder: Encoder | Encoders) -> Any:
+    cells = np.zeros((1, len(encoder.features)), np.float32)
+    cells[:, list(text_columns(encoder.features))] = np.nan
+    return encoder.transform(cells)
 
 
 def _check_features(encoder: Encoder) -> None:

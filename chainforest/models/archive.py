@@ -12,7 +12,12 @@ from chainforest.data import ENCODING_REVISION
 from chainforest.errors import InputError
 from chainforest.models.agreement import check_agreement
 from chainforest.models.description import Description, DescriptionError, checked, sealed
-from chainforest.models.encoder_file import encoder_bytes, encoder_fields, read_encoder
+from chainforest.models.encoder_file import (
+    encoder_fields,
+    encoder_files,
+    encoder_names,
+    read_encoders,
+)
 from chainforest.models.estimator_file import (
     UnbuiltError,
     estimator_bytes,
@@ -27,7 +32,7 @@ from reports.store.location import Location
 
 FORMAT = "chainforest model"
 FORMAT_VERSION = 2
-DESCRIPTION, ESTIMATOR, ENCODER = "model.json", "estimator.skops", "encoder.npz"
+DESCRIPTION, ESTIMATOR = "model.json", "estimator.skops"
 
 
 class VersionWarning(UserWarning):
@@ -76,7 +81,7 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
         members = {ESTIMATOR: estimator_bytes(model.estimator)}
     except Exception as error:  # a user's estimator can hold anything
         raise InputError(f"{model.method} cannot be saved without pickle: {error}") from None
-    members[ENCODER] = encoder_bytes(model.encoder)
+    members |= encoder_files(model.encoder)
     described = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -127,14 +132,14 @@ def _load(path: Path, trust_code: bool) -> Model:
         if not trust_code:
             check_unpacked_size(archive, path)
         fields = _described(archive, path)
-        members = {name: read_member(archive, name) for name in (ESTIMATOR, ENCODER)}
+        members = {name: read_member(archive, name) for name in (ESTIMATOR, *encoder_names(fields))}
     described = checked(fields, members)
     model = Model(
         described.method,
         described.kind,
         described.labels,
         described.target,
-        read_encoder(described, members[ENCODER]),
+        read_encoders(described, members),
         _estimator(described, members[ESTIMATOR], path, trust_code),
         described.conventions,
         _decision(described),

@@ -1,6 +1,5 @@
 """Which method of a run is exported, and with which split's parameters and decision rule."""
 
-import json
 from typing import Any
 
 import pandas as pd
@@ -28,25 +27,20 @@ def choose_method(board: pd.DataFrame, dataset: str | None, method: str | None) 
     return dict(board.iloc[0])
 
 
-def choose_settings(
-    results: pd.DataFrame, trials: pd.DataFrame, chosen: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    """Tuned parameters and a stored decision rule, both from one finished split.
+def choose_result(results: pd.DataFrame, trials: pd.DataFrame, chosen: dict[str, Any]) -> pd.Series:
+    """The finished split whose tuned parameters, decision rule and combination are exported.
 
     That is the split whose search gained most over its defaults or, untuned, the first of those
     with the most training rows. No test score takes part.
     """
     results, trials = (_finished(table, chosen) for table in (results, trials))
-    trials = trials.merge(results[["split", "repeat", "decision"]])
+    trials = trials.merge(results[["split", "repeat", "decision", "ensemble"]])
     if trials.empty:
-        best, params = results.loc[results["train_rows"].idxmax()], {}
-    else:
-        trials = trials.sort_values("trial", kind="stable")
-        scores = trials["score"] * METRICS[chosen["metric"]].sign
-        gains = scores - scores.groupby([trials["split"], trials["repeat"]]).transform("first")
-        best = trials.loc[gains.idxmax()]
-        params = json.loads(best["params"])
-    return params, None if pd.isna(best["decision"]) else json.loads(best["decision"])
+        return results.loc[results["train_rows"].idxmax()]
+    trials = trials.sort_values("trial", kind="stable")
+    scores = trials["score"] * METRICS[chosen["metric"]].sign
+    gains = scores - scores.groupby([trials["split"], trials["repeat"]]).transform("first")
+    return trials.loc[gains.idxmax()]
 
 
 def _finished(table: pd.DataFrame, chosen: dict[str, Any]) -> pd.DataFrame:

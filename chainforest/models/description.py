@@ -57,6 +57,7 @@ class Description(BaseModel, strict=True, frozen=True):
     text_columns: tuple[NonNegativeInt, ...] = ()
     embeddings: Embedder | None = None
     form: str = "dense"
+    member_forms: tuple[str, ...] = ()
     encoding_revision: int = 1
     checksums: dict[str, int] | None = None
 
@@ -66,6 +67,11 @@ class Description(BaseModel, strict=True, frozen=True):
         if form not in FORMS:
             raise ValueError(f"it is one of {', '.join(FORMS)}")
         return form
+
+    @field_validator("member_forms")
+    @classmethod
+    def _known_forms(cls, forms: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(cls._known_form, forms))
 
     @field_validator("labels")
     @classmethod

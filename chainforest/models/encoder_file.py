@@ -1,12 +1,14 @@
 """encoder.npz: what the encoder has learned, as plain arrays, checked against the description."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from chainforest.data import ENCODING_REVISION, Encoder, Feature, TextFeature
+from chainforest.data import ENCODING_REVISION, FORMS, Encoder, Feature, TextFeature
+from chainforest.data.columns.encoder import Encoders
 from chainforest.data.columns.encoding.frames import FrameColumns
 from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, text_columns
@@ -15,24 +17,54 @@ from chainforest.data.columns.encoding.scaling import Scaling
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.models.description import Description, DescriptionError
 
+ENCODER = "encoder.npz"
+
 
 def without_texts(features: tuple[Feature, ...]) -> tuple[Feature, ...]:
     return tuple(TextFeature(f.name, ()) if isinstance(f, TextFeature) else f for f in features)
 
 
-def encoder_fields(encoder: Encoder) -> dict[str, Any]:
+def encoder_fields(encoder: Encoder | Encoders) -> dict[str, Any]:
     """The encoder's part of model.json. It holds no training text."""
+    forms: dict[str, Any] = (
+        {"form": encoder.form}
+        if isinstance(encoder, Encoder)
+        else {"member_forms": [*encoder.by_form]}
+    )
     embedder = embedder_of(encoder.features)
     return {
         "features": without_texts(encoder.features),
         "text_columns": text_columns(encoder.features),
         "embeddings": embedder and embedder._asdict(),
-        "form": encoder.form,
+        **forms,
         "encoding_revision": ENCODING_REVISION,
     }
 
 
-def encoder_bytes(encoder: Encoder) -> bytes:
+def encoder_files(encoder: Encoder | Encoders) -> dict[str, bytes]:
+    if isinstance(encoder, Encoder):
+        return {ENCODER: _encoder_bytes(encoder)}
+    return {_file_of(form): _encoder_bytes(own) for form, own in encoder.by_form.items()}
+
+
+def encoder_names(described: Mapping[str, Any]) -> list[str]:
+    """The files that model.json calls for, before it has been checked."""
+    forms = described.get("member_forms")
+    known = [_file_of(form) for form in FORMS if isinstance(forms, list) and form in forms]
+    return known or [ENCODER]
+
+
+def read_encoders(described: Description, files: Mapping[str, bytes]) -> Encoder | Encoders:
+    if not (forms := described.member_forms):
+        return _read_encoder(described, described.form, files[ENCODER])
+    return Encoders(_read_encoder(described, form, files[_file_of(form)]) for form in forms)
+
+
+def _file_of(form: str) -> str:
+    return f"encoder-{form}.npz"
+
+
+def _encoder_bytes(encoder: Encoder) -> bytes:
     steps: dict[str, Any] = {"frame": encoder.frame_, "scaling": encoder.scaling_}
     for name in ("ngrams", "selections", "projections"):
         steps |= {f"{name}.{column}": own for column, own in getattr(encoder, f"{name}_").items()}
@@ -44,14 +76,14 @@ def encoder_bytes(encoder: Encoder) -> bytes:
     return content.getvalue()
 
 
-def read_encoder(described: Description, content: bytes) -> Encoder:
+def _read_encoder(described: Description, form: str, content: bytes) -> Encoder:
     features = [Feature(*feature) for feature in described.features]
     for column in described.text_columns:
         if column >= len(features) or features[column].categories != ():
             raise DescriptionError("'text_columns' and 'features' differ on which are text")
         text, embedder = TextFeature(*features[column]), described.embeddings
         features[column] = EmbeddedFeature.of(text, embedder) if embedder else text
-    encoder = Encoder(features, form := described.form)
+    encoder = Encoder(features, form)
     with np.load(io.BytesIO(content), allow_pickle=False) as file:
         arrays = dict(file)
     encoder.plain_ = PlainColumns()

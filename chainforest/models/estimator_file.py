@@ -1,6 +1,7 @@
 """A fitted estimator as a skops file. Reading one builds only the types that are trusted."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import skops.io
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import InconsistentVersionWarning
 
+from chainforest.ensemble.model import Ensemble
 from chainforest.errors import InputError
 from chainforest.models import format_1
 from chainforest.models.trust import check_native_arrays, is_ours, parts_of, untrusted_types
@@ -65,6 +67,9 @@ def _built(content: bytes, trusted: list[str]) -> Any:
 
 def _portable(estimator: Any) -> Any:
     """The multi-class `majority` is the one built-in method whose class is scikit-learn's."""
+    if isinstance(estimator, Ensemble):
+        members = [replace(own, estimator=_portable(own.estimator)) for own in estimator.members]
+        return replace(estimator, members=members)
     is_majority = type(estimator) is DummyClassifier and estimator.strategy == "prior"
     if is_majority and estimator.n_outputs_ == 1:
         return Prior(estimator.classes_, estimator.class_prior_)

@@ -1,6 +1,5 @@
 """A fitted method with its preprocessing and its label names."""
 
-import copy
 import os
 import re
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from sklearn.utils import gen_batches
 
 from chainforest.data import Conventions, Encoder, read_rows
 from chainforest.data.columns.embeddings.vectors import moved
+from chainforest.data.columns.encoder import Encoders
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
@@ -38,7 +38,7 @@ class Model:
     kind: str
     labels: tuple[str, ...]
     target: str | None
-    encoder: Encoder
+    encoder: Encoder | Encoders
     estimator: Any
     conventions: Conventions = field(default_factory=Conventions)
     decision: Decision | None = None
@@ -97,18 +97,19 @@ class Model:
         encoded = (encoder.transform(X[rows], features) for rows in blocks)
         return np.concatenate([compute(block) for block in encoded])
 
-    def _encoder_for(self, embeddings: Any) -> Encoder:
+    def _encoder_for(self, embeddings: Any) -> Encoder | Encoders:
         """`embeddings` says where the embedding model is now, if not where it was in training."""
         if embeddings is None:
             return self.encoder
         if (embedder := embedder_of(self.encoder.features)) is None:
             raise InputError("This model was trained without embeddings. Leave out --embeddings.")
-        embedder, encoder = moved(embedder, os.fspath(embeddings)), copy.copy(self.encoder)
-        encoder.features = tuple(
-            EmbeddedFeature.of(f, embedder) if isinstance(f, EmbeddedFeature) else f
-            for f in encoder.features
+        embedder = moved(embedder, os.fspath(embeddings))
+        return self.encoder.with_features(
+            [
+                EmbeddedFeature.of(f, embedder) if isinstance(f, EmbeddedFeature) else f
+                for f in self.encoder.features
+            ]
         )
-        return encoder
 
 
 def _frame(values: np.ndarray, columns: tuple[str, ...], source: Any) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import sys
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import product
 from types import ModuleType
@@ -65,6 +66,14 @@ class Contender:
         """Without what it takes through `**kwargs` and was not given: that default is unknown."""
         settings = self.estimator.get_params()
         return {name: settings[name] for name in self.space.entries if name in settings}
+
+    @cached_property
+    def in_folds(self) -> dict[str, Any]:
+        """The method's lighter settings for inner folds, where the user has set none."""
+        if not (lighter := self.method.in_folds):
+            return {}
+        settings, usual = self.estimator.get_params(), type(self.estimator)().get_params()
+        return {name: own for name, own in lighter.items() if settings[name] == usual[name]}
 
     def dag_requests(self, searched: bool) -> list[DagRequest]:
         """Every DAG that the defaults, or any trial of a search, would learn."""

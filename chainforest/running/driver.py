@@ -1,7 +1,8 @@
-"""Put the unfinished tasks in order: the untuned ones, then waves of searches and their fits."""
+"""Put the unfinished tasks in order: the untuned ones, waves of searches, then their ensembles."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from operator import not_
@@ -9,15 +10,20 @@ from typing import Any
 
 import ray
 
+from chainforest.budget import Deadline
+from chainforest.ensemble.combining import combine
 from chainforest.experiment import Resources
+from chainforest.running.combining import NO_MEMBER, Panel, is_stored, member_fits
 from chainforest.running.dags import Dags, dag_group, planned_dags
+from chainforest.running.fits import Fit
 from chainforest.running.fitter import Fitter
 from chainforest.running.progress import Progress
+from chainforest.running.schedule import Schedule, Work
 from chainforest.running.scoring import failed_record, scored_record
 from chainforest.running.searching import TaskSearch
 from chainforest.running.shipped_rows import ShippedRows
 from chainforest.running.shipping import Shipper
-from chainforest.running.tasks import Task
+from chainforest.running.tasks import Folding, Task, foldings
 from cluster.attempts import Attempt, Limits
 from cluster.loops import complete
 from cluster.pool import Pool
@@ -28,58 +34,121 @@ TASKS_IN_FLIGHT_PER_WORKER = 3
 # Tune's bookkeeping grows with an experiment's trials, and results are due as the run goes.
 TRIALS_PER_WAVE_PER_WORKER = 100
 
-Choice = tuple[Task, dict[str, Any]]
-
 
 class Driver:
-    def __init__(self, tasks: list[Task], store: Store, resources: Resources, quiet: bool) -> None:
+    """With a `deadline` it stops there, and leaves the ensembles' last step to its caller.
+
+    `finished` holds the keys of the work that has ended, and `failures` the errors among it.
+    """
+
+    def __init__(
+        self,
+        tasks: list[Task],
+        store: Store,
+        resources: Resources,
+        quiet: bool,
+        deadline: Deadline | None = None,
+    ) -> None:
         self.tasks, self.store, self.shipper = tasks, store, Shipper(tasks)
         self.capacity = Capacity.of_cluster(resources.workers, resources.gpus_per_trial)
-        self.limits = Limits(resources.time_limit, resources.memory_gb)
+        self.limits, self.deadline = Limits(resources.time_limit, resources.memory_gb), deadline
+        self.work: list[Work] = []
+        for task in tasks:
+            self.work += [own for own in foldings(task) if not is_stored(store, own)]
+            self.work += [] if deadline and task.members else [task]
+        self.finished: set[str] = set()
+        self.failures: dict[str, str] = {}
+        self._chosen: dict[str, Mapping[str, Any]] = {}
         dags = planned_dags(tasks)
-        steps = [task.group for task in tasks for _ in range(task.trials + 1)]
+        steps = [own.group for own in self.work] + [t.group for t in tasks for _ in range(t.trials)]
         steps += [dag_group(*wanted) for wanted in dags.values()]
-        self.progress = Progress(steps, self.capacity.workers, quiet)
+        self.progress = Progress(steps, self.capacity.workers, quiet, deadline)
         self.dags = Dags(dags, store, self.shipper, self.limits, self.progress)
 
-    def run(self) -> None:
-        for module in {module for task in self.tasks for module in task.contender.own_modules}:
+    def run(self, schedule: Schedule | None = None) -> None:
+        """A `schedule` says which of the untuned work to do, and in what order."""
+        contenders = (own.contender for task in self.tasks for own in task.members or [task])
+        for module in {module for contender in contenders for module in contender.own_modules}:
             ray.cloudpickle.register_pickle_by_value(module)
-        with self.progress:
-            complete(self._on_pool([(task, {}) for task in self.tasks if not task.trials]))
+        with self.progress, suppress(TimeoutError if self.deadline else ()):
+            complete(self._on_pool([own for own in self.work if not own.is_tuned], schedule))
             for wave in self._waves():
                 complete(self._on_pool(self._search(wave)))
+            complete(self._on_pool([own for own in self.work if own.is_tuned and not own.trials]))
 
-    async def _on_pool(self, choices: list[Choice]) -> None:
-        """Learn every DAG that is missing, and finish each task with its parameters."""
-        async with Pool(self.capacity) as pool:
+    async def _on_pool(self, work: list[Work], schedule: Schedule | None = None) -> None:
+        """Learn every DAG that is missing, and finish the work."""
+        async with asyncio.timeout(self._time_left), Pool(self.capacity) as pool:
             fitter = Fitter(pool, self.store, self.shipper, self.dags, self.limits)
-            fitter.expect(fit for task, params in choices for fit in task.fits(params))
+            fitter.expect(fit for own in work for fit in self._fits(own))
 
-            async def lane(queue: Iterator[Choice]) -> None:
-                for task, params in queue:
-                    await self._finish(fitter, task, params)
+            async def lane(queue: Iterator[Work]) -> None:
+                for own in queue:
+                    await self._finish(fitter, own)
+                    self.finished.add(own.key)
 
-            # Work that waits for a GPU has lanes of its own, so that it holds up no other.
-            on_gpu = [bool(pool.neural.gpus) and t.contender.method.neural for t, _ in choices]
-            queues = [compress(choices, on_gpu), compress(choices, map(not_, on_gpu))]
             width = TASKS_IN_FLIGHT_PER_WORKER * self.capacity.workers
+            if schedule:
+                # Few at a time, so that each is admitted when little else is still uncertain.
+                queue = schedule.admitted(work, self.capacity.workers, self.finished)
+                await asyncio.gather(*(lane(queue) for _ in range(self.capacity.workers + 1)))
+                return
+            # Work that waits for a GPU has lanes of its own, so that it holds up no other.
+            on_gpu = [bool(pool.neural.gpus) and own.contender.method.neural for own in work]
+            queues = [compress(work, on_gpu), compress(work, map(not_, on_gpu))]
             lanes = [lane(queue) for queue in queues for _ in range(width)]
             await asyncio.gather(*self.dags.learn_planned(pool), *lanes)
 
-    async def _finish(self, fitter: Fitter, task: Task, params: Mapping[str, Any]) -> None:
-        fits = task.fits(params)
-        outcomes = await asyncio.gather(*map(fitter.outcome, fits))
-        seconds = sum(outcome.seconds for outcome in outcomes)
-        if failure := _first_failure(outcomes):
-            self._keep(task, failed_record(params, failure), seconds)
+    @property
+    def _time_left(self) -> float | None:
+        return self.deadline.left if self.deadline else None
+
+    def _fits(self, work: Work) -> list[Fit]:
+        if isinstance(work, Folding):
+            return member_fits(self.store, work)
+        return [] if work.members else work.fits(self._chosen.get(work.key, {}))
+
+    async def _finish(self, fitter: Fitter, work: Work) -> None:
+        if isinstance(work, Folding):
+            seconds = await self._fold(fitter, work)
+            error = self.failures.get(work.member.key) or self.failures.get(work.key)
+            result = f"left out, as it failed: {error}" if error else "done"
+            self.progress.advance(work.group, f"{work.title}: {result}", seconds, bool(error))
+        elif work.members:
+            await self._combine(fitter, work)
         else:
-            predictions = [outcome.value for outcome in outcomes]
-            self._keep(task, scored_record(task, params, fits[0].key, predictions), seconds)
+            params, fits = self._chosen.get(work.key, {}), self._fits(work)
+            outcomes = await asyncio.gather(*map(fitter.outcome, fits))
+            seconds = sum(outcome.seconds for outcome in outcomes)
+            if failure := _first_failure(outcomes):
+                self._keep(work, failed_record(params, failure), seconds)
+            else:
+                predictions = [outcome.value for outcome in outcomes]
+                self._keep(work, scored_record(work, params, fits[0].key, predictions), seconds)
+
+    async def _fold(self, fitter: Fitter, folding: Folding) -> float:
+        """The seconds that the folds took."""
+        if {folding.member.key, folding.key} & self.failures.keys():
+            return 0.0
+        final, *folds = await asyncio.gather(*map(fitter.outcome, self._fits(folding)))
+        errors = (f"in an inner fold: {fold.error}" for fold in folds if fold.error)
+        if error := final.error or next(errors, None):
+            self.failures[folding.key] = error
+        return sum(fold.seconds for fold in folds)
+
+    async def _combine(self, fitter: Fitter, task: Task) -> None:
+        await asyncio.gather(*(self._fold(fitter, own) for own in foldings(task)))
+        panel, pool, outcome = Panel.of(self.store, task, self.failures), fitter.pool, NO_MEMBER
+        if panel.fits:
+            outcome = await pool.call(pool.cpu, self.limits, combine, panel.lesson(self.store))
+        record = failed_record({}, outcome) if outcome.error else panel.record(self.store, outcome)
+        self._keep(task, record, outcome.seconds)
 
     def _keep(self, task: Task, record: dict[str, Any], seconds: float) -> None:
         self.store.put("tasks", task.key, record)
         metric, error = task.goal.metric.name, record.get("error")
+        if error:
+            self.failures[task.key] = error
         score = record["scores"][metric]
         result = f"no {metric}" if score is None else f"{metric} {score:.3f}"
         message = f"{task.title}: {f'failed: {error}' if error else result}"
@@ -91,7 +160,8 @@ class Driver:
             size = workers * max(2, TRIALS_PER_WAVE_PER_WORKER // searched[0].trials)
             yield from (searched[start : start + size] for start in range(0, len(searched), size))
 
-    def _search(self, tasks: list[Task]) -> list[Choice]:
+    def _search(self, tasks: list[Task]) -> list[Work]:
+        """The tasks for which a search has chosen."""
         from tuning.runner import run_searches  # ray.tune takes seconds to import
 
         searches = [TaskSearch(task, self.store, self.progress) for task in tasks]
@@ -99,19 +169,19 @@ class Driver:
             own.job(rows, self.dags, self.limits, self.capacity.workers)
             for own, rows in zip(searches, complete(self._validation_rows(searches)), strict=True)
         ]
-        run_searches(jobs, self.capacity)
-        choices = []
+        run_searches(jobs, self.capacity, self.deadline.end if self.deadline else None)
         for own in searches:
             self.progress.skip(own.task.group, own.resumed)
             if best := own.search.best():
-                choices.append((own.task, best.params))
+                self._chosen[own.task.key] = best.params
             else:
                 error = f"every trial failed; the first: {own.search.trials[0].error}"
                 self._keep(own.task, failed_record({}, Attempt(error=error)), 0.0)
-        return choices
+                self.finished.add(own.task.key)
+        return [task for task in tasks if task.key in self._chosen]
 
-    async def _validation_rows(self, searches: list[TaskSearch]) -> list[ShippedRows]:
-        async with Pool(self.capacity) as pool:
+    async def _validation_rows(self, searches: Iterable[TaskSearch]) -> list[ShippedRows]:
+        async with asyncio.timeout(self._time_left), Pool(self.capacity) as pool:
             forms = ((own.rows, own.task.contender.form) for own in searches)
             return await asyncio.gather(*(self.shipper.ship_encoded(pool, *f) for f in forms))
 

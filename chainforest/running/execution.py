@@ -4,14 +4,27 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
+from chainforest.budget import Deadline
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment
+from chainforest.running.budgeting import (
+    Outcome,
+    Plan,
+    closing_seconds,
+    cut,
+    late,
+    like,
+    trial_counts,
+)
 from chainforest.running.driver import Driver
 from chainforest.running.format_1 import has_format_1_result
+from chainforest.running.plan import plan_tasks
 from chainforest.running.plan_tables import description, planned_tables
-from chainforest.running.settling import settle, with_stored_costly
+from chainforest.running.schedule import Schedule
+from chainforest.running.settling import settle, settle_ensemble, with_stored_costly
 from chainforest.running.stored_data import store_dataset
 from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
@@ -19,36 +32,118 @@ from chainforest.versions import library_versions
 from cluster.session import connected, is_temporary_in_job
 from reports.store.folder import RunFolder
 
+SHORTEST_WORK = 4.0  # seconds, for less than which Ray is not worth starting
+
 
 def execute(
     experiment: Experiment,
     sources: list[Source],
-    plan: list[Task | Skipped],
+    plan: Plan,
     folder: RunFolder,
     address: str | None,
     quiet: bool,
+    deadline: Deadline | None = None,
 ) -> None:
     """The caller holds the folder. Ray starts only if there is work for it."""
-    plan = with_stored_costly(folder, plan)
-    distinct = {task.key: task for task in plan if isinstance(task, Task)}
-    settled = {key: facts for key, task in distinct.items() if (facts := settle(folder, task))}
-    to_do = [task for key, task in distinct.items() if key not in settled]
-    for line in [] if quiet else [*_skips(plan), *_overview(folder, to_do, list(settled.values()))]:
-        print(line, file=sys.stderr)
     with ExitStack() as stack:
+        run = _Execution(experiment, sources, folder, address, quiet, stack, Outcome(folder))
+        plan = with_stored_costly(folder, plan)
+        to_do, done = run.unsettled(plan)
+        run.say(*_skips(plan), *_overview(folder, to_do, done))
+        if deadline and to_do:
+            run.within(deadline, plan)
+        else:
+            run.work(plan, to_do)
+
+
+@dataclass(eq=False)
+class _Execution:
+    experiment: Experiment
+    sources: list[Source]
+    folder: RunFolder
+    address: str | None
+    quiet: bool
+    stack: ExitStack
+    outcome: Outcome
+    is_connected: bool = False
+    has_begun: bool = False
+
+    def say(self, *lines: str) -> None:
+        for line in () if self.quiet else lines:
+            print(line, file=sys.stderr)
+
+    def unsettled(self, plan: Plan) -> tuple[list[Task], list[dict[str, Any]]]:
+        """The tasks that need work, and the facts of the others."""
+        tasks = {task.key: task for task in plan if isinstance(task, Task)}
+        done = {key: facts for key, task in tasks.items() if (facts := settle(self.folder, task))}
+        self.outcome.finished |= done.keys()
+        return [task for key, task in tasks.items() if key not in done], list(done.values())
+
+    def work(
+        self,
+        plan: Plan,
+        to_do: list[Task],
+        deadline: Deadline | None = None,
+        schedule: Schedule | None = None,
+    ) -> None:
         driver = None
-        if to_do:
-            stack.enter_context(connected(address, experiment.resources.workers))
-            driver = Driver(to_do, folder, experiment.resources, quiet)
+        if to_do and not (deadline and deadline.left < SHORTEST_WORK):
+            if not self.is_connected:
+                self.stack.enter_context(connected(self.address, self.experiment.resources.workers))
+                self.is_connected = True
+            driver = Driver(to_do, self.folder, self.experiment.resources, self.quiet, deadline)
         # Only now, so that a request that the cluster refuses leaves earlier tables as they were.
-        folder.begin(description(experiment), planned_tables(experiment, sources, plan))
-        try:
-            for source in sources:
-                store_dataset(folder, source.data)
-            if driver:
-                driver.run()
-        finally:
-            folder.gather()
+        self._begin(plan)
+        if driver:
+            driver.run(schedule)
+            self.outcome.finished |= driver.finished
+            self.outcome.failures |= driver.failures
+
+    def within(self, deadline: Deadline, asked: Plan) -> None:
+        """Untuned first, then with more and more trials. The last whole comparison stands."""
+        until, trials = (
+            deadline.earlier(closing_seconds(asked, deadline)),
+            self.experiment.tuning.trials,
+        )
+        reached, *further = trial_counts(trials)
+        plan = with_stored_costly(self.folder, self._plan(reached)) if further else asked
+        schedule = Schedule([task for task in plan if isinstance(task, Task)], until)
+        self.work(plan, self.unsettled(plan)[0], until, schedule)
+        plan = cut(plan, self.outcome, schedule)
+        for count in further:
+            tuned = like(self._plan(count), plan)
+            self.work(tuned, self.unsettled(tuned)[0], until)
+            if not self.outcome.is_whole(tuned):
+                self.say(f"Note: {deadline} allowed {reached} of the {trials} trials.")
+                break
+            plan, reached = tuned, count
+        plan = self._with_ensembles(plan, deadline)
+        self._begin(plan)
+        self.say(*_late(plan, deadline))
+
+    def _with_ensembles(self, plan: Plan, deadline: Deadline) -> Plan:
+        unfinished = set()
+        for task in (task for task in plan if isinstance(task, Task) and task.members):
+            is_due = deadline.left > 0 and task.group not in unfinished
+            if not (is_due and settle_ensemble(self.folder, task, self.outcome.failures)):
+                unfinished.add(task.group)
+        return [
+            late(row, deadline) if isinstance(row, Task) and row.group in unfinished else row
+            for row in plan
+        ]
+
+    def _plan(self, trials: int) -> Plan:
+        tuning = self.experiment.tuning.model_copy(update={"trials": trials})
+        return plan_tasks(self.experiment.model_copy(update={"tuning": tuning}), self.sources)
+
+    def _begin(self, plan: Plan) -> None:
+        tables = planned_tables(self.experiment, self.sources, plan)
+        self.folder.begin(description(self.experiment), tables)
+        if not self.has_begun:
+            self.has_begun = True
+            self.stack.callback(self.folder.gather)
+            for source in self.sources:
+                store_dataset(self.folder, source.data)
 
 
 def refuse_temporary_folder(folder: RunFolder) -> None:
@@ -59,9 +154,23 @@ def refuse_temporary_folder(folder: RunFolder) -> None:
         )
 
 
-def _skips(plan: list[Task | Skipped]) -> Iterable[str]:
+def _skips(plan: Plan) -> Iterable[str]:
     costly = (task for task in plan if isinstance(task, Skipped) and task.costly)
     return dict.fromkeys(f"Skipped: {t.method} on {t.goal.data.name}: {t.reason}." for t in costly)
+
+
+def _late(plan: Plan, deadline: Deadline) -> Iterator[str]:
+    ran = {task.group for task in plan if isinstance(task, Task)}
+    by_dataset: dict[str, dict[str, None]] = {}
+    for row in (row for row in plan if isinstance(row, Skipped) and row.is_late):
+        name, repeat = row.goal.data.name, f" of repeat {row.split.repeat}" * bool(row.split.repeat)
+        what = f"split {row.split.name}{repeat}" if (name, row.method) in ran else row.method
+        by_dataset.setdefault(name, {})[what] = None
+    for name, left_out in by_dataset.items():
+        yield (
+            f"Skipped on {name}, to keep to {deadline}: {', '.join(left_out)}. "
+            "Run again with more time to go on."
+        )
 
 
 def _overview(folder: RunFolder, to_do: list[Task], done: list[dict[str, Any]]) -> Iterator[str]:

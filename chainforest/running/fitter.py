@@ -9,7 +9,8 @@ from chainforest.running.dags import Dags
 from chainforest.running.fits import Fit
 from chainforest.running.shipping import Shipper
 from chainforest.running.stored_fits import store_outcome, stored_prediction
-from cluster.attempts import Attempt, Limits, describe
+from cluster.attempts import Attempt, Limits
+from cluster.errors import describe
 from cluster.fitting import fit_limits, run_fit
 from cluster.pool import Pool
 from cluster.stacking_pool import StackingPool

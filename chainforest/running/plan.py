@@ -1,25 +1,27 @@
 """From an experiment and its data to a list of tasks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from chainforest.data import make_splits, validation_split
 from chainforest.data.splits import inner_splits
-from chainforest.errors import InputError, suggestion
-from chainforest.experiment import Experiment, MethodEntry, Tuning
-from chainforest.methods import METHODS
+from chainforest.errors import InputError
+from chainforest.experiment import Experiment, Tuning
 from chainforest.running.affording import Means
 from chainforest.running.contenders import make_contender
 from chainforest.running.fits import Partition
 from chainforest.running.goals import Goal, goal_for, refuse_unused_positive
 from chainforest.running.identity import content_key
+from chainforest.running.members import asked_entries, entries_of, memberships
 from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
 from reports.analysis.outputs import Outputs
 
 # Fewer inner folds on large data, where each has rows enough and costs the most.
 INNER_FOLDS, FEWER_INNER_FOLDS, MANY_ROWS = 5, 3, 10_000
+ENOUGH_ROWS = 20_000  # out of fold, for an ensemble to learn from
 
 
 def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Skipped]:
@@ -28,7 +30,7 @@ def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Ski
     plan = [task for source in sources for task in _tasks_of(experiment, source)]
     runnable = {task.contender.name for task in plan if isinstance(task, Task)}
     for task in plan:
-        if isinstance(task, Skipped) and not task.costly and task.method not in runnable:
+        if isinstance(task, Skipped) and task.is_unsuited and task.method not in runnable:
             raise InputError(
                 f"'{task.method}' does not suit {task.goal.data.name}: {task.reason}. "
                 "'chainforest methods' lists the methods of each kind."
@@ -43,11 +45,12 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     splitting = source.entry.splits or experiment.splits
     splits = make_splits(data, seed=experiment.seed, **splitting.model_dump())
     goal = goal_for(experiment, source, splits[0].train)
+    entries = entries_of(experiment, source)
     contenders = {
-        entry.title: make_contender(entry, data.kind, data.labels, data.has_text)
-        for entry in _entries(experiment, source)
+        e.title: make_contender(e, data.kind, data.labels, data.has_text) for e in entries
     }
-    are_named = source.entry.methods is not None or experiment.methods is not None
+    ensembles, asked = memberships(entries, experiment, source), asked_entries(experiment, source)
+    named = {name for entry in asked or () for name in (entry.title, *(entry.members or ()))}
     means = Means(data, max((split.train for split in splits), key=len))
     able = [contender for contender in contenders.values() if contender]
     identities = {contender: contender.identity() for contender in able}
@@ -58,17 +61,22 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
     folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
     excess = {contender: means.excess(contender) for contender in able}
+    estimates = {c: means.cost(c).seconds for c in able if c.method.cost}
     for split in splits:
         # Every method gets the same seed on a split, so that equal first forests can be shared.
         seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
         rows = Partition(data, split.train, split.test)
         validation = _validation(rows, goal, tuning, splitting.ordered, seed) if searched else None
-        folds = _folds(rows, experiment.inner_folds, splitting.ordered, seed) if folded else ()
+        folds: tuple[Partition, ...] = ()
+        if folded or ensembles:
+            folds = _folds(rows, experiment.inner_folds, splitting.ordered, seed)
+        found: dict[str, Task | Skipped] = {}
         for name, contender in contenders.items():
             if contender is None:
-                yield Skipped(goal, name, split, f"it is not for {data.kind} data")
+                reason = f"it is not for {data.kind} data"
+                found[name] = Skipped(goal, name, split, reason, is_unsuited=True)
                 continue
-            task = Task(
+            found[name] = task = Task(
                 contender,
                 identities[contender],
                 goal,
@@ -82,26 +90,31 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
                 requests[contender],
                 excess[contender],
                 contender in scorable,
+                estimates.get(contender),
             )
-            if excess[contender] and not are_named:
+            if excess[contender] and name not in named:
                 reason = f"{excess[contender]}; name it in --methods to run it"
-                yield Skipped(goal, name, split, reason, task)
-            else:
-                yield task
+                found[name] = Skipped(goal, name, split, reason, task)
+        for name, members in ensembles.items():
+            found[name] = _with_members(found.pop(name), [found[own] for own in members], folds)
+        yield from found.values()
 
 
-def _entries(experiment: Experiment, source: Source) -> list[MethodEntry]:
-    suited = [method for method in METHODS if method.kind == source.data.kind]
-    if source.entry.methods is None:
-        return experiment.methods or [MethodEntry(method=m.name) for m in suited if m.default]
-    known = {method.name: MethodEntry(method=method.name) for method in METHODS}
-    known |= {entry.title: entry for entry in experiment.methods or ()}
-    for name in source.entry.methods:
-        if name not in known and ":" not in name:
-            raise InputError(
-                f"{source.data.name}: unknown method '{name}'. {suggestion(name, known)}"
-            )
-    return [known.get(name) or MethodEntry(method=name) for name in source.entry.methods]
+def _with_members(
+    row: Task | Skipped, members: list[Task | Skipped], folds: tuple[Partition, ...]
+) -> Task | Skipped:
+    assert isinstance(row, Task)
+    able = tuple(member for member in members if isinstance(member, Task))
+    left_out = {
+        own.method: own.reason for own in members if isinstance(own, Skipped) and own.costly
+    }
+    if not (able and folds):
+        lack = "every member is skipped" if folds else "there are too few rows for inner folds"
+        return Skipped(row.goal, row.contender.name, row.split, lack)
+    # The last folds, since in time order they learn from the most rows.
+    counts = np.cumsum([len(fold.held) for fold in folds[::-1]])
+    enough = folds[-1 - int(counts.searchsorted(ENOUGH_ROWS)) :]
+    return replace(row, members=able, left_out=left_out, folds=enough)
 
 
 def _validation(

@@ -9,6 +9,8 @@ from typing import Self
 from rich import progress as bars
 from rich.console import Console
 
+from chainforest.budget import Deadline
+
 Group = tuple[str, str]  # a data set, and the method or other kind of work done on it
 ESTIMATE_SECONDS = 1.0
 
@@ -16,8 +18,10 @@ ESTIMATE_SECONDS = 1.0
 class Progress:
     """Counts steps: DAGs, trials and fits. Steps of one group are taken to last equally long."""
 
-    def __init__(self, steps: Iterable[Group], workers: int, quiet: bool) -> None:
-        self.left, self.workers = Counter(steps), workers
+    def __init__(
+        self, steps: Iterable[Group], workers: int, quiet: bool, deadline: Deadline | None = None
+    ) -> None:
+        self.left, self.workers, self.deadline = Counter(steps), workers, deadline
         self.total, self.done = self.left.total(), 0
         self._seconds: dict[object, list[float]] = defaultdict(lambda: [0.0, 0])
         self._estimate, self._estimated_at = "", -ESTIMATE_SECONDS
@@ -63,6 +67,8 @@ class Progress:
             # DAGs and untuned baselines come first and are quick, so they understate the rest.
             is_guess = any(method not in self._seconds for _, method in +self.left)
             about = "probably over" if is_guess else "about"
+            if self.deadline and (is_guess or seconds > self.deadline.left):
+                about, seconds = "at most", max(self.deadline.left, 0)
             self._estimate = f"{about} {timedelta(seconds=round(seconds))} left"
             self._estimated_at = time.monotonic()
         return self._estimate

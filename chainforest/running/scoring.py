@@ -47,12 +47,16 @@ def scoring_key(task: Task) -> str:
 
 
 def scored_record(
-    task: Task, params: Mapping[str, Any], fit_key: str, predictions: Sequence[Prediction]
+    task: Task,
+    params: Mapping[str, Any],
+    fit_key: str,
+    predictions: Sequence[Prediction],
+    covered: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """`predictions` are those of `task.fits(params)`."""
+    """`predictions` are those of `task.fits(params)`, or of the test and the `covered` rows."""
     final, *folds = predictions
     data, rows, outputs = task.rows.data, task.rows.held, _outputs(final)
-    if decision := _decision(task, outputs, folds):
+    if decision := _decision(task, outputs, folds, covered):
         outputs = replace(outputs, decisions=decision.apply(outputs))
     notes = [prediction.note for prediction in predictions]
     notes += [f"its {outputs.richest} allowed no decision rule"] * bool(task.rule and not decision)
@@ -90,7 +94,9 @@ def failed_record(params: Mapping[str, Any], outcome: Attempt) -> dict[str, Any]
     }
 
 
-def _decision(task: Task, final: Outputs, folds: Sequence[Prediction]) -> Decision | None:
+def _decision(
+    task: Task, final: Outputs, folds: Sequence[Prediction], covered: np.ndarray | None
+) -> Decision | None:
     """Chosen from training rows alone."""
     parts = [_outputs(fold) for fold in folds]
     if not task.rule or final.ranking is None or {part.richest for part in parts} - {final.richest}:
@@ -103,7 +109,8 @@ def _decision(task: Task, final: Outputs, folds: Sequence[Prediction]) -> Decisi
         np.concatenate([part.decisions for part in parts]),
         **{final.richest: np.concatenate([getattr(part, final.richest) for part in parts])},
     )
-    covered = np.concatenate([fold.held for fold in task.folds])
+    if covered is None:
+        covered = np.concatenate([fold.held for fold in task.folds])
     return task.rule.choose(task.goal.truth(covered), out_of_fold)
 
 

@@ -1,20 +1,27 @@
 """Finish a task from the store alone, where all that it needs was fitted before."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
+from chainforest.ensemble.combining import combine
+from chainforest.running.combining import NO_MEMBER, Panel
 from chainforest.running.format_1 import format_1_prediction
-from chainforest.running.scoring import scored_record, scoring_key
+from chainforest.running.scoring import failed_record, scored_record, scoring_key
 from chainforest.running.stored_fits import stored_prediction
 from chainforest.running.tasks import Skipped, Task
+from cluster.attempts import Attempt
 from reports.store.gathering import scored_task, trial_key
 from reports.store.pieces import Store
 
-_FACTS = ["status", "params", "outputs", "scoring", "libraries"]
+_FACTS = ["status", "params", "outputs", "scoring", "libraries", "fit"]
 
 
 def settle(store: Store, task: Task) -> dict[str, Any] | None:
     """The facts of the task's record, once that is up to date. None if something must be fitted."""
+    if task.members:  # one that did without a member is unfinished, so the member is tried again
+        is_ready = all(settle(store, member) for member in task.members)
+        return settle_ensemble(store, task, {}) if is_ready else None
     old = format_1_prediction(store, task)
     facts = _finished(store, task.key)
     chosen = facts or _finished(store, task.decisions_key)  # scored for another positive class
@@ -36,6 +43,22 @@ def settle(store: Store, task: Task) -> dict[str, Any] | None:
         return None
     store.put("tasks", task.key, scored)
     return {name: scored[name] for name in _FACTS}
+
+
+def settle_ensemble(store: Store, task: Task, failures: Mapping[str, str]) -> dict[str, Any] | None:
+    """As `settle`, without the members among the `failures`."""
+    panel, facts = Panel.of(store, task, failures), _finished(store, task.key)
+    is_current = facts.get("fit") == panel.key and facts["scoring"] == scoring_key(task)
+    if is_current and scored_task(store, task.key):
+        return facts
+    if not panel.fits:
+        record = failed_record({}, NO_MEMBER)
+    elif lesson := panel.lesson(store):
+        record = panel.record(store, Attempt(combine(lesson)))
+    else:
+        return None
+    store.put("tasks", task.key, record)
+    return {name: record.get(name) for name in _FACTS}
 
 
 def with_stored_costly(store: Store, plan: list[Task | Skipped]) -> list[Task | Skipped]:

@@ -26,7 +26,7 @@ class Shipper:
         self._forms: dict[str, set[str]] = defaultdict(set)
         for task in tasks:
             for rows in filter(None, (task.rows, task.validation, *task.folds)):
-                self._forms[rows.key].add(task.contender.form)
+                self._forms[rows.key] |= {own.contender.form for own in task.members or [task]}
         self._encodings: dict[str, asyncio.Task[Attempt]] = {}
         self._most_kept = 2 + max(len(task.folds) for task in tasks)
 

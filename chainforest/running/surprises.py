@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from chainforest.experiment import OBJECTS, Experiment
-from chainforest.methods import METHODS
+from chainforest.running.members import entries_of
 from chainforest.sources import Source
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
+
+_SETTINGS = ("name", "params", "space", "paper", "members", OBJECTS)
 
 
 def folder_warnings(
@@ -33,7 +35,7 @@ def folder_warnings(
     kept: dict[str, None] = {}
     dropped: dict[str, None] = {}
     for name in (name for name in prints if name not in replaced):
-        wanted = _method_names(experiment, now[prints[name]])
+        wanted = [entry.title for entry in entries_of(experiment, now[prints[name]])]
         earlier = finished.loc[finished["dataset"] == name, "method"]
         kept |= dict.fromkeys(wanted)
         dropped |= dict.fromkeys(method for method in earlier if method not in wanted)
@@ -45,16 +47,9 @@ def folder_warnings(
         )
 
 
-def _method_names(experiment: Experiment, source: Source) -> list[str]:
-    if source.entry.methods is not None:
-        return list(source.entry.methods)
-    defaults = [m.name for m in METHODS if m.default and m.kind == source.data.kind]
-    return [entry.title for entry in experiment.methods or ()] or defaults
-
-
 def _remedy(before: dict[str, Any], experiment: Experiment, names: list[str]) -> str:
     """A flag can name only a method that has no settings, or one of an experiment file."""
     entries = [*before.get("methods", ()), *(e.model_dump() for e in experiment.methods or ())]
-    if any(e.get(key) for e in entries for key in ("name", "params", "space", "paper", OBJECTS)):
+    if any(e.get(key) for e in entries for key in _SETTINGS):
         return f"repeat the earlier run with all of {', '.join(names)}, each given as before"
     return f"repeat the earlier command with --methods {','.join(names)}"

@@ -1,7 +1,7 @@
 """A row of the results before it is run, and the keys under which its work is stored."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,8 @@ class Task:
 
     A search sees only the rows of `validation`, and `rule` is chosen on the `folds`. Both lie
     within the training rows. `excess` says why it costs out of proportion, if it does.
+
+    An ensemble has `members`, which are fitted on its `folds`, and says why others are `left_out`.
     """
 
     contender: Contender
@@ -36,6 +38,9 @@ class Task:
     dag_requests: tuple[DagRequest, ...]
     excess: str | None
     can_have_metric: bool
+    estimate: float | None = None  # of one fit's seconds
+    members: tuple["Task", ...] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def search_key(self) -> str | None:
@@ -66,6 +71,18 @@ class Task:
         return self.tuning.trials if self.validation else 0
 
     @property
+    def is_tuned(self) -> bool:
+        return bool(self.trials) or any(member.trials for member in self.members)
+
+    @property
+    def estimates(self) -> list[float]:
+        """The seconds of each of its fits, or 0 where they are unknown."""
+        return [self.estimate_on(rows) for rows in (self.rows, *self.folds)]
+
+    def estimate_on(self, rows: Partition) -> float:
+        return (self.estimate or 0) * len(rows.train) / len(self.rows.train)
+
+    @property
     def needs_ranking(self) -> bool:
         """Whether the metric or the rule wants probabilities or scores that the method can give."""
         return bool(self.rule) or (self.goal.metric.needs != "decisions" and self.can_have_metric)
@@ -79,16 +96,25 @@ class Task:
         repeat = f", repeat {self.split.repeat}" if self.split.repeat else ""
         return f"{self.rows.data.name}, {self.contender.name}, {self.split.name}{repeat}"
 
-    def fits(self, params: Mapping[str, Any]) -> list[Fit]:
-        """The final fit, then the inner folds."""
-        return [self.fit(params, rows) for rows in (self.rows, *self.folds)]
+    def fits(
+        self, params: Mapping[str, Any], folds: Sequence[Partition] | None = None
+    ) -> list[Fit]:
+        """The final fit, then the inner folds: its own, unless others are given."""
+        lighter = {**self.contender.in_folds, **params}
+        inner = (self.fit(lighter, rows) for rows in (self.folds if folds is None else folds))
+        return [self.fit(params, self.rows), *inner]
 
     def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
         return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)
 
     def _key(self, search_key: str | None) -> str:
         budget = self.validation and self.tuning.trials
-        return content_key(self.rows.key, self.identity, self.seed, search_key, budget)
+        key = content_key(self.rows.key, self.identity, self.seed, search_key, budget)
+        if not self.members:
+            return key
+        members = [[member.contender.name, member.decisions_key] for member in self.members]
+        goal = [self.goal.metric.name, *self.goal.key_parts(self.rule)]
+        return content_key(key, members, dict(self.left_out), goal, [f.key for f in self.folds])
 
     def _search_key(self, rule: Rule | None) -> str | None:
         if not self.validation:
@@ -99,12 +125,52 @@ class Task:
         return content_key(self.validation.key, self.identity, self.seed, search)
 
 
+@dataclass(frozen=True, eq=False)
+class Folding:
+    """A member's fits on an ensemble's inner folds. It is work like a task's, but has no row."""
+
+    ensemble: Task
+    member: Task
+    trials = 0
+
+    @cached_property
+    def key(self) -> str:
+        return content_key(self.member.key, [fold.key for fold in self.ensemble.folds])
+
+    @property
+    def contender(self) -> Contender:
+        return self.member.contender
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.member.is_tuned
+
+    @property
+    def estimates(self) -> list[float]:
+        further = (fold for fold in self.ensemble.folds if fold not in self.member.folds)
+        return [self.member.estimate_on(fold) for fold in further]
+
+    @property
+    def group(self) -> tuple[str, str]:
+        return self.member.rows.data.name, f"{self.contender.name}, inner folds"
+
+    @property
+    def title(self) -> str:
+        return f"{self.member.title}, inner folds for {self.ensemble.contender.name}"
+
+
+def foldings(task: Task) -> list[Folding]:
+    return [Folding(task, member) for member in task.members]
+
+
 @dataclass(frozen=True)
 class Skipped:
-    """A method of the other kind, or a default that is too `costly` unless it is stored."""
+    """A row that is not run. One that is too `costly` still shows if its result is stored."""
 
     goal: Goal
     method: str
     split: Split
     reason: str
     costly: Task | None = None
+    is_unsuited: bool = False
+    is_late: bool = False

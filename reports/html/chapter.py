@@ -12,11 +12,13 @@ from reports.html.figures.dags import dag_figure
 from reports.html.figures.progress import layers_figure, tuning_figure
 from reports.html.figures.speed import speed_figure
 from reports.html.sections.dags import Dag, dag_edges_table, dags
+from reports.html.sections.ensembles import members_table
 from reports.html.sections.failures import failures_table
 from reports.html.sections.labels import labels_table
 from reports.html.sections.layers import layers_table
 from reports.html.sections.scores import comparisons_table, leaderboard_table, published_table
 from reports.html.sections.tuning import tuning_table
+from reports.html.wording import split_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +50,14 @@ class Chapter:
 
     @property
     def skipped(self) -> dict[str, list[str]]:
-        """The methods that were left out, by reason."""
-        plan = self.study.plan.dropna(subset="skip_reason").drop_duplicates("method")
-        return {reason: list(own["method"]) for reason, own in plan.groupby("skip_reason")}
+        """The methods, and the splits of the others, that were left out, by reason."""
+        plan = self.study.plan.dropna(subset="skip_reason")
+        is_compared = plan["method"].isin(self.study.board["method"])
+        splits = "split " + pd.Series(
+            map(split_name, plan["split"], plan["repeat"]), plan.index, str
+        )
+        names = plan["method"].mask(is_compared, splits)
+        return {reason: list(own.unique()) for reason, own in names.groupby(plan["skip_reason"])}
 
 
 def chapter(study: Study, with_charts: bool, most_dags: int) -> Chapter:
@@ -59,6 +66,7 @@ def chapter(study: Study, with_charts: bool, most_dags: int) -> Chapter:
         "leaderboard": leaderboard_table(study),
         "comparisons": comparisons_table(study),
         "published": published_table(study),
+        "members": members_table(study),
         "layers": layers_table(study),
         "tuning": tuning_table(study),
         "dag_edges": dag_edges_table(found),

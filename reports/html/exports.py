@@ -13,7 +13,7 @@ from reports.store.location import Location
 FOLDER = "tables"
 TABLES = (
     *("leaderboard", "comparisons", "ranks", "published"),
-    *("layers", "tuning", "dag_edges", "labels", "failures"),
+    *("members", "layers", "tuning", "dag_edges", "labels", "failures"),
 )
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

@@ -20,7 +20,11 @@ _COST = [
     *_PLACE,
     ("traceback", _TEXT),
 ]
-_ORIGIN = [("outputs", _TEXT), ("rule", _TEXT), ("decision", _TEXT), ("note", _TEXT), _LIBRARIES]
+_ORIGIN = [
+    *[(name, _TEXT) for name in ("outputs", "rule", "decision", "note")],
+    _LIBRARIES,
+    ("ensemble", _TEXT),
+]
 _SIZES = [("train_rows", _COUNT), ("test_rows", _COUNT)]
 _LAYER = [
     ("layer", _COUNT),

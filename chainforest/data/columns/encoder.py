@@ -1,5 +1,6 @@
 """From a data set's X to the input that a method takes, learned from the training rows alone."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
@@ -69,6 +70,12 @@ class Encoder:
         if features is not None and len(features) != len(self.features):
             raise ValueError(f"Expected {len(self.features)} features, but got {len(features)}.")
         return self._transform(_Rows(X, self.features if features is None else features))
+
+    def with_features(self, features: Sequence[Feature]) -> Self:
+        """The same, for features that differ only in where their embedding model is."""
+        other = copy.copy(self)
+        other.features = tuple(features)
+        return other
 
     def _fit(self, rows: "_Rows", y: Any) -> Self:
         self.plain_ = rows.once("plain", lambda: PlainColumns().fit(rows.X, self.features))
@@ -147,6 +154,34 @@ class Encoder:
     def _projected(self, rows: "_Rows", column: int) -> np.ndarray:
         project = self.projections_[column].transform
         return rows.once(("projected", column), lambda: project(self._words(rows, column)))
+
+
+class Forms(dict[str, Any]):
+    """The same rows in several forms. They may share memory, so do not write to them."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return next(iter(self.values())).shape
+
+
+class Encoders:
+    """An `Encoder` for each of several forms, fitted on the same rows. They share their work."""
+
+    def __init__(self, encoders: Iterable[Encoder]) -> None:
+        self.by_form = {encoder.form: encoder for encoder in encoders}
+        self.features = next(iter(self.by_form.values())).features
+
+    @classmethod
+    def fit(cls, features: Sequence[Feature], forms: Iterable[str], X: Any, y: Any) -> Self:
+        rows = _Rows(X, features)
+        return cls(Encoder(features, form)._fit(rows, y) for form in dict.fromkeys(forms))
+
+    def transform(self, X: Any, features: Sequence[Feature] | None = None) -> Forms:
+        rows = _Rows(X, self.features if features is None else features)
+        return Forms({form: own._transform(rows) for form, own in self.by_form.items()})
+
+    def with_features(self, features: Sequence[Feature]) -> "Encoders":
+        return Encoders(own.with_features(features) for own in self.by_form.values())
 
 
 def encode(

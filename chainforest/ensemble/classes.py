@@ -1,0 +1,127 @@
+"""Combiners for classes: the pool, Riemannian stacking over the members, and greedy selection."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from chainforest.ensemble.opinions import Opinions
+from chainforest.ensemble.regressions import choice_weights
+from reports.analysis.outputs import Outputs
+from stacking.geometry import log_cppm, vec
+
+COMBINERS = ("pool", "log", "greedy")
+FLOOR = 1e-4  # so that no member's zero is a veto
+EPSILON = 0.03
+POOL_PENALTY, LOG_PENALTY = 5.0, 10.0
+GREEDY_ROUNDS = 25
+MIX_PRIOR, MIX_ROUNDS = 1.0, 300  # the prior counts as this many rows for each combiner
+MOST_TERMS = 2**24  # of the `log` combiner, over all the rows that it learns from
+
+# From some rows' numbers and their (rows, classes) probabilities to a loss.
+Loss = Callable[[np.ndarray, np.ndarray], float]
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCombination:
+    """Each combiner's weights, and its share of the mixed probabilities.
+
+    For a row and a class, h holds the members' probabilities and A is their prediction matrix.
+    `pool` scores the class by w · log h, and `log` adds v · vec(log(A + εI)). A softmax follows.
+    `greedy` is a weighted mean of h.
+    """
+
+    pool: np.ndarray
+    log: np.ndarray
+    greedy: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def learn(cls, h: np.ndarray, y: np.ndarray, loss: Callable[[np.ndarray], float]) -> Self:
+        """`h` is (rows, classes, members). `loss` is what greedy selection lowers."""
+        pool, n_members = _pool_weights(h, y), h.shape[2]
+        n_pairs = n_members * (n_members + 1) // 2
+        usual = np.append(np.full(n_members, 1 / n_members), np.zeros(n_pairs))
+        penalty = np.repeat([POOL_PENALTY, LOG_PENALTY], [n_members, n_pairs])
+        rows = slice(None, None, 1 + h[:, :, 0].size * len(usual) // MOST_TERMS)
+        log = choice_weights(_log_terms(h[rows]), y[rows], usual, penalty)
+        return cls(pool, log, _greedy_weights(h, loss), np.ones(len(COMBINERS)) / len(COMBINERS))
+
+    def by_combiner(self, h: np.ndarray) -> np.ndarray:
+        """(rows, classes, combiners) probabilities."""
+        scored = (np.log(h + FLOOR) @ self.pool, _log_terms(h) @ self.log)
+        means = h @ self.greedy
+        means /= means.sum(axis=1, keepdims=True)
+        return np.stack([*(softmax(own, axis=1) for own in scored), means], axis=2)
+
+    def outputs(self, opinions: Opinions) -> Outputs:
+        return _outputs(self.by_combiner(opinions.probabilities) @ self.shares)
+
+    @property
+    def member_weights(self) -> np.ndarray:
+        """Roughly how much each member counts. A negative weight corrects the others."""
+        return np.column_stack([self.pool, self.log[: len(self.pool)], self.greedy]) @ self.shares
+
+
+def pooled_loss(opinions: Opinions, y: np.ndarray) -> float:
+    h = opinions.probabilities
+    return log_loss(softmax(np.log(h + FLOOR) @ _pool_weights(h, y), axis=1), y)
+
+
+def log_loss(probabilities: np.ndarray, y: np.ndarray) -> float:
+    return float(-np.log(probabilities[np.arange(len(y)), y] + 1e-6).mean())
+
+
+def candidates(
+    opinions: Opinions, y: np.ndarray, parts: list[np.ndarray], allowed: Sequence[str], loss: Loss
+) -> dict[str, tuple[ClassCombination, Outputs]]:
+    """The mix, then each combiner alone, with what it says of rows that it did not learn from."""
+    h = opinions.probabilities
+
+    def learned(rows: np.ndarray) -> ClassCombination:
+        return ClassCombination.learn(h[rows], y[rows], lambda found: loss(rows, found))
+
+    whole, unseen = learned(np.arange(len(y))), np.empty((*h.shape[:2], len(COMBINERS)))
+    for is_held in parts:
+        own = whole if is_held.all() else learned(np.flatnonzero(~is_held))
+        unseen[is_held] = own.by_combiner(h[is_held])
+    is_allowed = np.isin(COMBINERS, allowed)
+    shares = {"mix": _mix(unseen[np.arange(len(y)), y], is_allowed)} if len(allowed) > 1 else {}
+    shares |= {name: np.equal(COMBINERS, name).astype(float) for name in allowed}
+    return {n: (replace(whole, shares=own), _outputs(unseen @ own)) for n, own in shares.items()}
+
+
+def _outputs(probabilities: np.ndarray) -> Outputs:
+    return Outputs(probabilities.argmax(axis=1), probabilities.clip(0, 1))
+
+
+def _log_terms(h: np.ndarray) -> np.ndarray:
+    return np.concatenate([np.log(h + FLOOR), vec(log_cppm(h, EPSILON))], axis=2, dtype=np.float32)
+
+
+def _pool_weights(h: np.ndarray, y: np.ndarray) -> np.ndarray:
+    even = np.ones(h.shape[2])
+    return choice_weights(np.log(h + FLOOR), y, even / len(even), POOL_PENALTY * even)
+
+
+def _greedy_weights(h: np.ndarray, loss: Callable[[np.ndarray], float]) -> np.ndarray:
+    """Add the member that helps most, with replacement, and keep the best round (Caruana, 2004)."""
+    members, total = np.moveaxis(h, 2, 0).copy(), np.zeros(h.shape[:2], np.float32)
+    counts, rounds = np.zeros(len(members)), []
+    for size in range(1, GREEDY_ROUNDS + 1):
+        losses = [loss((total + member) / size) for member in members]
+        counts[best := int(np.argmin(losses))] += 1
+        total += members[best]
+        rounds.append((losses[best], counts / size))
+    return min(rounds[::-1], key=lambda found: found[0])[1]
+
+
+def _mix(given: np.ndarray, is_allowed: np.ndarray) -> np.ndarray:
+    """The likeliest shares, by EM. `given` is each combiner's probability of each true class."""
+    shares, given = is_allowed / is_allowed.sum(), given + 1e-6
+    for _ in range(MIX_ROUNDS):
+        counts = shares * ((1 / (given @ shares)) @ given) + MIX_PRIOR * is_allowed
+        shares = counts / counts.sum()
+    return shares

@@ -1,0 +1,169 @@
+"""Learn an ensemble from its members' out-of-fold predictions, and apply it to other rows."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import gen_batches
+
+from chainforest.ensemble import classes, labels
+from chainforest.ensemble.judging import Judge
+from chainforest.ensemble.opinions import Opinions
+from chainforest.ensemble.packing import packed
+from cluster.prediction import Prediction
+from cluster.responses import Target
+from reports.analysis.decisions import Rule
+from reports.analysis.metrics import Metric
+from reports.analysis.outputs import Outputs, Truth
+
+Combination = classes.ClassCombination | labels.LabelCombination
+
+LEAST_GAIN = 5e-4  # the share of the loss that a member must save
+CELLS_AT_ONCE, MOST_ROWS_AT_ONCE = 2**17, 4096
+
+
+class Combiner(BaseEstimator):
+    """The estimator of `ensemble`. Its input is what the members say, and not a table.
+
+    `combiners` lists those that it may choose from and mix, by default all. With `prune`, members
+    that add nothing are dropped.
+    """
+
+    _known: Sequence[str]
+
+    def __init__(self, combiners: Sequence[str] | None = None, *, prune: bool = True) -> None:
+        self.combiners = combiners
+        self.prune = prune
+
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**params)
+        if not self._allowed or not {*self._allowed} <= {*self._known}:
+            raise ValueError(f"combiners must be a list of some of {', '.join(self._known)}")
+        return self
+
+    def fit(self, X: Opinions, y: Judge, parts: np.ndarray) -> Self:
+        """Combiners are judged on each of the `parts`, having learned from the others."""
+        self.members_, self.gains_ = self._members(X, y.truth.y)
+        masks = [parts == part for part in np.unique(parts)]
+        found = self._candidates(X.members(self.members_), y, masks)
+        self.scores_, self.chosen_ = y.choose({name: own[1] for name, own in found.items()})
+        self.combination_, self.out_of_fold_ = found[self.chosen_]
+        return self
+
+    def predict(self, X: Opinions) -> np.ndarray:
+        return outputs_of(self.combination_, X.members(self.members_)).decisions
+
+    def predict_proba(self, X: Opinions) -> np.ndarray | None:
+        return outputs_of(self.combination_, X.members(self.members_)).probabilities
+
+    @property
+    def _allowed(self) -> list[str]:
+        given = self._known if self.combiners is None else self.combiners
+        return list(dict.fromkeys([given] if isinstance(given, str) else given))
+
+    def _members(self, opinions: Opinions, y: np.ndarray) -> tuple[list[int], list[float | None]]:
+        """Those that are kept, and by what share the loss would rise without each of them."""
+        pooled_loss = labels.pooled_loss if y.ndim == 2 else classes.pooled_loss
+        kept, whole = list(range(opinions.n_members)), pooled_loss(opinions, y)
+        while len(kept) > 1:
+            others = ([own for own in kept if own != member] for member in kept)
+            losses = np.array([pooled_loss(opinions.members(own), y) for own in others])
+            if not self.prune or losses.min() > whole * (1 + LEAST_GAIN):
+                return kept, list(losses / max(pooled_loss(opinions.members(kept), y), 1e-9) - 1)
+            kept.pop(int(losses.argmin()))
+        return kept, [None]
+
+    def _candidates(
+        self, opinions: Opinions, judge: Judge, parts: list[np.ndarray]
+    ) -> Mapping[str, tuple[Combination, Outputs]]:
+        raise NotImplementedError
+
+
+class ClassCombiner(Combiner):
+    _known = classes.COMBINERS
+
+    def _candidates(
+        self, opinions: Opinions, judge: Judge, parts: list[np.ndarray]
+    ) -> Mapping[str, tuple[Combination, Outputs]]:
+        y = judge.truth.y
+
+        def loss(rows: np.ndarray, probabilities: np.ndarray) -> float:
+            """Decisions are best made from good probabilities, and too coarse to select by."""
+            if judge.metric.needs == "ranking":
+                found = judge.signed(Outputs(y[rows], probabilities), rows)
+                if found is not None:
+                    return -found
+            return classes.log_loss(probabilities, y[rows])
+
+        return classes.candidates(opinions, y, parts, self._allowed, loss)
+
+
+class LabelCombiner(Combiner):
+    _known = labels.COMBINERS
+
+    def _candidates(
+        self, opinions: Opinions, judge: Judge, parts: list[np.ndarray]
+    ) -> Mapping[str, tuple[Combination, Outputs]]:
+        return labels.candidates(opinions, judge.truth.y, parts, self._allowed)
+
+
+def outputs_of(combination: Combination, opinions: Opinions) -> Outputs:
+    size = int(np.clip(CELLS_AT_ONCE // opinions.probabilities.shape[1], 1, MOST_ROWS_AT_ONCE))
+    parts = [combination.outputs(opinions.rows(rows)) for rows in gen_batches(len(opinions), size)]
+    decisions = np.concatenate([part.decisions for part in parts])
+    return Outputs(decisions, np.concatenate([part.probabilities for part in parts]))
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Each member's prediction of the test rows, then of each inner fold.
+
+    `taken` picks the out-of-fold rows to learn from, which `truth` and `parts` describe.
+    """
+
+    combiner: Combiner
+    predictions: Mapping[str, Sequence[Prediction]]
+    taken: np.ndarray
+    truth: Truth
+    parts: np.ndarray
+    metric: Metric
+    rule: Rule | None
+
+
+@dataclass(frozen=True, eq=False)
+class Combined:
+    final: Prediction
+    out_of_fold: Prediction
+    packed: bytes
+    summary: dict[str, Any]
+
+
+def combine(lesson: Lesson) -> Combined:
+    """Its times include the members': all their fits, and the predictions of those it keeps."""
+    start, names, truth = time.perf_counter(), list(lesson.predictions), lesson.truth
+    by_member, target = list(lesson.predictions.values()), Target(truth.n_labels, truth.y.ndim == 2)
+    opinions = Opinions.of([own[1:] for own in by_member], target).rows(lesson.taken)
+    fitted = lesson.combiner.fit(opinions, Judge(truth, lesson.metric, lesson.rule), lesson.parts)
+    learned, finals = time.perf_counter(), [by_member[member][:1] for member in fitted.members_]
+    outputs = outputs_of(fitted.combination_, Opinions.of(finals, target))
+    fits = (fit for own in by_member for fit in own)
+    final = replace(
+        _prediction(outputs),
+        fit_seconds=learned - start + sum(fit.fit_seconds for fit in fits),
+        predict_seconds=time.perf_counter() - learned + sum(f[0].predict_seconds for f in finals),
+    )
+    kept = zip(fitted.members_, fitted.combination_.member_weights, fitted.gains_, strict=True)
+    summary = {
+        "members": [{"method": names[m], "weight": w, "gain": gain} for m, w, gain in kept],
+        "dropped": [name for place, name in enumerate(names) if place not in fitted.members_],
+        "combiner": fitted.chosen_,
+        "combiner_scores": fitted.scores_,
+    }
+    return Combined(final, _prediction(fitted.out_of_fold_), packed(fitted.combination_), summary)
+
+
+def _prediction(outputs: Outputs) -> Prediction:
+    return Prediction(outputs.decisions, outputs.probabilities)

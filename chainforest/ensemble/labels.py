@@ -1,0 +1,100 @@
+"""Combiners for labels: stacked marginals, a chain on them, pooled sets, and the last two mixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from chainforest.ensemble.chain import Chain
+from chainforest.ensemble.marginals import Marginals, pooled_logits, shared_weights
+from chainforest.ensemble.opinions import Opinions
+from chainforest.ensemble.sets import Candidates, SeenSets
+from reports.analysis.outputs import Outputs
+
+COMBINERS = ("sets", "chain", "marginals")
+OF_SETS = 0.5  # the candidate sets' share of a label's probability
+UNREACHED = 1e-3  # the probability that a loss gives a set that is no candidate
+
+
+@dataclass(frozen=True, eq=False)
+class LabelCombination:
+    """`uses` says whether the sets and the chain decide. With neither, each label decides alone."""
+
+    marginals: Marginals
+    chain: Chain
+    seen: SeenSets
+    set_weights: np.ndarray
+    uses: np.ndarray
+
+    def outputs(self, opinions: Opinions) -> Outputs:
+        logits, (uses_sets, uses_chain) = self.marginals.logits(opinions.probabilities), self.uses
+        if not uses_sets:
+            return _unpooled(logits, self.chain.likeliest(logits) if uses_chain else None)
+        further = self.chain.likeliest(logits) if uses_chain else None
+        found = Candidates.of(opinions, logits, self.seen, further)
+        if uses_chain:
+            found = found.with_term(self.chain.log_probabilities(logits, found.sets))
+        return _pooled(logits, found.sets, found.probabilities(self.set_weights))
+
+    @property
+    def member_weights(self) -> np.ndarray:
+        """In the pooled marginals."""
+        return self.marginals.shared[:-1]
+
+
+def pooled_loss(opinions: Opinions, Y: np.ndarray) -> float:
+    """Of the labels and of the sets, since a member may help with either alone."""
+    logits = pooled_logits(opinions.probabilities, shared_weights(opinions.probabilities, Y))
+    found = Candidates.of(opinions, logits, SeenSets.learn(Y), Y=Y)
+    given = (found.probabilities(found.weights(Y)) * found.is_true(Y)).sum(axis=1)
+    by_label = log_expit(np.where(Y, logits, -logits)).sum(axis=1)
+    return float(-(by_label + np.log(given + UNREACHED)).mean())
+
+
+def candidates(
+    opinions: Opinions, Y: np.ndarray, parts: list[np.ndarray], allowed: Sequence[str]
+) -> dict[str, tuple[LabelCombination, Outputs]]:
+    """The mix, then each combiner alone, with what it says of rows that it did not learn from.
+
+    Each step learns from the out-of-fold outputs of the step before.
+    """
+    splits = [(is_held if is_held.all() else ~is_held, is_held) for is_held in parts]
+    h, logits = opinions.probabilities, np.empty(Y.shape, np.float32)
+    for learned, held in splits:
+        logits[held] = Marginals.learn(h[learned], Y[learned]).logits(h[held])
+    chains = [Chain.learn(logits[learned], Y[learned]) for learned, _ in splits]
+    order = np.argsort(np.concatenate([np.flatnonzero(held) for held in parts]))
+    pairs = list(zip(chains, parts, strict=True))
+    beams = np.concatenate([chain.likeliest(logits[held]) for chain, held in pairs])[order]
+    whole = Marginals.learn(h, Y), Chain.learn(logits, Y), SeenSets.learn(Y)
+
+    def pooled(with_chain: bool) -> tuple[LabelCombination, Outputs]:
+        found = Candidates.of(opinions, logits, whole[2], beams if with_chain else None, Y)
+        if with_chain:
+            logs = [chain.log_probabilities(logits[own], found.sets[own]) for chain, own in pairs]
+            found = found.with_term(np.concatenate(logs)[order])
+        chances = np.empty(found.offsets.shape)
+        for learned, held in splits:
+            chances[held] = found.probabilities(found.weights(Y, learned))[held]
+        combination = LabelCombination(*whole, found.weights(Y), np.array([True, with_chain]))
+        return combination, _pooled(logits, found.sets, chances)
+
+    def alone(name: str) -> tuple[LabelCombination, Outputs]:
+        if name == "sets":
+            return pooled(with_chain=False)
+        combination = LabelCombination(*whole, np.empty(0), np.array([False, name == "chain"]))
+        return combination, _unpooled(logits, beams if name == "chain" else None)
+
+    mix = {"mix": pooled(with_chain=True)} if {"sets", "chain"} <= {*allowed} else {}
+    return mix | {name: alone(name) for name in allowed}
+
+
+def _unpooled(logits: np.ndarray, beams: np.ndarray | None) -> Outputs:
+    return Outputs((logits > 0).astype(np.uint8) if beams is None else beams[:, 0], expit(logits))
+
+
+def _pooled(logits: np.ndarray, sets: np.ndarray, chances: np.ndarray) -> Outputs:
+    of_sets = (chances[:, None].astype(np.float32) @ sets)[:, 0].clip(0, 1)
+    probabilities = OF_SETS * of_sets + (1 - OF_SETS) * expit(logits)
+    return Outputs(sets[np.arange(len(sets)), chances.argmax(axis=1)], probabilities)

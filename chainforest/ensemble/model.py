@@ -1,0 +1,42 @@
+"""An exported ensemble: its refitted members, and the combination that the run learned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chainforest.ensemble.combining import Combination, outputs_of
+from chainforest.ensemble.opinions import Opinions
+from cluster.prediction import predict_in_full
+from cluster.responses import Target
+from reports.analysis.outputs import Outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """`form` is that of the encoder's that the estimator takes."""
+
+    name: str
+    form: str
+    estimator: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """`X` holds the rows in each member's form, as the model's encoder gives them."""
+
+    members: list[Member]
+    combination: Combination
+    n_labels: int
+    is_multi_label: bool
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._outputs(X).decisions
+
+    def predict_proba(self, X: Any) -> np.ndarray | None:
+        return self._outputs(X).probabilities
+
+    def _outputs(self, X: Any) -> Outputs:
+        target = Target(self.n_labels, self.is_multi_label)
+        said = [[predict_in_full(own.estimator, X[own.form], target)] for own in self.members]
+        return outputs_of(self.combination, Opinions.of(said, target))

@@ -1,0 +1,37 @@
+"""A combination as plain arrays in one file, and back."""
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+
+def packed(combination: Any) -> bytes:
+    arrays: dict[str, Any] = dict(_arrays(combination, ""))
+    np.savez_compressed(content := io.BytesIO(), **arrays)
+    return content.getvalue()
+
+
+def unpacked(kind: Any, content: bytes) -> Any:
+    with np.load(io.BytesIO(content), allow_pickle=False) as file:
+        return _built(kind, file, "")
+
+
+def _arrays(whole: Any, prefix: str) -> Iterator[tuple[str, np.ndarray]]:
+    for name, part in vars(whole).items():
+        yield from (
+            _arrays(part, f"{prefix}{name}.") if is_dataclass(part) else [(prefix + name, part)]
+        )
+
+
+def _built(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
+    return kind(
+        *(
+            _built(own.type, arrays, f"{prefix}{own.name}.")
+            if is_dataclass(own.type)
+            else arrays[prefix + own.name]
+            for own in fields(kind)
+        )
+    )

@@ -1,0 +1,117 @@
+"""Fit a method of a run again, on all the rows. An ensemble refits the members that it kept."""
+
+import json
+import pkgutil
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import skops.io
+
+from chainforest.data import Dataset, Encoder
+from chainforest.data.columns.encoder import Encoders
+from chainforest.ensemble.classes import ClassCombination
+from chainforest.ensemble.labels import LabelCombination
+from chainforest.ensemble.model import Ensemble, Member
+from chainforest.ensemble.packing import unpacked
+from chainforest.errors import InputError
+from chainforest.experiment import MethodEntry
+from chainforest.models.choosing import choose_result
+from chainforest.models.model import Model
+from chainforest.running.combining import stored_combination
+from chainforest.running.contenders import Contender, make_contender
+from reports.analysis.decisions import Decision
+from reports.store.folder import RunFolder
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """A row of the leaderboard, and all that fitting its method again needs.
+
+    `entry` gives a method's entry by its name, or refuses to. `place` is the run's folder.
+    """
+
+    chosen: dict[str, Any]
+    entry: Callable[[str], MethodEntry]
+    data: Dataset
+    results: pd.DataFrame
+    trials: pd.DataFrame
+    seed: int
+    place: str
+
+    def model(self) -> tuple[Model, dict[str, Any]]:
+        """The model, and its tuned parameters."""
+        data, name = self.data, self.chosen["method"]
+        result = choose_result(self.results, self.trials, self.chosen)
+        encoder: Encoder | Encoders
+        if pd.notna(result["ensemble"]):
+            encoder, estimator, params = self._ensemble(result)
+        else:
+            contender, params = self._contender(name), json.loads(result["params"])
+            encoder = Encoder(data.features, contender.form).fit(data.X, data.y)
+            estimator = self._fitted(contender, params, encoder.transform(data.X))
+        rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
+        decision = Decision.from_json(rule, len(data.labels)) if rule else None
+        described = (name, data.kind, data.labels, data.target)
+        return Model(*described, encoder, estimator, data.conventions, decision), params
+
+    def _ensemble(self, result: pd.Series) -> tuple[Encoders, Ensemble, dict[str, Any]]:
+        """The combination and the members' parameters are those of one split."""
+        data, summary = self.data, json.loads(result["ensemble"])
+        if (content := stored_combination(RunFolder(self.place), summary)) is None:
+            raise InputError(
+                f"{self.place}/store lacks what {result['method']} has learned. Repeat the run to "
+                "restore it."
+            )
+        contenders = [self._contender(own["method"]) for own in summary["members"]]
+        params = {own["method"]: own["params"] for own in summary["members"]}
+        encoders = Encoders.fit(data.features, (own.form for own in contenders), data.X, data.y)
+        X, is_multi_label = encoders.transform(data.X), data.kind == "multi-label"
+        members = [
+            Member(own.name, own.form, self._fitted(own, params[own.name], X[own.form].copy()))
+            for own in contenders
+        ]
+        combination = unpacked(LabelCombination if is_multi_label else ClassCombination, content)
+        tuned = {name: own for name, own in params.items() if own}
+        return encoders, Ensemble(members, combination, len(data.labels), is_multi_label), tuned
+
+    def _contender(self, name: str) -> Contender:
+        data = self.data
+        contender = make_contender(self.entry(name), data.kind, data.labels, data.has_text)
+        assert contender, "it has results on this data"
+        return contender
+
+    def _fitted(self, contender: Contender, params: dict[str, Any], X: Any) -> Any:
+        estimator, name = contender.build(self.seed, params), contender.name
+        if self.entry(name).holds_objects:
+            _check_names(estimator, name)
+        try:
+            estimator.fit(X, self.data.y.astype(np.int64))
+        except (ValueError, MemoryError) as error:
+            raise InputError(f"{name} cannot be refitted on all the rows: {error}") from None
+        return estimator
+
+
+def _check_names(estimator: Any, title: str) -> None:
+    """A model holds no code, only the names by which loading finds its functions and classes."""
+    try:
+        names = skops.io.get_untrusted_types(data=skops.io.dumps(estimator))
+    except Exception as error:  # a user's estimator can hold anything
+        raise InputError(f"{title} cannot be saved without pickle: {error}") from None
+    for name in names:
+        try:
+            pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError):
+            raise InputError(
+                f"{title} cannot be saved: a model names its code, and {name} cannot be imported. "
+                "Define it with def or class at the top level of a module."
+            ) from None
+    if in_script := [name.partition(".")[2] for name in names if name.startswith("__main__.")]:
+        warnings.warn(
+            f"The model will load only in a program that defines {', '.join(in_script)}. To load "
+            "it elsewhere, import that code from a module.",
+            stacklevel=5,
+        )

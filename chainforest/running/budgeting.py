@@ -1,0 +1,113 @@
+"""Run as much of a plan as a budget allows, and cut the plan down to a fair comparison."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from chainforest import costs
+from chainforest.budget import Deadline
+from chainforest.running.combining import is_stored
+from chainforest.running.schedule import Schedule, SplitName, split_of
+from chainforest.running.tasks import Folding, Skipped, Task, foldings
+from reports.store.pieces import Store
+
+Plan = list[Task | Skipped]
+
+FIRST_TRIALS, TRIALS_FACTOR = 4, 4
+# For ending Ray, and for the tables and the report: at least, and for each data set, task and cell.
+CLOSING_SECONDS, PER_DATASET, PER_TASK, PER_ROW, PER_CELL = 4.0, 0.5, 0.03, 1e-5, 1e-6
+
+
+def trial_counts(trials: int) -> list[int]:
+    """All methods reach one count before any goes on to the next."""
+    counts = [0, FIRST_TRIALS]
+    while counts[-1] < trials:
+        counts.append(counts[-1] * TRIALS_FACTOR)
+    return [*counts[:-1], trials] if trials > 1 else [trials]
+
+
+def closing_seconds(plan: Plan, deadline: Deadline) -> float:
+    """What to keep back for the ensembles and the report. Not all of a long plan will be run."""
+    tasks = [task for task in plan if isinstance(task, Task)]
+    seconds = PER_DATASET * len({task.rows.data.name for task in tasks})
+    for task in tasks:
+        cells = len(task.rows.held) * task.rows.target.size
+        own = PER_TASK + PER_ROW * len(task.rows.held) + PER_CELL * cells
+        if task.members:
+            learned = sum(len(fold.held) for fold in task.folds)
+            own += costs.combining(learned, len(task.rows.held), *vars(task.rows.target).values())
+        seconds += own if (task.estimate or 0) < deadline.seconds else 0
+    return CLOSING_SECONDS + min(seconds, deadline.seconds / 4)
+
+
+@dataclass(eq=False)
+class Outcome:
+    """The keys of the work that has ended, with the errors of what failed."""
+
+    store: Store
+    finished: set[str] = field(default_factory=set)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def has(self, work: Task | Folding) -> bool:
+        return work.key in self.finished or (
+            isinstance(work, Folding) and is_stored(self.store, work)
+        )
+
+    def is_whole(self, plan: Plan) -> bool:
+        tasks = (task for task in plan if isinstance(task, Task))
+        return all(self.has(own) for task in tasks for own in foldings(task) or [task])
+
+
+def cut(plan: Plan, outcome: Outcome, schedule: Schedule) -> Plan:
+    """Keep the methods that finished the same splits, and ensembles of the same members on each."""
+    by_split: dict[str, dict[SplitName, list[Task]]] = defaultdict(lambda: defaultdict(list))
+    for task in schedule.tasks:
+        by_split[task.rows.data.name][split_of(task)].append(task)
+    kept: dict[SplitName, set[tuple[str, ...]]] = {}
+    for dataset, splits in by_split.items():
+        done = {split: set(_done(tasks, outcome)) for split, tasks in splits.items()}
+        first = next(iter(done.values()))
+        leading = first & {(name,) for name in schedule.leading(dataset)}
+        whole = [own for split, own in done.items() if split in schedule.splits and own >= leading]
+        shared = first.intersection(*whole)
+        kept |= {split: shared for split, own in done.items() if shared and own >= shared}
+    return [_within(row, kept, schedule.deadline) if isinstance(row, Task) else row for row in plan]
+
+
+def late(task: Task, deadline: Deadline) -> Skipped:
+    reason = f"it did not fit {deadline}; run again with more time to go on"
+    return Skipped(task.goal, task.contender.name, task.split, reason, is_late=True)
+
+
+def like(plan: Plan, model: Plan) -> Plan:
+    """`plan`, without the rows and members that `model` was cut by. They differ in their trials."""
+    rows: Plan = []
+    for row, kept in zip(plan, model, strict=True):
+        if isinstance(kept, Task) and (task := row if isinstance(row, Task) else row.costly):
+            names = {member.contender.name for member in kept.members}
+            members = tuple(own for own in task.members if own.contender.name in names)
+            kept = replace(task, members=members, left_out=kept.left_out)
+        rows.append(kept)
+    return rows
+
+
+def _done(tasks: list[Task], outcome: Outcome) -> Iterator[tuple[str, ...]]:
+    """Each finished method's name, and each finished member's name after its ensemble's."""
+    for task in tasks:
+        if not task.members and outcome.has(task):
+            yield (task.contender.name,)
+        for own in foldings(task):
+            if outcome.has(own.member) and outcome.has(own):
+                yield task.contender.name, own.contender.name
+
+
+def _within(
+    task: Task, kept: dict[SplitName, set[tuple[str, ...]]], deadline: Deadline
+) -> Task | Skipped:
+    shared, name = kept.get(split_of(task), set()), task.contender.name
+    members = tuple(own for own in task.members if (name, own.contender.name) in shared)
+    if members:
+        others = (own.contender.name for own in task.members if own not in members)
+        left_out = {**task.left_out, **dict.fromkeys(others, "it did not fit the budget")}
+        return replace(task, members=members, left_out=left_out)
+    return task if (name,) in shared else late(task, deadline)

@@ -1,0 +1,121 @@
+"""`discriminant`: a heavy-tailed bell for each class. It sees how columns vary together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import optimize, sparse
+from scipy.special import log_softmax, softmax
+from sklearn.utils.extmath import randomized_svd
+
+from chainforest.standard.scaling import ColumnScaler
+from chainforest.standard.validation import descend, seed_of, stratified_folds
+from stacking.base import POSITIVE, MultiClassClassifier
+
+MOST_COLUMNS, SAMPLE_ROWS = 100, 20_000
+N_FOLDS, ENOUGH_ROWS = 5, 1000
+FIRST_POOLING, FACTOR, STEPS = 1.0, 5.0, 3
+DEGREES = 10  # of freedom, of Student's t
+
+
+@dataclass(frozen=True, eq=False)
+class Bells:
+    """`means` is (classes, d). (x − mean) · `whiteners[class]` has the identity as covariance."""
+
+    means: np.ndarray
+    whiteners: np.ndarray
+
+    @classmethod
+    def learn(cls, X: np.ndarray, y: np.ndarray, pooling: float) -> Self:
+        counts, d = np.bincount(y), X.shape[1]
+        parts = [X[y == own] for own in range(len(counts))]
+        means = np.array([part.mean(axis=0) for part in parts])
+        spreads = [part - mean for part, mean in zip(parts, means, strict=True)]
+        scatters = np.array([spread.T @ spread for spread in spreads])
+        ridge = 0.1 * d * (X.var(axis=0).mean() + 1e-6)
+        common = (scatters.sum(axis=0) + ridge * np.eye(d)) / len(y)
+        covariances = (scatters + pooling * d * common) / (counts + pooling * d)[:, None, None]
+        return cls(means, np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1))
+
+    def log_densities(self, X: np.ndarray) -> np.ndarray:
+        """(rows, classes), but for a constant."""
+        pairs = zip(self.means, self.whiteners, strict=True)
+        far = np.column_stack([np.square((X - mean) @ own).sum(axis=1) for mean, own in pairs])
+        heights = np.log(np.einsum("cii->ci", self.whiteners)).sum(axis=1)
+        return heights - (DEGREES + X.shape[1]) / 2 * np.log1p(far / DEGREES)
+
+
+class DiscriminantClassifier(MultiClassClassifier):
+    """Regularised discriminant analysis, with Student's t in place of the normal density.
+
+    A class's covariance is drawn towards that of all classes, which counts as `pooling` rows for
+    each column. Left as None, it is chosen by the log loss on held-out training rows, which also
+    calibrate the probabilities. Wide data is first cut to its 100 leading directions.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "pooling": [POSITIVE, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(self, pooling: float | None = None, *, random_state: Any = 0) -> None:
+        self.pooling = pooling
+        self.random_state = random_state
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {"pooling": {"low": 0.01, "high": 1000.0, "log": True}}
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
+        X, y = self._begin_fit(X, y)
+        self.scaler_, self.directions_ = ColumnScaler().fit(X), None
+        seed = seed_of(self.random_state)
+        if len(self.scaler_.columns) > MOST_COLUMNS:
+            sample = self.scaler_.transform(X[:: 1 + len(y) // SAMPLE_ROWS])
+            self.directions_ = randomized_svd(sample, MOST_COLUMNS, random_state=seed)[2].T
+        X, self.log_shares_ = self._prepared(X), np.log(np.bincount(y) / len(y))
+        folds = stratified_folds(y, N_FOLDS, ENOUGH_ROWS, seed)
+
+        @cache
+        def calibration(pooling: float) -> tuple[float, float]:
+            if not folds:
+                return 1.0, 0.0
+            held = [rows[:: 1 + len(rows) // SAMPLE_ROWS] for _, rows in folds]
+            fitted = (Bells.learn(X[train], y[train], pooling) for train, _ in folds)
+            found = [bells.log_densities(X[rows]) for bells, rows in zip(fitted, held, strict=True)]
+            return _slope(np.concatenate(found), self.log_shares_, y[np.concatenate(held)])
+
+        self.pooling_ = self.pooling or descend(
+            lambda own: calibration(own)[1], FIRST_POOLING, FACTOR, STEPS
+        )
+        self.slope_, self.bells_ = calibration(self.pooling_)[0], Bells.learn(X, y, self.pooling_)
+        return self
+
+    def _prepared(self, X: Any) -> np.ndarray:
+        X = self.scaler_.transform(X).astype(np.float64)
+        if self.directions_ is not None:
+            return X @ self.directions_
+        return X.toarray() if sparse.issparse(X) else X
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        def probabilities(X: Any) -> np.ndarray:
+            densities = self.bells_.log_densities(self._prepared(X))
+            return softmax(self.slope_ * densities + self.log_shares_, axis=1)
+
+        return probabilities
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "bells_")
+
+
+def _slope(densities: np.ndarray, log_shares: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The likeliest factor on the log densities, and its loss."""
+
+    def loss(slope: float) -> float:
+        return -log_softmax(slope * densities + log_shares, axis=1)[np.arange(len(y)), y].sum()
+
+    found = optimize.minimize_scalar(loss, bounds=(0.01, 2), options={"xatol": 0.005})
+    return float(found.x), float(found.fun)

@@ -1,0 +1,150 @@
+"""`mlp`: a small neural network for classes. It needs no torch, whose import would outlast it."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn import config_context, neural_network
+from sklearn.utils._param_validation import Interval
+
+from chainforest.standard.scaling import ColumnScaler
+from chainforest.standard.validation import LEAST_GAIN, Fold, seed_of, stratified_folds
+from stacking.base import COUNT, POSITIVE, MultiClassClassifier
+
+STEPS_BETWEEN_CHECKS, PATIENCE = 40, 5
+FEW_ROWS, MOST_HELD_ROWS = 400, 5000
+SOFT_BOUND = 3.0  # in standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Layers of rectified units. With two classes, the last has one output."""
+
+    weights: list[np.ndarray]
+    biases: list[np.ndarray]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            X = np.maximum(X @ weights + biases, 0)
+        logits = (X @ self.weights[-1] + self.biases[-1]).astype(np.float64)
+        return softmax(logits, axis=1) if logits.shape[1] > 1 else expit(logits * [-1, 1])
+
+
+class MLPClassifier(MultiClassClassifier):
+    """Two hidden layers of `hidden_size` and half as many units, on scaled columns.
+
+    Adam trains it for at most `max_steps` batches. What is kept is a running mean of the weights,
+    at its least log loss on held-out training rows. `alpha` is the L2 penalty. `n_networks`, each
+    with other rows held out, are averaged: by default three on a small table, and otherwise one.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "hidden_size": [COUNT],
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "learning_rate": [POSITIVE],
+        "max_steps": [COUNT],
+        "n_networks": [COUNT, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        hidden_size: int = 128,
+        *,
+        alpha: float = 0.01,
+        learning_rate: float = 0.005,
+        max_steps: int = 20_000,
+        n_networks: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.hidden_size = hidden_size
+        self.alpha = alpha
+        self.learning_rate = learning_rate
+        self.max_steps = max_steps
+        self.n_networks = n_networks
+        self.random_state = random_state
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        return {
+            "hidden_size": [32, 64, 128, 256],
+            "alpha": {"low": 1e-4, "high": 1.0, "log": True},
+            "learning_rate": {"low": 5e-4, "high": 0.02, "log": True},
+        }
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
+        X, y = self._begin_fit(X, y)
+        self.scaler_, seed = ColumnScaler().fit(X), seed_of(self.random_state)
+        X, count = self._prepared(X), self.n_networks or (3 if len(y) < FEW_ROWS else 1)
+        every_row = np.arange(len(y))
+        parts = max(count, 8, len(y) // MOST_HELD_ROWS)
+        folds = stratified_folds(y, parts, count * len(y) / parts, seed)[:count]
+        self.networks_ = [
+            self._trained(X, y, fold, seed + place)
+            for place, fold in enumerate(folds or [(every_row, every_row)])
+            if len(self.classes_) > 1
+        ]
+        return self
+
+    def _trained(self, X: Any, y: np.ndarray, fold: Fold, seed: int) -> Network:
+        (train, held), random = fold, np.random.default_rng(seed)
+        batch = int(np.clip(len(train) // 16, 32, 256))
+        # A small table is learned within a few steps, and a large one needs many to show a gain.
+        steps = int(
+            np.clip(len(train) // batch, STEPS_BETWEEN_CHECKS / 4, 4 * STEPS_BETWEEN_CHECKS)
+        )
+        learner = neural_network.MLPClassifier(
+            (self.hidden_size, max(self.hidden_size // 2, 1)),
+            alpha=self.alpha,
+            batch_size=batch,
+            learning_rate_init=self.learning_rate,
+            shuffle=False,
+            random_state=seed % 2**31,
+        )
+        X_held, classes, waiting = X[held], np.arange(len(self.classes_)), train[:0]
+        mean: list[np.ndarray] = []
+        least, mark, waited = np.inf, np.inf, 0
+        for check in range(-(-self.max_steps // steps)):
+            while len(waiting) < steps * batch:
+                waiting = np.append(waiting, random.permutation(train))
+            rows, waiting = np.split(waiting, [steps * batch])
+            with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
+                learner.partial_fit(X[rows], y[rows], classes=None if check else classes)
+            now, share = [*learner.coefs_, *learner.intercepts_], max(3 / (check + 3), 0.1)
+            mean = [old + share * (new - old) for old, new in zip(mean or now, now, strict=True)]
+            network = Network(mean[:3], mean[3:])
+            loss = -np.log(
+                network.predict_proba(X_held)[np.arange(len(held)), y[held]] + 1e-4
+            ).mean()
+            if loss < least or not check:
+                least, best = loss, network
+            mark, waited = (loss, 0) if loss < mark * (1 - LEAST_GAIN / 2) else (mark, waited + 1)
+            if waited > PATIENCE + check // 10:
+                break
+        return best
+
+    def _prepared(self, X: Any) -> Any:
+        X = self.scaler_.transform(X)
+        values = X.data if sparse.issparse(X) else X
+        values /= np.hypot(1, values / SOFT_BOUND)  # so that no outlier drowns the other columns
+        return X
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        def probabilities(X: Any) -> np.ndarray:
+            X = self._prepared(X)
+            found = [network.predict_proba(X) for network in self.networks_]
+            return np.mean(found, axis=0) if found else np.ones((X.shape[0], 1))
+
+        return probabilities
+
+    def _cells_per_row(self) -> int:
+        return self.hidden_size + len(self.classes_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "networks_")
