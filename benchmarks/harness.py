@@ -9,12 +9,16 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import psutil
 from threadpoolctl import threadpool_limits
 
 from chainforest.data import load_dataset
+from reports.analysis.study import studies
+from reports.store.folder import RunFolder
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -84,3 +88,20 @@ def watched(*command: object, **options: Any) -> Usage:
     if process.returncode:
         raise SystemExit(f"{command} ended with {process.returncode}")
     return Usage(time.perf_counter() - start, sum(cpu.values()), peak / 1e9)
+
+
+def show_with_mean(title: str, table: pd.DataFrame) -> None:
+    table = pd.concat([table, table.mean(skipna=False).to_frame("mean").T])
+    print(f"\n{title}\n{table.round(4).to_string()}", flush=True)
+
+
+def ensemble_against_members(run: Path, metric: str) -> str:
+    """On each data set, its lead over the best member, by the report's own paired test."""
+    folder, lines = RunFolder(run), [f"\nThe ensemble against its best member, in {metric}"]
+    for study in studies(folder.tables(), folder.rankings):
+        scores, duels = study.board.set_index("method")["score"], study.comparison.duels
+        best = next(name for name in scores.index if name != "ensemble")
+        duel = next(own for own in duels if {own.leader, own.rival} == {"ensemble", best})
+        lead = study.sign * (scores["ensemble"] - scores[best])
+        lines.append(f"{study.name:12}{best:14}{lead:+.4f}  unadjusted p = {duel.p_value:.3f}")
+    return "\n".join(lines)

@@ -25,11 +25,16 @@ def run(title: str, out: Path, *arguments: object) -> Usage:
     return usage
 
 
-def banking(folder: Path, work: Path, methods: list[str], embeddings: bool) -> None:
+def banking_files(folder: Path, work: Path) -> tuple[Path, Path]:
     rows = pd.read_csv(folder / "nlupp/banking.csv", keep_default_na=False)
     for name, part in rows.groupby(rows["fold"] > LAST_TRAINING_FOLD):
         part.to_csv(work / ("test.csv" if name else "train.csv"), index=False)
-    data = [work / "train.csv", "--test", work / "test.csv", "--labels", "intents"]
+    return work / "train.csv", work / "test.csv"
+
+
+def banking(folder: Path, work: Path, methods: list[str], embeddings: bool) -> None:
+    train, test = banking_files(folder, work)
+    data = [train, "--test", test, "--labels", "intents"]
     data += ["--drop", "fold", *(["--embeddings", EMBEDDINGS] if embeddings else [])]
     title = f"Banking{' with embeddings' * embeddings}, micro F1"
     run(title, work / title, *data, "--metric", "micro_f1", *methods)

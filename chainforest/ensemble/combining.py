@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -33,16 +33,19 @@ class Combiner(BaseEstimator):
     """
 
     _known: Sequence[str]
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "combiners": [list, tuple, str, None],
+        "prune": ["boolean"],
+    }
 
     def __init__(self, combiners: Sequence[str] | None = None, *, prune: bool = True) -> None:
         self.combiners = combiners
         self.prune = prune
 
-    def set_params(self, **params: Any) -> Self:
-        super().set_params(**params)
+    def _validate_params(self) -> None:
+        super()._validate_params()
         if not self._allowed or not {*self._allowed} <= {*self._known}:
             raise ValueError(f"combiners must be a list of some of {', '.join(self._known)}")
-        return self
 
     def fit(self, X: Opinions, y: Judge, parts: np.ndarray) -> Self:
         """Combiners are judged on each of the `parts`, having learned from the others."""

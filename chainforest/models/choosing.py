@@ -9,6 +9,8 @@ from reports.analysis.metrics import METRICS
 
 
 def choose_method(board: pd.DataFrame, dataset: str | None, method: str | None) -> dict[str, Any]:
+    if board.empty:
+        raise InputError("This run has no finished result: every method was skipped.")
     names = list(board["dataset"].unique())
     if dataset is None and len(names) > 1:
         raise InputError(f"The run has several data sets. Give --dataset: {', '.join(names)}.")

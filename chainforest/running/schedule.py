@@ -101,8 +101,7 @@ class Schedule:
         return sorted(
             {task.contender.name: task for task in own if not task.members}.values(),
             key=lambda task: (
-                not task.contender.method.leads,
-                task.contender.name not in members,
+                0 if task.contender.method.leads else 1 if task.contender.name in members else 2,
                 task.estimate or 0,
             ),
         )

@@ -91,7 +91,7 @@ def test_a_skipped_default_is_a_row_until_its_results_are_stored(
     shared_ray, tmp_path, monkeypatch, capsys
 ):
     cheap = [m for m in METHODS if m.name in ("forest", "majority")]
-    monkeypatch.setattr("chainforest.running.plan.METHODS", cheap)
+    monkeypatch.setattr("chainforest.running.members.EVERY_METHOD", cheap)
     monkeypatch.setattr(affording, "MOST_SECONDS", 0.1)
 
     def forest_row(**options):

@@ -1,0 +1,174 @@
+"""`--budget`: what is started, what is compared, and how a later run goes on."""
+
+import time
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from sklearn.naive_bayes import GaussianNB
+
+import chainforest
+from chainforest import InputError
+from chainforest.budget import Deadline, budget_seconds
+from chainforest.data import Dataset, Feature
+from chainforest.running import budgeting
+from chainforest.running.budgeting import Outcome, cut, trial_counts
+from chainforest.running.plan import plan_tasks
+from chainforest.running.schedule import Schedule
+from chainforest.running.tasks import Task, foldings
+from chainforest.sources import load_sources, resolve_experiment
+from reports.store.folder import RunFolder
+from tests.commands import in_process
+from tests.generators import classed_rows
+
+
+class Waiting(GaussianNB):
+    """Its fit never ends while the file `gate` exists, unless `var_smoothing` is its default."""
+
+    def __init__(self, gate="", var_smoothing=1e-9):
+        super().__init__(var_smoothing=var_smoothing)
+        self.gate = gate
+
+    def fit(self, X, y):
+        import os
+
+        while self.var_smoothing != 1e-9 and os.path.exists(self.gate):
+            time.sleep(0.05)
+        return super().fit(X, y)
+
+
+def small():
+    return chainforest.load_dataset(*classed_rows(), name="small")
+
+
+def large(**options):
+    """The plan for a table that is never fitted."""
+    X, y = np.zeros((200_000, 40), np.float32), np.arange(200_000) % 3
+    data = Dataset("large", "multi-class", X, y, (Feature(""),) * 40, ("a", "b", "c"))
+    experiment = resolve_experiment(data, options)
+    return plan_tasks(experiment, load_sources(experiment, data, None))
+
+
+def scheduled(plan, seconds):
+    tasks = [task for task in plan if isinstance(task, Task)]
+    schedule = Schedule(tasks, Deadline(seconds, time.monotonic() + seconds))
+    work = [own for task in tasks for own in foldings(task) or [task]]
+    return schedule, list(schedule.admitted(work, 2, set()))
+
+
+@pytest.mark.parametrize(
+    ("given", "seconds"),
+    [
+        *[("2m", 120), ("90s", 90), ("1h", 3600), ("45", 45), (45, 45), (0.5, 0.5), ("1d", 86400)],
+        *[
+            ("1h30m", 5400),
+            ("1,5h", 5400),
+            ("2 min", 120),
+            ("2M", 120),
+            (timedelta(minutes=2), 120),
+        ],
+    ],
+)
+def test_a_budget_as_people_write_it(given, seconds):
+    assert budget_seconds(given) == seconds
+
+
+@pytest.mark.parametrize("given", ["soon", "", "0", "-2m", "inf", "nan", True, "2m30", "2:30"])
+def test_another_is_refused(given):
+    with pytest.raises(InputError, match="--budget must be a time such as 90s"):
+        chainforest.run(small(), budget=given)
+
+
+@pytest.mark.parametrize("lines", ['budget = "2m"', "[resources]\nbudget = 120"])
+def test_the_key_and_the_flag_that_overrides_it(lines, tmp_path):
+    (path := tmp_path / "study.toml").write_text(f'datasets = ["digits"]\n{lines}')
+    assert resolve_experiment(path, {}).resources.budget == 120
+    assert resolve_experiment(path, {"budget": "1h"}).resources.budget == 3600
+
+
+def test_trials_grow_in_steps():
+    assert [trial_counts(n) for n in (0, 1, 3, 4, 20)] == [[0], [1], [0, 3], [0, 4], [0, 4, 16, 20]]
+
+
+def test_leading_methods_go_first_then_members_and_what_is_hopeless_never_starts():
+    _, work = scheduled(large(holdout=0.2, methods="ensemble,svm,blend,majority"), 80)
+    names = list(dict.fromkeys(own.contender.name for own in work))
+    assert names[:3] == ["majority", "linear", "lightgbm"]
+    assert names.index("forest") < names.index("blend")
+    assert "svm" not in names
+
+
+def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer(tmp_path):
+    schedule, work = scheduled(plan := large(methods="ensemble"), 110)
+    assert 1 <= len(schedule.splits) < 5
+    # The deadline stops `mlp` on its last split, and `forest` in its inner folds.
+    last = max(split for _, split, _ in schedule.splits)
+    stopped = (f"large, mlp, {last}", f"large, forest, {last}, inner")
+    admitted = {split for _, split, _ in schedule.splits}
+    work = [own for own in work if own.title.split(", ")[2] in admitted]
+    work = [own for own in work if not own.title.startswith(stopped)]
+    rows = cut(plan, Outcome(RunFolder(tmp_path), {own.key for own in work}), schedule)
+    kept = [row for row in rows if isinstance(row, Task)]
+    splits = {row.contender.name: set() for row in kept}
+    for row in kept:
+        splits[row.contender.name].add(row.split.name)
+    assert set(splits) == {
+        "linear",
+        "lightgbm",
+        "discriminant",
+        "kernel-ridge",
+        "forest",
+        "ensemble",
+    }
+    assert all(own == admitted for own in splits.values())
+    assert all(set(row.left_out) == {"mlp", "forest", "svm"} for row in kept if row.members)
+
+
+def test_with_no_time_all_is_skipped_and_nothing_fails(tmp_path):
+    done = in_process("run", "digits", "--budget", "0.1s", "--out", tmp_path)
+    assert "to keep to the budget of 0.1s" in done.stderr
+    assert set(RunFolder(tmp_path).tables()["results"]["status"].to_pylist()) == {"skipped"}
+    assert "no method finished within the budget" in (tmp_path / "report.html").read_text()
+    assert (
+        "no finished result" in in_process("export", tmp_path, "--out", "x.model", expect=2).stderr
+    )
+
+
+@pytest.fixture
+def gate(shared_ray, tmp_path, monkeypatch):
+    """What can finish is stored by the tests beforehand, so they hold on a machine of any speed."""
+    monkeypatch.setattr("chainforest.running.execution.SHORTEST_WORK", 0)
+    monkeypatch.setattr(budgeting, "CLOSING_SECONDS", 600)
+    (path := tmp_path / "gate").touch()
+    return path
+
+
+def test_a_method_that_never_ends_is_skipped_and_more_time_goes_on(gate, tmp_path):
+    slow, out = ("slow", Waiting(str(gate), 0.1)), tmp_path / "run"
+    methods = [slow, {"method": "ensemble", "members": ["discriminant", "slow"]}]
+    chainforest.run(small(), out, folds=2, methods=[{**methods[1], "members": ["discriminant"]}])
+    before = {path: path.stat().st_mtime_ns for path in out.glob("store/fits/*")}
+
+    results = chainforest.run(small(), out, folds=2, methods=methods, budget=603).results
+    assert results["status"].tolist() == ["skipped", "ok", "ok"] * 2
+    assert "did not fit the budget of 603s" in results["error"][0]
+    assert results["note"][2] == "slow is left out: it did not fit the budget"
+
+    gate.unlink()
+    results = chainforest.run(small(), out, folds=2, methods=methods, budget="1h").results
+    assert set(results["status"]) == {"ok"}
+    assert all(path.stat().st_mtime_ns == written for path, written in before.items())
+    unhurried = chainforest.run(small(), out, folds=2, methods=methods).results
+    assert unhurried["key"].tolist() == results["key"].tolist()
+
+
+def test_all_methods_get_the_trials_that_all_could_finish(gate, tmp_path, capsys):
+    slow = {"method": Waiting(str(gate)), "name": "slow", "space": {"var_smoothing": [0.1]}}
+    options = {"methods": [slow, "discriminant"], "holdout": 0.3, "out": tmp_path / "run"}
+    chainforest.run(small(), **options)
+    run = chainforest.run(small(), trials=2, budget=605, **options)
+    assert (set(run.results["status"]), len(run.trials)) == ({"ok"}, 0)
+    assert "allowed 0 of the 2 trials" in capsys.readouterr().err
+    gate.unlink()
+    run = chainforest.run(small(), trials=2, budget="1h", **options)
+    assert run.trials.groupby("method").size().tolist() == [2, 2]
