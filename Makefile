@@ -5,13 +5,17 @@ SANDBOX ?=
 # How many processes run the tests.
 WORKERS ?= 2
 
-.PHONY: demo test test-newest test-oldest lint install
+.PHONY: demo test test-newest test-oldest pytest lint install
 
 demo: .venv/.installed
 	$(SANDBOX) $(BIN)/chainforest run demo
 
+# Side by side, since mypy alone would leave a core idle for most of a minute.
+test: .venv/.installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
 # The tests start a few hundred processes, each of which would compile our modules anew.
-test: lint
+pytest: .venv/.installed-dev
 	$(BIN)/python -m compileall -q chainforest cluster rbcc reports stacking tuning
 	$(SANDBOX) $(BIN)/pytest --numprocesses $(WORKERS)
 
