@@ -20,8 +20,13 @@ TASK = ["dataset", "method", "split", "repeat"]
 
 def environment(**changes):
     """Without the settings by which a sandbox would do the product's job of keeping Ray quiet."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    return {**kept, "PYTHONPATH": str(ROOT), **{name: str(v) for name, v in changes.items()}}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("RAY_") or name == "RAY_worker_niceness"
+    }
+    kept["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "tests/startup")])
+    return {**kept, **{name: str(v) for name, v in changes.items()}}
 
 
 def chainforest(*arguments, cwd=None, env=None, expect=0):

@@ -8,6 +8,12 @@ from cluster.session import connected
 
 # Each pytest worker has one core. Set before NumPy and torch load, which read it once.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# At Ray's niceness of 15, workers starve beside the other tests.
+os.environ.setdefault("RAY_worker_niceness", "0")
+# For its sitecustomize.py, in every process that the tests start.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")])
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -17,9 +23,10 @@ LONGEST_FIRST = (
     "test_cluster_runs.py",
     "test_docs.py",
     "test_local_run.py",
-    "test_multi_label_contract.py",
     "test_multi_class_contract.py",
     "test_failures.py",
+    "test_multi_label_contract.py",
+    "test_notebook.py",
     "test_models.py",
 )
 
@@ -38,9 +45,19 @@ def shared_ray():
 
     It stays up for the session, so a test of how Ray starts or ends needs a process of its own
     (see tests/commands.py). Its workers stay in the checkout's folder: give them absolute paths.
+    They serve one run after another, unless a test takes `new_workers`.
     """
     with connected(None, 2):
-        yield
+        from tests.workers import kept_workers  # imports Ray, which most tests do not need
+
+        with kept_workers() as kept:
+            yield kept
+
+
+@pytest.fixture
+def new_workers(shared_ray):
+    """For a test of limits on time or memory, in which a worker's earlier imports would count."""
+    shared_ray.clear()  # Ray ends an actor that nothing refers to
 
 
 @pytest.hookimpl(tryfirst=True)

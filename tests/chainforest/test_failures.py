@@ -7,7 +7,7 @@ import pytest
 from chainforest.builtin_data import digits
 from tests.commands import ROOT, as_frame, in_process, table, working_in
 
-pytestmark = pytest.mark.usefixtures("shared_ray")
+pytestmark = pytest.mark.usefixtures("new_workers")
 
 RUN = "runs/study"
 ERRORS = {
