@@ -17,14 +17,17 @@ import psutil
 from tests.commands import environment
 
 # The setting that keeps Ray on loopback also makes its command line refuse to join a head.
+# No test needs an autoscaler, forwarded logs or Ray Client, whose processes each import and poll.
 RAY = [
     sys.executable,
     "-c",
     """
-from ray._private import ray_constants, services
+from ray._private import node, ray_constants, services
 from ray.scripts.scripts import main
 ray_constants.ENABLE_RAY_CLUSTER = True
 services.get_node_ip_address = lambda *_, **__: "127.0.0.1"
+for unneeded in ("start_monitor", "start_log_monitor", "start_ray_client_server"):
+    setattr(node.Node, unneeded, lambda *_, **__: None)
 main()
 """,
 ]
@@ -66,6 +69,8 @@ def two_nodes():
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0,
             RAY_USAGE_STATS_ENABLED=0,
             RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9/",
+            RAY_enable_metrics_collection=0,
+            RAY_health_check_period_ms=300,  # at the default, a killed node is missed after 15 s
             AWS_EC2_METADATA_DISABLED="true",
             AWS_ACCESS_KEY_ID="test",
             AWS_SECRET_ACCESS_KEY="test",

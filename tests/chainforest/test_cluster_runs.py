@@ -1,5 +1,6 @@
 """Jobs, GPUs and faults on a head and a worker node. The tests share one cluster."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from moto.server import ThreadedMotoServer
 
 from chainforest.builtin_data import known_dag
 from reports.store.folder import RunFolder
+from reports.store.schemas import PLANNED
 from tests.commands import (
     COMMAND,
     ROOT,
@@ -166,7 +168,8 @@ def test_a_job_writes_to_s3(cluster, work, undisturbed, monkeypatch):
     try:
         boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}").create_bucket(Bucket="runs")
         uri = f"s3://runs/study?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
-        submit(cluster, work, "study.toml", "--methods", "forest,tree", "--out", uri)
+        arguments = ["study.toml", "--methods", "forest,tree", "--workers", 1, "--out", uri]
+        submit(cluster, work, *arguments)
         stored = RunFolder(uri).tables("results")["results"].to_pandas()
         expected = table(undisturbed).query("method in ['forest', 'tree']")
         assert set(zip(stored["key"], stored["accuracy"], strict=True)) == set(
@@ -198,8 +201,23 @@ def test_more_than_the_cluster_has_is_an_error(cluster, work):
     assert "needs 3 CPUs, but the cluster has 2" in refused.stderr
 
 
+def with_only_rbccs_search(run, out):
+    """`run` as if it had been killed with only rbcc's DAGs and trials stored."""
+    shutil.copytree(run / "store/dags", out / "store/dags")
+    (out / "store/trials").mkdir()
+    for path in run.glob("store/trials/*.parquet"):
+        if '"dag"' in pd.read_parquet(path)["params"][0]:
+            shutil.copy(path, out / "store/trials")
+    for name in PLANNED:
+        shutil.copy(run / f"{name}.parquet", out)
+    manifest = {**RunFolder(run).manifest(), "gathered": False}
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    return out
+
+
 def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undisturbed):
-    out, drivers = work.runs / "disturbed", []
+    # The traps strike only trees, and rbcc's search would load torch in four more workers.
+    out, drivers = with_only_rbccs_search(undisturbed, work.runs / "disturbed"), []
 
     def start(*arguments, env=cluster.env):
         command = [*COMMAND, "run", "cpu.toml", "--out", str(out), *arguments]
@@ -223,6 +241,7 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
     def stored_trials():
         return {path: path.stat().st_mtime_ns for path in out.glob("store/trials/*.parquet")}
 
+    assert len(stored_trials()) == 8
     try:
         # A local driver is killed in mid-search, after one of its pool's actors.
         set_traps(FIT_ROWS, TRIAL_ROWS)
@@ -233,7 +252,8 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
         with working_in(work.folder):
             second = in_process("run", "cpu.toml", "--out", out, expect=2)
         assert "Another run is writing" in second.stderr
-        finished = wait_until(stored_trials)
+        wait_until(lambda: len(stored_trials()) > 8)
+        finished = stored_trials()
         family = psutil.Process(driver.pid).children(recursive=True)
         driver.kill()
         driver.wait()
