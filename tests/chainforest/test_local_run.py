@@ -78,11 +78,14 @@ def watched(tmp_path_factory):
 
 
 def look_at(driver, seen):
-    for process in [driver, *driver.children(recursive=True)]:
-        seen.processes.add(process)
-        seen.titles.add(" ".join(process.cmdline()))
-        for link in process.net_connections():
+    family = {process.pid: process for process in [driver, *driver.children(recursive=True)]}
+    seen.processes.update(family.values())
+    # Asked for each process in turn, psutil would read the machine's table of sockets each time.
+    for link in psutil.net_connections():
+        if link.pid in family:
             seen.addresses |= {end.ip for end in (link.laddr, link.raddr) if end}
+    for process in family.values():
+        seen.titles.add(" ".join(process.cmdline()))
 
 
 def test_it_goes_through_dag_actors_tune_and_the_pool(watched):

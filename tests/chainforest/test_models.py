@@ -126,7 +126,7 @@ def test_a_run_of_format_1_opens_whole(tmp_path):
     for found in (tables, gathered):
         found["results"] = found["results"].drop_columns("libraries")
     assert gathered == tables
-    commands.chainforest("report", run)
+    commands.in_process("report", run)
     assert "cascade-log" in (run / "report.html").read_text()
 
 

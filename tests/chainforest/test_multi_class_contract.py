@@ -86,10 +86,13 @@ def test_sparse_and_dense_inputs_agree(model, padding):
 
 def test_a_million_sparse_columns_are_never_made_dense(model, monkeypatch):
     monkeypatch.setattr(members, "MOST_CENTRES", 100)  # dense, even these would break the bound
-    X = sparse.random_array((10_000, 1_000_000), density=5e-6, dtype=np.float32, rng=0).tocsr()
-    y = (np.arange(10_000) < 30).astype(int)
+    # An SVM's kernel grows with the square of the rows, so it gets as many values in fewer.
+    is_svm = getattr(model, "meta", "") == "svm"
+    rows = 2500 if is_svm else 10_000
+    X = sparse.random_array((rows, 1_000_000), density=0.05 / rows, dtype=np.float32, rng=0).tocsr()
+    y = (np.arange(rows) < 30).astype(int)
     model = shrunk(model, {"n_estimators": 2, "max_depth": 2, "epochs": 1, "C": 1e-4})
-    svm_kernel = 8 * len(y) ** 2 * (getattr(model, "meta", "") == "svm")
+    svm_kernel = 8 * rows**2 * is_svm
     assert peak_bytes(lambda: model.fit(X, y).predict(X[:500])) < 300e6 + svm_kernel
 
 

@@ -46,7 +46,9 @@ TOO_STRICT = {"check_classifiers_multilabel_output_format_predict_proba", "check
 
 
 @pytest.fixture(params=[m for m in METHODS if m.kind == "multi-label"], ids=lambda m: m.name)
-def model(request):
+def model(request, monkeypatch):
+    # Each of hundreds of fits would climb to its DAG 21 times. test_structure.py covers that.
+    monkeypatch.setattr("rbcc.structure.learners.RESTARTS", 1)
     return quick(request.param, SMALL)
 
 
