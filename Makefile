@@ -5,13 +5,17 @@ SANDBOX ?=
 # How many processes run the tests.
 WORKERS ?= 2
 
-.PHONY: demo test test-newest test-oldest lint install
+.PHONY: demo test test-newest test-oldest pytest lint install
 
 demo: .venv/.installed
 	$(SANDBOX) $(BIN)/chainforest run demo
 
+# Side by side, since mypy alone would leave a core idle for most of a minute.
+test: .venv/.installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
 # The tests start a few hundred processes, each of which would compile our modules anew.
-test: lint
+pytest: .venv/.installed-dev
 	$(BIN)/python -m compileall -q chainforest cluster rbcc reports stacking tuning
 	$(SANDBOX) $(BIN)/pytest --numprocesses $(WORKERS)
 
@@ -50,7 +54,7 @@ RESOLUTION_oldest := lowest-direct
 test-newest test-oldest: test-%:
 	$(NEWEST_PYTHON) -m venv --clear $(RANGE_VENV)
 	$(RANGE_VENV)/bin/python -m pip install --quiet uv
-	$(RANGE_VENV)/bin/python -m uv pip compile --quiet pyproject.toml --extra voc \
+	$(RANGE_VENV)/bin/python -m uv pip compile --quiet pyproject.toml --extra embeddings --extra voc \
 		--resolution $(RESOLUTION_$*) --only-binary :all: --output-file $(RANGE_VENV)/libraries.txt
 	$(RANGE_VENV)/bin/python -m uv pip install --quiet --compile-bytecode \
 		--constraint $(RANGE_VENV)/libraries.txt \
