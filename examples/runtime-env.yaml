@@ -12,7 +12,7 @@ pip:
   - markupsafe>=2.1
   - matplotlib>=3.9
   - networkx>=3.2
-  - numpy>=2.1,<3
+  - numpy>=2.0.1,<3
   - openpyxl>=3.1,<4
   - optuna>=5.1,<6
   - pandas>=3.0,<4

@@ -12,6 +12,9 @@ INSTALLED = [method for method in METHODS if not method.extra or find_spec(metho
 QUICK = {
     "linear": {"C": 1.0},
     "svm": {"C": 2.0, "gamma_factor": 1.0},
+    "kernel-ridge": {"gamma": 1.0, "alpha": 0.3},
+    "discriminant": {"pooling": 1.0},
+    "mlp": {"hidden_size": 16, "learning_rate": 0.02, "max_steps": 60, "n_networks": 1},
     "catboost": {"learning_rate": 0.5, "max_depth": 3, "folds": 0},
     "lightgbm": {"learning_rate": 0.5, "extra_trees": False},
 }

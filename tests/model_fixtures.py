@@ -3,6 +3,7 @@ tests/fixtures lacks for the current format, and never touches one that is there
 """
 
 import json
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 import chainforest
 from chainforest.data import FORMS, Encoder
-from chainforest.methods import METHODS, find_method
+from chainforest.methods import ENSEMBLES, METHODS, find_method
 from chainforest.models.archive import FORMAT_VERSION, save_model
 from chainforest.models.model import Model
 from reports.analysis.decisions import RULES
@@ -25,9 +26,11 @@ SMALL = {
     "n_estimators": 4,
     "folds": 2,
     "max_layers": 2,
+    "max_steps": 40,
 }
 # These keep other arrays when most of their input is zeros.
 WITH_SPARSE_FORM = ("powerset-svm", "powerset-et", "relevance-rf", "cascade-log", "blend", "svm")
+WITH_SPARSE_FORM += ("kernel-ridge",)
 NEW_MESSAGES = [
     {"message": "My CARD was stolen, with its PIN", "amount": 2.5, "branch": "north"},
     {"message": "Is a new loan possible?", "amount": None, "branch": "west"},
@@ -87,6 +90,16 @@ def fitted_model(name, estimator, data, form="dense"):
     return Model(name, data.kind, data.labels, data.target, encoder, estimator, data.conventions)
 
 
+def small_ensemble(method, data, path):
+    """An ensemble is made by a run, so this starts Ray."""
+    members = [find_method(name, method.kind) for name in method.members]
+    methods = [{"method": own.name, "params": small_params(own)} for own in members]
+    methods.append({"method": method.name, "params": {"prune": False}})
+    with tempfile.TemporaryDirectory() as out:
+        run = chainforest.run(data, out, methods=methods, holdout=0.2, workers=1)
+        return chainforest.export(run, path, method=method.name)
+
+
 def write_missing(folder):
     table = user_table().assign(shop=[f"shop {row % 40}" for row in range(90)])
     rows, recorded = folder / "rows.csv", folder / "expected.json"
@@ -107,6 +120,13 @@ def write_missing(folder):
                 save_model(model, path, {})
                 found = model.predict_proba(rows).astype(float).round(6)
                 expected[path.name] = found.to_dict("list")
+    for method in ENSEMBLES:
+        y = table["kind"] if method.kind == "multi-class" else table[["a_b&c", "$x$"]]
+        if not (path := folder / f"{method.kind}-{method.name}.model").exists():
+            model = small_ensemble(
+                method, chainforest.load_dataset(table[["size", "colour"]], y), path
+            )
+            expected[path.name] = model.predict_proba(rows).astype(float).round(6).to_dict("list")
     lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in expected.items())
     recorded.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

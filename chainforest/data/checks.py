@@ -162,7 +162,7 @@ def _row_hashes(matrix: np.ndarray | sparse.csr_array, rng: np.random.Generator)
     weights = np.frombuffer(rng.bytes(8 * matrix.shape[1]), dtype=np.uint64) | 1
     if not isinstance(matrix, np.ndarray):
         terms = matrix.data.view(np.uint32) * weights[matrix.indices]
-        return np.diff(np.cumulative_sum(terms, include_initial=True)[matrix.indptr])
+        return np.diff(np.insert(np.cumsum(terms), 0, 0)[matrix.indptr])
     return np.einsum("ij,j->i", matrix.view(f"u{matrix.itemsize}"), weights)
 
 

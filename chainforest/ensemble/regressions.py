@@ -9,7 +9,8 @@ MOST_STEPS, MOST_HALVINGS = 30, 20
 LEAST_GAIN = 1e-3  # of a summed log loss
 
 # From (problems, d) weights to each problem's loss, and a function for its gradient and Hessian.
-Loss = Callable[[np.ndarray], tuple[np.ndarray, Callable[[], tuple[np.ndarray, np.ndarray]]]]
+Slopes = Callable[[], tuple[np.ndarray, np.ndarray]]
+Loss = Callable[[np.ndarray], tuple[np.ndarray, Slopes]]
 
 
 def choice_weights(
@@ -27,7 +28,7 @@ def choice_weights(
     shaped = flat.reshape(features.shape)
     wanted = shaped[rows, chosen].sum(axis=0)
 
-    def loss(weights: np.ndarray) -> tuple[np.ndarray, Callable[[], tuple[np.ndarray, ...]]]:
+    def loss(weights: np.ndarray) -> tuple[np.ndarray, Slopes]:
         logs = log_softmax((flat @ weights[0]).reshape(features.shape[:2]) + offsets, axis=1)
 
         def slopes() -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +54,7 @@ def logistic_weights(
     `features` is (problems, rows, d), `y` is (problems, rows), and the result (problems, d).
     """
 
-    def loss(weights: np.ndarray) -> tuple[np.ndarray, Callable[[], tuple[np.ndarray, ...]]]:
+    def loss(weights: np.ndarray) -> tuple[np.ndarray, Slopes]:
         logits = (features @ weights[:, :, None].astype(features.dtype))[:, :, 0] + offsets
 
         def slopes() -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +68,7 @@ def logistic_weights(
 
 
 def _minimised(loss: Loss, usual: np.ndarray, penalty: np.ndarray) -> np.ndarray:
-    def penalised(weights: np.ndarray) -> tuple[np.ndarray, Callable[[], tuple[np.ndarray, ...]]]:
+    def penalised(weights: np.ndarray) -> tuple[np.ndarray, Slopes]:
         values, slopes = loss(weights)
         return values + np.square(weights - usual) @ penalty, slopes
 

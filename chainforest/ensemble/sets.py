@@ -61,20 +61,22 @@ class Candidates:
         best = np.argsort(-suiting, axis=1, kind="stable")[:, :BEST_SEEN]
         ranked = [own for own in opinions.label_sets if own]
         parts = [own.sets.toarray().reshape(n_rows, -1, n_labels) for own in ranked]
-        is_real = [own.probabilities > 0 for own in ranked]
+        masks = [own.probabilities > 0 for own in ranked]
         if further is not None:
-            parts, is_real = [*parts, further], [*is_real, np.ones(further.shape[:2], bool)]
+            parts, masks = [*parts, further], [*masks, np.ones(further.shape[:2], bool)]
         sets = np.concatenate([*parts, known[best]], axis=1)
-        is_real = np.hstack([*is_real, np.take_along_axis(counts, best, axis=1) > 0])
+        is_real = np.hstack([*masks, np.take_along_axis(counts, best, axis=1) > 0])
         codes = _codes(sets)
         is_same = codes[:, :, None] == codes[:, None, :]
         is_real &= ~(np.tril(is_same, -1) & is_real[:, None, :]).any(axis=2)
 
-        terms, start = [], 0
+        terms: list[np.ndarray] = []
+        start = 0
         for member in ranked:
             stop = start + member.probabilities.shape[1]
             found = (is_same[:, :, start:stop] * member.probabilities[:, None]).sum(axis=2)
-            terms, start = [*terms, np.log(found + FLOOR)], stop
+            terms.append(np.log(found + FLOOR))
+            start = stop
         odds = np.concatenate([logits[:, :, None], log_odds(opinions.probabilities)], axis=2)
         terms += list((sets @ odds).transpose(2, 0, 1))
         order = np.argsort(known_codes)

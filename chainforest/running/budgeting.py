@@ -31,11 +31,11 @@ def closing_seconds(plan: Plan, deadline: Deadline) -> float:
     tasks = [task for task in plan if isinstance(task, Task)]
     seconds = PER_DATASET * len({task.rows.data.name for task in tasks})
     for task in tasks:
-        cells = len(task.rows.held) * task.rows.target.size
-        own = PER_TASK + PER_ROW * len(task.rows.held) + PER_CELL * cells
+        rows, target = len(task.rows.held), task.rows.target
+        own = PER_TASK + rows * (PER_ROW + PER_CELL * target.size)
         if task.members:
             learned = sum(len(fold.held) for fold in task.folds)
-            own += costs.combining(learned, len(task.rows.held), *vars(task.rows.target).values())
+            own += costs.combining(learned, rows, target.size, target.is_multi_label)
         seconds += own if (task.estimate or 0) < deadline.seconds else 0
     return CLOSING_SECONDS + min(seconds, deadline.seconds / 4)
 
@@ -55,7 +55,7 @@ class Outcome:
 
     def is_whole(self, plan: Plan) -> bool:
         tasks = (task for task in plan if isinstance(task, Task))
-        return all(self.has(own) for task in tasks for own in foldings(task) or [task])
+        return all(all(map(self.has, foldings(t))) if t.members else self.has(t) for t in tasks)
 
 
 def cut(plan: Plan, outcome: Outcome, schedule: Schedule) -> Plan:

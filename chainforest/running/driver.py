@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import compress
 from operator import not_
@@ -70,7 +70,7 @@ class Driver:
         contenders = (own.contender for task in self.tasks for own in task.members or [task])
         for module in {module for contender in contenders for module in contender.own_modules}:
             ray.cloudpickle.register_pickle_by_value(module)
-        with self.progress, suppress(TimeoutError if self.deadline else ()):
+        with self.progress, suppress(TimeoutError) if self.deadline else nullcontext():
             complete(self._on_pool([own for own in self.work if not own.is_tuned], schedule))
             for wave in self._waves():
                 complete(self._on_pool(self._search(wave)))

@@ -1,8 +1,6 @@
 """Carry out a plan in a run folder: whatever is missing or failed, then the tables."""
 
-import json
 import sys
-from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -20,15 +18,14 @@ from chainforest.running.budgeting import (
     trial_counts,
 )
 from chainforest.running.driver import Driver
-from chainforest.running.format_1 import has_format_1_result
+from chainforest.running.notices import costly_skips, late_skips, overview
 from chainforest.running.plan import plan_tasks
 from chainforest.running.plan_tables import description, planned_tables
 from chainforest.running.schedule import Schedule
 from chainforest.running.settling import settle, settle_ensemble, with_stored_costly
 from chainforest.running.stored_data import store_dataset
-from chainforest.running.tasks import Skipped, Task
+from chainforest.running.tasks import Task
 from chainforest.sources import Source
-from chainforest.versions import library_versions
 from cluster.session import connected, is_temporary_in_job
 from reports.store.folder import RunFolder
 
@@ -49,7 +46,7 @@ def execute(
         run = _Execution(experiment, sources, folder, address, quiet, stack, Outcome(folder))
         plan = with_stored_costly(folder, plan)
         to_do, done = run.unsettled(plan)
-        run.say(*_skips(plan), *_overview(folder, to_do, done))
+        run.say(*costly_skips(plan), *overview(folder, to_do, done))
         if deadline and to_do:
             run.within(deadline, plan)
         else:
@@ -119,7 +116,7 @@ class _Execution:
             plan, reached = tuned, count
         plan = self._with_ensembles(plan, deadline)
         self._begin(plan)
-        self.say(*_late(plan, deadline))
+        self.say(*late_skips(plan, deadline))
 
     def _with_ensembles(self, plan: Plan, deadline: Deadline) -> Plan:
         unfinished = set()
@@ -152,51 +149,3 @@ def refuse_temporary_folder(folder: RunFolder) -> None:
             f"{folder.location.shown} is inside Ray's temporary copy of the working folder, which "
             "is deleted after the job. Give --out an absolute path or a URI such as s3://."
         )
-
-
-def _skips(plan: Plan) -> Iterable[str]:
-    costly = (task for task in plan if isinstance(task, Skipped) and task.costly)
-    return dict.fromkeys(f"Skipped: {t.method} on {t.goal.data.name}: {t.reason}." for t in costly)
-
-
-def _late(plan: Plan, deadline: Deadline) -> Iterator[str]:
-    ran = {task.group for task in plan if isinstance(task, Task)}
-    by_dataset: dict[str, dict[str, None]] = {}
-    for row in (row for row in plan if isinstance(row, Skipped) and row.is_late):
-        name, repeat = row.goal.data.name, f" of repeat {row.split.repeat}" * bool(row.split.repeat)
-        what = f"split {row.split.name}{repeat}" if (name, row.method) in ran else row.method
-        by_dataset.setdefault(name, {})[what] = None
-    for name, left_out in by_dataset.items():
-        yield (
-            f"Skipped on {name}, to keep to {deadline}: {', '.join(left_out)}. "
-            "Run again with more time to go on."
-        )
-
-
-def _overview(folder: RunFolder, to_do: list[Task], done: list[dict[str, Any]]) -> Iterator[str]:
-    yield f"{len(to_do)} tasks to run" + f", {len(done)} done before" * bool(done)
-    if refits := [t for t in to_do if t.needs_ranking and has_format_1_result(folder, t)]:
-        names = ", ".join(dict.fromkeys(task.contender.name for task in refits))
-        yield (
-            f"Note: refitting {names}. The stored results are of run folder format 1, which kept "
-            f"no probabilities, and {refits[0].goal.metric.name} needs them."
-            + " With --no-decision-rules they stay as they are."
-            * bool(refits[0].rule)
-        )
-    if folder.damaged:
-        yield (
-            f"Warning: {len(folder.damaged)} of the stored pieces, such as {min(folder.damaged)}, "
-            "are damaged. They are made again."
-        )
-    yield from _other_versions({facts["libraries"] for facts in done})
-
-
-def _other_versions(stored: Iterable[str | None]) -> Iterator[str]:
-    versions = library_versions()
-    used = {pair for text in filter(None, stored) for pair in json.loads(text).items() if pair[1]}
-    for library, before in sorted(used):
-        if versions.get(library) not in (None, before):
-            yield (
-                f"Warning: stored results come from {library} {before}, and this is "
-                f"{versions[library]}. Use a new --out to compute them all again."
-            )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 
 from chainforest.budget import Deadline
 from chainforest.running.tasks import Folding, Task
@@ -19,89 +19,94 @@ def split_of(task: Task) -> SplitName:
     return task.rows.data.name, task.split.name, task.split.repeat
 
 
-@dataclass(eq=False)
 class Schedule:
     """The leading methods go first, split by split. The rest follow, on the splits that those got.
 
     `tasks` are all those of the plan, finished or not. `splits` collects the admitted ones.
     """
 
-    tasks: Sequence[Task]
-    deadline: Deadline
-    splits: set[SplitName] = field(default_factory=set)
+    def __init__(self, tasks: Sequence[Task], deadline: Deadline) -> None:
+        self.tasks, self.deadline = tasks, deadline
+        by_dataset: dict[str, list[Task]] = defaultdict(list)
+        for task in tasks:
+            by_dataset[task.rows.data.name].append(task)
+        self._planned = {
+            name: [*dict.fromkeys(map(split_of, own))] for name, own in by_dataset.items()
+        }
+        self._ordered = {name: _in_order(own) for name, own in by_dataset.items()}
+        self._methods: dict[str, list[str]] = defaultdict(list)
+        self.splits = {own[0] for own in self._planned.values()}
 
     def leading(self, dataset: str) -> list[str]:
         """The cheap and strong methods. If the run has none, the one that would come next."""
-        ordered = self._ordered(dataset)
-        first = [task.contender.name for task in ordered if task.contender.method.leads]
-        rest = [task.contender.name for task in ordered if not task.contender.method.leads]
-        return first + rest[: not set(first) - {"majority"}]
+        first = [t.contender.name for t in self._ordered[dataset] if t.contender.method.leads]
+        rest = [t.contender.name for t in self._ordered[dataset] if not t.contender.method.leads]
+        return first if set(first) - {"majority"} else first + rest[:1]
 
     def admitted(self, work: list[Work], workers: int, finished: Container[str]) -> Iterator[Work]:
         """Each is judged when it is asked for, against what was started and has not `finished`."""
-        waiting: dict[tuple[SplitName, str], list[Work]] = defaultdict(list)
+        queue = _Queue(work, workers, finished, self.deadline)
+        in_turn = list(filter(None, chain(*zip_longest(*self._ordered.values()))))
+        for task in in_turn:
+            if task.contender.name in self.leading(task.rows.data.name):
+                yield from self._method(queue, task, FOR_A_METHOD)
+        yield from self._further_splits(queue, self.splits, FOR_A_SPLIT)
+        for share in (FOR_A_METHOD, LAST_TRY):
+            for task in in_turn:
+                yield from self._method(queue, task, share)
+        # These count only if every method finishes them, so they stay out of `splits`.
+        yield from self._further_splits(queue, set(self.splits), LAST_TRY)
+
+    def _method(self, queue: "_Queue", task: Task, share: float) -> list[Work]:
+        dataset, name = task.group
+        places = [(split, name) for split in self._planned[dataset] if split in self.splits]
+        if name in self._methods[dataset] or (found := queue.take(places, share)) is None:
+            return []
+        self._methods[dataset].append(name)
+        return found
+
+    def _further_splits(
+        self, queue: "_Queue", into: set[SplitName], share: float
+    ) -> Iterator[Work]:
+        for split in filter(None, chain(*zip_longest(*self._planned.values()))):
+            places = [(split, name) for name in self._methods[split[0]]]
+            if places and split not in into and (found := queue.take(places, share)) is not None:
+                into.add(split)
+                yield from found
+
+
+class _Queue:
+    def __init__(
+        self, work: list[Work], workers: int, finished: Container[str], deadline: Deadline
+    ) -> None:
+        self.workers, self.finished, self.deadline = workers, finished, deadline
+        self.started: list[Work] = []
+        self.waiting: dict[tuple[SplitName, str], list[Work]] = defaultdict(list)
         for own in sorted(work, key=lambda own: isinstance(own, Folding)):
             task = own.member if isinstance(own, Folding) else own
-            waiting[split_of(task), task.contender.name].append(own)
-        started: list[Work] = []
+            self.waiting[split_of(task), task.contender.name].append(own)
 
-        def admit(places: list[tuple[SplitName, str]], share: float) -> list[Work] | None:
-            wanted = [own for place in places for own in waiting[place]]
-            started[:] = [own for own in started if own.key not in finished]
-            ahead = 0 if share == LAST_TRY else sum(sum(own.estimates) for own in started) / 2
-            fits = [share * seconds for own in wanted for seconds in own.estimates]
-            if fits and max(*fits, (ahead + sum(fits)) / workers) > self.deadline.left:
-                return None
-            started.extend(wanted)
-            for place in places:
-                del waiting[place]
-            return wanted
+    def take(self, places: list[tuple[SplitName, str]], share: float) -> list[Work] | None:
+        """The work of these splits and methods, or None if `share` of it is more than fits."""
+        wanted = [own for place in places for own in self.waiting[place]]
+        self.started = [own for own in self.started if own.key not in self.finished]
+        # On average, half of what has started is still to do.
+        ahead = 0 if share == LAST_TRY else sum(sum(own.estimates) for own in self.started) / 2
+        fits = [share * seconds for own in wanted for seconds in own.estimates]
+        if fits and max(*fits, (ahead + sum(fits)) / self.workers) > self.deadline.left:
+            return None
+        self.started += wanted
+        for place in places:
+            del self.waiting[place]
+        return wanted
 
-        splits: dict[str, list[SplitName]] = defaultdict(list)
-        for split in dict.fromkeys(map(split_of, self.tasks)):
-            splits[split[0]].append(split)
-        methods: dict[str, list[str]] = {dataset: [] for dataset in splits}
-        leading = {dataset: self.leading(dataset) for dataset in splits}
 
-        def add_method(dataset: str, name: str, share: float) -> list[Work]:
-            places = [(split, name) for split in splits[dataset] if split in self.splits]
-            if name in methods[dataset] or (found := admit(places, share)) is None:
-                return []
-            methods[dataset].append(name)
-            return found
+def _in_order(tasks: list[Task]) -> list[Task]:
+    """A task of each method. Those with no estimate are the user's own, and so are wanted."""
+    members = {member.contender.name for task in tasks for member in task.members}
 
-        def add_splits(share: float, into: set[SplitName]) -> Iterator[Work]:
-            for place in range(1, max(map(len, splits.values()))):
-                for dataset, own in splits.items():
-                    if place < len(own) and own[place] not in into and own[place - 1] in into:
-                        found = admit([(own[place], name) for name in methods[dataset]], share)
-                        if found is not None:
-                            into.add(own[place])
-                            yield from found
+    def place(task: Task) -> tuple[int, float]:
+        rank = 0 if task.contender.method.leads else 1 if task.contender.name in members else 2
+        return rank, task.estimate or 0
 
-        self.splits |= {own[0] for own in splits.values()}
-        order = sorted(
-            (place, number, dataset, task.contender.name)
-            for number, dataset in enumerate(splits)
-            for place, task in enumerate(self._ordered(dataset))
-        )
-        for *_, dataset, name in order:
-            if name in leading[dataset]:
-                yield from add_method(dataset, name, FOR_A_METHOD)
-        yield from add_splits(FOR_A_SPLIT, self.splits)
-        for share in (FOR_A_METHOD, LAST_TRY):
-            for *_, dataset, name in order:
-                yield from add_method(dataset, name, share)
-        yield from add_splits(LAST_TRY, set(self.splits))
-
-    def _ordered(self, dataset: str) -> list[Task]:
-        """A task of each method. Those with no estimate are the user's own, and so are wanted."""
-        own = [task for task in self.tasks if task.rows.data.name == dataset]
-        members = {member.contender.name for task in own for member in task.members}
-        return sorted(
-            {task.contender.name: task for task in own if not task.members}.values(),
-            key=lambda task: (
-                0 if task.contender.method.leads else 1 if task.contender.name in members else 2,
-                task.estimate or 0,
-            ),
-        )
+    return sorted({t.contender.name: t for t in tasks if not t.members}.values(), key=place)

@@ -16,7 +16,8 @@ from chainforest.standard.scaling import ColumnScaler
 from chainforest.standard.validation import LEAST_GAIN, Fold, seed_of, stratified_folds
 from stacking.base import COUNT, POSITIVE, MultiClassClassifier
 
-STEPS_BETWEEN_CHECKS, PATIENCE = 40, 5
+FEWEST_STEPS, MOST_STEPS = 10, 160  # between two checks of the held-out loss
+PATIENCE = 5  # checks without a gain
 FEW_ROWS, MOST_HELD_ROWS = 400, 5000
 SOFT_BOUND = 3.0  # in standard deviations
 
@@ -96,9 +97,7 @@ class MLPClassifier(MultiClassClassifier):
         (train, held), random = fold, np.random.default_rng(seed)
         batch = int(np.clip(len(train) // 16, 32, 256))
         # A small table is learned within a few steps, and a large one needs many to show a gain.
-        steps = int(
-            np.clip(len(train) // batch, STEPS_BETWEEN_CHECKS / 4, 4 * STEPS_BETWEEN_CHECKS)
-        )
+        steps = int(np.clip(len(train) // batch, FEWEST_STEPS, MOST_STEPS))
         learner = neural_network.MLPClassifier(
             (self.hidden_size, max(self.hidden_size // 2, 1)),
             alpha=self.alpha,
