@@ -18,6 +18,7 @@ from chainforest.data.options import as_list, read_options
 from chainforest.errors import InputError
 from chainforest.estimator_objects import method_tables
 from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
+from chainforest.methods import ENSEMBLES
 
 DATA_OPTIONS = ("test", "labels", "target", "drop", "groups")
 SECTION_OF = {"trials": "tuning", "workers": "resources", "time_limit": "resources"}
@@ -166,10 +167,19 @@ def _select_methods(content: dict[str, Any], wanted: Any) -> None:
     defined = {entry.get("name", entry["method"]): entry for entry in entries}
     wanted = [name for name in as_list(wanted) if name] if isinstance(wanted, str) else wanted
     content["methods"] = [defined.get(m, m) if isinstance(m, str) else m for m in wanted]
+    members = [name for entry in content["methods"] for name in _members(entry)]
+    content["methods"] += [e for n, e in defined.items() if n in members and n not in wanted]
     names = [m if isinstance(m, str) else m.get("name", m.get("method")) for m in wanted]
     for entry in content["datasets"]:
         if "methods" in entry:
             entry["methods"] = [n for n in names if n in entry["methods"] or n not in defined]
+
+
+def _members(entry: Any) -> list[Any]:
+    """The names that an ensemble's entry may bring, whose own entries must then stay."""
+    entry = entry if isinstance(entry, dict) else {"method": entry}
+    usual = [name for own in ENSEMBLES if own.name == entry.get("method") for name in own.members]
+    return given if isinstance(given := entry.get("members"), list) else usual
 
 
 def _plain(option: str, value: Any) -> Any:

@@ -49,7 +49,7 @@ def probabilities(estimator: Any, X: Any, target: Target) -> np.ndarray:
         # scikit-learn's multi-output estimators give one matrix per label, over the values seen.
         seen = getattr(estimator, "classes_", [np.arange(2)] * len(found))
         found = np.column_stack([p @ values for p, values in zip(found, seen, strict=True)])
-    elif target.size == 1 and np.ndim(estimator.predict(X[:1])) == 1:
+    elif target.size == 1 and np.ndim(estimator.predict(X)) == 1:
         # scikit-learn takes a single label for a class, and gives a column for each value seen.
         found = (found @ getattr(estimator, "classes_", np.arange(2)))[:, None]
     found = _checked(_dense(found), "predict_proba", X.shape[0], target.size)

@@ -38,5 +38,6 @@ class Ensemble:
 
     def _outputs(self, X: Any) -> Outputs:
         target = Target(self.n_labels, self.is_multi_label)
-        said = [[predict_in_full(own.estimator, X[own.form], target)] for own in self.members]
+        # Members share the forms, and an estimator may write to its input.
+        said = [[predict_in_full(m.estimator, X[m.form].copy(), target)] for m in self.members]
         return outputs_of(self.combination, Opinions.of(said, target))

@@ -1,8 +1,9 @@
 """Run as much of a plan as a budget allows, and cut the plan down to a fair comparison."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from chainforest import costs
 from chainforest.budget import Deadline
@@ -16,6 +17,7 @@ Plan = list[Task | Skipped]
 FIRST_TRIALS, TRIALS_FACTOR = 4, 4
 # For ending Ray, and for the tables and the report: at least, and for each data set, task and cell.
 CLOSING_SECONDS, PER_DATASET, PER_TASK, PER_ROW, PER_CELL = 4.0, 0.5, 0.03, 1e-5, 1e-6
+CLOSING_SHARE = 0.4  # the most of the budget that is kept back for those
 
 
 def trial_counts(trials: int) -> list[int]:
@@ -26,18 +28,35 @@ def trial_counts(trials: int) -> list[int]:
     return [*counts[:-1], trials] if trials > 1 else [trials]
 
 
-def closing_seconds(plan: Plan, deadline: Deadline) -> float:
-    """What to keep back for the ensembles and the report. Not all of a long plan will be run."""
-    tasks = [task for task in plan if isinstance(task, Task)]
-    seconds = PER_DATASET * len({task.rows.data.name for task in tasks})
+def schedule_for(plan: Plan, deadline: Deadline, finished: Container[str]) -> Schedule:
+    """Its deadline keeps time for the ensembles and the report, on as many splits as it can."""
+    by_dataset = _by_split(task for task in plan if isinstance(task, Task))
+    seconds, kept = PER_DATASET * len(by_dataset), set()
+    for place, splits in enumerate(zip_longest(*(own.values() for own in by_dataset.values()))):
+        tasks = [task for split in splits for task in split or ()]
+        more = sum(_closing_seconds(task, task.key in finished) for task in tasks)
+        is_stored = all(task.key in finished for task in tasks if task.members)
+        if place and seconds + more > CLOSING_SHARE * deadline.seconds and not is_stored:
+            break
+        seconds, kept = seconds + more, kept | set(tasks)
+    until = deadline.earlier(CLOSING_SECONDS + min(seconds, CLOSING_SHARE * deadline.seconds))
+    return Schedule([task for task in plan if isinstance(task, Task) and task in kept], until)
+
+
+def _closing_seconds(task: Task, is_finished: bool) -> float:
+    rows, target = len(task.rows.held), task.rows.target
+    seconds = PER_TASK + rows * (PER_ROW + PER_CELL * target.size)
+    if task.members and not is_finished:
+        learned = sum(len(fold.held) for fold in task.folds)
+        seconds += costs.combining(learned, rows, target.size, target.is_multi_label)
+    return seconds
+
+
+def _by_split(tasks: Iterable[Task]) -> dict[str, dict[SplitName, list[Task]]]:
+    found: dict[str, dict[SplitName, list[Task]]] = defaultdict(lambda: defaultdict(list))
     for task in tasks:
-        rows, target = len(task.rows.held), task.rows.target
-        own = PER_TASK + rows * (PER_ROW + PER_CELL * target.size)
-        if task.members:
-            learned = sum(len(fold.held) for fold in task.folds)
-            own += costs.combining(learned, rows, target.size, target.is_multi_label)
-        seconds += own if (task.estimate or 0) < deadline.seconds else 0
-    return CLOSING_SECONDS + min(seconds, deadline.seconds / 4)
+        found[task.rows.data.name][split_of(task)].append(task)
+    return found
 
 
 @dataclass(eq=False)
@@ -60,14 +79,11 @@ class Outcome:
 
 def cut(plan: Plan, outcome: Outcome, schedule: Schedule) -> Plan:
     """Keep the methods that finished the same splits, and ensembles of the same members on each."""
-    by_split: dict[str, dict[SplitName, list[Task]]] = defaultdict(lambda: defaultdict(list))
-    for task in schedule.tasks:
-        by_split[task.rows.data.name][split_of(task)].append(task)
     kept: dict[SplitName, set[tuple[str, ...]]] = {}
-    for dataset, splits in by_split.items():
+    for dataset, splits in _by_split(schedule.tasks).items():
         done = {split: set(_done(tasks, outcome)) for split, tasks in splits.items()}
         first = next(iter(done.values()))
-        leading = first & {(name,) for name in schedule.leading(dataset)}
+        leading = {names for names in first if names[-1] in schedule.leading(dataset)}
         whole = [own for split, own in done.items() if split in schedule.splits and own >= leading]
         shared = first.intersection(*whole)
         kept |= {split: shared for split, own in done.items() if shared and own >= shared}

@@ -12,7 +12,7 @@ import numpy as np
 from chainforest.ensemble.combining import Combined, Lesson
 from chainforest.running.fits import Fit
 from chainforest.running.identity import content_key, to_json
-from chainforest.running.scoring import scored_record
+from chainforest.running.scoring import failed_record, scored_record
 from chainforest.running.stored_fits import put_prediction, stored_prediction
 from chainforest.running.tasks import Folding, Task, foldings
 from chainforest.versions import libraries_text
@@ -38,7 +38,7 @@ def member_fits(store: Store, folding: Folding) -> list[Fit]:
 
 def is_stored(store: Store, folding: Folding) -> bool:
     fits = member_fits(store, folding)
-    return bool(fits) and all(fit.key in store.keys("fits") for fit in fits)
+    return bool(fits) and all(store.get_fit(fit.key) for fit in fits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +78,8 @@ class Panel:
 
     def record(self, store: Store, outcome: Attempt) -> dict[str, Any]:
         """Store the prediction, and with it the combination that `export` needs."""
+        if outcome.error:
+            return failed_record({}, outcome)
         combined: Combined = outcome.value
         origin = {name: getattr(outcome, name) for name in ("node", "gpus", "seconds")}
         origin["combination"] = base64.b64encode(combined.packed).decode()

@@ -141,8 +141,7 @@ class Driver:
         panel, pool, outcome = Panel.of(self.store, task, self.failures), fitter.pool, NO_MEMBER
         if panel.fits:
             outcome = await pool.call(pool.cpu, self.limits, combine, panel.lesson(self.store))
-        record = failed_record({}, outcome) if outcome.error else panel.record(self.store, outcome)
-        self._keep(task, record, outcome.seconds)
+        self._keep(task, panel.record(self.store, outcome), outcome.seconds)
 
     def _keep(self, task: Task, record: dict[str, Any], seconds: float) -> None:
         self.store.put("tasks", task.key, record)

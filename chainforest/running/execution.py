@@ -1,6 +1,7 @@
 """Carry out a plan in a run folder: whatever is missing or failed, then the tables."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,10 @@ from chainforest.experiment import Experiment
 from chainforest.running.budgeting import (
     Outcome,
     Plan,
-    closing_seconds,
     cut,
     late,
     like,
+    schedule_for,
     trial_counts,
 )
 from chainforest.running.driver import Driver
@@ -98,29 +99,31 @@ class _Execution:
 
     def within(self, deadline: Deadline, asked: Plan) -> None:
         """Untuned first, then with more and more trials. The last whole comparison stands."""
-        until, trials = (
-            deadline.earlier(closing_seconds(asked, deadline)),
-            self.experiment.tuning.trials,
-        )
+        trials, notes = self.experiment.tuning.trials, []
         reached, *further = trial_counts(trials)
         plan = with_stored_costly(self.folder, self._plan(reached)) if further else asked
-        schedule = Schedule([task for task in plan if isinstance(task, Task)], until)
-        self.work(plan, self.unsettled(plan)[0], until, schedule)
+        to_do = self.unsettled(plan)[0]
+        # An ensemble that is stored untuned has to be made again from its tuned members.
+        schedule = schedule_for(plan, deadline, () if further else self.outcome.finished)
+        until, scheduled = schedule.deadline, set(schedule.tasks)
+        self.work(plan, [task for task in to_do if task in scheduled], until, schedule)
         plan = cut(plan, self.outcome, schedule)
         for count in further:
             tuned = like(self._plan(count), plan)
             self.work(tuned, self.unsettled(tuned)[0], until)
             if not self.outcome.is_whole(tuned):
-                self.say(f"Note: {deadline} allowed {reached} of the {trials} trials.")
+                notes.append(f"Tuning: {deadline} allowed {reached} of the {trials} trials.")
                 break
             plan, reached = tuned, count
         plan = self._with_ensembles(plan, deadline)
-        self._begin(plan)
-        self.say(*late_skips(plan, deadline))
+        self._begin(plan, notes)
+        self.say(*notes, *late_skips(plan, deadline))
 
     def _with_ensembles(self, plan: Plan, deadline: Deadline) -> Plan:
         unfinished = set()
         for task in (task for task in plan if isinstance(task, Task) and task.members):
+            if task.key in self.outcome.finished:
+                continue
             is_due = deadline.left > 0 and task.group not in unfinished
             if not (is_due and settle_ensemble(self.folder, task, self.outcome.failures)):
                 unfinished.add(task.group)
@@ -133,8 +136,8 @@ class _Execution:
         tuning = self.experiment.tuning.model_copy(update={"trials": trials})
         return plan_tasks(self.experiment.model_copy(update={"tuning": tuning}), self.sources)
 
-    def _begin(self, plan: Plan) -> None:
-        tables = planned_tables(self.experiment, self.sources, plan)
+    def _begin(self, plan: Plan, notes: Sequence[str] = ()) -> None:
+        tables = planned_tables(self.experiment, self.sources, plan, notes)
         self.folder.begin(description(self.experiment), tables)
         if not self.has_begun:
             self.has_begun = True

@@ -16,7 +16,8 @@ def asked_entries(experiment: Experiment, source: Source) -> list[MethodEntry] |
 def entries_of(experiment: Experiment, source: Source) -> list[MethodEntry]:
     """With the members that the ensembles bring."""
     defaults = (m.name for m in EVERY_METHOD if m.default and m.kind == source.data.kind)
-    asked = asked_entries(experiment, source) or [MethodEntry(method=name) for name in defaults]
+    if (asked := asked_entries(experiment, source)) is None:
+        asked = [MethodEntry(method=name) for name in defaults]
     entries = {entry.title: entry for entry in asked}
     for names in memberships(asked, experiment, source).values():
         entries |= {name: _entry(name, experiment, source) for name in names if name not in entries}
@@ -32,6 +33,8 @@ def memberships(
     found = {}
     for entry in entries:
         if method := _as_ensemble(entry, source):
+            if entry.space:
+                raise InputError(f"Method '{entry.title}': tune an ensemble's members, not it.")
             names = entry.members or [*method.members, *joining]
             found[entry.title] = list(dict.fromkeys(names))
             for name in found[entry.title]:

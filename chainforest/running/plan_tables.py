@@ -1,6 +1,7 @@
 """What a run folder holds before any work starts: the experiment, the plan and the data sets."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from chainforest.experiment import Experiment
@@ -19,15 +20,16 @@ def description(experiment: Experiment) -> dict[str, Any]:
 
 
 def planned_tables(
-    experiment: Experiment, sources: list[Source], plan: list[Task | Skipped]
+    experiment: Experiment, sources: list[Source], plan: list[Task | Skipped], notes: Sequence[str]
 ) -> dict[str, list[Any]]:
+    """`notes` join each data set's warnings."""
     rows = [_plan_row(task) for task in plan]
     pairs = {(row["dataset"], row["method"]) for row in rows}
     goals = {task.goal.data.name: task.goal for task in plan}
     return {
         "plan": rows,
         "datasets": [
-            _dataset_row(goals[source.data.name], source.credit)
+            _dataset_row(goals[source.data.name], source.credit, notes)
             for source in sources
             if source.data.name in goals
         ],
@@ -41,7 +43,7 @@ def planned_tables(
     }
 
 
-def _dataset_row(goal: Goal, credit: str | None) -> dict[str, Any]:
+def _dataset_row(goal: Goal, credit: str | None, notes: Sequence[str]) -> dict[str, Any]:
     data = goal.data
     return {
         "dataset": data.name,
@@ -51,7 +53,7 @@ def _dataset_row(goal: Goal, credit: str | None) -> dict[str, Any]:
         "rows": data.X.shape[0],
         "features": data.X.shape[1],
         "labels": data.labels,
-        "warnings": [*data.warnings, *goal.advice()],
+        "warnings": [*data.warnings, *goal.advice(), *notes],
         "credit": credit,
         "fingerprint": data.fingerprint,
         "groups": data.groups,

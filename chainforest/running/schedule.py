@@ -13,6 +13,8 @@ SplitName = tuple[str, str, int]
 # The share of its estimate that must be left. Estimates are rough, so a method gets the benefit of
 # the doubt, and a further split does not. What was refused gets a last try if time remains.
 FOR_A_METHOD, FOR_A_SPLIT, LAST_TRY = 0.5, 1.0, 0.1
+# A user's estimator has no estimate. It is put in order as if it took this share of the budget.
+UNKNOWN_SHARE = 0.1
 
 
 def split_of(task: Task) -> SplitName:
@@ -33,7 +35,7 @@ class Schedule:
         self._planned = {
             name: [*dict.fromkeys(map(split_of, own))] for name, own in by_dataset.items()
         }
-        self._ordered = {name: _in_order(own) for name, own in by_dataset.items()}
+        self._ordered = {name: _in_order(own, deadline) for name, own in by_dataset.items()}
         self._methods: dict[str, list[str]] = defaultdict(list)
         self.splits = {own[0] for own in self._planned.values()}
 
@@ -101,12 +103,13 @@ class _Queue:
         return wanted
 
 
-def _in_order(tasks: list[Task]) -> list[Task]:
-    """A task of each method. Those with no estimate are the user's own, and so are wanted."""
+def _in_order(tasks: list[Task], deadline: Deadline) -> list[Task]:
+    """A task of each method."""
+    unknown = UNKNOWN_SHARE * deadline.seconds / len(set(map(split_of, tasks)))
     members = {member.contender.name for task in tasks for member in task.members}
 
     def place(task: Task) -> tuple[int, float]:
         rank = 0 if task.contender.method.leads else 1 if task.contender.name in members else 2
-        return rank, task.estimate or 0
+        return rank, unknown if task.estimate is None else task.estimate
 
     return sorted({t.contender.name: t for t in tasks if not t.members}.values(), key=place)

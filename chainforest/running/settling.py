@@ -1,16 +1,18 @@
 """Finish a task from the store alone, where all that it needs was fitted before."""
 
 import json
+import traceback
 from collections.abc import Mapping
 from typing import Any
 
 from chainforest.ensemble.combining import combine
 from chainforest.running.combining import NO_MEMBER, Panel
 from chainforest.running.format_1 import format_1_prediction
-from chainforest.running.scoring import failed_record, scored_record, scoring_key
+from chainforest.running.scoring import scored_record, scoring_key
 from chainforest.running.stored_fits import stored_prediction
 from chainforest.running.tasks import Skipped, Task
 from cluster.attempts import Attempt
+from cluster.errors import describe
 from reports.store.gathering import scored_task, trial_key
 from reports.store.pieces import Store
 
@@ -52,9 +54,13 @@ def settle_ensemble(store: Store, task: Task, failures: Mapping[str, str]) -> di
     if is_current and scored_task(store, task.key):
         return facts
     if not panel.fits:
-        record = failed_record({}, NO_MEMBER)
+        record = panel.record(store, NO_MEMBER)
     elif lesson := panel.lesson(store):
-        record = panel.record(store, Attempt(combine(lesson)))
+        try:
+            outcome = Attempt(combine(lesson))
+        except Exception as error:  # a failed row, as it would be in a worker
+            outcome = Attempt(error=describe(error), traceback=traceback.format_exc())
+        record = panel.record(store, outcome)
     else:
         return None
     store.put("tasks", task.key, record)

@@ -2,17 +2,18 @@
 
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import chainforest
-from chainforest import InputError
+from chainforest import InputError, costs
 from chainforest.budget import Deadline, budget_seconds
 from chainforest.data import Dataset, Feature
 from chainforest.running import budgeting
-from chainforest.running.budgeting import Outcome, cut, trial_counts
+from chainforest.running.budgeting import Outcome, cut, schedule_for, trial_counts
 from chainforest.running.plan import plan_tasks
 from chainforest.running.schedule import Schedule
 from chainforest.running.tasks import Task, foldings
@@ -124,6 +125,28 @@ def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer(tmp_pat
     assert all(set(row.left_out) == {"mlp", "forest", "svm"} for row in kept if row.members)
 
 
+def test_a_split_goes_before_a_leading_member_does(tmp_path):
+    schedule, work = scheduled(plan := large(methods="ensemble", folds=3), 3600)
+    ended = {own.key for own in work if not own.title.startswith("large, lightgbm, fold-3, inner")}
+    rows = cut(plan, Outcome(RunFolder(tmp_path), ended), schedule)
+    kept = {row.split.name: row.left_out for row in rows if isinstance(row, Task) and row.members}
+    assert list(kept) == ["fold-1", "fold-2"]
+    assert not any("lightgbm" in left_out for left_out in kept.values())
+
+
+def test_a_method_of_unknown_cost_comes_after_the_cheap_and_before_the_dear():
+    _, work = scheduled(large(holdout=0.2, methods=["blend", GaussianNB(), "discriminant"]), 200)
+    assert [own.contender.name for own in work] == ["discriminant", "GaussianNB", "blend"]
+
+
+def test_no_more_splits_are_started_than_the_ensemble_has_time_for():
+    plan, deadline = large(methods="ensemble", repeats=3), Deadline(60, 0)
+    schedule = schedule_for(plan, deadline, ())
+    ensembles = sum(bool(task.members) for task in schedule.tasks)
+    assert 1 <= ensembles < 15
+    assert -schedule.deadline.end > ensembles * costs.combining(50_000, 40_000, 3, False)
+
+
 def test_with_no_time_all_is_skipped_and_nothing_fails(tmp_path):
     done = in_process("run", "digits", "--budget", "0.1s", "--out", tmp_path)
     assert "to keep to the budget of 0.1s" in done.stderr
@@ -155,11 +178,16 @@ def test_a_method_that_never_ends_is_skipped_and_more_time_goes_on(gate, tmp_pat
     assert results["note"][2] == "slow is left out: it did not fit the budget"
 
     gate.unlink()
+    damaged = min(before, key=lambda path: path.stat().st_size)
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    del before[damaged]
     results = chainforest.run(small(), out, folds=2, methods=methods, budget="1h").results
     assert set(results["status"]) == {"ok"}
     assert all(path.stat().st_mtime_ns == written for path, written in before.items())
     unhurried = chainforest.run(small(), out, folds=2, methods=methods).results
     assert unhurried["key"].tolist() == results["key"].tolist()
+    hurried = chainforest.run(small(), out, folds=2, methods=[*methods, "svm"], budget=0.01).results
+    assert hurried["status"].tolist() == ["ok", "skipped", "ok", "ok"] * 2
 
 
 def test_all_methods_get_the_trials_that_all_could_finish(gate, tmp_path, capsys):
@@ -169,6 +197,7 @@ def test_all_methods_get_the_trials_that_all_could_finish(gate, tmp_path, capsys
     run = chainforest.run(small(), trials=2, budget=605, **options)
     assert (set(run.results["status"]), len(run.trials)) == ({"ok"}, 0)
     assert "allowed 0 of the 2 trials" in capsys.readouterr().err
+    assert "allowed 0 of the 2 trials" in Path(run.report).read_text()
     gate.unlink()
     run = chainforest.run(small(), trials=2, budget="1h", **options)
     assert run.trials.groupby("method").size().tolist() == [2, 2]

@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import chainforest
@@ -19,6 +21,7 @@ from chainforest.running.plan import plan_tasks
 from chainforest.running.tasks import Skipped
 from chainforest.sources import load_sources, resolve_experiment
 from tests.commands import in_process, table
+from tests.generators import labelled_rows
 from tests.model_fixtures import messages_table
 
 DEFAULTS = list(find_method("ensemble", "multi-class").members)
@@ -105,12 +108,24 @@ def test_named_methods_join_and_the_members_key_overrides():
         ({"method": "ensemble", "members": []}, "members"),
         ({"method": "ensemble", "members": ["rbcc"]}, "'rbcc' does not suit"),
         ({"method": "ensemble", "params": {"combiners": ["chain"]}}, "some of pool, log, greedy"),
+        ({"method": "ensemble", "space": {"prune": [True, False]}}, "tune an ensemble's members"),
         ({"method": "forest", "members": ["svm"]}, "only an ensemble has members"),
     ],
 )
 def test_bad_settings_are_refused(entry, message):
     with pytest.raises(InputError, match=message):
         planned(rows(), methods=[entry])
+
+
+def test_picking_from_a_file_keeps_the_members_entries_and_adds_no_default(tmp_path):
+    (path := tmp_path / "study.toml").write_text("""
+        methods = ["svm", { method = "forest", params = { n_estimators = 7 } }, "ensemble", "blend"]
+        datasets = [{ source = "digits" }, { source = "digits", name = "b", methods = ["blend"] }]
+    """)
+    experiment = resolve_experiment(path, {"methods": "ensemble", "holdout": 0.3})
+    plan = {t.group: t for t in plan_tasks(experiment, load_sources(experiment, path, None))}
+    assert set(plan) == {("digits", name) for name in [*DEFAULTS, "ensemble"]}
+    assert plan["digits", "forest"].contender.estimator.n_estimators == 7
 
 
 def test_a_member_that_would_never_end_is_skipped_and_large_data_needs_one_fold():
@@ -193,6 +208,27 @@ def test_the_export_holds_only_the_members_kept_and_decides_by_the_rule(first, t
     assert model.decision is not None
     assert (model.predict(data.X).iloc[:, 0] == data.y).mean() > 0.85
     np.testing.assert_allclose(model.predict_proba(data.X).sum(axis=1), 1, atol=1e-5)
+
+
+def test_a_member_that_writes_to_its_input_spoils_no_other(shared_ray, tmp_path):
+    data = rows()
+    data = replace(data, X=100 * data.X + 500)
+    scaled = ("scaled", make_pipeline(StandardScaler(copy=False), GaussianNB()))
+    entry = {"method": "ensemble", "members": ["scaled", "forest"], "params": {"prune": False}}
+    run = chainforest.run(data, tmp_path / "run", methods=[scaled, FOREST, entry])
+    model = chainforest.export(run, tmp_path / "e.model", method="ensemble")
+    assert (model.predict(data.X).iloc[:, 0] == data.y).mean() > 0.85
+
+
+def test_an_ensemble_of_one_label_gives_probabilities(shared_ray, tmp_path):
+    X, Y = labelled_rows(n_labels=1)
+    methods = {"method": "ensemble", "members": ["kernel-ridge"]}
+    run = chainforest.run(chainforest.load_dataset(X, Y), tmp_path, methods=methods, holdout=0.3)
+    model = chainforest.export(run, tmp_path / "e.model", method="ensemble")
+    assert (model.kind, ((model.predict_proba(X) > 0.5) == Y).mean().item() > 0.9) == (
+        "multi-label",
+        True,
+    )
 
 
 def test_an_export_needs_the_store(first, out, tmp_path):
