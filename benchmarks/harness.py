@@ -96,12 +96,12 @@ def show_with_mean(title: str, table: pd.DataFrame) -> None:
 
 
 def ensemble_against_members(run: Path, metric: str) -> str:
-    """On each data set, its lead over the best member, by the report's own paired test."""
+    """On each data set, its lead over the best member, with the pair's own p and the report's verdict."""
     folder, lines = RunFolder(run), [f"\nThe ensemble against its best member, in {metric}"]
     for study in studies(folder.tables(), folder.rankings):
         scores, duels = study.board.set_index("method")["score"], study.comparison.duels
         best = next(name for name in scores.index if name != "ensemble")
         duel = next(own for own in duels if {own.leader, own.rival} == {"ensemble", best})
         lead = study.sign * (scores["ensemble"] - scores[best])
-        lines.append(f"{study.name:12}{best:14}{lead:+.4f}  unadjusted p = {duel.p_value:.3f}")
+        lines.append(f"{study.name:12}{best:14}{lead:+.4f}  p = {duel.p_value:.3f} {duel.verdict}")
     return "\n".join(lines)

@@ -246,7 +246,14 @@ METHODS = (
 # Apart from the others, whose estimators take a table.
 ENSEMBLES = (
     _ensemble(
-        MULTI_LABEL, "LabelCombiner", "linear", "kernel-ridge", "lightgbm", "powerset-et", "rbcc"
+        MULTI_LABEL,
+        "LabelCombiner",
+        "linear",
+        "kernel-ridge",
+        "lightgbm",
+        "powerset-et",
+        "powerset-svm",
+        "rbcc",
     ),
     _ensemble(
         MULTI_CLASS,
