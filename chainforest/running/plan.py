@@ -105,9 +105,8 @@ def _with_members(
 ) -> Task | Skipped:
     assert isinstance(row, Task)
     able = tuple(member for member in members if isinstance(member, Task))
-    left_out = {
-        own.method: own.reason for own in members if isinstance(own, Skipped) and own.costly
-    }
+    costly = (own.costly for own in members if isinstance(own, Skipped) and own.costly)
+    left_out = {own.contender.name: str(own.excess) for own in costly}
     if not (able and folds):
         lack = "every member is skipped" if folds else "there are too few rows for inner folds"
         return Skipped(row.goal, row.contender.name, row.split, lack)

@@ -130,7 +130,7 @@ def test_picking_from_a_file_keeps_the_members_entries_and_adds_no_default(tmp_p
 
 def test_a_member_that_would_never_end_is_skipped_and_large_data_needs_one_fold():
     plan = planned(rows(640_000), methods="ensemble")
-    assert "one fit would take" in plan["svm"].reason == plan["ensemble"].left_out["svm"]
+    assert "one fit would take" in plan["ensemble"].left_out["svm"] in plan["svm"].reason
     assert len(plan["ensemble"].folds) == 1
 
 
