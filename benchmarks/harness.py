@@ -96,7 +96,7 @@ def show_with_mean(title: str, table: pd.DataFrame) -> None:
 
 
 def ensemble_against_members(run: Path, metric: str) -> str:
-    """On each data set, its lead over the best member, with the pair's own p and the report's verdict."""
+    """Its lead over the best member, with the pair's own p and the report's verdict."""
     folder, lines = RunFolder(run), [f"\nThe ensemble against its best member, in {metric}"]
     for study in studies(folder.tables(), folder.rankings):
         scores, duels = study.board.set_index("method")["score"], study.comparison.duels

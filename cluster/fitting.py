@@ -12,12 +12,12 @@ import ray
 from cluster.attempts import Limits
 from cluster.prediction import Prediction, predict, predict_in_full
 from cluster.responses import Target
+from rbcc.base import MultiLabelClassifier
 from rbcc.graph import Edge
 from rbcc.structure import DagRequest
 from stacking.memory import machine_shared_by
 
 DAG_IMPORTS = ("rbcc.structure.learners",)
-NEURAL_IMPORTS = ("torch._dynamo",)  # torch's optimisers import it on first use
 
 
 class Rows(Protocol):
@@ -102,5 +102,7 @@ def predict_held_out(estimator: Any, rows: Rows, fit_seconds: float) -> Predicti
     return replace(prediction, fit_seconds=fit_seconds)
 
 
-def fit_limits(limits: Limits, neural: bool) -> Limits:
-    return limits.not_counting(*NEURAL_IMPORTS) if neural else limits
+def fit_limits(limits: Limits, estimator: Any, neural: bool) -> Limits:
+    """torch's optimisers import its compiler on first use. The multi-label networks avoid that."""
+    module = "torch" if isinstance(estimator, MultiLabelClassifier) else "torch._dynamo"
+    return limits.not_counting(module) if neural else limits

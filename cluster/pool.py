@@ -26,7 +26,7 @@ class _Actor:
 
 @ray.remote(num_cpus=1)
 class DagActor(_Actor):
-    """Learns label DAGs. These actors alone import pgmpy."""
+    """Learns label DAGs. With none left to learn, it goes on to fit."""
 
 
 @ray.remote(num_cpus=1)
@@ -107,7 +107,7 @@ class Pool:
 
     def _balance(self) -> None:
         for role, waiting in self._waiting.items():
-            while waiting and self._idle[role]:
+            while waiting and (self._idle[role] or self._borrow(role)):
                 if not (granted := waiting.popleft()).done():
                     granted.set_result(self._idle[role].pop())
         for role, waiting in self._waiting.items():
@@ -121,6 +121,16 @@ class Pool:
                 self._roles[actor] = role
                 self._counts[role] += 1
                 self._starting[role][actor] = asyncio.create_task(self._start(role, actor))
+
+    def _borrow(self, role: Role) -> bool:
+        """Take an idle actor that needs the same resources. A new one would import for seconds."""
+        other = {self.dag: self.cpu, self.cpu: self.dag}.get(role)
+        if other is None or not self._idle[other] or self._waiting[other]:
+            return False
+        self._idle[role].append(actor := self._idle[other].pop())
+        self._roles[actor] = role
+        self._counts.update({role: 1, other: -1})
+        return True
 
     async def _start(self, role: Role, actor: Any) -> None:
         try:

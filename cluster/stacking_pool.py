@@ -69,7 +69,7 @@ class StackingPool:
         while not grown.error:
             spent += grown.seconds
             hand_back = self._pieces(work) > 1
-            limits = fit_limits(self.limits, neural).after(spent)
+            limits = fit_limits(self.limits, estimator, neural).after(spent)
             step = await self.pool.call(
                 role, limits, _assemble, state, neural, rows, grown.value, hand_back, self.workers
             )

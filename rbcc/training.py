@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.optim.adamw import adamw
 
 from rbcc.networks.base import Network
 from rbcc.networks.features import Features
@@ -23,6 +24,28 @@ def auto_dropout(X: Any) -> float:
     """A row with many features can spare half of them; one with a dozen words needs them all."""
     active = float((X != 0).sum()) / X.shape[0]
     return min(active / 120, 0.6)
+
+
+class _AdamW:
+    """`torch.optim.AdamW` by its function, since the class takes seconds to import a compiler."""
+
+    def __init__(self, weights: Sequence[torch.Tensor], decay: float) -> None:
+        self.decay = decay
+        self.states = [
+            (own, torch.zeros_like(own), torch.zeros_like(own), torch.zeros((), device=own.device))
+            for own in weights
+        ]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Uses up the gradients."""
+        due = ((*state, state[0].grad) for state in self.states if state[0].grad is not None)
+        weights, means, squares, steps, gradients = map(list, zip(*due, strict=True))
+        usual = {"amsgrad": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "maximize": False}
+        own: dict[str, Any] = {"lr": rate, "weight_decay": self.decay, "fused": True, **usual}
+        adamw(weights, gradients, means, squares, [], steps, **own)
+        for weight in weights:
+            weight.grad = None
 
 
 @dataclass(frozen=True)
@@ -46,9 +69,8 @@ class Training:
         device = networks[0].device
         noise = torch.Generator(device).manual_seed(int(random.integers(2**62)))
         weights = [weight for network in networks for weight in network.parameters()]
-        optimiser = torch.optim.AdamW(weights, weight_decay=self.weight_decay, fused=True)
+        optimiser = _AdamW(weights, self.weight_decay)
         for epoch in range(self.epochs):
-            optimiser.param_groups[0]["lr"] = self.rate_at(epoch)
             total, order = torch.zeros((), device=device), random.permutation(len(Y))
             for start in range(0, len(Y), self.batch_size):
                 rows = order[start : start + self.batch_size]
@@ -59,9 +81,7 @@ class Training:
                     loss = network.loss(projected, targets, plan)
                     loss.backward()
                     total.add_(loss.detach(), alpha=len(rows))
-                optimiser.step()
-                for weight in weights:
-                    weight.grad = None
+                optimiser.step(self.rate_at(epoch))
             mean_loss = total.item() / (len(Y) * len(networks))
             if not math.isfinite(mean_loss):
                 raise ValueError(

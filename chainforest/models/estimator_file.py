@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import skops.io
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import InconsistentVersionWarning
 
 from chainforest.ensemble.model import Ensemble
 from chainforest.errors import InputError
 from chainforest.models import format_1
+from chainforest.models.skops_io import skops_io
 from chainforest.models.trust import check_native_arrays, is_ours, parts_of, untrusted_types
 from chainforest.portable.prior import Prior
 from chainforest.shadowing import allow_imports_from_current_folder
@@ -22,11 +22,11 @@ class UnbuiltError(ValueError):
 
 
 def estimator_bytes(estimator: Any) -> bytes:
-    return skops.io.dumps(_portable(estimator))
+    return skops_io.dumps(_portable(estimator))
 
 
 def read_estimator(content: bytes, path: Path, format_version: int, trust_code: bool) -> Any:
-    named = skops.io.get_untrusted_types(data=content)
+    named = skops_io.get_untrusted_types(data=content)
     if (foreign := untrusted_types(named)) and not trust_code:
         raise InputError(
             f"{path} holds {', '.join(foreign)}, and loading that runs its module's code. If you "
@@ -56,7 +56,7 @@ def _built(content: bytes, trusted: list[str]) -> Any:
     try:
         # scikit-learn would warn once for each of its objects, and load_model does so once.
         with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-            estimator = skops.io.loads(content, trusted=trusted)
+            estimator = skops_io.loads(content, trusted=trusted)
     except (TypeError, ValueError, KeyError, AttributeError) as error:
         raise UnbuiltError(str(error).partition("\n")[0]) from None
     if not callable(getattr(estimator, "predict", None)):

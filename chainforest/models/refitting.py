@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import skops.io
 
 from chainforest.data import Dataset, Encoder
 from chainforest.data.columns.encoder import Encoders
@@ -21,6 +20,7 @@ from chainforest.errors import InputError
 from chainforest.experiment import MethodEntry
 from chainforest.models.choosing import choose_result
 from chainforest.models.model import Model
+from chainforest.models.skops_io import skops_io
 from chainforest.running.combining import stored_combination
 from chainforest.running.contenders import Contender, make_contender
 from reports.analysis.decisions import Decision
@@ -98,7 +98,7 @@ class Refit:
 def _check_names(estimator: Any, title: str) -> None:
     """A model holds no code, only the names by which loading finds its functions and classes."""
     try:
-        names = skops.io.get_untrusted_types(data=skops.io.dumps(estimator))
+        names = skops_io.get_untrusted_types(data=skops_io.dumps(estimator))
     except Exception as error:  # a user's estimator can hold anything
         raise InputError(f"{title} cannot be saved without pickle: {error}") from None
     for name in names:

@@ -66,7 +66,8 @@ class Fitter:
                 return Attempt(error=f"learning its DAG failed: {dag.error}")
             edges, dag_seconds = dag.value
             estimator.set_params(dag=edges)
-        role, limits = pool.neural if neural else pool.cpu, fit_limits(self.limits, neural)
+        role = pool.neural if neural else pool.cpu
+        limits = fit_limits(self.limits, estimator, neural)
         outcome = await pool.call(role, limits, run_fit, estimator, neural, rows)
         if outcome.error:
             return outcome

@@ -62,7 +62,7 @@ class TaskSearch:
             self.score if self.checkpoints else None,
             rows,
             neural,
-            fit_limits(limits, neural),
+            fit_limits(limits, contender.estimator, neural),
             workers,
         )
         return Job(self.search, objective, self._recall, self._judge)

@@ -59,7 +59,9 @@ def test_every_method_predicts_the_same_in_a_new_process_without_the_run(work, t
     script = """
 import json, pathlib, pickle, sys
 sys.modules["ray"] = None
-import chainforest, torch
+import chainforest.models.archive
+assert "torch" not in sys.modules
+import torch
 pickle.loads = pickle.load = None
 models = {path.name: chainforest.load_model(path) for path in pathlib.Path().glob("*.model")}
 print(json.dumps({

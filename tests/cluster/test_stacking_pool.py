@@ -1,4 +1,5 @@
 import asyncio
+import os
 from collections import Counter
 from dataclasses import dataclass
 
@@ -78,3 +79,13 @@ def test_a_gpu_that_the_cluster_lacks_is_an_error():
         pytest.skip("this machine has a GPU")
     with pytest.raises(ClusterError, match="no node of the cluster has both a GPU"):
         Capacity.of_cluster(None, 0.5)
+
+
+def test_one_actor_serves_both_dags_and_fits():
+    async def processes():
+        async with Pool(Capacity(1, 2, 0.0, 0)) as pool:
+            roles = (pool.cpu, pool.dag, pool.cpu)
+            return {(await pool.call(role, Limits(), os.getpid)).value for role in roles}
+
+    (only,) = asyncio.run(processes())
+    assert only not in (None, os.getpid())

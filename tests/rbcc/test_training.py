@@ -48,7 +48,7 @@ def test_seeds_differ_and_leave_global_random_state_alone():
     np.testing.assert_array_equal(before[1], np.random.get_state()[1])
 
 
-def test_a_given_dag_needs_neither_ray_nor_pgmpy():
+def test_a_given_dag_needs_no_ray_pgmpy_or_compiler():
     script = """
 import sys
 sys.modules.update(ray=None, pgmpy=None, optuna=None)
@@ -56,6 +56,7 @@ import numpy as np
 from rbcc import RBCCClassifier
 X = np.random.default_rng(0).normal(size=(200, 2))
 print(RBCCClassifier([(0, 1)], epochs=10, n_networks=1).fit(X, X > 0).score(X, X > 0))
+assert "torch._dynamo" not in sys.modules
 """
     assert float(subprocess.check_output([sys.executable, "-c", script])) > 0.8
 
