@@ -31,7 +31,7 @@ def trial_counts(trials: int) -> list[int]:
 def schedule_for(plan: Plan, deadline: Deadline, finished: Container[str]) -> Schedule:
     """Its deadline keeps time for the ensembles and the report, on as many splits as it can."""
     by_dataset = _by_split(task for task in plan if isinstance(task, Task))
-    seconds, kept = PER_DATASET * len(by_dataset), set()
+    seconds, kept = PER_DATASET * len(by_dataset), set[Task]()
     for place, splits in enumerate(zip_longest(*(own.values() for own in by_dataset.values()))):
         tasks = [task for split in splits for task in split or ()]
         more = sum(_closing_seconds(task, task.key in finished) for task in tasks)
