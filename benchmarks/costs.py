@@ -14,7 +14,8 @@ from chainforest.sources import load_sources, resolve_experiment
 def first_tasks(source: str, data_dir: str | None) -> dict[str, Task]:
     experiment = resolve_experiment(source, {})
     plan = plan_tasks(experiment, load_sources(experiment, source, data_dir))
-    return {task.contender.name: task for task in plan[::-1] if isinstance(task, Task)}
+    tasks = (task for task in plan[::-1] if isinstance(task, Task) and not task.members)
+    return {task.contender.name: task for task in tasks}
 
 
 def fit_seconds(source: str, data_dir: str | None, method: str) -> float:

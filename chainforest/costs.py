@@ -68,6 +68,8 @@ def boosting(size: Size, settings: Settings) -> Cost:
     """Labels × (rows × stored cells + columns), for some hundreds of rounds."""
     models = size.labels if size.is_multi_label or size.labels > 2 else 1
     each = 2e-6 * size.rows * (size.filled + 20) + 1e-3 * size.columns
+    if size.rows < 20_000 and models * (size.rows * size.filled + 200 * size.columns) <= 2e6:
+        each *= 3  # a small problem grows five models, and two in an inner fold
     return Cost(models * each, 1e-8 * size.rows * (size.filled + 3 * models))
 
 

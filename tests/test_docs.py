@@ -36,7 +36,7 @@ def in_a_shell(code):
 
 
 def follow(page):
-    """Run a page's examples in order. The README's first goes through the installed command."""
+    """Run a page's examples in order. The README's first line goes through the installed command."""
     printed, variables = [], {}
     for language, code in EXAMPLE.findall(page.read_text()):
         lines = code.replace("\\\n", " ").splitlines()
@@ -45,7 +45,9 @@ def follow(page):
                 exec(code, own := {"__name__": "__main__"})
             printed.append(output.getvalue())
             variables |= own
-        elif (printed or page.name != "README.md") and all(map(PLAIN_COMMAND.fullmatch, lines)):
+        elif all(map(PLAIN_COMMAND.fullmatch, lines)):
+            if page.name == "README.md" and not printed:
+                printed.append(in_a_shell(lines.pop(0)))
             printed += [in_process(*shlex.split(line, comments=True)[1:]).stdout for line in lines]
         else:
             printed.append(in_a_shell(code))

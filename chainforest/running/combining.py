@@ -84,10 +84,9 @@ class Panel:
         origin = {name: getattr(outcome, name) for name in ("node", "gpus", "seconds")}
         origin["combination"] = base64.b64encode(combined.packed).decode()
         left_out = {**self.task.left_out, **self.failures}
-        notes = [f"{name} is left out: {reason}" for name, reason in left_out.items()]
         final: Prediction = replace(
             combined.final,
-            note="; ".join(notes) or None,
+            note=_note(left_out),
             origin={**origin, "libraries": libraries_text()},
         )
         put_prediction(store, self.key, final)
@@ -116,6 +115,14 @@ class Panel:
             return np.repeat(np.arange(len(folds)), [len(fold.held) for fold in folds])
         units = self._held if groups is None else groups[self._held]
         return np.unique(units, return_inverse=True)[1] % PARTS
+
+
+def _note(left_out: Mapping[str, str]) -> str | None:
+    notes = []
+    for reason in dict.fromkeys(left_out.values()):
+        names = [name for name, own in left_out.items() if own == reason]
+        notes.append(f"{', '.join(names)} {'are' if names[1:] else 'is'} left out: {reason}")
+    return "; ".join(notes) or None
 
 
 def stored_combination(store: Store, summary: Mapping[str, Any]) -> bytes | None:
