@@ -36,7 +36,7 @@ def in_a_shell(code):
 
 
 def follow(page):
-    """Run a page's examples in order. The README's first line goes through the installed command."""
+    """Run a page's examples in order. The README's first line uses the installed command."""
     printed, variables = [], {}
     for language, code in EXAMPLE.findall(page.read_text()):
         lines = code.replace("\\\n", " ").splitlines()
