@@ -114,3 +114,10 @@ def test_a_manifest_that_was_cut_short_is_restored_by_running_again(out, capsys)
     run_again(out)
     assert "0 tasks to run" in capsys.readouterr().err
     assert_holds_the_fixture(out)
+
+
+def test_an_ensemble_can_join_and_changes_no_decision_of_its_members(out, shared_ray):
+    run = run_again(out, methods=["forest", {"method": "ensemble", "members": ["forest"]}])
+    scores = run.results.query("dataset == 'classes'").set_index("method")["accuracy"]
+    assert scores["forest"] == table(FIXTURE).query("method == 'forest'")["accuracy"].max()
+    assert scores["ensemble"] > 0.7
