@@ -21,8 +21,12 @@ from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
 from chainforest.methods import ENSEMBLES
 
 DATA_OPTIONS = ("test", "labels", "target", "drop", "groups")
-SECTION_OF = {"trials": "tuning", "workers": "resources", "time_limit": "resources"}
-SECTION_OF |= {"budget": "resources"}
+SECTION_OF = {
+    "trials": "tuning",
+    "workers": "resources",
+    "time_limit": "resources",
+    "budget": "resources",
+}
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,10 @@ class LabelCombination:
 
     def outputs(self, opinions: Opinions) -> Outputs:
         logits, (uses_sets, uses_chain) = self.marginals.logits(opinions.probabilities), self.uses
+        beams = self.chain.likeliest(logits) if uses_chain else None
         if not uses_sets:
-            return _unpooled(logits, self.chain.likeliest(logits) if uses_chain else None)
-        further = self.chain.likeliest(logits) if uses_chain else None
-        found = Candidates.of(opinions, logits, self.seen, further)
+            return _unpooled(logits, beams)
+        found = Candidates.of(opinions, logits, self.seen, beams)
         if uses_chain:
             found = found.with_term(self.chain.log_probabilities(logits, found.sets))
         return _pooled(logits, found.sets, found.probabilities(self.set_weights))

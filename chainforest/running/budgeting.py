@@ -35,8 +35,8 @@ def schedule_for(plan: Plan, deadline: Deadline, finished: Container[str]) -> Sc
     for place, splits in enumerate(zip_longest(*(own.values() for own in by_dataset.values()))):
         tasks = [task for split in splits for task in split or ()]
         more = sum(_closing_seconds(task, task.key in finished) for task in tasks)
-        is_stored = all(task.key in finished for task in tasks if task.members)
-        if place and seconds + more > CLOSING_SHARE * deadline.seconds and not is_stored:
+        are_combined = all(task.key in finished for task in tasks if task.members)
+        if place and seconds + more > CLOSING_SHARE * deadline.seconds and not are_combined:
             break
         seconds, kept = seconds + more, kept | set(tasks)
     until = deadline.earlier(CLOSING_SECONDS + min(seconds, CLOSING_SHARE * deadline.seconds))

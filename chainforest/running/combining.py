@@ -13,9 +13,8 @@ from chainforest.ensemble.combining import Combined, Lesson
 from chainforest.running.fits import Fit
 from chainforest.running.identity import content_key, to_json
 from chainforest.running.scoring import failed_record, scored_record
-from chainforest.running.stored_fits import put_prediction, stored_prediction
+from chainforest.running.stored_fits import origin_of, put_prediction, stored_prediction
 from chainforest.running.tasks import Folding, Task, foldings
-from chainforest.versions import libraries_text
 from cluster.attempts import Attempt
 from cluster.prediction import Prediction
 from reports.store.pieces import Store
@@ -54,7 +53,7 @@ class Panel:
         """`failures` are errors by the keys of tasks and foldings."""
         fits, failed = {}, {}
         for own in foldings(task):
-            if error := failures.get(own.member.key) or failures.get(own.key):
+            if error := own.error_in(failures):
                 failed[own.contender.name] = f"it failed: {error}"
             else:
                 fits[own.contender.name] = member_fits(store, own)
@@ -81,14 +80,9 @@ class Panel:
         if outcome.error:
             return failed_record({}, outcome)
         combined: Combined = outcome.value
-        origin = {name: getattr(outcome, name) for name in ("node", "gpus", "seconds")}
-        origin["combination"] = base64.b64encode(combined.packed).decode()
+        origin = {**origin_of(outcome), "combination": base64.b64encode(combined.packed).decode()}
         left_out = {**self.task.left_out, **self.failures}
-        final: Prediction = replace(
-            combined.final,
-            note=_note(left_out),
-            origin={**origin, "libraries": libraries_text()},
-        )
+        final: Prediction = replace(combined.final, note=_note(left_out), origin=origin)
         put_prediction(store, self.key, final)
         predictions, covered = [final, combined.out_of_fold], self._held[self._taken]
         members = [

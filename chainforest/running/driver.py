@@ -111,7 +111,7 @@ class Driver:
     async def _finish(self, fitter: Fitter, work: Work) -> None:
         if isinstance(work, Folding):
             seconds = await self._fold(fitter, work)
-            error = self.failures.get(work.member.key) or self.failures.get(work.key)
+            error = work.error_in(self.failures)
             result = f"left out, as it failed: {error}" if error else "done"
             self.progress.advance(work.group, f"{work.title}: {result}", seconds, bool(error))
         elif work.members:
@@ -128,7 +128,7 @@ class Driver:
 
     async def _fold(self, fitter: Fitter, folding: Folding) -> float:
         """The seconds that the folds took."""
-        if {folding.member.key, folding.key} & self.failures.keys():
+        if folding.error_in(self.failures):
             return 0.0
         final, *folds = await asyncio.gather(*map(fitter.outcome, self._fits(folding)))
         errors = (f"in an inner fold: {fold.error}" for fold in folds if fold.error)

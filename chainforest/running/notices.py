@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from chainforest.budget import Deadline
-from chainforest.running.budgeting import (
-    Plan,
-)
+from chainforest.running.budgeting import Plan
 from chainforest.running.format_1 import has_format_1_result
 from chainforest.running.tasks import Skipped, Task
 from chainforest.versions import library_versions

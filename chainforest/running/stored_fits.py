@@ -21,14 +21,16 @@ _FACTS = ("fit_seconds", "predict_seconds", "note", "stopped", "origin")
 
 def store_outcome(store: Store, fit: Fit, outcome: Attempt) -> Prediction:
     """Store a fit that has just succeeded, with where it ran and the libraries that made it."""
-    origin = {name: getattr(outcome, name) for name in ("node", "gpus", "seconds")}
-    prediction: Prediction = replace(
-        outcome.value, origin={**origin, "libraries": libraries_text()}
-    )
+    prediction: Prediction = replace(outcome.value, origin=origin_of(outcome))
     for place, earlier in enumerate(prediction.earlier):
         put_prediction(store, f"{fit.key}-{place}", earlier)
     put_prediction(store, fit.key, prediction)
     return prediction
+
+
+def origin_of(outcome: Attempt) -> dict[str, Any]:
+    place = {name: getattr(outcome, name) for name in ("node", "gpus", "seconds")}
+    return {**place, "libraries": libraries_text()}
 
 
 def stored_prediction(store: Store, fit: Fit) -> Prediction | None:

@@ -158,6 +158,10 @@ class Folding:
     def title(self) -> str:
         return f"{self.member.title}, inner folds for {self.ensemble.contender.name}"
 
+    def error_in(self, failures: Mapping[str, str]) -> str | None:
+        """Its member's or its own, among errors by key."""
+        return failures.get(self.member.key) or failures.get(self.key)
+
 
 def foldings(task: Task) -> list[Folding]:
     return [Folding(task, member) for member in task.members]

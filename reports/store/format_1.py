@@ -7,8 +7,17 @@ import pyarrow as pa
 from reports.store.schemas import RECORDS
 
 METRICS = ("subset_accuracy", "hamming_loss", "macro_f1", "micro_f1", "accuracy")
-_ADDED = {"scores", "outputs", "rule", "decision", "note", "libraries", "fit", "scoring"}
-_ADDED |= {"ensemble"}
+_ADDED = {
+    "scores",
+    "outputs",
+    "rule",
+    "decision",
+    "note",
+    "libraries",
+    "fit",
+    "scoring",
+    "ensemble",
+}
 
 
 def is_record(kind: str, table: pa.Table) -> bool:
