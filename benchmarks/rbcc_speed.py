@@ -1,4 +1,9 @@
-"""A paper-settings RBCC fit on Scene against one batched torch.nn.GRU call per label."""
+"""RBCC's training against one batched torch.nn.GRU call per label, and against a release."""
+
+import sys
+from importlib import import_module
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -7,16 +12,20 @@ from harness import fixed_split, parser, race
 from rbcc import RBCCClassifier
 
 AUTHORS_DAG = [(4, 0), (4, 1), (4, 5), (0, 1), (0, 2), (0, 3), (0, 5), (1, 2), (2, 3), (3, 5)]
+# Each of Yeast's labels has the three before it as parents.
+YEAST_DAG = [(parent, label) for label in range(14) for parent in range(max(0, label - 3), label)]
 
 
-def fit_with_a_gru_call_per_label(X: np.ndarray, Y: np.ndarray, epochs: int) -> None:
-    x, y, n_labels = torch.tensor(X), torch.tensor(Y, dtype=torch.float32), Y.shape[1]
+def fit_with_a_gru_call_per_label(X: np.ndarray, Y: np.ndarray, epochs: int, device: str) -> float:
+    x, y = (torch.tensor(values, dtype=torch.float32, device=device) for values in (X, Y))
+    n_labels, one_hot = Y.shape[1], torch.eye(Y.shape[1], device=device)
     parents = [sorted(p for p, child in AUTHORS_DAG if child == k) for k in range(n_labels)]
-    gru, output = torch.nn.GRU(X.shape[1] + n_labels, 100), torch.nn.Linear(100, n_labels)
+    gru = torch.nn.GRU(X.shape[1] + n_labels, 100, device=device)
+    output = torch.nn.Linear(100, n_labels, device=device)
     optimiser = torch.optim.Adam([*gru.parameters(), *output.parameters()], lr=1e-3)
-    schedule, one_hot = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.99), torch.eye(n_labels)
+    schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.99)
     for _ in range(epochs):
-        for rows in torch.randperm(len(x)).split(128):
+        for rows in torch.randperm(len(x), device=device).split(128):
             features, labels, logits = x[rows], y[rows], []
             for k in range(n_labels):
                 codes = [labels * one_hot[p] for p in parents[k]] or [torch.zeros_like(labels)]
@@ -29,24 +38,73 @@ def fit_with_a_gru_call_per_label(X: np.ndarray, Y: np.ndarray, epochs: int) -> 
             loss.backward()
             optimiser.step()
         schedule.step()
+    return loss.item()  # waits for the device
+
+
+def released_classifier(checkout: str) -> Any:
+    """A release's class, imported beside today's."""
+    ours = {name: own for name, own in sys.modules.items() if name.partition(".")[0] == "rbcc"}
+    for name in ours:
+        del sys.modules[name]
+    with patch.object(sys, "path", [checkout, *sys.path]):
+        released = import_module("rbcc.classifiers").RBCCClassifier
+    sys.modules.update(ours)
+    return released
+
+
+def against_the_baseline(options: Any) -> None:
+    (X, Y, _, _), epochs = fixed_split("scene", options.data_dir), options.epochs or 100
+    model = RBCCClassifier.paper(AUTHORS_DAG, epochs=epochs, device=options.device)
+    baseline, ours = race(
+        options.rounds,
+        lambda: fit_with_a_gru_call_per_label(X, Y, epochs, options.device),
+        lambda: model.fit(X, Y),
+    )
+    print(f"Scene: nn.GRU per label {baseline:.2f} s, RBCC {ours:.2f} s, {baseline / ours:.2f}x")
+
+
+def against_the_release(options: Any, released: Any) -> None:
+    X, Y, _, _ = fixed_split("yeast", options.data_dir)
+    settings = {"n_networks": 3, "hidden_size": 100, "batch_size": 64, "dropout": 0.3}
+    settings |= {"epochs": options.epochs or 80, "device": options.device}
+    before, now = race(
+        options.rounds,
+        lambda: released(YEAST_DAG, **settings).fit(X, Y),
+        lambda: RBCCClassifier(YEAST_DAG, **settings).fit(X, Y),
+    )
+    print(
+        f"Yeast, three networks: the release {before:.2f} s, now {now:.2f} s, {before / now:.2f}x"
+    )
+
+
+def defaults_against_the_release(options: Any, released: Any, name: str) -> None:
+    X, Y, _, _ = fixed_split(name, options.data_dir)
+    dag = RBCCClassifier(epochs=1, dropout=0.0).fit(X, Y).dag_  # the same search in both
+    before, now = race(
+        1,
+        lambda: released(dag, device=options.device).fit(X, Y),
+        lambda: RBCCClassifier(dag, device=options.device).fit(X, Y),
+    )
+    print(
+        f"{name}, defaults: the release {before:.1f} s, now {now:.1f} s, {now / before:.2f} of it"
+    )
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--epochs", type=int, default=100)
+    arguments.add_argument("--release", help="a checkout of it")
+    arguments.add_argument("--defaults", help="data sets on which to time both default fits, too")
+    arguments.add_argument("--device", default="cpu")
+    arguments.add_argument("--epochs", type=int, help="in place of 100 on Scene and 80 on Yeast")
     arguments.add_argument("--rounds", type=int, default=3)
     options = arguments.parse_args()
     torch.set_num_threads(1)
-    X, Y, _, _ = fixed_split("scene", options.data_dir)
-    model = RBCCClassifier.paper(AUTHORS_DAG, epochs=options.epochs, device="cpu")
-    baseline, ours = race(
-        options.rounds,
-        lambda: fit_with_a_gru_call_per_label(X, Y, options.epochs),
-        lambda: model.fit(X, Y),
-    )
-    print(
-        f"nn.GRU per label {baseline:.2f} s, RBCC {ours:.2f} s: {baseline / ours:.2f} times faster"
-    )
+    against_the_baseline(options)
+    if options.release:
+        released = released_classifier(options.release)
+        against_the_release(options, released)
+        for name in options.defaults.split(",") if options.defaults else ():
+            defaults_against_the_release(options, released, name)
 
 
 if __name__ == "__main__":

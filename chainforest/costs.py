@@ -114,12 +114,12 @@ def combining(learned: int, predicted: int, labels: int, is_multi_label: bool) -
 
 def network(size: Size, settings: Settings) -> Cost:
     """A network for each label: epochs × rows × labels, and each step updates every column."""
-    return _epochs(size, settings, 2e-3, 4e-7)
+    return _epochs(size, settings, 1e-3, 4e-7)
 
 
 def recurrent(size: Size, settings: Settings) -> Cost:
     """As `network`, with a few recurrent steps for each label."""
-    return _epochs(size, settings, 5e-3, 1.5e-6)
+    return _epochs(size, settings, 3e-3, 1e-6)
 
 
 def forest(size: Size, settings: Settings) -> Cost:
@@ -151,9 +151,11 @@ def stack(size: Size, settings: Settings) -> Cost:
 
 
 def powerset_trees(size: Size, settings: Settings) -> Cost:
-    """As `forest`, with the label sets as classes. Only the tree that is growing is that large."""
+    """As `forest`, with the label sets as classes. Many sets cost as much as their sketch."""
     trees = settings["n_estimators"]
-    return Cost(trees * _tree_seconds(size), 1e-9 * size.rows * (30 * size.sets + 50 * trees))
+    if size.sets > max(128, 2**20 / size.rows):
+        size = replace(size, sets=128)
+    return Cost(trees * _tree_seconds(size), 1e-9 * size.rows * (30 * size.sets + 100 * trees))
 
 
 def relevance_forest(size: Size, settings: Settings) -> Cost:
@@ -181,7 +183,15 @@ def _tree_seconds(size: Size) -> float:
 
 def _epochs(size: Size, settings: Settings, per_step: float, per_cell: float) -> Cost:
     steps = size.rows / min(max(size.rows / 20, 32), 256)
-    epoch = steps * (per_step + 1.3e-6 * size.columns)
+    epoch = steps * (per_step + 1e-6 * size.columns)
     epoch += size.rows * (per_cell * size.labels + 2e-8 * size.filled)
-    memory = 0.4 + 1e-8 * size.rows * (size.filled + size.labels) + 2e-5 * size.columns
-    return Cost(settings["epochs"] * settings["n_networks"] * epoch, memory)
+    memory = 0.5 + 4e-8 * size.rows * (size.filled + size.labels) + 4e-5 * size.columns
+    return Cost(_network_epochs(size, settings) * epoch, memory)
+
+
+def _network_epochs(size: Size, settings: Settings) -> float:
+    """Of the final networks, and of those by which `rbcc.selection` chooses their settings."""
+    is_open, has_rivals = settings["epochs"] == "auto", settings.get("dropout", "auto") == "auto"
+    epochs = 80 if is_open else settings["epochs"]
+    searched = 6 * min(20, epochs / 2) + 160 * is_open if has_rivals else 80 * is_open
+    return epochs * settings["n_networks"] + searched * (1 if size.rows >= 1000 else 2)

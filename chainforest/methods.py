@@ -53,7 +53,8 @@ def _label_method(name: str, estimator: str, summary: str, **options: Any) -> Me
 
 
 def _network(name: str, estimator: str, summary: str, **options: Any) -> Method:
-    options = {"cost": costs.recurrent, **options}
+    lighter = {"n_networks": 1, "epochs": 40}
+    options = {"cost": costs.recurrent, "revision": 2, "in_folds": lighter, **options}
     return _label_method(name, estimator, summary, neural=True, **options)
 
 
@@ -88,20 +89,18 @@ _FEATURES = {
 _META_LEARNERS = {"svm": "RBF SVM", "knn": "Nearest neighbours", "mlp": "MLP", "cnn": "CNN"}
 
 METHODS = (
-    _network(
-        "rbcc",
-        "RBCC",
-        "Recurrent Bayesian classifier chain",
-        default=True,
-        in_folds={"n_networks": 1},
-    ),
+    _network("rbcc", "RBCC", "Recurrent Bayesian classifier chain", default=True),
     _network("rcc", "RCC", "Recurrent chain, frequent labels first"),
     _network("ts-rcc", "TSRCC", "Recurrent chain in the DAG's order"),
     _network("of-rcc", "OFRCC", "Order-free recurrent chain"),
     _network("bcc", "BCC", "A network per label, on x and its parents", cost=costs.network),
     _network("bd", "BD", "A network per label, on x alone", cost=costs.network, default=True),
     _baseline(
-        "powerset-et", "PowersetTrees", "Label powerset, extra trees", cost=costs.powerset_trees
+        "powerset-et",
+        "PowersetTrees",
+        "Label powerset, extra trees",
+        cost=costs.powerset_trees,
+        revision=2,
     ),
     _baseline("powerset-svm", "PowersetSVM", "Label powerset, RBF SVM", cost=costs.svm),
     _baseline(
@@ -125,6 +124,7 @@ METHODS = (
         "RBCC, powerset trees and a kernel method, blended",
         neural=True,
         default=True,
+        revision=2,
         text_input="words",
         cost=costs.blend,
     ),

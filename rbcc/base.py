@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from chainforest.portable.checks import quiet_checks
+from chainforest.portable.checks import needs_no_checks, quiet_checks
 
 CHUNK_ROWS = 2048
 
@@ -88,6 +88,8 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
     def _check_features(self, X: Any) -> Any:
         check_is_fitted(self)
+        if needs_no_checks(self, X):  # `chunk_of` refuses gaps
+            return X
         with quiet_checks():
             return validate_data(
                 self, X, accept_sparse="csr", dtype=(np.float32, float), reset=False

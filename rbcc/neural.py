@@ -1,22 +1,26 @@
 """The scikit-learn estimator that the six neural methods share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
 from rbcc.base import CHUNK_ROWS, MultiLabelClassifier, chunk_of
+from rbcc.batches import Batches, auto_batch_size
 from rbcc.decoding.decoders import Decoder
-from rbcc.decoding.ranking import Ranked, prefer_seen
+from rbcc.decoding.ranking import Ranked
 from rbcc.networks.base import Network
 from rbcc.networks.cells import GATES
 from rbcc.networks.features import Features
 from rbcc.scaling import FeatureScaler, bounded
-from rbcc.training import Training, auto_batch_size, auto_dropout
+from rbcc.selection import MOST_EPOCHS, candidates, choose
+from rbcc.training import Schedule, Trainee, Training
 
 PAPER_SETTINGS = {
     "hidden_size": 100,
@@ -27,13 +31,19 @@ PAPER_SETTINGS = {
     "weight_decay": 0.0,
     "schedule": "exponential",
     "dropout": 0.0,
+    "sparsity": 0.0,
     "scale": False,
     "prior_bias": False,
     "decoder": "greedy",
 }
 
+READ_EVERY = 20  # epochs, so that a training that diverges soon ends
+
 _COUNT = [Interval(Integral, 1, None, closed="left")]
 _AUTO = StrOptions({"auto"})
+# Each estimator's decoder, with the weights and the device that it was made from. It is kept apart
+# so that no copy or saved model holds a tensor.
+_PREPARED: WeakKeyDictionary[Any, tuple[Any, str, Decoder]] = WeakKeyDictionary()
 
 
 class NeuralClassifier(MultiLabelClassifier):
@@ -44,11 +54,14 @@ class NeuralClassifier(MultiLabelClassifier):
     cell : `gru` or `lstm`.
     hidden_size : The size of the recurrent state.
     n_networks : How many networks to train and average.
-    epochs, learning_rate, weight_decay : AdamW's settings.
+    epochs : Passes over the rows. `auto` chooses up to 80, on held-out training rows.
+    learning_rate, weight_decay : AdamW's settings.
     batch_size : `auto` is a twentieth of the rows, from 32 to 256.
     schedule : `cosine`, or `exponential` for a rate that falls by 1% each epoch.
-    dropout : The share of feature values hidden from each training step. `auto` is n / 120,
-        at most 0.6, for rows with n non-zero features on average.
+    dropout : The share of feature values hidden from each training step. `auto` chooses it on
+        held-out training rows.
+    sparsity : A group lasso on each feature's weights, which drops features that do not help.
+        `auto` is chosen along with `dropout`, and is 0 where that is given.
     scale : Whether to standardise the features. Sparse features stay sparse.
     prior_bias : Whether outputs start at the labels' frequencies, which rare labels need.
     decoder : `greedy`, `beam`, `seen` (the most probable label set of the training data) or
@@ -62,21 +75,24 @@ class NeuralClassifier(MultiLabelClassifier):
     ----------
     novelty_ : The share of training rows with a label set of their own, which estimates how often
         a new row has an unseen one.
+    dropout_, sparsity_, epochs_ : The values in use, given or chosen.
     loss_curve_ : The mean training loss of each epoch.
     weights_ : Each network's weights as NumPy arrays, so a model from a GPU loads anywhere.
     """
 
+    sparsity: float | str = "auto"  # for models that were saved before it existed
     _decoder_class: ClassVar[type[Decoder]]
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "cell": [StrOptions(set(GATES))],
         "hidden_size": _COUNT,
         "n_networks": _COUNT,
-        "epochs": _COUNT,
+        "epochs": [*_COUNT, _AUTO],
         "batch_size": [*_COUNT, _AUTO],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "weight_decay": [Interval(Real, 0, None, closed="left")],
         "schedule": [StrOptions({"cosine", "exponential"})],
         "dropout": [Interval(Real, 0, 1, closed="left"), _AUTO],
+        "sparsity": [Interval(Real, 0, 1, closed="left"), _AUTO],
         "scale": ["boolean"],
         "prior_bias": ["boolean"],
         "decoder": [StrOptions({"auto", "greedy", "beam", "seen", "exact"})],
@@ -91,12 +107,13 @@ class NeuralClassifier(MultiLabelClassifier):
         cell: str = "gru",
         hidden_size: int = 100,
         n_networks: int = 3,
-        epochs: int = 80,
+        epochs: int | str = "auto",
         batch_size: int | str = "auto",
         learning_rate: float = 3e-3,
         weight_decay: float = 0.3,
         schedule: str = "cosine",
         dropout: float | str = "auto",
+        sparsity: float | str = "auto",
         scale: bool = True,
         prior_bias: bool = True,
         decoder: str = "auto",
@@ -113,6 +130,7 @@ class NeuralClassifier(MultiLabelClassifier):
         self.weight_decay = weight_decay
         self.schedule = schedule
         self.dropout = dropout
+        self.sparsity = sparsity
         self.scale = scale
         self.prior_bias = prior_bias
         self.decoder = decoder
@@ -131,14 +149,16 @@ class NeuralClassifier(MultiLabelClassifier):
             "hidden_size": [64, 100, 160],
             "learning_rate": {"low": 5e-4, "high": 2e-2, "log": True},
             "weight_decay": {"low": 1e-3, "high": 2.0, "log": True},
-            "dropout": {"low": 0.0, "high": 0.6},
+            "dropout": {"low": 0.0, "high": 0.8},
+            "sparsity": [0.0, 0.05, 0.1, 0.25],
         }
 
+    @torch.inference_mode(False)
     def fit(self, X: Any, y: Any, callback: Callable[[Self, float], Any] | None = None) -> Self:
         """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1.
 
-        `callback(estimator, progress)` runs after each epoch, with the share of epochs done. It may
-        call `predict`, and stops the training by returning True.
+        `callback(estimator, progress)` runs after each epoch of the final networks, with the share
+        of epochs done. It may call `predict`, and stops the training by returning True.
         """
         device = self._torch_device(training=True)
         X, Y = self._begin_fit(X, y)
@@ -150,31 +170,14 @@ class NeuralClassifier(MultiLabelClassifier):
         if not Y.shape[1]:
             return self
         self.scaler_ = FeatureScaler("deviation" if self.scale else "none").fit(X)
-        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        generator = torch.Generator().manual_seed(int(random.integers(2**62)))
-        networks = [self._network() for _ in range(self.n_networks)]
-        for network in networks:
-            network.initialise(generator, Y.mean(axis=0) if self.prior_bias else None)
-            network.to(device)
-        self._check_decoder(self._decoder_class(networks, self.seen_sets_))
-        X = bounded(self.scaler_.transform(X))
-        training = Training(
-            self.epochs,
-            auto_batch_size(len(Y)) if self.batch_size == "auto" else int(self.batch_size),
-            self.learning_rate,
-            self.weight_decay,
-            self.schedule,
-            auto_dropout(X) if self.dropout == "auto" else float(self.dropout),
-        )
-        with torch.enable_grad():
-            x = Features.of(X, device)
-            for loss in training.run(networks, x, Y, random):
-                self.loss_curve_.append(loss)
-                if callback:
-                    self.weights_ = _arrays(networks)
-                    if callback(self, len(self.loss_curve_) / self.epochs):
-                        break
-        self.weights_ = _arrays(networks)
+        self._check_decoder(self._decoder_class(self._network(), self.seen_sets_))
+        training = self._training(bounded(self.scaler_.transform(X)), Y, device)
+        for done in training.run():
+            if callback or done == self.epochs_ or done % READ_EVERY == 0:
+                self.loss_curve_ = training.loss_curves(done).mean(axis=1).tolist()
+                self.weights_ = training.network.arrays()
+            if callback and callback(self, done / self.epochs_):
+                break
         return self
 
     @torch.no_grad()
@@ -216,21 +219,42 @@ class NeuralClassifier(MultiLabelClassifier):
     def _network(self) -> Network:
         raise NotImplementedError
 
+    def _training(self, X: Any, Y: np.ndarray, device: torch.device) -> Training:
+        """That of the final networks, after choosing what was left to `auto`."""
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        for_batches, *seeds = random.integers(2**62, size=1 + self.n_networks).tolist()
+        is_open = self.epochs == "auto"
+        epochs = MOST_EPOCHS if is_open else int(self.epochs)
+        size = auto_batch_size(len(Y)) if self.batch_size == "auto" else int(self.batch_size)
+        batches = Batches(self._network().to(device), X, Y, size, epochs, for_batches)
+        schedule = Schedule(epochs, self.learning_rate, self.weight_decay, self.schedule)
+        options, start = candidates(self.dropout, self.sparsity), partial(self._start, batches)
+        chosen, schedule = choose(start, batches, options, schedule, is_open)
+        self.dropout_, self.sparsity_, self.epochs_ = (
+            chosen.dropout,
+            chosen.sparsity,
+            schedule.epochs,
+        )
+        return start([Trainee(seed, chosen, np.ones(len(Y), bool)) for seed in seeds], schedule)
+
+    def _start(self, batches: Batches, trainees: Sequence[Trainee], schedule: Schedule) -> Training:
+        network, priors = self._network(), batches.Y.mean(axis=0) if self.prior_bias else None
+        weights = [network.drawn(np.random.default_rng(own.seed), priors) for own in trainees]
+        return Training(network.load(weights, batches.network.device), trainees, batches, schedule)
+
     def _rank(self, decoder: Decoder, X: Any, k: int) -> Ranked:
         self._check_decoder(decoder)  # it may be changed after the training
-        name, x, n_rows = self.decoder, self._features(decoder, X), X.shape[0]
-        if name == "seen" or (name == "auto" and not self.novelty_):
-            return decoder.seen(x, n_rows, k)
-        if name == "exact" or (name == "auto" and not decoder.obstacle()):
-            free = decoder.exact(x, n_rows, k)
-        else:
-            free = decoder.beam(x, n_rows, k, k if name == "greedy" else max(k, self.beam_width))
-        if name != "auto":
-            return free
-        return prefer_seen(decoder.seen(x, n_rows, k), free, self.seen_sets_, self.novelty_)
+        x, n_rows = self._features(decoder, X), X.shape[0]
+        width = k if self.decoder == "greedy" else max(k, self.beam_width)
+        if self.decoder == "auto":
+            return decoder.auto(x, n_rows, k, width, self.novelty_)
+        if self.decoder in ("seen", "exact"):
+            return getattr(decoder, self.decoder)(x, n_rows, k)
+        return decoder.beam(x, n_rows, k, width)
 
     def _check_decoder(self, decoder: Decoder) -> None:
-        self._validate_params()
+        own = {name: getattr(self, name) for name in ("decoder", "beam_width")}
+        validate_parameter_constraints(self._parameter_constraints, own, type(self).__name__)
         if self.decoder == "exact" and (obstacle := decoder.obstacle()):
             raise ValueError(
                 f"decoder='exact' is out of reach: {obstacle}. Use 'seen', 'beam' or 'auto'."
@@ -240,15 +264,15 @@ class NeuralClassifier(MultiLabelClassifier):
         return hasattr(self, "weights_") and bool(self.weights_ or not len(self.varying_))
 
     def _decoder(self) -> Decoder:
-        device = self._torch_device(training=False)
-        networks = [self._network() for _ in self.weights_]
-        for network, weights in zip(networks, self.weights_, strict=True):
-            tensors = {name: torch.tensor(array, device=device) for name, array in weights.items()}
-            network.load_state_dict(tensors, assign=True)
-        return self._decoder_class(networks, self.seen_sets_)
+        known = _PREPARED.get(self)
+        if not (known and known[0] is self.weights_ and known[1] == self.device):
+            network = self._network().load(self.weights_, self._torch_device(training=False))
+            decoder = self._decoder_class(network, self.seen_sets_)
+            known = _PREPARED[self] = self.weights_, self.device, decoder
+        return known[2]
 
     def _features(self, decoder: Decoder, X: Any) -> Features:
-        return Features.of(bounded(self.scaler_.transform(X)), decoder.networks[0].device)
+        return Features.of(bounded(self.scaler_.transform(X)), decoder.network.device)
 
     def _torch_device(self, training: bool) -> torch.device:
         if self.device == "auto":
@@ -261,10 +285,3 @@ class NeuralClassifier(MultiLabelClassifier):
                 raise ValueError(f"device={self.device!r}, but torch finds no such CUDA device.")
             return torch.device("cpu")
         return torch.device(self.device)
-
-
-def _arrays(networks: list[Network]) -> list[dict[str, np.ndarray]]:
-    return [
-        {name: weight.cpu().numpy().copy() for name, weight in network.state_dict().items()}
-        for network in networks
-    ]

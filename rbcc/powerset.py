@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.svm import SVC
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval
 
@@ -21,6 +21,9 @@ from rbcc.scaling import FeatureScaler
 from rbcc.seen_sets import SeenSetsClassifier
 
 SCORES_AT_ONCE = 2**22
+# A tree counts every set at every node while the sets, or rows times sets, are at most this many.
+COUNTED_SETS, COUNTED_CELLS = 128, 2**20
+SKETCH_WIDTH = 16
 
 
 class PowersetClassifier(SeenSetsClassifier):
@@ -44,7 +47,8 @@ class PowersetTreesClassifier(PowersetClassifier):
     """Label powerset with extra trees. The parameters are `ExtraTreesClassifier`'s.
 
     scikit-learn keeps a count for every class at every node, which is gigabytes for thousands of
-    label sets. So each tree is cut down to its splits and the non-zero counts of its leaves.
+    label sets. There, a tree is grown on a short random sketch of each row's set instead. Either
+    way it keeps only its splits, and the shares of the sets that reach each leaf.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -72,29 +76,50 @@ class PowersetTreesClassifier(PowersetClassifier):
     def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)
         X, random = self.scaler_.transform(X), check_random_state(self.random_state)
-        X = X.tocsc() if sparse.issparse(X) else X
-        trees = []
+        by_column, sets = X.tocsc() if sparse.issparse(X) else X, sparse.csr_array(self.seen_sets_)
+        n_sets, trees = sets.shape[0], []
+        counts_sets = n_sets <= max(COUNTED_SETS, COUNTED_CELLS / len(classes))
         for seed in random.randint(2**31 - 1, size=self.n_estimators):
-            tree = ExtraTreeClassifier(
+            tree = (ExtraTreeClassifier if counts_sets else ExtraTreeRegressor)(
                 max_features=self.max_features,
                 min_samples_leaf=self.min_samples_leaf,
                 random_state=seed,
-            ).fit(X, classes)
-            is_leaf = tree.tree_.children_left < 0
-            nodes, sets = np.nonzero(tree.tree_.value[:, 0] * is_leaf[:, None])
-            shares = tree.tree_.value[nodes, 0, sets]
-            shape = (len(is_leaf), len(self.seen_sets_))
-            trees.append(Trees.of(tree.tree_, sparse.csr_array((shares, (nodes, sets)), shape)))
+            ).fit(by_column, classes if counts_sets else _sketches(sets, seed)[classes])
+            leaves, shape = tree.apply(X, check_input=False), (tree.tree_.node_count, n_sets)
+            shares = sparse.csr_array((np.ones(len(classes)), (leaves, classes)), shape)
+            shares.data /= tree.tree_.n_node_samples.repeat(np.diff(shares.indptr))
+            shares.indices, shares.indptr = sparse.safely_cast_index_arrays(shares, np.int32)
+            trees.append(Trees.of(tree.tree_, shares))
         self.trees_ = Trees.join(trees)
 
     def _set_probabilities(self, X: Any) -> np.ndarray:
         reached = self.trees_.leaves(self.scaler_.transform(X)).T
         n_trees, shares = reached.shape[1], self.trees_.values
-        votes = sparse.csr_array(
-            (np.ones(reached.size), reached.ravel(), np.arange(0, reached.size + 1, n_trees)),
-            shape=(len(reached), shares.shape[0]),
-        )
+        if len(reached) == 1:
+            return _sum_of_rows(shares, reached[0])[None] / n_trees
+        # With indices of another type, SciPy would convert all the trees' shares in every call.
+        leaves = reached.ravel().astype(shares.indices.dtype)
+        starts = np.arange(0, len(leaves) + 1, n_trees, dtype=leaves.dtype)
+        shape = (len(reached), shares.shape[0])
+        votes = sparse.csr_array((np.ones(len(leaves)), leaves, starts), shape)
         return (votes @ shares).toarray() / n_trees
+
+
+def _sum_of_rows(matrix: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
+    """For one sum, SciPy spends most of its time checking the matrices that it makes."""
+    ends = matrix.indptr[rows + 1]
+    sizes = ends - matrix.indptr[rows]
+    cells = (ends - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
+    return np.bincount(matrix.indices[cells], matrix.data[cells], matrix.shape[1])
+
+
+def _sketches(sets: sparse.csr_array, seed: int) -> np.ndarray:
+    """For each set, the sum of its labels' random signs.
+
+    On average, their variance is that of the labels. Unlike the sets' Gini impurity, it still
+    tells good splits from bad where nearly every row has a set of its own.
+    """
+    return sets @ np.random.default_rng(seed).choice([-1.0, 1.0], (sets.shape[1], SKETCH_WIDTH))
 
 
 class PowersetSVMClassifier(PowersetClassifier):

@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from chainforest.portable.checks import quiet_checks
+from chainforest.portable.checks import needs_no_checks, quiet_checks
 from stacking.columns import InputColumns
 from stacking.forest import FORESTS, ForestSpec, LayerJob, Piece
 from stacking.geometry import SMALLEST_EPSILON
@@ -68,15 +68,16 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         return np.concatenate([finish(_normalised(predictor(x))) for x in self._chunks(X)])
 
     def _chunks(self, X: Any) -> Iterator[Any]:
-        with quiet_checks():
-            X = validate_data(
-                self,
-                X,
-                accept_sparse="csr",
-                dtype=(np.float32, np.float64),
-                ensure_all_finite="allow-nan",
-                reset=False,
-            )
+        if not needs_no_checks(self, X):
+            with quiet_checks():
+                X = validate_data(
+                    self,
+                    X,
+                    accept_sparse="csr",
+                    dtype=(np.float32, np.float64),
+                    ensure_all_finite="allow-nan",
+                    reset=False,
+                )
         width = self._cells_per_row() + (
             0 if self.columns_.keep_sparse else len(self.columns_.kept)
         )

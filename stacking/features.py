@@ -33,6 +33,8 @@ class VoteFeatures:
 
     def matrices(self, votes: np.ndarray) -> np.ndarray:
         """(rows, classes, trees, trees)."""
+        if votes.ndim == 4 and len(votes) == 1:  # one row's folds fit in one call
+            return self.matrices(votes[0].swapaxes(0, 1)).mean(axis=0, keepdims=True)
         if votes.ndim == 4:
             total = self.matrices(votes[:, :, 0])
             for fold in range(1, votes.shape[2]):

@@ -1,12 +1,12 @@
 """The two blends, as scikit-learn estimators."""
 
 from collections.abc import Callable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 
 import rbcc
 from chainforest.blending.members import (
@@ -103,12 +103,14 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
     """Powerset extra trees, two Laplacian kernel regressions and RBCC, blended over seen sets.
 
     `gamma` and `alpha` are the first kernel's; the second is eight times as wide. `epochs`,
-    `n_networks` and `device` are RBCC's. The rest is as in `BlendClassifier`.
+    `dropout`, `n_networks` and `device` are RBCC's. The rest is as in `BlendClassifier`.
     """
 
+    dropout: float | str = "auto"  # for models that were saved before it existed
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **_SHARED,
         "epochs": [COUNT],
+        "dropout": [Interval(Real, 0, 1, closed="left"), StrOptions({"auto"})],
         "n_networks": [COUNT],
         "device": [str],
     }
@@ -120,6 +122,7 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
         gamma: float = 2.0,
         alpha: float = 0.1,
         epochs: int = 80,
+        dropout: float | str = "auto",
         n_networks: int = 1,
         folds: int = 4,
         device: str = "auto",
@@ -129,6 +132,7 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
         self.gamma = gamma
         self.alpha = alpha
         self.epochs = epochs
+        self.dropout = dropout
         self.n_networks = n_networks
         self.folds = folds
         self.device = device
@@ -142,6 +146,7 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
         trees = rbcc.PowersetTreesClassifier(self.n_estimators, random_state=seed)
         network = rbcc.RBCCClassifier(
             epochs=self.epochs,
+            dropout=self.dropout,
             n_networks=self.n_networks,
             decoder="seen",
             device=self.device,

@@ -4,7 +4,7 @@ Each works through its rows in groups whose size follows from the work per row, 
 memory is bounded whatever the number of rows.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,9 @@ import numpy as np
 
 from rbcc.decoding.conditionals import ChainConditionals, Conditionals, DagConditionals
 from rbcc.decoding.elimination import Elimination
-from rbcc.decoding.ranking import Ranked
+from rbcc.decoding.ranking import Ranked, best_of, prefer_seen, unseen_weight
 from rbcc.decoding.search import beam_search, forward_marginals, prefix_tree
+from rbcc.decoding.tables import Tables
 from rbcc.networks.features import Features
 
 STATES_AT_ONCE = 8192
@@ -32,17 +33,25 @@ def row_groups(costs: np.ndarray) -> Iterator[np.ndarray]:
     yield from np.split(np.arange(len(costs)), np.flatnonzero(np.diff(runs)) + 1)
 
 
-def rank_in_groups(costs: np.ndarray, rank: Callable[[np.ndarray], Ranked]) -> Ranked:
-    sets, scores = zip(*map(rank, row_groups(costs)), strict=True)
+def joined(groups: Iterable[Ranked]) -> Ranked:
+    sets, scores = zip(*groups, strict=True)
     return np.concatenate(sets), np.concatenate(scores)
 
 
 class Decoder:
     """Ranks label sets as (rows, k, labels) with (rows, k) log-probabilities, best first."""
 
-    def __init__(self, networks: Sequence[Any], seen_sets: np.ndarray) -> None:
-        self.networks, self.seen_sets = networks, seen_sets
-        self.n_labels = seen_sets.shape[1]
+    def __init__(self, network: Any, seen_sets: np.ndarray) -> None:
+        self.network, self.seen_sets = network, seen_sets
+        self.n_labels, self.known = seen_sets.shape[1], set(map(bytes, seen_sets))
+
+    def auto(self, x: Features, n_rows: int, k: int, width: int, novelty: float) -> Ranked:
+        """The best seen sets, unless an unseen one outweighs them."""
+        seen = self.seen(x, n_rows, k)
+        if not novelty:
+            return seen
+        free = self.beam(x, n_rows, k, width) if self.obstacle() else self.exact(x, n_rows, k)
+        return prefer_seen(seen, free, self.known, novelty)
 
     def obstacle(self) -> str | None:
         """Why exact inference is out of reach, if it is."""
@@ -71,7 +80,7 @@ class ChainDecoder(Decoder):
         )
 
     def conditionals(self, x: Features) -> Conditionals:
-        return ChainConditionals(self.networks, x)
+        return ChainConditionals(self.network, x)
 
     def beam(self, x: Features, n_rows: int, k: int, width: int) -> Ranked:
         return self._search(self.conditionals(x), np.full(n_rows, width), k, width)
@@ -112,16 +121,22 @@ class ChainDecoder(Decoder):
             lowest = None if floors is None else floors[rows]
             return beam_search(conditionals, rows, width, allowed, lowest).best(len(rows), k)
 
-        return rank_in_groups(costs, rank)
+        return joined(map(rank, row_groups(costs)))
 
 
 class DagDecoder(ChainDecoder):
+    """Unless the DAG is too wide, one pass of the networks gives tables that answer everything."""
+
     @cached_property
     def elimination(self) -> Elimination:
-        return Elimination(self.networks[0].dag)
+        return Elimination(self.network.dag)
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.network, self.seen_sets)
 
     def obstacle(self) -> str | None:
-        parents, width = max(map(len, self.networks[0].dag.parents)), self.elimination.width
+        parents, width = self.network.parents.shape[1], self.elimination.width
         if width <= WIDEST_DAG and parents <= MOST_PARENTS:
             return None
         return (
@@ -130,21 +145,44 @@ class DagDecoder(ChainDecoder):
         )
 
     def conditionals(self, x: Features) -> DagConditionals:
-        return DagConditionals(self.networks, x)
+        return DagConditionals(self.network, x)
+
+    def seen(self, x: Features, n_rows: int, k: int) -> Ranked:
+        if self.obstacle():
+            return super().seen(x, n_rows, k)
+        scores = map(self.tables.of_seen_sets, self._cells(x, n_rows))
+        return joined(best_of(self.seen_sets, own, k) for own in scores)
 
     def exact(self, x: Features, n_rows: int, k: int) -> Ranked:
-        conditionals = self.conditionals(x)
-        return rank_in_groups(
-            self._table_costs(n_rows),
-            lambda rows: self.elimination.best(conditionals.tables(rows), k),
-        )
+        return joined(self._exact(cells, k) for cells in self._cells(x, n_rows))
+
+    def auto(self, x: Features, n_rows: int, k: int, width: int, novelty: float) -> Ranked:
+        if self.obstacle() or not novelty:
+            return super().auto(x, n_rows, k, width, novelty)
+        return joined(self._auto(cells, k, novelty) for cells in self._cells(x, n_rows))
 
     def marginals(self, x: Features, n_rows: int) -> np.ndarray:
         if self.obstacle():
             return super().marginals(x, n_rows)
-        conditionals, groups = self.conditionals(x), row_groups(self._table_costs(n_rows))
-        return np.vstack([self.elimination.marginals(conditionals.tables(r)) for r in groups])
+        tables = map(self.tables.by_label, self._cells(x, n_rows))
+        return np.vstack([self.elimination.marginals(own) for own in tables])
 
-    def _table_costs(self, n_rows: int) -> np.ndarray:
-        states = sum(2 ** len(parents) for parents in self.networks[0].dag.parents)
-        return np.full(n_rows, max(states, self.elimination.cells * STATES_AT_ONCE / CELLS_AT_ONCE))
+    def _auto(self, cells: np.ndarray, k: int, novelty: float) -> Ranked:
+        of_seen = self.tables.of_seen_sets(cells)
+        sets, scores = best_of(self.seen_sets, of_seen, k)
+        # No unseen set has more than the probability that the seen ones leave over.
+        left_over = 1 - np.exp(of_seen).sum(axis=1) + 1e-9
+        if (in_doubt := left_over * unseen_weight(novelty) > np.exp(scores[:, -1])).any():
+            seen, free = (sets[in_doubt], scores[in_doubt]), self._exact(cells[in_doubt], k)
+            sets[in_doubt], scores[in_doubt] = prefer_seen(seen, free, self.known, novelty)
+        return sets, scores
+
+    def _exact(self, cells: np.ndarray, k: int) -> Ranked:
+        return self.elimination.best(self.tables.by_label(cells), k)
+
+    def _cells(self, x: Features, n_rows: int) -> Iterator[np.ndarray]:
+        cells = max(self.elimination.cells, len(self.seen_sets))
+        cost = max(len(self.tables.labels), cells * STATES_AT_ONCE / CELLS_AT_ONCE)
+        projected = self.network.project(x)
+        for rows in row_groups(np.full(n_rows, cost)):
+            yield self.tables.cells(projected[rows[0] : rows[-1] + 1])

@@ -1,14 +1,15 @@
 """Decoding for the order-free chain, where a set's probability is a sum over its orders."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from rbcc.decoding.decoders import MARGINAL_SAMPLES, Decoder, rank_in_groups, row_groups
+from rbcc.decoding.decoders import MARGINAL_SAMPLES, Decoder, joined, row_groups
 from rbcc.decoding.ranking import Candidates, Ranked, best_per_row
-from rbcc.networks.features import Features, to_index
+from rbcc.networks.features import Features
+from rbcc.networks.operations import to_index
 
 MOST_LABELS = 6
 SEEN_WIDTH = 16
@@ -37,9 +38,9 @@ class OrderFreeDecoder(Decoder):
     def marginals(self, x: Features, n_rows: int) -> np.ndarray:
         sampled = bool(self.obstacle())
         width = MARGINAL_SAMPLES if sampled else self._every_sequence()
-        marginals = np.zeros((n_rows, self.n_labels))
+        marginals, projected = np.zeros((n_rows, self.n_labels)), self.network.project(x)
         for rows in row_groups(np.full(n_rows, width)):
-            found = self._search(x.take(rows), len(rows), width, only_seen=False, sampled=sampled)
+            found = self._search(projected[rows], width, only_seen=False, sampled=sampled)
             np.add.at(marginals, rows[found.rows], np.exp(found.scores)[:, None] * found.sets)
         return marginals
 
@@ -47,29 +48,26 @@ class OrderFreeDecoder(Decoder):
         return 2 * math.factorial(self.n_labels)
 
     def _rank(self, x: Features, n_rows: int, k: int, width: int, only_seen: bool) -> Ranked:
-        return rank_in_groups(
-            np.full(n_rows, width),
-            lambda rows: self._search(x.take(rows), len(rows), width, only_seen).best(len(rows), k),
+        projected = self.network.project(x)
+        return joined(
+            self._search(projected[rows], width, only_seen).best(len(rows), k)
+            for rows in row_groups(np.full(n_rows, width))
         )
 
     def _search(
-        self, x: Features, n_rows: int, width: int, only_seen: bool, sampled: bool = False
+        self, projected: Tensor, width: int, only_seen: bool, sampled: bool = False
     ) -> Candidates:
         """With `sampled`, a score is the log of a sequence's share of `width` seeded draws."""
         random = np.random.default_rng(0)
-        device, stop = self.networks[0].device, self.n_labels
-        projected = [network.project(x) for network in self.networks]
-        states: list[Any] = [None] * len(projected)
-        rows, scores, last = np.arange(n_rows), np.zeros(n_rows), None
+        network, device, stop = self.network, self.network.device, self.n_labels
+        n_rows, last, state = len(projected), None, None
+        rows, scores = np.arange(n_rows), np.zeros(n_rows)
         emitted, finished = np.zeros((n_rows, stop + 1), bool), []
         while len(rows):
             index, mask = to_index(rows, device), torch.as_tensor(emitted, device=device)
-            steps = [
-                network.step(features.index_select(0, index), last, mask, state)
-                for network, features, state in zip(self.networks, projected, states, strict=True)
-            ]
-            members = torch.stack([logits.double().log_softmax(dim=1) for logits, _ in steps])
-            extended = scores[:, None] + members.logsumexp(0).cpu().numpy() - math.log(len(steps))
+            logits, after = network.step(projected[index], last, mask[:, None], state)
+            members = logits.double().log_softmax(dim=2).logsumexp(dim=1).cpu().numpy()
+            extended = scores[:, None] + members - math.log(network.count)
             if only_seen:
                 extended[~self._leads_to_seen(emitted[:, :stop])] = -np.inf
             if sampled:
@@ -81,8 +79,8 @@ class OrderFreeDecoder(Decoder):
             finished.append((rows[done], emitted[done, :stop], scores[done]))
             rows, emitted, scores = rows[~done], emitted[~done], scores[~done]
             emitted[np.arange(len(rows)), symbols[~done]] = True
-            last, origin = to_index(symbols[~done], device), to_index(origins[~done], device)
-            states = [state.index_select(0, origin) for _, state in steps]
+            last = to_index(symbols[~done, None], device)
+            state = after.index_select(0, to_index(origins[~done], device))
         return _merge_orders(*map(np.concatenate, zip(*finished, strict=True)))
 
     def _leads_to_seen(self, emitted: np.ndarray) -> np.ndarray:

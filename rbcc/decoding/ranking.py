@@ -33,17 +33,31 @@ def best_per_row(rows: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarr
     return order[places < k], places[places < k]
 
 
-def prefer_seen(seen: Ranked, free: Ranked, seen_sets: np.ndarray, novelty: float) -> Ranked:
+def best_of(sets: np.ndarray, scores: np.ndarray, k: int) -> Ranked:
+    """Each row's k best of the same `sets`, from (rows, sets) scores; padded with -inf."""
+    best = scores.argmax(axis=1)[:, None] if k == 1 else np.argsort(-scores, kind="stable")[:, :k]
+    found = sets[best], np.take_along_axis(scores, best, axis=1)
+    if k <= len(sets):
+        return found
+    rest = [(0, 0), (0, k - len(sets))]
+    return np.pad(found[0], [*rest, (0, 0)]), np.pad(found[1], rest, constant_values=-np.inf)
+
+
+def unseen_weight(novelty: float) -> float:
+    """The odds that a new row has an unseen set, or 1 if they are higher."""
+    return novelty / max(1 - novelty, novelty)
+
+
+def prefer_seen(seen: Ranked, free: Ranked, known: set[bytes], novelty: float) -> Ranked:
     """Merge two rankings, weighing each unseen set by the odds that a new row has one.
 
     A network in doubt says no to every label, so the empty set counts only if it was seen.
     """
-    known = set(map(bytes, seen_sets))
     is_new = np.array([[bytes(labels) not in known for labels in row] for row in free[0]])
     is_new &= free[0].any(axis=2)
     sets = np.concatenate([seen[0], free[0]], axis=1)
     scores = np.hstack([seen[1], np.where(is_new, free[1], -np.inf)])
     weighed, k = scores.copy(), seen[1].shape[1]
-    weighed[:, k:] += np.log(novelty / max(1 - novelty, novelty))
+    weighed[:, k:] += np.log(unseen_weight(novelty))
     rows, best = np.arange(len(sets))[:, None], np.argsort(-weighed, axis=1, kind="stable")[:, :k]
     return sets[rows, best], scores[rows, best]

@@ -4,12 +4,14 @@ The gates are laid out as in `torch.nn.GRU` and `torch.nn.LSTM`. Keeping the pro
 many steps share each one, which torch's own cells cannot.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from rbcc.networks.base import Network, parameter
+from rbcc.networks.gru import gru_states
+from rbcc.networks.operations import linear
+from rbcc.networks.paths import Paths
 
 GATES = {"gru": 3, "lstm": 4}
 
@@ -27,67 +29,46 @@ class RecurrentNetwork(Network):
         self.state_weight = parameter(hidden_size, width)
         self.state_bias = parameter(width)
 
-    def tokens(self) -> Tensor:
-        """What each input adds to the gates: row 0 is for no label, row p + 1 for label p."""
-        return torch.nn.functional.pad(self.label_weight, (0, 0, 1, 0))
-
     def hidden(self, state: Tensor) -> Tensor:
         """An LSTM's state is its hidden vector followed by its memory."""
-        return state if self.cell == "gru" else state[:, : self.hidden_size]
+        return state if self.cell == "gru" else state[..., : self.hidden_size]
 
-    def recur(self, state: Tensor) -> Tensor:
-        return torch.addmm(self.state_bias, self.hidden(state), self.state_weight)
+    def outputs(self, hidden: Tensor) -> Tensor:
+        return linear(hidden, self.output_weight.mT, self.output_bias)
 
     def advance(self, gates: Tensor, state: Tensor | None) -> Tensor:
         """The next state, from the input's share of the gates. `None` is the zero state."""
-        return self.combine(gates, self.state_bias if state is None else self.recur(state), state)
+        return self._combine(gates, self.state_bias if state is None else self._recur(state), state)
 
-    def combine(self, gates: Tensor, recurrent: Tensor, state: Tensor | None) -> Tensor:
+    def along(self, projected: Tensor, paths: Paths) -> Tensor:
+        """Every state's hidden vector. Token 0 stands for no label, and p + 1 for label p."""
+        tokens = pad(self.label_weight, (0, 0, 1, 0)).transpose(0, 1)
         if self.cell == "gru":
-            return _GruGates.apply(gates, recurrent, state)
-        admit, forget, candidate, emit = (gates + recurrent).chunk(4, dim=1)
+            of_switches, of_candidate = self.state_bias.split(2 * self.hidden_size, dim=1)
+            table = torch.cat([tokens + pad(of_switches, (0, self.hidden_size)), projected])
+            return gru_states(table, self.state_weight, of_candidate, paths)
+        inputs = torch.cat([tokens, projected]).index_select(0, paths.inputs.places)
+        gates = inputs.unflatten(0, (-1, 2)).sum(dim=1).split(paths.sizes)
+        states = [self.advance(gates[0], None)]
+        for level, own in zip(paths.levels[1:], gates[1:], strict=True):
+            before = states[-1].index_select(0, level.sources)
+            shared = self._recur(before[: level.firsts])
+            recurrent = torch.cat([shared, shared.index_select(0, level.siblings)])
+            states.append(self._combine(own, recurrent, before))
+        return torch.cat([self.hidden(state) for state in states])
+
+    def _recur(self, state: Tensor) -> Tensor:
+        return linear(self.hidden(state), self.state_weight, self.state_bias)
+
+    def _combine(self, gates: Tensor, recurrent: Tensor, state: Tensor | None) -> Tensor:
+        if self.cell == "gru":
+            switches, candidate = gates.split(2 * self.hidden_size, dim=-1)
+            pushes, recalled = recurrent.split(2 * self.hidden_size, dim=-1)
+            reset, update = (switches + pushes).sigmoid().chunk(2, dim=2)
+            candidate = candidate.addcmul(reset, recalled).tanh()
+            return candidate.addcmul(update, -candidate if state is None else state - candidate)
+        admit, forget, candidate, emit = (gates + recurrent).chunk(4, dim=2)
         memory = admit.sigmoid() * candidate.tanh()
         if state is not None:
-            memory = memory + forget.sigmoid() * state[:, self.hidden_size :]
-        return torch.cat([emit.sigmoid() * memory.tanh(), memory], dim=1)
-
-
-class _GruGates(torch.autograd.Function):
-    """The GRU's element-wise half, with a backward pass that fills each gradient in place."""
-
-    @staticmethod
-    def forward(
-        ctx: torch.autograd.function.FunctionCtx,
-        gates: Tensor,
-        recurrent: Tensor,
-        state: Tensor | None,
-    ) -> Tensor:
-        size = gates.shape[1] // 3
-        switches = (gates[:, : 2 * size] + recurrent[..., : 2 * size]).sigmoid_()
-        reset, update = switches.chunk(2, dim=1)
-        recalled = recurrent[..., 2 * size :]
-        candidate = torch.addcmul(gates[:, 2 * size :], reset, recalled)
-        candidate.mul_(2).sigmoid_().mul_(2).sub_(1)  # tanh, which itself is slower on CPUs
-        gap = -candidate if state is None else state - candidate
-        ctx.save_for_backward(switches, recalled, candidate, gap)
-        return torch.addcmul(candidate, update, gap)
-
-    @staticmethod
-    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        switches, recalled, candidate, gap = ctx.saved_tensors
-        size = candidate.shape[1]
-        reset, update = switches.chunk(2, dim=1)
-        of_state = outer * update
-        of_gates = outer.new_empty(len(outer), 3 * size)
-        of_reset, of_update, of_candidate = of_gates.chunk(3, dim=1)
-        aten = torch.ops.aten
-        aten.tanh_backward.grad_input(outer - of_state, candidate, grad_input=of_candidate)
-        torch.mul(of_candidate, recalled, out=of_reset)
-        torch.mul(outer, gap, out=of_update)
-        of_switches = of_gates[:, : 2 * size]
-        aten.sigmoid_backward.grad_input(of_switches, switches, grad_input=of_switches)
-        of_recurrent = of_gates.clone()
-        of_recurrent[:, 2 * size :].mul_(reset)
-        if recalled.dim() == 1:
-            return of_gates, of_recurrent.sum(dim=0), None
-        return of_gates, of_recurrent, of_state
+            memory = memory + forget.sigmoid() * state[..., self.hidden_size :]
+        return torch.cat([emit.sigmoid() * memory.tanh(), memory], dim=2)

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, linear
+from torch.nn.functional import pad
 
 from rbcc.networks.cells import RecurrentNetwork
-from rbcc.networks.features import to_index
+from rbcc.networks.operations import to_index
+from rbcc.networks.paths import Paths, single_paths
+
+Emissions = tuple[Tensor, Tensor, list[int]]
 
 
 class ChainNetwork(RecurrentNetwork):
@@ -18,23 +21,29 @@ class ChainNetwork(RecurrentNetwork):
         super().__init__(n_features, len(order), cell, hidden_size)
         self.order = list(order)
 
-    def forward(self, projected: Tensor, Y: Tensor, plan: None) -> Tensor:
-        state = self.advance(projected, None)
-        hidden, tokens = {self.order[0]: self.hidden(state)}, self.label_weight.unbind()
-        for before, label in zip(self.order, self.order[1:], strict=False):
-            state = self.advance(torch.addr(projected, Y[:, before], tokens[before]), state)
-            hidden[label] = self.hidden(state)
-        by_label = torch.stack([hidden[label] for label in range(len(self.order))])
-        return (by_label @ self.output_weight[:, :, None]).squeeze(2).T + self.output_bias
+    def plan(self, Y: np.ndarray) -> tuple[Paths, Tensor]:
+        """The paths, and each label's position in the chain."""
+        before = np.array(self.order[:-1], np.int64)
+        tokens = np.pad(Y[:, before] * (before + 1), [(0, 0), (1, 0)])
+        paths = single_paths(tokens, len(self.order) + 1, self.device)
+        return paths, to_index(np.argsort(self.order), self.device)
+
+    def forward(self, projected: Tensor, Y: Tensor, plan: tuple[Paths, Tensor]) -> Tensor:
+        paths, positions = plan
+        hidden = self.along(projected, paths).unflatten(0, (-1, len(Y))).index_select(0, positions)
+        products = hidden * self.output_weight.transpose(0, 1)[:, None]
+        return products.sum(dim=3).transpose(0, 1) + self.output_bias.T
 
     def step(
         self, projected: Tensor, position: int, before: Tensor, state: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """The logit at `position` and the new state, given the value of the label before."""
+        """The logits at `position` and the new state, given the value of the label before."""
         if position:
-            projected = torch.addr(projected, before, self.label_weight[self.order[position - 1]])
+            token = self.label_weight[:, self.order[position - 1]]
+            projected = projected.addcmul(before[:, None, None], token)
         state, label = self.advance(projected, state), self.order[position]
-        return self.hidden(state) @ self.output_weight[label] + self.output_bias[label], state
+        products = self.hidden(state) * self.output_weight[:, label]
+        return products.sum(dim=2) + self.output_bias[:, label], state
 
 
 class OrderFreeNetwork(RecurrentNetwork):
@@ -49,34 +58,45 @@ class OrderFreeNetwork(RecurrentNetwork):
     def step(
         self, projected: Tensor, last: Tensor | None, emitted: Tensor, state: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """Logits of the next symbol and the new state. Labels already `emitted` are ruled out."""
+        """Logits of the next symbol and the new state. Labels already `emitted` are ruled out.
+
+        `last` is (rows, networks) and `emitted` (rows, networks, symbols), or with one network
+        that stands for all.
+        """
         if last is not None:
-            projected = projected + self.label_weight.index_select(0, last)
+            tokens = self.label_weight.flatten(0, 1)
+            firsts = torch.arange(0, len(tokens), self.label_weight.shape[1], device=self.device)
+            projected = projected + tokens.index_select(0, (last + firsts).view(-1)).view_as(
+                projected
+            )
         state = self.advance(projected, state)
-        logits = linear(self.hidden(state), self.output_weight, self.output_bias)
-        return logits.masked_fill(emitted, -torch.inf), state
+        return self.outputs(self.hidden(state)).masked_fill(emitted, -torch.inf), state
 
-    def plan(self, Y: np.ndarray) -> tuple[Tensor, list[int]]:
-        """Rows from most labels to fewest, and how many of them are still emitting at each step."""
-        counts = Y.sum(axis=1, dtype=np.int64)
-        active = [int((counts >= step).sum()) for step in range(counts.max() + 1)]
-        return to_index(np.argsort(-counts, kind="stable"), self.device), active
+    def decisions(self, Y: np.ndarray) -> np.ndarray:
+        return Y.sum(axis=1, dtype=np.int64) + 1
 
-    def loss(self, projected: Tensor, Y: Tensor, plan: tuple[Tensor, list[int]]) -> Tensor:
-        order, active = plan
+    def plan(self, Y: np.ndarray) -> Emissions:
+        """Rows from most labels to fewest, the way back, and how many still emit at each step."""
+        counts = self.decisions(Y)
+        order = np.argsort(-counts, kind="stable")
+        active = [int((counts > step).sum()) for step in range(counts.max())]
+        return to_index(order, self.device), to_index(order.argsort(), self.device), active
+
+    def losses(self, projected: Tensor, Y: Tensor, plan: Emissions) -> Tensor:
+        order, places, active = plan
         projected, stop = projected.index_select(0, order), Y.shape[1]
-        true = torch.nn.functional.pad(Y.index_select(0, order), (0, 1)) > 0
+        true = pad(Y.index_select(0, order), (0, 1))[:, None].expand(-1, self.count, -1) > 0
         emitted, last, state = torch.zeros_like(true), None, None
-        steps, targets = [], []
+        losses = projected.new_zeros(projected.shape[:2])
         for size in active:
             emitted = emitted[:size]
             if last is not None and state is not None:
                 last, state = last[:size], state[:size]
             logits, state = self.step(projected[:size], last, emitted, state)
             remaining = true[:size] & ~emitted
-            most_confident = logits.detach().masked_fill(~remaining, -torch.inf).argmax(dim=1)
-            last = torch.where(remaining.any(dim=1), most_confident, stop)
-            emitted = emitted.scatter(1, last[:, None], True)
-            steps.append(logits)
-            targets.append(last)
-        return cross_entropy(torch.cat(steps), torch.cat(targets))
+            most_confident = logits.detach().masked_fill(~remaining, -torch.inf).argmax(dim=2)
+            last = most_confident.masked_fill(~remaining.any(dim=2), stop)
+            emitted = emitted.scatter(2, last[..., None], True)
+            found = logits.log_softmax(dim=2).gather(2, last[..., None]).squeeze(2)
+            losses = losses - pad(found, (0, 0, 0, len(Y) - size))
+        return losses.index_select(0, places)

@@ -1,60 +1,58 @@
 """Features on the device, dense or sparse, behind one interface."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+
+from rbcc.networks.operations import linear, to_index, weighted_sums
 
 
-@dataclass(frozen=True)
 class Features:
-    """Dense rows in `values`, or CSR rows if `columns` and `starts` are set."""
+    """Dense rows. `values` holds the stored cells."""
 
-    values: Tensor
-    columns: Tensor | None = None
-    starts: Tensor | None = None
+    def __init__(self, X: Any, device: torch.device) -> None:
+        self.values = torch.as_tensor(X, device=device)
 
-    @classmethod
-    def of(cls, X: Any, device: torch.device) -> "Features":
-        if not sparse.issparse(X):
-            return cls(torch.as_tensor(X, device=device))
-        columns, starts = (to_index(part, device) for part in (X.indices, X.indptr))
-        return cls(torch.as_tensor(X.data, device=device), columns, starts)
+    @staticmethod
+    def of(X: Any, device: torch.device) -> "Features":
+        return (SparseFeatures if sparse.issparse(X) else Features)(X, device)
 
-    def take(self, rows: np.ndarray) -> "Features":
-        index = to_index(rows, self.values.device)
-        if self.columns is None or self.starts is None:
-            return Features(self.values.index_select(0, index))
-        lengths = self.starts[index + 1] - self.starts[index]
-        starts = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-        shifts = (self.starts[index] - starts[:-1]).repeat_interleave(lengths)
-        cells = shifts + torch.arange(len(shifts), device=shifts.device)
-        return Features(self.values[cells], self.columns[cells], starts)
-
-    def with_dropout(self, rate: float, generator: torch.Generator) -> "Features":
-        if not rate:
-            return self
-        noise = torch.rand(self.values.shape, generator=generator, device=self.values.device)
-        kept = noise.ge_(rate).mul_(1 / (1 - rate))
-        return Features(self.values * kept, self.columns, self.starts)
-
-    def project(self, weight: Tensor, bias: Tensor) -> Tensor:
-        """x @ weight + bias."""
-        if self.columns is None:
-            return torch.addmm(bias, self.values, weight)
-        return bias + embedding_bag(
-            self.columns,
-            weight,
-            self.starts,
-            mode="sum",
-            per_sample_weights=self.values,
-            include_last_offset=True,
-        )
+    def project(self, weight: Tensor, bias: Tensor, kept: Tensor | None = None) -> Tensor:
+        """Each network's x @ weight + bias. `kept` has its factor for each stored cell."""
+        x = self.values.expand(len(weight), -1, -1)
+        return linear((x if kept is None else x * kept.view(x.shape)).transpose(0, 1), weight, bias)
 
 
-def to_index(positions: np.ndarray, device: torch.device) -> Tensor:
-    return torch.as_tensor(positions, dtype=torch.int64, device=device)
+class SparseFeatures(Features):
+    """CSR rows, and for training the same cells by column."""
+
+    def __init__(self, X: Any, device: torch.device) -> None:
+        super().__init__(X.data, device)
+        self.columns, self.starts = to_index(X.indices, device), to_index(X.indptr[:-1], device)
+        if torch.is_grad_enabled():
+            order = np.argsort(X.indices, kind="stable")
+            rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+            self.by_column = [to_index(v, device) for v in (order, rows[order], X.indices[order])]
+
+    def project(self, weight: Tensor, bias: Tensor, kept: Tensor | None = None) -> Tensor:
+        values = self.values.expand(len(weight), -1) if kept is None else self.values * kept
+        return _SparseProduct.apply(weight, values, self) + bias
+
+
+class _SparseProduct(torch.autograd.Function):
+    """`embedding_bag`'s own backward pass sorts the cells in every step, and makes a GPU wait."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, values: Tensor, x: SparseFeatures) -> Tensor:
+        ctx.x, ctx.values, ctx.n_columns = x, values, weight.shape[1]
+        return weighted_sums(weight, x.columns, x.starts, values).transpose(0, 1).contiguous()
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, None, None]:
+        order, rows, columns = ctx.x.by_column
+        starts = torch.searchsorted(columns, torch.arange(ctx.n_columns, device=outer.device))
+        values = ctx.values.index_select(1, order)
+        return weighted_sums(outer.transpose(0, 1), rows, starts, values), None, None

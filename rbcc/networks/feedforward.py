@@ -9,7 +9,7 @@ from torch import Tensor
 from rbcc.graph import LabelDag
 from rbcc.networks.base import DagNetwork, parameter
 from rbcc.networks.cells import GATES
-from rbcc.networks.features import to_index
+from rbcc.networks.operations import to_index
 
 FEWEST_UNITS = 4
 
@@ -32,17 +32,17 @@ class FeedForwardNetwork(DagNetwork):
         self.parent_weight = parameter(*self.parents.shape, units)
 
     def fan_in(self, name: str) -> int:
-        return len(self.feature_weight) if name.startswith("feature") else super().fan_in(name)
+        return self.feature_weight.shape[1] if name.startswith("feature") else super().fan_in(name)
 
     def plan(self, Y: np.ndarray) -> Tensor:
         values = Y[:, self.parents] * (self.parents >= 0)
         return torch.as_tensor(values, dtype=self.output_bias.dtype, device=self.device)
 
     def forward(self, projected: Tensor, Y: Tensor, plan: Tensor) -> Tensor:
-        units = projected.view(*Y.shape, -1)
+        units = self._by_label(projected)
         if self.has_edges:
-            units = units + torch.einsum("rlp,lpu->rlu", plan, self.parent_weight)
-        return (units.relu() * self.output_weight).sum(dim=2) + self.output_bias
+            units = units + torch.einsum("rlp,nlpu->rnlu", plan, self.parent_weight)
+        return ((units.relu() * self.output_weight).sum(dim=3) + self.output_bias).mT
 
     def question(self, rows: np.ndarray, labels: np.ndarray, values: np.ndarray) -> Any:
         values = values * (self.parents[labels] >= 0)
@@ -51,7 +51,11 @@ class FeedForwardNetwork(DagNetwork):
 
     def answer(self, projected: Tensor, question: Any) -> Tensor:
         rows, labels, given = question
-        units = projected.view(len(projected), len(self.parents), -1)[rows, labels]
+        units = self._by_label(projected).transpose(0, 1)[:, rows, labels]
         for place in range(given.shape[1] if self.has_edges else 0):
-            units = units.addcmul(given[:, place, None], self.parent_weight[labels, place])
-        return (units.relu() * self.output_weight[labels]).sum(dim=1) + self.output_bias[labels]
+            units = units.addcmul(given[:, place, None], self.parent_weight[:, labels, place])
+        products = units.relu() * self.output_weight[:, labels]
+        return (products.sum(dim=2) + self.output_bias[:, labels]).T
+
+    def _by_label(self, projected: Tensor) -> Tensor:
+        return projected.unflatten(2, (len(self.parents), -1))

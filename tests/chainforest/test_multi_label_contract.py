@@ -29,7 +29,7 @@ SMALL = {
     "folds": 2,
 }
 # For tests of form, in which it does not matter what is learned.
-TINY = {"epochs": 2, "n_estimators": 2}
+TINY = {"epochs": 2, "dropout": 0.1, "n_estimators": 2}
 
 # These fit class numbers, or expect one column of probabilities for each class.
 NOT_FOR_LABEL_MATRICES = {
@@ -151,7 +151,7 @@ def test_a_million_sparse_columns_are_never_made_dense(model, monkeypatch):
     X = sparse.random_array((10_000, 1_000_000), density=5e-6, dtype=np.float32, rng=0).tocsr()
     Y = np.zeros((10_000, 2), int)
     Y[:20], Y[20:40, 0] = 1, 1
-    model = shrunk(model, {"epochs": 1, "hidden_size": 2, "n_estimators": 1, "C": 1e-4})
+    model = shrunk(model, {**TINY, "epochs": 1, "hidden_size": 2, "n_estimators": 1, "C": 1e-4})
     assert peak_bytes(lambda: model.fit(X, Y).predict(X[:500])) < 300e6
 
 

@@ -20,7 +20,8 @@ from rbcc.networks.feedforward import FeedForwardNetwork
 from tests.generators import dags, labelled_rows
 
 ROWS = 5
-X = Features(torch.tensor(np.random.default_rng(0).normal(size=(ROWS, 3))))
+CPU = torch.device("cpu")
+X = Features(np.random.default_rng(0).normal(size=(ROWS, 3)), CPU)
 
 
 @pytest.fixture(autouse=True)
@@ -30,11 +31,10 @@ def _no_gradients():
 
 
 def ensemble(make):
-    networks, generator = [make(), make()], torch.Generator().manual_seed(0)
-    for network in networks:
-        for weight in network.double().parameters():
-            weight.data.normal_(generator=generator)
-    return networks
+    networks, random = make(), np.random.default_rng(0)
+    shapes = {name: weight.shape[1:] for name, weight in networks.named_parameters()}
+    members = [{name: random.normal(size=shapes[name]) for name in shapes} for _ in range(2)]
+    return networks.load(members, CPU)
 
 
 def every_set(n_labels):
@@ -46,8 +46,8 @@ def enumerated(networks, sets):
     columns = []
     for labels in sets:
         Y = np.tile(labels, (ROWS, 1))
-        logits = [n(n.project(X), torch.tensor(Y).double(), n.plan(Y)) for n in networks]
-        columns.append((torch.stack(logits) * torch.tensor(2.0 * Y - 1)).sigmoid().mean(0).prod(1))
+        logits = networks(networks.project(X), torch.tensor(Y).double(), networks.plan(Y))
+        columns.append((logits * torch.tensor(2.0 * Y - 1)[..., None]).sigmoid().mean(2).prod(1))
     return torch.stack(columns, dim=1).numpy()
 
 
@@ -79,22 +79,26 @@ def test_decoders_and_marginals_equal_enumeration(dag, method, k):
         assert_ranks(decoder.beam(X, ROWS, k, len(sets)), sets, probabilities, k)
         assert_ranks(decoder.seen(X, ROWS, k), sets[::3], probabilities[:, ::3], k)
         np.testing.assert_allclose(decoder.marginals(X, ROWS), probabilities @ sets, atol=1e-12)
+        # A novelty of 0.2 gives an unseen set a quarter of its weight.
+        weights = np.where(np.arange(len(sets)) % 3, 0.25, 1)
+        best = np.argsort(-probabilities * weights, axis=1)[:, 0]
+        np.testing.assert_array_equal(decoder.auto(X, ROWS, 1, 1, 0.2)[0][:, 0], sets[best])
+        decoder.obstacle = lambda: "too wide"
+        assert_ranks(decoder.seen(X, ROWS, k), sets[::3], probabilities[:, ::3], k)
 
 
 def test_order_free_decoding_sums_over_every_order():
     networks, sets = ensemble(lambda: OrderFreeNetwork(3, 3, "gru", 4)), every_set(3)
 
     def probability(sequence):
-        total, emitted, last = 1, torch.zeros(ROWS, 4, dtype=torch.bool), None
-        states = [None, None]
+        total, emitted, last, state = 1, torch.zeros(ROWS, 1, 4, dtype=torch.bool), None, None
         for symbol in (*sequence, 3):
-            steps = [
-                n.step(n.project(X), last, emitted, s)
-                for n, s in zip(networks, states, strict=True)
-            ]
-            total = total * sum(logits.softmax(1)[:, symbol] for logits, _ in steps) / 2
-            states, last = [state for _, state in steps], torch.full((ROWS,), symbol)
-            emitted[:, symbol] = True
+            logits, state = networks.step(networks.project(X), last, emitted, state)
+            total, last = (
+                total * logits.softmax(2)[..., symbol].mean(1),
+                torch.full((ROWS, 1), symbol),
+            )
+            emitted[..., symbol] = True
         return total.numpy()
 
     orders = [permutations(np.flatnonzero(labels).tolist()) for labels in sets]

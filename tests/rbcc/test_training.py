@@ -48,6 +48,45 @@ def test_seeds_differ_and_leave_global_random_state_alone():
     np.testing.assert_array_equal(before[1], np.random.get_state()[1])
 
 
+def test_networks_are_prepared_once_and_anew_after_a_fit(monkeypatch):
+    X, Y = labelled_rows()
+    model = small("RBCC").fit(X, Y)
+    saved, expected = pickle.dumps(model), model.predict(X)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(model), "_network", None)
+        np.testing.assert_array_equal(np.vstack([model.predict(x[None]) for x in X]), expected)
+        assert model.predict_proba(X).shape == Y.shape
+    assert pickle.dumps(model) == saved
+    assert model.fit(X, 1 - Y).score(X, 1 - Y) > 0.6
+
+
+def test_an_outlying_feature_leaves_the_other_labels_their_probabilities():
+    X, Y = labelled_rows()
+    model, X = small("BD", decoder="seen").fit(X, Y), X[:20].copy()
+    model.weights_[0]["feature_weight"][0, model.weights_[0]["output_weight"].shape[1] :] = 0
+    X[:, 0] = 1e20
+    seen, exact = (model.set_params(decoder=d).predict_top_k(X, 1) for d in ("seen", "exact"))
+    np.testing.assert_array_equal(seen[0], exact[0])
+    np.testing.assert_allclose(seen[1], exact[1], rtol=1e-6)
+
+
+def test_torchs_global_modes_do_not_matter():
+    X, Y = labelled_rows()
+    expected = small("BCC", epochs=2).fit(X, Y).predict_proba(X)
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            np.testing.assert_allclose(small("BCC", epochs=2).fit(X, Y).predict_proba(X), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_changed_shape_asks_for_a_new_fit():
+    X, Y = labelled_rows()
+    with pytest.raises(ValueError, match="Fit the estimator again"):
+        small("RBCC", epochs=1).fit(X, Y).set_params(hidden_size=5).predict(X)
+
+
 def test_a_given_dag_needs_no_ray_pgmpy_or_compiler():
     script = """
 import sys
