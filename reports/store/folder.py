@@ -1,8 +1,10 @@
 """The run folder: a store of finished work, and the tables gathered from it."""
 
 import json
+import math
 import os
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -43,16 +45,17 @@ class RunFolder(Store):
         return read_manifest(self.location)
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self, say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
         """Hold the folder for writing. It must be new, empty or a run folder."""
         with ExitStack() as stack:
             try:
                 self._refuse_foreign_content()
-                stack.enter_context(exclusive(self.location))
+                stack.enter_context(exclusive(self.location, say))
             except OSError as error:
                 raise RunFolderError(
                     f"{self.location.shown} cannot be written to: {error}"
                 ) from None
+            stack.enter_context(self.writing_behind())
             yield
 
     def begin(self, description: Mapping[str, Any], planned: Mapping[str, list[Any]]) -> None:
@@ -71,8 +74,13 @@ class RunFolder(Store):
                 stream.flush()
         self._places = {}
 
-    def gather(self) -> None:
-        """Write the tables of the planned tasks, holding few of their predictions at once."""
+    def gather(self, seconds: float = math.inf) -> None:
+        """Write the tables of the planned tasks, holding few of their predictions at once.
+
+        Past `seconds` it raises TimeoutError, and the run is still read from its store.
+        """
+        end = time.monotonic() + seconds
+        self.flush()
         tables: dict[str, list[pa.Table]] = {name: [] for name in GATHERED}
         waiting, size = tables["predictions"], 0
         with (
@@ -80,6 +88,8 @@ class RunFolder(Store):
             parquet.writer(stream, WHOLE_PREDICTIONS) as writer,
         ):
             for name, rows in gathered_rows(self._read_table("plan"), self, with_rankings=True):
+                if time.monotonic() > end:
+                    raise TimeoutError
                 tables[name].append(rows)
                 size += rows.nbytes if name == "predictions" else 0
                 if waiting and (size >= BYTES_PER_GROUP or name == "results"):

@@ -17,6 +17,7 @@ _ADDED = {
     "fit",
     "scoring",
     "ensemble",
+    "device",
 }
 
 

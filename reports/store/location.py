@@ -4,14 +4,18 @@ import os
 import shutil
 import tempfile
 import uuid
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
+
+from reports.store.object_stores import Retrying, content_type, with_defaults
 
 UNFINISHED = ".unfinished"
 SPOOLED_BYTES = 2**26
@@ -23,22 +27,24 @@ class RunFolderError(ValueError):
 
 class Location:
     def __init__(self, place: str | os.PathLike[str]) -> None:
-        text = os.fspath(place)
+        text, self._retrying = os.fspath(place), Retrying()
         if "://" in text:
             # A URI may carry credentials, before the host or in the query.
             parts = urlsplit(text)
             self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip(
                 "/"
             )
+            uri = with_defaults(text)
             try:
-                self.files, self.root = fs.FileSystem.from_uri(text)
+                self.files, self.root = Retrying()(fs.FileSystem.from_uri, uri)
             except (pa.ArrowException, OSError, ImportError, ValueError) as error:
-                cause = str(error).replace(text, self.shown)
+                cause = str(error).replace(uri, self.shown)
                 raise RunFolderError(f"{self.shown} cannot be opened: {cause}") from None
         else:
             self.files, self.root = fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text))
             self.shown = self.root
         self.refusal: RunFolderError | None = None  # set once this process may no longer write
+        self._copies: set[str] = set()
         self.root = self.root.rstrip("/")
         self.local = Path(self.root or "/") if isinstance(self.files, fs.LocalFileSystem) else None
 
@@ -46,18 +52,28 @@ class Location:
         return bool(self.info(name).type != fs.FileType.NotFound)
 
     def info(self, name: str = "") -> fs.FileInfo:
-        return self.files.get_file_info(self._path(name))
+        return self._retrying(self.files.get_file_info, self._path(name))
 
     def names(self, folder: str = "") -> list[str]:
-        found = self.files.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
+        selector = fs.FileSelector(self._path(folder), allow_not_found=True)
+        try:
+            found = self._retrying(self.files.get_file_info, selector)
+        except FileNotFoundError:  # Arrow still raises if the folder is made while it looks
+            return []
         return sorted(info.base_name for info in found if not info.base_name.endswith(UNFINISHED))
 
     def read(self, name: str) -> bytes:
-        with self.files.open_input_stream(self._path(name), compression=None) as stream:
-            return bytes(stream.read())
+        return self._retrying(self._download, self._path(name))
 
     def opened(self, name: str) -> pa.NativeFile:
-        return self.files.open_input_file(self._path(name))
+        """An object is read from a copy, which is kept: the report opens one for each task."""
+        if self.local:
+            return self.files.open_input_file(self._path(name))
+        copy = os.path.join(self._scratch, quote(name, safe=""))
+        if name not in self._copies:
+            self._retrying(self._copy, self._path(name), copy)
+            self._copies.add(name)
+        return pa.OSFile(copy)
 
     def write(self, name: str, content: bytes | bytearray | str | pa.Buffer) -> None:
         with self.writing(name) as stream:
@@ -72,9 +88,8 @@ class Location:
             # Closing an upload publishes it, even after an error, so write only what is whole.
             with tempfile.SpooledTemporaryFile(SPOOLED_BYTES) as whole:
                 yield whole
-                whole.seek(0)
-                with self.files.open_output_stream(self._path(name), compression=None) as stream:
-                    shutil.copyfileobj(whole, stream)
+                self._retrying(self._upload, self._path(name), whole)
+            self._copies.discard(name)
             return
         path = self.local / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -90,7 +105,29 @@ class Location:
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
-            self.files.delete_file(self._path(name))
+            self._retrying(self.files.delete_file, self._path(name))
+
+    def _download(self, path: str) -> bytes:
+        with self.files.open_input_stream(path, compression=None) as stream:
+            return bytes(stream.read())
+
+    def _copy(self, path: str, copy: str) -> None:
+        with (
+            self.files.open_input_stream(path, compression=None) as stream,
+            open(copy, "wb") as file,
+        ):
+            shutil.copyfileobj(stream, file, 2**24)
+
+    @cached_property
+    def _scratch(self) -> str:
+        weakref.finalize(self, shutil.rmtree, folder := tempfile.mkdtemp(), ignore_errors=True)
+        return folder
+
+    def _upload(self, path: str, whole: Any) -> None:
+        whole.seek(0)
+        metadata = {"Content-Type": content_type(path)}
+        with self.files.open_output_stream(path, compression=None, metadata=metadata) as stream:
+            shutil.copyfileobj(whole, stream)
 
     def _path(self, name: str) -> str:
         return f"{self.root}/{name}" if name else self.root or "/"

@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,15 +15,18 @@ import psutil
 from reports.store.location import Location, RunFolderError
 
 LOCK = ".lock"
-RENEW_SECONDS = 15
+RENEW_SECONDS = 5
 LEASE_SECONDS = 60
 SETTLE_SECONDS = 1.0
+LOOK_SECONDS = 1.0
+# A reader asks for the size and then for that many bytes, and a renewal may come in between.
+CLAIM_BYTES = 512
 
 
 @contextmanager
-def exclusive(location: Location) -> Iterator[None]:
+def exclusive(location: Location, say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
     if location.local is None:
-        with _lease(location):
+        with _lease(location, say):
             yield
         return
     location.local.mkdir(parents=True, exist_ok=True)
@@ -39,16 +42,13 @@ def exclusive(location: Location) -> Iterator[None]:
 
 
 @contextmanager
-def _lease(location: Location) -> Iterator[None]:
+def _lease(location: Location, say: Callable[[str], None]) -> Iterator[None]:
     """Object stores have no locks. The holder keeps rewriting a file; a stale one is free."""
-    if (holder := _holder(location)) and _is_alive(holder):
-        raise _taken(
-            location, f" If it was killed, its claim lapses within {LEASE_SECONDS} seconds."
-        )
+    _outwait(location, say)
     claim = {"id": uuid.uuid4().hex, "host": socket.gethostname(), "pid": psutil.Process().pid}
 
     def renew() -> None:
-        location.write(LOCK, json.dumps({**claim, "time": time.time()}))
+        location.write(LOCK, json.dumps({**claim, "time": time.time()}).ljust(CLAIM_BYTES))
 
     def is_ours() -> bool:
         return _holder(location).get("id") == claim["id"]
@@ -72,8 +72,29 @@ def _lease(location: Location) -> Iterator[None]:
     finally:
         done.set()
         renewer.join()
-        if is_ours():
-            location.delete(LOCK)
+        with suppress(OSError):  # it lapses by itself
+            if is_ours():
+                location.delete(LOCK)
+
+
+def _outwait(location: Location, say: Callable[[str], None]) -> None:
+    """Return once the folder is free. Only a renewal tells a living holder from a dead one."""
+    if not (holder := _holder(location)) or _has_died_here(holder):
+        return
+    # The holder's clock may be ahead of ours, or behind.
+    left = min(holder["time"] + LEASE_SECONDS - time.time(), LEASE_SECONDS)
+    left = max(left, 2 * RENEW_SECONDS + LOOK_SECONDS)
+    say(
+        f"A run on {holder['host']} has claimed {location.shown}. Waiting up to {left:.0f} "
+        "seconds to see whether it is still alive."
+    )
+    end = time.monotonic() + left
+    while (left := end - time.monotonic()) > 0:
+        time.sleep(min(left, LOOK_SECONDS))
+        if not (now := _holder(location)):
+            return
+        if now != holder:
+            raise _taken(location, "")
 
 
 def _holder(location: Location) -> dict[str, Any]:
@@ -83,10 +104,8 @@ def _holder(location: Location) -> dict[str, Any]:
         return {}
 
 
-def _is_alive(holder: dict[str, Any]) -> bool:
-    if holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"]):
-        return False
-    return bool(time.time() - holder["time"] < LEASE_SECONDS)
+def _has_died_here(holder: dict[str, Any]) -> bool:
+    return holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"])
 
 
 def _taken(location: Location, advice: str) -> RunFolderError:

@@ -1,7 +1,8 @@
 """The store: finished pieces of work under their content keys. A damaged one counts as missing."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reports.store import format_1, parquet
+from reports.store.background import BackgroundWriter
 from reports.store.location import Location
 from reports.store.schemas import RECORDS
 
@@ -20,6 +22,20 @@ class Store:
         self.location = location
         self.damaged: set[str] = set()
         self._keys: dict[str, set[str]] = {}
+        self._writer: BackgroundWriter | None = None
+
+    @contextmanager
+    def writing_behind(self) -> Iterator[None]:
+        """Within this, `put` returns at once. Others see the piece after `flush`, or at the end."""
+        try:
+            with closing(BackgroundWriter(self.location)) as self._writer:
+                yield
+        finally:
+            self._writer = None
+
+    def flush(self) -> None:
+        if self._writer:
+            self._writer.flush()
 
     def put(self, kind: str, key: str, record: Mapping[str, Any]) -> None:
         """Store one scored task, trial or DAG."""
@@ -31,7 +47,7 @@ class Store:
         if (content := self._read(kind, key)) is None:
             return None
         if parquet.is_intact(content):
-            return _table(content)
+            return format_1.completed(_table(content), RECORDS[kind])
         try:
             if not parquet.has_seal(content) and format_1.is_record(kind, old := _table(content)):
                 return format_1.upgraded_record(kind, old, self._format_1_libraries())
@@ -69,13 +85,15 @@ class Store:
         return None
 
     def _read(self, kind: str, key: str) -> bytes | None:
+        if self._writer and (content := self._writer.recall(_name(kind, key))):
+            return content
         try:
             return self.location.read(_name(kind, key)) if key in self.keys(kind) else None
         except FileNotFoundError:
             return None
 
     def _write(self, kind: str, key: str, table: pa.Table) -> None:
-        self.location.write(_name(kind, key), parquet.sealed(table))
+        (self._writer or self.location).write(_name(kind, key), bytes(parquet.sealed(table)))
         self.keys(kind).add(key)
         self.damaged.discard(_name(kind, key))
 

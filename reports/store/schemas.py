@@ -11,6 +11,7 @@ _TEXTS = pa.list_(_TEXT)
 
 TASK = [("dataset", _TEXT), ("method", _TEXT), ("split", _TEXT), ("repeat", _COUNT)]
 _PLACE = [("node", _TEXT), ("gpus", _NUMBER)]
+_DEVICE = ("device", _TEXT)
 _LIBRARIES = ("libraries", _TEXT)
 _STATUS = [("status", _TEXT), ("error", _TEXT)]
 _COST = [
@@ -24,6 +25,7 @@ _ORIGIN = [
     *[(name, _TEXT) for name in ("outputs", "rule", "decision", "note")],
     _LIBRARIES,
     ("ensemble", _TEXT),
+    _DEVICE,
 ]
 _SIZES = [("train_rows", _COUNT), ("test_rows", _COUNT)]
 _LAYER = [
@@ -42,6 +44,7 @@ _TRIAL = [
     ("interim_scores", pa.list_(_NUMBER)),
     ("seconds", _NUMBER),
     *_PLACE,
+    _DEVICE,
 ]
 _DAG = [("learner", _TEXT), ("residual", _TEXT), ("max_parents", _COUNT)]
 _EDGE = [("parent", _TEXT), ("child", _TEXT)]
@@ -77,6 +80,8 @@ PLANNED = {
             ("fingerprint", _TEXT),
             ("groups", pa.list_(_COUNT)),
             ("positive", _TEXT),
+            ("dropped_rows", pa.list_(_COUNT)),
+            ("first_test_row", _COUNT),
         ]
     ),
     "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),

@@ -1,6 +1,6 @@
 import json
 import shutil
-import time
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -57,19 +57,19 @@ def test_a_newer_format_is_neither_read_nor_overwritten(folder):
         pass
 
 
-@pytest.mark.parametrize("is_local", [True, False])
-def test_one_driver_at_a_time(tmp_path, monkeypatch, is_local):
-    monkeypatch.setattr(locking, "SETTLE_SECONDS", 0)
+def test_one_driver_at_a_time(tmp_path):
     location = Location(tmp_path)
-    if not is_local:
-        location.local = None
     with locking.exclusive(location), pytest.raises(RunFolderError, match="Another run"):
         locking.exclusive(location).__enter__()
-    if not is_local:
-        lapsed = {"id": "", "host": "gone", "pid": 1, "time": time.time() - 61}
-        location.write(locking.LOCK, json.dumps(lapsed))
     with locking.exclusive(location):
         assert location.exists(locking.LOCK)
+
+
+def test_tables_that_take_too_long_are_given_up_and_the_store_still_serves(folder):
+    with pytest.raises(TimeoutError):
+        folder.gather(seconds=-1)
+    assert not folder.manifest()["gathered"]
+    assert folder.tables("results")["results"]["method"].to_pylist() == ["b"]
 
 
 def with_probabilities(place, matrices):
@@ -182,3 +182,9 @@ def test_format_1s_store_gathers_to_the_tables_that_it_wrote(tmp_path):
         name: table.to_pylist() for name, table in old.items()
     }
     assert folder.rankings("classes", "forest", "holdout", 0) == (None, None)
+
+
+def test_a_folder_that_is_made_while_it_is_listed_counts_as_empty(tmp_path):
+    location = Location(tmp_path)
+    location.files = Mock(**{"get_file_info.side_effect": FileNotFoundError("Cannot list")})
+    assert location.names("store/tasks") == []
