@@ -1,81 +1,183 @@
-"""A grid on one worker, on two and in a plain loop; and the driver's cost for each task.
+"""Workers against a plain loop, a run's fixed cost, and the driver's rate on a slow store.
 
 Every time is that of a new process, imports included. Ours also include starting Ray, storing
-every result and writing the report. No two methods of the grid share a forest or a DAG.
+every result and writing the report. Contestants take turns, in an order that reverses each round.
 """
 
 import argparse
+import os
+import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from harness import in_new_process
 
+CHECKOUT = Path(__file__).resolve().parents[1]
+LATENCY = 0.05
+# No two methods share a forest or a DAG, which the plain loop could not.
 GRID = """
 datasets = ["digits", "digit-segments", "known-dag"]
 methods = [
-    {{ method = "rbcc", params = {{ epochs = 25, n_networks = 1 }} }},
+    {{ method = "rbcc", params = {{ epochs = 25, n_networks = 1, dropout = 0.3 }} }},
     "powerset-et",
     "forest",
     {{ method = "cascade-log", params = {{ n_estimators = 30, folds = 3 }} }},
 ]
-splits = {{ folds = 5, repeats = {repeats} }}
+splits = {{ folds = {folds}, repeats = {repeats} }}
+"""
+GRID_LOOP = """
+from pathlib import Path
+from chainforest.running.plan import plan_tasks
+from chainforest.running.tasks import Task
+from chainforest.sources import load_sources, resolve_experiment
+
+experiment = resolve_experiment(grid := Path("study.toml"), {})
+for task in plan_tasks(experiment, load_sources(experiment, grid, None)):
+    if isinstance(task, Task):
+        data, train, test = task.rows.data, task.rows.train, task.rows.held
+        model = task.contender.build(task.seed, {}).fit(data.X[train], data.y[train])
+        model.score(data.X[test], data.y[test])
+"""
+# Fits that take almost no time, in words that every release knows.
+SMALL = """
+datasets = ["digits", "known-dag"]
+methods = [
+    { method = "rbcc", params = { epochs = 1, n_networks = 1 } },
+    { method = "forest", params = { n_estimators = 5 } },
+]
+splits.holdout = 0.5
+"""
+SMALL_LOOP = """
+from chainforest.builtin_data import digits, known_dag
+from rbcc import RBCCClassifier
+from stacking import ForestClassifier
+
+for data, model in [
+    (digits(), ForestClassifier(n_estimators=5)),
+    (known_dag(), RBCCClassifier(epochs=1, n_networks=1)),
+]:
+    model.fit(data.X[::2], data.y[::2]).score(data.X[1::2], data.y[1::2])
 """
 
 
-def plain_loop(grid: Path) -> None:
-    from chainforest.running.plan import plan_tasks
-    from chainforest.running.tasks import Task
-    from chainforest.sources import load_sources, resolve_experiment
+def python_seconds(checkout: Path, study: str, *arguments: str) -> float:
+    env = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "study.toml").write_text(study)
+        start = time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, *arguments], cwd=folder, env=env, text=True, capture_output=True
+        )
+        if done.returncode:
+            raise SystemExit(done.stdout + done.stderr)
+        return time.perf_counter() - start
 
-    experiment = resolve_experiment(grid, {})
-    for task in plan_tasks(experiment, load_sources(experiment, grid, None)):
-        if isinstance(task, Task):
-            data, train, test = task.rows.data, task.rows.train, task.rows.held
-            model = task.contender.build(task.seed, {}).fit(data.X[train], data.y[train])
-            model.score(data.X[test], data.y[test])
+
+def on_ray(checkout: Path, study: str, workers: int) -> float:
+    return python_seconds(
+        checkout, study, "-m", "chainforest", "run", "study.toml", f"--workers={workers}"
+    )
 
 
-def on_ray(grid: Path, workers: int) -> float:
-    """Returns the seconds spent inside the estimators, which tell a slow spell from overhead."""
+def in_turns(rounds: int, contestants: dict[str, Callable[[], Any]]) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {name: [] for name in contestants}
+    for number in range(rounds):
+        for name in reversed(contestants) if number % 2 else contestants:
+            found[name].append(contestants[name]())
+    return found
+
+
+def median_seconds(rounds: int, contestants: dict[str, Callable[[], float]]) -> list[float]:
+    found = in_turns(rounds, contestants)
+    for name, own in found.items():
+        print(f"  {name}: {', '.join(f'{seconds:.1f}' for seconds in own)} s")
+    return [median(own) for own in found.values()]
+
+
+def grid(options: argparse.Namespace) -> None:
+    study = GRID.format(folds=options.folds, repeats=options.repeats)
+    contestants = {
+        "plain loop": partial(python_seconds, CHECKOUT, study, "-c", GRID_LOOP),
+        "one worker": partial(on_ray, CHECKOUT, study, 1),
+        "two workers": partial(on_ray, CHECKOUT, study, 2),
+    }
+    plain, one, two = median_seconds(options.rounds, contestants)
+    print(f"one worker takes {one / plain:.2f} times the plain loop")
+    print(f"two workers are {one / two:.2f} times faster than one")
+
+
+def fixed(options: argparse.Namespace) -> None:
+    contestants: dict[str, Callable[[], float]] = {}
+    for name, checkout in {"this checkout": CHECKOUT, "the other": options.against}.items():
+        if checkout:
+            loop = partial(python_seconds, checkout.resolve(), SMALL, "-c", SMALL_LOOP)
+            contestants[f"{name}, plain loop"] = loop
+            contestants[f"{name}, one worker"] = partial(on_ray, checkout.resolve(), SMALL, 1)
+    loop, run, *other = median_seconds(options.rounds, contestants)
+    print(f"fixed cost: {run - loop:.1f} s more than the plain loop")
+    if other:
+        before = other[1] - other[0]
+        print(f"fixed cost of the other: {before:.1f} s; ours is {(run - loop) / before:.2f} of it")
+
+
+def driver_rate(tasks: int, latency: float) -> tuple[float, float]:
+    """Tasks a second, and the driver's CPU seconds for each, from the first piece to the last.
+
+    The tasks take the workers almost no time. Each write to the folder waits `latency` first.
+    """
     import chainforest
+    from reports.store.location import Location
 
-    with tempfile.TemporaryDirectory() as out:
-        results = chainforest.run(grid, out, workers=workers, quiet=True).results
-    assert "failed" not in set(results["status"])
-    return float(results[["fit_seconds", "predict_seconds"]].sum().sum())
+    writing, marks = Location.writing, []
 
+    def slowly(location: Location, name: str) -> Any:
+        time.sleep(latency)
+        if name.startswith("store/tasks"):
+            marks.append((time.perf_counter(), time.process_time()))
+        return writing(location, name)
 
-def driver_seconds(tasks: int) -> float:
-    """The CPU time of the driver's own process, on tasks that take the workers almost none."""
-    import chainforest
-
+    Location.writing = slowly
     with tempfile.TemporaryDirectory() as out:
         chainforest.run("digits", out, methods="majority", repeats=tasks // 5, quiet=True)
-    return time.process_time()
+    (start, cpu_start), (end, cpu_end), count = min(marks), max(marks), len(marks) - 1
+    return count / (end - start), (cpu_end - cpu_start) / count
+
+
+def driver(options: argparse.Namespace) -> None:
+    contestants = {
+        f"{latency * 1000:.0f} ms a write": partial(
+            in_new_process, driver_rate, options.tasks, latency
+        )
+        for latency in (0, LATENCY)
+    }
+    rates = []
+    for name, runs in in_turns(options.rounds, contestants).items():
+        for _, (rate, cpu), gigabytes in runs:
+            cost = f"{cpu * 1000:.1f} ms of CPU each, {gigabytes:.2f} GB at most"
+            print(f"  {name}: {rate:.0f} tasks a second, {cost}")
+        rates.append(median(rate for _, (rate, _), _ in runs))
+    print(f"on the slow store the driver keeps {rates[1] / rates[0]:.2f} of its rate")
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (fixed, driver, grid)}
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("--repeats", type=int, default=4)
-    arguments.add_argument("--tasks", type=int, default=300)
+    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments.add_argument("--against", type=Path, help="a checkout, for its fixed cost")
+    arguments.add_argument("--rounds", type=int, default=2)
+    arguments.add_argument("--folds", type=int, default=5, help="of the grid, six fits each")
+    arguments.add_argument("--repeats", type=int, default=4, help="of the grid's folds")
+    arguments.add_argument("--tasks", type=int, default=1000, help="for the driver's rate")
     options = arguments.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        grid = Path(folder) / "grid.toml"
-        grid.write_text(GRID.format(repeats=options.repeats))
-        plain = in_new_process(plain_loop, grid)[0]
-        print(f"plain loop: {plain:.0f} s", flush=True)
-        one, inside, _ = in_new_process(on_ray, grid, 1)
-        print(f"one worker: {one:.0f} s, {one / plain:.2f} times the plain loop")
-        print(f"one worker: {one - inside:.0f} s of that outside the estimators", flush=True)
-        two = in_new_process(on_ray, grid, 2)[0]
-        print(f"two workers: {two:.0f} s, {one / two:.2f} times faster than one", flush=True)
-    fixed = in_new_process(driver_seconds, 5)[1]
-    print(f"driver: {fixed:.1f} s of CPU for five tasks")
-    for tasks in (options.tasks, 10 * options.tasks):
-        _, seconds, gigabytes = in_new_process(driver_seconds, tasks)
-        each = (seconds - fixed) / (tasks - 5) * 1000
-        print(f"driver: {each:.1f} ms more for each of {tasks} tasks, {gigabytes:.2f} GB at most")
+    for name in options.only:
+        parts[name](options)
+        sys.stdout.flush()
 
 
 if __name__ == "__main__":

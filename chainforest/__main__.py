@@ -1,5 +1,7 @@
 """The entry point of `chainforest` and of `python -m chainforest`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,6 +12,7 @@ from chainforest.errors import InputError
 
 def main() -> None:
     _allow_any_letter()
+    atexit.register(gc.freeze)  # or Python ends by searching every library for garbage
     try:
         app(prog_name="chainforest")
     except InputError as error:

@@ -4,9 +4,11 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from functools import cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,10 +19,14 @@ from chainforest.data import Dataset
 from chainforest.data.options import read_options
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry
+from chainforest.running import head_start
+from chainforest.running.job_folders import job_warnings
 from chainforest.running.surprises import folder_warnings
 from chainforest.shadowing import refuse_shadowed_packages
 from chainforest.sources import load_sources, resolve_experiment
-from cluster.session import ClusterError, refuse_unreachable
+from cluster.access import Access
+from cluster.imports import collector_paused
+from cluster.session import WAIT_SECONDS, ClusterError, refuse_unreachable, terminate_as_ctrl_c
 from reports.analysis.leaderboard import leaderboard
 from reports.html.page import write_report
 from reports.store.folder import RunFolder
@@ -88,6 +94,7 @@ def run(
     time_limit: float | None = None,
     budget: str | float | timedelta | None = None,
     address: str | None = None,
+    wait_for_workers: str | float | timedelta | None = None,
     data_dir: Place | None = None,
     quiet: bool = False,
     **reading: Any,
@@ -99,7 +106,7 @@ def run(
     sequence of them: a name, an estimator, a pipeline, a class, or a table as in an experiment
     file, such as `{"method": "rbcc", "params": {"epochs": 20}}`.
 
-    Bad input raises `InputError` before Ray starts. A task that fails is a row of the results.
+    Bad input raises `InputError` before any fit. A task that fails is a row of the results.
     """
     started = STARTED.get(time.monotonic())
     if not isinstance(source, str | os.PathLike | Dataset):
@@ -111,37 +118,44 @@ def run(
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
         **{"positive": positive, "decision_rules": decision_rules},
         **{"workers": workers, "time_limit": time_limit, "budget": budget, "read": read},
+        "wait_for_workers": wait_for_workers,
     }
     refuse_shadowed_packages(on_workers=True)
     experiment = resolve_experiment(source, options)
-    seconds = experiment.resources.budget
-    deadline = Deadline(seconds, started + seconds) if seconds else None
-    sources = load_sources(experiment, source, data_dir)
+    asked = experiment.resources
+    deadline = Deadline(asked.budget, started + asked.budget) if asked.budget else None
+    out = os.fspath(out or os.path.join("runs", re.sub(r"[^\w-]+", "-", experiment.name)))
+    wait = asked.wait_for_workers or WAIT_SECONDS
+    say = (lambda _: None) if quiet else partial(print, file=sys.stderr)
+    with (
+        terminate_as_ctrl_c(),
+        Access(address, asked.workers, asked.gpus_per_trial, wait) as access,
+    ):
+        read_sources = cache(partial(load_sources, experiment, source, data_dir))
+        if not head_start.is_worth_starting_unread(experiment):
+            read_sources()
+        with _as_input_errors(), collector_paused():
+            head_start.start_early(access, experiment, out)
+        sources = read_sources()
+        with collector_paused():  # these imports take seconds, for which bad input need not wait
+            from chainforest.running.cautions import plan_warnings
+            from chainforest.running.plan import plan_tasks
 
-    # These imports take seconds, for which bad input need not wait.
-    from chainforest.running.cautions import plan_warnings
-    from chainforest.running.plan import plan_tasks
+            plan = plan_tasks(experiment, sources)
+            from chainforest.running.execution import execute
+            from chainforest.running.steady_environment import steady_environment
 
-    plan = plan_tasks(experiment, sources)
-    contents = {e.title: content_of(e) for e in experiment.methods or () if e.holds_objects}
-    _warn([] if quiet else plan_warnings(experiment, sources, plan))
-
-    from chainforest.running.execution import execute, refuse_temporary_folder
-
-    try:
-        folder = RunFolder(out or os.path.join("runs", re.sub(r"[^\w-]+", "-", experiment.name)))
-        refuse_temporary_folder(folder)
-        refuse_unreachable(address)
-        with folder.claimed():
-            _warn([] if quiet else folder_warnings(folder, experiment, sources))
-            execute(experiment, sources, plan, folder, address, quiet, deadline)
-            write_report(folder)
-    except (RunFolderError, ClusterError) as error:
-        raise InputError(str(error)) from None
-    except OSError as error:
-        raise InputError(
-            f"The run cannot go on: {error}. Finished work is stored: mend that and run it again."
-        ) from error
+        contents = {e.title: content_of(e) for e in experiment.methods or () if e.holds_objects}
+        _warn([] if quiet else plan_warnings(experiment, sources, plan))
+        with _as_input_errors():
+            folder = RunFolder(out)
+            _warn(job_warnings(out, folder.location))
+            refuse_unreachable(address)
+            with steady_environment(folder.location, access), folder.claimed(say):
+                _warn([] if quiet else folder_warnings(folder, experiment, sources))
+                with head_start.report_loading():
+                    execute(experiment, sources, plan, folder, access, quiet, deadline)
+                write_report(folder)
     trials = folder.tables("trials")["trials"].to_pandas()
     tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
     finished = Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
@@ -149,6 +163,18 @@ def run(
     kept = (frame.copy() for frame in (finished.leaderboard, finished.results, finished.trials))
     LIVE[finished] = Live(experiment, datasets, contents, *kept)
     return finished
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RunFolderError, ClusterError) as error:
+        raise InputError(str(error)) from None
+    except OSError as error:
+        raise InputError(
+            f"The run cannot go on: {error}. Finished work is stored: mend that and run it again."
+        ) from error
 
 
 def _warn(warnings: Iterable[str]) -> None:

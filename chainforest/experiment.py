@@ -69,6 +69,7 @@ class Resources(_Section):
     time_limit: float | None = Field(default=None, gt=0)
     memory_gb: float | None = Field(default=None, gt=0)
     budget: Annotated[float, BeforeValidator(budget_seconds)] | None = None
+    wait_for_workers: Annotated[float, BeforeValidator(budget_seconds)] | None = None
 
 
 class MethodEntry(_Section):

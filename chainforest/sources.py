@@ -26,6 +26,7 @@ SECTION_OF = {
     "workers": "resources",
     "time_limit": "resources",
     "budget": "resources",
+    "wait_for_workers": "resources",
 }
 
 

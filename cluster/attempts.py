@@ -1,6 +1,7 @@
 """Run one piece of work in a worker, within limits, and report how it went as plain data."""
 
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -15,11 +16,14 @@ from typing import Any
 import psutil
 import ray
 
+from cluster.devices import is_device_lost, usage
 from cluster.errors import describe
+from cluster.imports import collector_paused
 
 TRIES = 3
 CHECK_SECONDS = 0.2
 GRACE_SECONDS = 5
+PLACE = ("node", "gpus", "device")  # where an attempt ran
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Attempt:
     seconds: float = 0.0
     node: str | None = None
     gpus: float | None = None
+    device: str | None = None
     traceback: str | None = None
     spoiled: bool = False
 
@@ -59,10 +64,18 @@ class _LimitExceeded(BaseException):
     """Not an Exception, so that no estimator's `except Exception` swallows it."""
 
 
+def load(*modules: str) -> None:
+    if missing := [module for module in modules if module not in sys.modules]:
+        gc.collect()
+        with collector_paused():
+            for module in missing:
+                import_module(module)
+            gc.freeze()  # so that no later collection goes through the libraries
+
+
 def attempt(limits: Limits, work: Callable[..., Any], *arguments: Any) -> Attempt:
     os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # or n_jobs=-1 would take other workers' cores
-    for module in limits.imports:
-        import_module(module)
+    load(*limits.imports)
     start = time.perf_counter()
     try:
         with _enforced(limits):
@@ -72,9 +85,9 @@ def attempt(limits: Limits, work: Callable[..., Any], *arguments: Any) -> Attemp
     except (Exception, SystemExit) as raised:
         trace, spoiled = traceback.format_exc(), isinstance(raised, MemoryError)
         outcome = Attempt(error=describe(raised), traceback=trace, spoiled=spoiled)
-    context = ray.get_runtime_context()
-    gpus, node = context.get_assigned_resources().get("GPU", 0.0), context.get_node_id()[:8]
-    return replace(outcome, seconds=time.perf_counter() - start, node=node, gpus=gpus)
+    seconds, node = time.perf_counter() - start, ray.get_runtime_context().get_node_id()[:8]
+    spoiled = outcome.spoiled or is_device_lost(outcome.traceback)
+    return replace(outcome, seconds=seconds, node=node, spoiled=spoiled, **usage())
 
 
 def after_death(limits: Limits, elapsed: float, deaths: int, cause: object) -> Attempt | None:

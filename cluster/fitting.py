@@ -10,6 +10,7 @@ import numpy as np
 import ray
 
 from cluster.attempts import Limits
+from cluster.devices import Hardware, placed
 from cluster.prediction import Prediction, predict, predict_in_full
 from cluster.responses import Target
 from rbcc.base import MultiLabelClassifier
@@ -54,18 +55,6 @@ def learn_dag(request: DagRequest, rows: Rows) -> tuple[list[Edge], float]:
     return request.learn(X, y), time.perf_counter() - start
 
 
-def prepared(estimator: Any, neural: bool) -> Any:
-    """Put a neural estimator on the device that Ray assigned."""
-    if neural:
-        import torch
-
-        if estimator.get_params(deep=False).get("device") == "auto":
-            # Without a share of a GPU, a worker still sees every card of its machine.
-            has_gpu = bool(ray.get_gpu_ids()) and torch.cuda.is_available()
-            estimator.set_params(device="cuda" if has_gpu else "cpu")
-    return estimator
-
-
 def memory_shared(workers: int) -> AbstractContextManager[None]:
     """This node holds as many of the run's `workers` as it has CPUs."""
     here = ray.get_runtime_context().get_node_id()
@@ -74,10 +63,10 @@ def memory_shared(workers: int) -> AbstractContextManager[None]:
 
 
 def run_fit(
-    estimator: Any, neural: bool, rows: Rows, checkpoints: Checkpoints | None = None
+    estimator: Any, hardware: Hardware, rows: Rows, checkpoints: Checkpoints | None = None
 ) -> Prediction:
     """Train and predict. Final fits, inner folds and trials all come here."""
-    estimator, (X, y) = prepared(estimator, neural), rows.training()
+    estimator, (X, y) = placed(estimator, hardware), rows.training()
     earlier: list[Prediction] = []
     is_stopped = False
 
@@ -102,7 +91,7 @@ def predict_held_out(estimator: Any, rows: Rows, fit_seconds: float) -> Predicti
     return replace(prediction, fit_seconds=fit_seconds)
 
 
-def fit_limits(limits: Limits, estimator: Any, neural: bool) -> Limits:
+def fit_limits(limits: Limits, estimator: Any, hardware: Hardware) -> Limits:
     """torch's optimisers import its compiler on first use. The multi-label networks avoid that."""
     module = "torch" if isinstance(estimator, MultiLabelClassifier) else "torch._dynamo"
-    return limits.not_counting(module) if neural else limits
+    return limits.not_counting(module) if hardware.neural else limits

@@ -1,11 +1,12 @@
 """Run the pool's coroutines to their end, also where an event loop is running already."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+WIDENING_SECONDS = 0.5
 
 
 def complete(work: Coroutine[Any, Any, T]) -> T:
@@ -27,3 +28,21 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
             loop.call_soon_threadsafe(task.cancel)
     loop.close()
     return result
+
+
+async def in_lanes(lane: Callable[[], Coroutine[Any, Any, None]], width: Callable[[], int]) -> None:
+    """Run `width()` lanes side by side until all have ended, with more of them as that grows."""
+    lanes: list[asyncio.Task[None]] = []
+    try:
+        while True:
+            lanes += [asyncio.create_task(lane()) for _ in range(width() - len(lanes))]
+            ended, running = await asyncio.wait(
+                lanes, timeout=WIDENING_SECONDS, return_when=asyncio.FIRST_EXCEPTION
+            )
+            for own in ended:
+                own.result()
+            if not running:
+                return
+    finally:
+        for own in lanes:
+            own.cancel()

@@ -35,7 +35,7 @@ def decisions(estimator: Any, X: Any, target: Target) -> np.ndarray:
         found = found.reshape(shape)
     if found.shape != shape:
         raise ValueError(f"predict returned shape {found.shape} where {shape} was due")
-    if not np.isin(found, np.arange(2 if target.is_multi_label else target.size)).all():
+    if not _are_below(found, 2 if target.is_multi_label else target.size):
         raise ValueError("predict returned values that are not among the training labels")
     return found.astype(np.uint8 if target.is_multi_label else np.int64, copy=False)
 
@@ -49,13 +49,21 @@ def probabilities(estimator: Any, X: Any, target: Target) -> np.ndarray:
         # scikit-learn's multi-output estimators give one matrix per label, over the values seen.
         seen = getattr(estimator, "classes_", [np.arange(2)] * len(found))
         found = np.column_stack([p @ values for p, values in zip(found, seen, strict=True)])
-    elif target.size == 1 and np.ndim(estimator.predict(X)) == 1:
+    elif target.size == 1 and _has_columns_by_value(estimator, found, X):
         # scikit-learn takes a single label for a class, and gives a column for each value seen.
         found = (found @ getattr(estimator, "classes_", np.arange(2)))[:, None]
     found = _checked(_dense(found), "predict_proba", X.shape[0], target.size)
     if found.size and not (found.min() >= -ROUNDING and found.max() <= 1 + ROUNDING):
         raise ValueError("predict_proba returned values outside 0 to 1")
     return found.clip(0, 1)
+
+
+def _has_columns_by_value(estimator: Any, found: Any, X: Any) -> bool:
+    """A lone column is a label's probability, unless it is that of the only class seen."""
+    if np.shape(found)[1:] != (1,):
+        return np.ndim(found) == 2
+    first = type(X)({form: own[:1] for form, own in X.items()}) if isinstance(X, dict) else X[:1]
+    return np.ndim(estimator.predict(first)) == 1
 
 
 def scores(estimator: Any, X: Any, target: Target) -> np.ndarray:
@@ -80,6 +88,13 @@ def by_class(estimator: Any, found: np.ndarray, size: int, unseen: float) -> np.
     spread = np.full((len(found), size), unseen, found.dtype if found.dtype.kind == "f" else float)
     spread[:, seen] = found
     return spread
+
+
+def _are_below(found: np.ndarray, count: int) -> bool:
+    """Whether each is one of 0, 1, … count - 1."""
+    if found.dtype.kind in "biu" and found.size:
+        return bool(found.min() >= 0 and found.max() < count)
+    return bool(np.isin(found, np.arange(count)).all())
 
 
 def _checked(found: np.ndarray, source: str, *shape: int) -> np.ndarray:

@@ -12,7 +12,8 @@ import numpy as np
 from ray import cloudpickle
 
 from cluster.attempts import Attempt, Limits
-from cluster.fitting import Rows, fit_limits, memory_shared, predict_held_out, prepared
+from cluster.devices import Hardware, placed
+from cluster.fitting import Rows, fit_limits, memory_shared, predict_held_out
 from cluster.pool import Pool
 from cluster.prediction import Prediction
 from stacking import ForestClassifier
@@ -40,7 +41,7 @@ class StackingPool:
     """
 
     def __init__(self, pool: Pool, limits: Limits) -> None:
-        self.pool, self.limits, self.workers = pool, limits, pool.capacity.workers
+        self.pool, self.limits, self.workers = pool, limits, pool.capacity.most_workers
         self._users: Counter[Hashable] = Counter()
         self._forests: dict[Hashable, asyncio.Task[Attempt]] = {}
 
@@ -48,11 +49,11 @@ class StackingPool:
         self._users[_forest_key(estimator, rows_key)] += 1
 
     async def fit(
-        self, estimator: LayeredClassifier, neural: bool, rows: Rows, size: int
+        self, estimator: LayeredClassifier, hardware: Hardware, rows: Rows, size: int
     ) -> Attempt:
         """Fit on `size` training rows and predict. A shared forest's time counts in full."""
         key, spec = _forest_key(estimator, rows.key), estimator.first_forest()
-        role = self.pool.neural if neural else self.pool.cpu
+        role = self.pool.role_for(hardware)
         work = size * spec.n_trees
         shared = key in self._forests or self._users[key] > 1
         self._users[key] -= 1
@@ -69,9 +70,9 @@ class StackingPool:
         while not grown.error:
             spent += grown.seconds
             hand_back = self._pieces(work) > 1
-            limits = fit_limits(self.limits, estimator, neural).after(spent)
+            limits = fit_limits(self.limits, estimator, hardware).after(spent)
             step = await self.pool.call(
-                role, limits, _assemble, state, neural, rows, grown.value, hand_back, self.workers
+                role, limits, _assemble, state, hardware, rows, grown.value, hand_back, self.workers
             )
             if step.error:
                 return step
@@ -124,14 +125,15 @@ def _grow_piece(source: Any, members: range) -> tuple[bytes, float]:
 
 
 def _assemble(
-    state: Any, neural: bool, rows: Rows, pieces: list[bytes], hand_back: bool, workers: int
+    state: Any, hardware: Hardware, rows: Rows, pieces: list[bytes], hand_back: bool, workers: int
 ) -> Prediction | _Unfinished:
     grown = Piece.join(map(cloudpickle.loads, pieces)) if pieces else None
     if isinstance(state, _Unfinished):
         estimator, job = cloudpickle.loads(state.estimator), cloudpickle.loads(state.job)
+        placed(estimator, hardware)
         start = time.perf_counter()
     else:
-        estimator, (X, y) = prepared(state, neural), rows.training()
+        estimator, (X, y) = placed(state, hardware), rows.training()
         with memory_shared(workers):
             start = time.perf_counter()
             job = estimator.begin(X, y)

@@ -1,12 +1,19 @@
-# For nodes that have Ray 2.61 and nothing else. From the root of a clone:
+# For nodes that have Ray 2.61 and nothing else. Each node installs all this when it first gets
+# work, so an image built from the Dockerfile starts far sooner. From the root of a clone, with the
+# cluster's token in RAY_AUTH_TOKEN:
 #   ray job submit --runtime-env examples/runtime-env.yaml --working-dir . -- \
 #       python -m chainforest run demo --out s3://my-bucket/demo
+config:
+  # Ray allows 600, in which torch with CUDA may not install. The job itself must start within 900,
+  # unless the head has a larger RAY_JOB_START_TIMEOUT_SECONDS.
+  setup_timeout_seconds: 1800
 pip:
   - babel>=2.12,<3
   - charset-normalizer>=3.4,<4
   - cloudpickle>=3.1.2
   - defusedxml>=0.7
   - filelock>=3.13
+  - fonttools>=4.50
   - jinja2>=3.1
   - lightgbm>=4.6,<5
   - markupsafe>=2.1

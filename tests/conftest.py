@@ -1,9 +1,11 @@
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
+from cluster.access import Access
 from cluster.session import connected
 
 # Each pytest worker has one core. Set before NumPy and torch load, which read it once.
@@ -22,6 +24,7 @@ settings.load_profile("seeded")
 LONGEST_FIRST = (
     "test_cluster_runs.py",
     "test_docs.py",
+    "test_growing_clusters.py",
     "test_local_run.py",
     "test_multi_class_contract.py",
     "test_failures.py",
@@ -29,6 +32,13 @@ LONGEST_FIRST = (
     "test_notebook.py",
     "test_models.py",
 )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_early_start():
+    """Or every test of bad input in this process would start a Ray."""
+    with patch.object(Access, "start_early"):
+        yield
 
 
 @pytest.fixture(scope="session")

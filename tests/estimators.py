@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from chainforest.methods import METHODS
+from chainforest.methods import METHODS, find_method
 
 INSTALLED = [method for method in METHODS if not method.extra or find_spec(method.extra)]
 # With these a method searches for little or nothing. Its own tests cover the search.
@@ -48,3 +48,12 @@ def installed(method):
     if method not in INSTALLED:
         pytest.skip(f"{method.name} needs the extra {method.extra}")
     return method
+
+
+def key_rbcc_as_released(monkeypatch):
+    """The stored runs tuned RBCC's first revision. With its keys, their search is reused."""
+    from rbcc import RBCCClassifier
+
+    names = [name for name in RBCCClassifier._get_param_names() if name != "sparsity"]
+    monkeypatch.setattr(RBCCClassifier, "_get_param_names", lambda *_: names)
+    monkeypatch.setitem(vars(find_method("rbcc", "multi-label")), "revision", 1)

@@ -1,5 +1,6 @@
-"""A head and a worker node on loopback, which contact nothing outside."""
+"""A head and worker nodes on loopback, which contact nothing outside."""
 
+import json
 import os
 import secrets
 import signal
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,20 +19,28 @@ import psutil
 from tests.commands import environment
 
 # The setting that keeps Ray on loopback also makes its command line refuse to join a head.
-# No test needs an autoscaler, forwarded logs or Ray Client, whose processes each import and poll.
+# Few tests need an autoscaler, and none forwarded logs or Ray Client, which each import and poll.
 RAY = [
     sys.executable,
     "-c",
     """
+import os
 from ray._private import node, ray_constants, services
 from ray.scripts.scripts import main
 ray_constants.ENABLE_RAY_CLUSTER = True
 services.get_node_ip_address = lambda *_, **__: "127.0.0.1"
-for unneeded in ("start_monitor", "start_log_monitor", "start_ray_client_server"):
+monitor = [] if "RAY_FAKE_CLUSTER" in os.environ else ["start_monitor"]
+for unneeded in (*monitor, "start_log_monitor", "start_ray_client_server"):
     setattr(node.Node, unneeded, lambda *_, **__: None)
 main()
 """,
 ]
+AWS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_DEFAULT_REGION": "us-east-1",
+}
 
 
 def free_port():
@@ -58,8 +68,8 @@ def kill_tree(process):
 
 
 @contextmanager
-def two_nodes():
-    """One CPU on each. The worker node declares a GPU, which it need not have."""
+def head_node(cpus, autoscaled_nodes=0):
+    """Nodes of one CPU join it by `add_node`, or by Ray's autoscaler with its fake provider."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory("", "c", "/tmp", True)))
         (scratch / "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray asking about clouds
@@ -71,24 +81,21 @@ def two_nodes():
             RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9/",
             RAY_enable_metrics_collection=0,
             RAY_health_check_period_ms=300,  # at the default, a killed node is missed after 15 s
-            AWS_EC2_METADATA_DISABLED="true",
-            AWS_ACCESS_KEY_ID="test",
-            AWS_SECRET_ACCESS_KEY="test",
-            AWS_DEFAULT_REGION="us-east-1",
+            RAY_JOB_STOP_WAIT_TIME_S=60,  # or a busy machine would decide what a stop saves
+            **AWS,
         )
         port, dashboard = free_port(), free_port()
 
-        def start(name, *arguments):
+        def start(name, *arguments, **settings):
             log = scratch / f"{name}.log"
             common = [
                 "--block",
-                "--num-cpus=1",
                 "--node-ip-address=127.0.0.1",
                 f"--temp-dir={scratch / name}",
             ]
             node = subprocess.Popen(
                 [*RAY, "start", *common, "--object-store-memory=200000000", *arguments],
-                env={**env, "PYTHONUNBUFFERED": "1"},
+                env={**env, "PYTHONUNBUFFERED": "1", **settings},
                 cwd=scratch,
                 stdout=stack.enter_context(log.open("w")),
                 stderr=subprocess.STDOUT,
@@ -99,16 +106,75 @@ def two_nodes():
             assert node.poll() is None, log.read_text()
             return node
 
-        head = [
-            f"--port={port}",
+        def add_node(gpus=0):
+            own = ["--num-cpus=1", f"--num-gpus={gpus}", "--dashboard-agent-listen-port=0"]
+            return start(f"w{next(numbers)}", f"--address={address}", *own)
+
+        address, numbers = f"127.0.0.1:{port}", count()
+        options = [
+            *("--head", f"--num-cpus={cpus}", "--num-gpus=0", f"--port={port}"),
             f"--dashboard-port={dashboard}",
+            f"--dashboard-agent-listen-port={free_port()}",
             f"--ray-client-server-port={free_port()}",
         ]
-        start("h", "--head", "--num-gpus=0", f"--dashboard-agent-listen-port={free_port()}", *head)
-        address = f"127.0.0.1:{port}"
-        worker = start(
-            "w", f"--address={address}", "--num-gpus=1", "--dashboard-agent-listen-port=0"
-        )
+        settings = {}
+        if autoscaled_nodes:
+            config, settings = _autoscaling(address, autoscaled_nodes)
+            (scratch / "autoscaling.json").write_text(json.dumps(config))
+            options += ["--autoscaling-config=autoscaling.json", "--include-dashboard=false"]
         yield SimpleNamespace(
-            env=env, address=address, jobs=f"http://127.0.0.1:{dashboard}", worker=worker
+            head=start("h", *options, **settings),
+            add_node=add_node,
+            env=env,
+            address=address,
+            jobs=f"http://127.0.0.1:{dashboard}",
+            folder=scratch,
         )
+
+
+@contextmanager
+def two_nodes():
+    """One CPU on each. The worker node declares a GPU, which it need not have."""
+    with head_node(cpus=1) as cluster:
+        cluster.worker = cluster.add_node(gpus=1)
+        yield cluster
+
+
+def _autoscaling(address, most):
+    """A head's file and variables. Ray's own AutoscalingCluster ends every Ray on the machine."""
+    from ray.autoscaler._private.fake_multi_node import node_provider as fake
+
+    resources = {"CPU": 1, "object_store_memory": 200_000_000}
+    config = {
+        "cluster_name": "fake",
+        "max_workers": most,
+        "idle_timeout_minutes": 0.15,
+        "upscaling_speed": 10,
+        "provider": {
+            "type": "external",  # as "fake_multinode" it needs a file that Ray's wheel lacks
+            "module": f"{fake.__name__}.FakeMultiNodeProvider",
+            "gcs_address": address,
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+            "launch_multiple": True,
+            "head_node_id": fake.FAKE_HEAD_NODE_ID,
+        },
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+            "worker": {"resources": resources, "node_config": {}, "max_workers": most},
+        },
+        "auth": {},
+        "docker": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{step}_commands": [] for step in ("setup", "head_setup", "worker_setup")},
+    }
+    return config, {
+        "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+        "RAY_FAKE_CLUSTER": "1",
+        "RAY_enable_autoscaler_v2": "1",
+        "RAY_CLOUD_INSTANCE_ID": fake.FAKE_HEAD_NODE_ID,
+        "RAY_OVERRIDE_NODE_ID_FOR_TESTING": fake.FAKE_HEAD_NODE_ID,
+    }

@@ -61,3 +61,22 @@ class Faulty(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return np.full((len(X), *self.shape_), self.value_)
+
+
+class OnCard(ClassifierMixin, BaseEstimator):
+    """A fit that finds a trap has a device error, and as with CUDA its process never recovers."""
+
+    def __init__(self, traps="", setting=0):
+        self.traps, self.setting = traps, setting
+
+    def fit(self, X, y):
+        for trap in Path(self.traps).glob(f"{len(y)}-*"):
+            trap.unlink()
+            os.environ["CARD_IS_LOST"] = "1"
+            break
+        if "CARD_IS_LOST" in os.environ:
+            raise RuntimeError("CUDA error: device-side assert triggered")
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X), int)

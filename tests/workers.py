@@ -10,24 +10,24 @@ from cluster.pool import Pool, PoolWorker
 @contextmanager
 def kept_workers():
     """Each pool in this process leaves its idle CPU workers to the next. Gives the list of them."""
-    kept, configure, leave = [], PoolWorker.options, Pool.__aexit__
+    kept, configure, close = [], PoolWorker.options, Pool.close
 
     def kept_or_new(**options):
-        if options["num_gpus"]:
-            return configure(**options)
-        if kept:
-            return SimpleNamespace(remote=kept.pop)
-        return configure(**options, num_cpus=0)  # or, once kept, it would leave Tune no CPU
+        if kept and not options["num_gpus"]:
+            return SimpleNamespace(
+                remote=lambda hides: configure(**options).remote(hides) if hides else kept.pop()
+            )
+        return configure(**options)
 
-    async def keep_and_leave(pool, *error):
+    def keep_and_close(pool):
         for actor in pool._idle.pop(pool.cpu, []):
             del pool._roles[actor]
             kept.append(actor)
-        await leave(pool, *error)
+        close(pool)
 
     with (
         patch.object(PoolWorker, "options", kept_or_new),
-        patch.object(Pool, "__aexit__", keep_and_leave),
+        patch.object(Pool, "close", keep_and_close),
     ):
         try:
             yield kept

@@ -1,7 +1,6 @@
 """Run many searches side by side in one Ray Tune experiment, so that they share its actors."""
 
 import logging
-import os
 import sys
 import tempfile
 import time
@@ -18,10 +17,14 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from cluster.attempts import Attempt, after_death
+from cluster.environment import variables
 from cluster.errors import describe
-from cluster.resources import WATCH_SECONDS, Capacity, Watch
+from cluster.resources import REFRESH_SECONDS, Capacity, Watch
 from tuning.search import Proposal, Search, Trial
+from tuning.settings import PENDING_TRIALS, SETTINGS
 from tuning.trial import Evaluation, Objective
+
+RAMP = 16  # trials that may wait for an actor at once, on a cluster that can grow
 
 
 @dataclass(frozen=True)
@@ -49,25 +52,23 @@ def run_searches(jobs: Sequence[Job], capacity: Capacity, end: float | None = No
     if not searcher.has_work():
         return
     objectives = [ray.put(job.objective) for job in jobs]
-    shares = [capacity.gpu_share if job.objective.neural else 0 for job in jobs]
+    shares = [searcher.gpu_share if job.objective.hardware.takes_gpu else 0 for job in jobs]
+    hidden = [capacity.hides_gpus_from(job.objective.hardware) for job in jobs]
+    # Tune reuses an actor only for an equal request. For one bundle, both strategies are alike.
+    requests = [
+        tune.PlacementGroupFactory([{"CPU": 1, "GPU": share}], "STRICT_PACK" if hides else "PACK")
+        for share, hides in zip(shares, hidden, strict=True)
+    ]
     trainable = tune.with_resources(
-        tune.with_parameters(Evaluation, objectives=objectives),
-        lambda config: tune.PlacementGroupFactory([{"CPU": 1, "GPU": shares[config["search"]]}]),
+        tune.with_parameters(Evaluation, objectives=objectives, hides_gpus=hidden),
+        lambda config: requests[config["search"]],
     )
     # Tune finds trainables by name, so two of one name would run each other's data.
     trainable.__name__ = f"trial_{uuid.uuid4().hex[:8]}"
-    settings = {
-        "TUNE_MAX_PENDING_TRIALS_PG": str(capacity.workers),
-        "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-        "TUNE_DISABLE_SIGINT_HANDLER": "1",
-        "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-        "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # the caller stores trials; Tune's copy is never read
-        "RAY_AIR_NEW_OUTPUT": "0",  # the new output ignores verbose=0
-        "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    }
+    pending = max(capacity.workers, 0 if capacity.is_fixed else RAMP)
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        patch.dict(os.environ, settings),
+        variables(SETTINGS | {PENDING_TRIALS: str(pending)}),
         patch.object(logging.getLogger("ray"), "handlers", [logging.NullHandler()]),
         patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()]),
         warnings.catch_warnings(action="ignore"),
@@ -102,13 +103,24 @@ class _Searches(Searcher):
         self.running: dict[str, tuple[int, Proposal]] = {}
         self.started: dict[str, float] = {}
         self.deaths: Counter[tuple[int, int]] = Counter()
-        self.gpu_share, self.gpu_slots = capacity.gpu_share, capacity.gpu_slots
+        self.capacity, self.gpu_share, self.spoiled = capacity, capacity.gpu_share, 0
+
+    @property
+    def most_at_once(self) -> int:
         # Tune keeps an actor only if a trial is waiting for it. Trials can wait, though, only when
         # it is the cluster's size that holds them back.
-        self.most_at_once = capacity.workers * (2 if capacity.workers == capacity.cpus else 1)
+        return self.capacity.workers * (
+            2 if self.capacity.cpus <= self.capacity.most_workers else 1
+        )
+
+    def follow_cluster(self) -> None:
+        widths = {number: self.jobs[number].search.width for number in self.unfinished}
+        on_gpu = sum(width for number, width in widths.items() if self._takes_gpu(number))
+        self.capacity.want(sum(widths.values()), on_gpu)
+        self.capacity.refresh()
 
     def has_work(self) -> bool:
-        gpus_are_booked = self.gpu_trials() > self.gpu_slots
+        gpus_are_booked = self.gpu_trials() > self.capacity.gpu_slots
         while self.unfinished and not self.ready:
             for number in self.unfinished:
                 if gpus_are_booked and self._takes_gpu(number):
@@ -134,12 +146,17 @@ class _Searches(Searcher):
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         if not error and trial_id in self.running:
             self.started.pop(trial_id, None)
-            self._record(*self.running.pop(trial_id), result["outcome"].take())
+            outcome = result["outcome"].take()
+            self.spoiled += outcome.spoiled
+            self._record(*self.running.pop(trial_id), outcome)
 
     def on_death(self, trial_id: str, cause: Any) -> None:
         number, proposal = self.running.pop(trial_id)
+        if self.spoiled and trial_id not in self.started:  # it was handed an actor that had to end
+            self.spoiled -= 1
+        else:
+            self.deaths[number, proposal.number] += 1
         elapsed = time.monotonic() - self.started.pop(trial_id, time.monotonic())
-        self.deaths[number, proposal.number] += 1
         limits, deaths = self.jobs[number].objective.limits, self.deaths[number, proposal.number]
         if isinstance(cause, ray.exceptions.RayTaskError):
             error: str | None = describe(cause.cause)
@@ -154,7 +171,7 @@ class _Searches(Searcher):
         return sum(self._takes_gpu(number) for number, _ in self.running.values())
 
     def _takes_gpu(self, number: int) -> bool:
-        return bool(self.gpu_share) and self.jobs[number].objective.neural
+        return bool(self.gpu_share) and self.jobs[number].objective.hardware.takes_gpu
 
     def _record(self, number: int, proposal: Proposal, outcome: Attempt) -> None:
         job = self.jobs[number]
@@ -175,7 +192,7 @@ class _Events(tune.Callback):
 
     def __init__(self, searcher: _Searches, end: float | None) -> None:
         self.searcher, self.end = searcher, end
-        self.checked, self.watch = time.monotonic(), Watch()
+        self.checked, self.watch = time.monotonic(), Watch(searcher.capacity)
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self.searcher.started[trial.trial_id] = time.monotonic()
@@ -187,8 +204,9 @@ class _Events(tune.Callback):
         now = time.monotonic()
         if self.end and now > self.end:
             raise TimeoutError
-        if now - self.checked > WATCH_SECONDS:
+        if now - self.checked > REFRESH_SECONDS:
             self.checked = now
             searcher = self.searcher
+            searcher.follow_cluster()
             is_stuck = bool(searcher.running) and not searcher.started
             self.watch.check(is_stuck, searcher.gpu_share if searcher.gpu_trials() else 0)

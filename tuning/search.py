@@ -43,6 +43,7 @@ class Trial:
     seconds: float = 0.0
     node: str | None = None
     gpus: float | None = None
+    device: str | None = None
 
 
 @dataclass
@@ -62,6 +63,11 @@ class Search:
     @property
     def finished(self) -> bool:
         return len(self.trials) == self.budget
+
+    @property
+    def width(self) -> int:
+        """How many of its trials could still run at once."""
+        return min(self.window, self.budget - len(self.trials))
 
     def propose(self) -> Proposal | None:
         """The next trial to run, or None if there is none until a running one ends."""

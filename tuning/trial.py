@@ -9,6 +9,7 @@ import ray
 from ray import tune
 
 from cluster.attempts import Attempt, Limits, attempt
+from cluster.devices import Hardware, hide_gpus
 from cluster.fitting import Checkpoints, Rows, memory_shared, run_fit
 from cluster.prediction import Prediction
 from tuning.search import CHECKPOINTS, Proposal
@@ -21,7 +22,7 @@ class Objective:
     build: Callable[[dict[str, Any]], Any]
     interim_score: Callable[[Prediction], float] | None
     rows: Rows
-    neural: bool
+    hardware: Hardware
     limits: Limits
     workers: int
 
@@ -43,7 +44,11 @@ class Parcel:
 class Evaluation(tune.Trainable):
     """Runs a whole trial in one step. It keeps no state, so any search can reuse its actor."""
 
-    def setup(self, config: dict[str, Any], objectives: list[Any]) -> None:  # type: ignore[override]
+    def setup(  # type: ignore[override]
+        self, config: dict[str, Any], objectives: list[Any], hides_gpus: list[bool]
+    ) -> None:
+        if hides_gpus[config["search"]]:
+            hide_gpus()
         self.objectives, self.spoiled = objectives, False
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -64,4 +69,4 @@ def _fit(objective: Objective, proposal: Proposal) -> Prediction:
         checkpoints = Checkpoints(CHECKPOINTS, lambda at, found: score(found) < proposal.bars[at])
     estimator = objective.build(proposal.params)
     with memory_shared(objective.workers):
-        return run_fit(estimator, objective.neural, objective.rows, checkpoints)
+        return run_fit(estimator, objective.hardware, objective.rows, checkpoints)

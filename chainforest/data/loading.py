@@ -102,17 +102,19 @@ def load_dataset(
         request = _test_request(dataset, [table.names[column] for column in group_column])
         loaded.append(parts.to_test(train, test, request, reading, is_pair=y is not None))
         dataset = _with_test_rows(dataset, loaded[1], reading)
+        dataset = replace(dataset, first_test_row=table.rows)
     elif entry is not None:
         cut = entry.train_rows
         if cut and train.kept is not None:
             cut = int(train.kept[:cut].sum())
-        dataset = replace(dataset, train_rows=cut)
+        dataset = replace(dataset, train_rows=cut, first_test_row=entry.train_rows)
     else:
         table.warnings += split_advice(table)
     dataset = replace(
         dataset,
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
         groups=_groups(loaded, groups, reading, source),
+        dropped_rows=tuple(np.flatnonzero(~_kept(loaded)).tolist()),
     )
     warn_of_idle_renames(
         [(part.outcome_table, part.outcome.columns[0]) for part in loaded], reading
@@ -209,6 +211,12 @@ def _with_test_rows(train: Dataset, part: Part, options: ReadOptions) -> Dataset
     )
 
 
+def _kept(loaded: list[Part]) -> np.ndarray:
+    return np.concatenate(
+        [np.ones(p.table.rows, bool) if p.kept is None else p.kept for p in loaded]
+    )
+
+
 def _groups(
     loaded: list[Part], groups: Any, options: ReadOptions, source: Any
 ) -> np.ndarray | None:
@@ -217,9 +225,7 @@ def _groups(
     if isinstance(groups, str):
         tables = [part.table for part in loaded]
         return read_groups([(t, t.find([groups], "--groups")[0]) for t in tables], options)
-    kept = np.concatenate(
-        [np.ones(p.table.rows, bool) if p.kept is None else p.kept for p in loaded]
-    )
+    kept = _kept(loaded)
     table, _ = parts.given_apart(groups, len(kept), "groups", source)
     if len(table.names) != 1:
         raise InputError(f"groups has {len(table.names)} columns. Give one value for each row.")

@@ -16,7 +16,7 @@ Plan = list[Task | Skipped]
 
 FIRST_TRIALS, TRIALS_FACTOR = 4, 4
 # For ending Ray, and for the tables and the report: at least, and for each data set, task and cell.
-CLOSING_SECONDS, PER_DATASET, PER_TASK, PER_ROW, PER_CELL = 5.0, 0.5, 0.03, 3e-6, 4e-7
+CLOSING_SECONDS, PER_DATASET, PER_TASK, PER_ROW, PER_CELL = 5.0, 1.2, 0.03, 3e-6, 4e-7
 CLOSING_SHARE = 0.4  # the most of the budget that is kept back for those
 
 

@@ -5,7 +5,7 @@ import json
 import sys
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import product
@@ -32,6 +32,7 @@ from chainforest.running.own_code import (
 )
 from chainforest.running.parameters import refuse_lost, takes, with_parameters
 from chainforest.shadowing import allow_imports_from_current_folder
+from cluster.devices import Hardware
 from cluster.responses import richest_response
 from rbcc.graph import check_edges
 from rbcc.structure import DagRequest
@@ -57,6 +58,7 @@ class Contender:
     code: list[Any]
     form: str
     encoding: list[Any]
+    hardware: Hardware
 
     def build(self, seed: int, params: Mapping[str, Any]) -> Any:
         chosen = {name: self._choice(name, value) for name, value in params.items()}
@@ -152,12 +154,13 @@ def make_contender(
         raise InputError(
             f"Method '{entry.title}': {cause}{'.' * (cause[-1:] not in '.?')}"
         ) from None
-    if entry.gpu is not None:
-        method = replace(method, neural=entry.gpu)
+    hardware = Hardware(method.neural or bool(entry.gpu), entry.gpu)
     given = entry.method.get_params(deep=False) if _is_object(entry.method) else {}
     seeded = "random_state" not in entry.params and given.get("random_state") is None
     encoding = [form, ENCODING_REVISION] if has_text or form != "dense" else []
-    return Contender(entry.title, method, estimator, space, seeded, modules, code, form, encoding)
+    return Contender(
+        entry.title, method, estimator, space, seeded, modules, code, form, encoding, hardware
+    )
 
 
 def _own_code(

@@ -1,11 +1,11 @@
 """Put the unfinished tasks in order: the untuned ones, waves of searches, then their ensembles."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from itertools import compress
-from operator import not_
+from functools import partial
 from typing import Any
 
 import ray
@@ -25,9 +25,8 @@ from chainforest.running.shipped_rows import ShippedRows
 from chainforest.running.shipping import Shipper
 from chainforest.running.tasks import Folding, Task, foldings
 from cluster.attempts import Attempt, Limits
-from cluster.loops import complete
-from cluster.pool import Pool
-from cluster.resources import Capacity
+from cluster.loops import complete, in_lanes
+from cluster.pool import Pool, Role
 from reports.store.pieces import Store
 
 TASKS_IN_FLIGHT_PER_WORKER = 3
@@ -45,24 +44,30 @@ class Driver:
         self,
         tasks: list[Task],
         store: Store,
+        pool: Pool,
         resources: Resources,
         quiet: bool,
         deadline: Deadline | None = None,
     ) -> None:
         self.tasks, self.store, self.shipper = tasks, store, Shipper(tasks)
-        self.capacity = Capacity.of_cluster(resources.workers, resources.gpus_per_trial)
+        self.pool, self.capacity = pool, pool.capacity
         self.limits, self.deadline = Limits(resources.time_limit, resources.memory_gb), deadline
         self.work: list[Work] = []
         for task in tasks:
             self.work += [own for own in foldings(task) if not is_stored(store, own)]
             self.work += [] if deadline and task.members else [task]
+        self._wanted: Counter[bool] = Counter()
+        self._want(self.work)
+        self.capacity.await_workers(self._time_left)
+        self._keys = {own.key for own in self.work}
+        self._foldings: dict[str, asyncio.Task[float]] = {}
         self.finished: set[str] = set()
         self.failures: dict[str, str] = {}
         self._chosen: dict[str, Mapping[str, Any]] = {}
         dags = planned_dags(tasks)
         steps = [own.group for own in self.work] + [t.group for t in tasks for _ in range(t.trials)]
         steps += [dag_group(*wanted) for wanted in dags.values()]
-        self.progress = Progress(steps, self.capacity.workers, quiet, deadline)
+        self.progress = Progress(steps, self._workers, quiet, deadline)
         self.dags = Dags(dags, store, self.shipper, self.limits, self.progress)
 
     def run(self, schedule: Schedule | None = None) -> None:
@@ -78,26 +83,41 @@ class Driver:
 
     async def _on_pool(self, work: list[Work], schedule: Schedule | None = None) -> None:
         """Learn every DAG that is missing, and finish the work."""
-        async with asyncio.timeout(self._time_left), Pool(self.capacity) as pool:
+        async with asyncio.timeout(self._time_left), self.pool as pool:
             fitter = Fitter(pool, self.store, self.shipper, self.dags, self.limits)
             fitter.expect(fit for own in work for fit in self._fits(own))
+            self._wanted.clear()
+            self._want(work)
 
             async def lane(queue: Iterator[Work]) -> None:
                 for own in queue:
                     await self._finish(fitter, own)
                     self.finished.add(own.key)
+                    self._want([own], -1)
 
-            width = TASKS_IN_FLIGHT_PER_WORKER * self.capacity.workers
             if schedule:
                 # Few at a time, so that each is admitted when little else is still uncertain.
-                queue = schedule.admitted(work, self.capacity.workers, self.finished)
-                await asyncio.gather(*(lane(queue) for _ in range(self.capacity.workers + 1)))
+                queue = schedule.admitted(work, self._workers, self.finished)
+                await in_lanes(partial(lane, queue), lambda: self._workers() + 1)
                 return
-            # Work that waits for a GPU has lanes of its own, so that it holds up no other.
-            on_gpu = [bool(pool.neural.gpus) and own.contender.method.neural for own in work]
-            queues = [compress(work, on_gpu), compress(work, map(not_, on_gpu))]
-            lanes = [lane(queue) for queue in queues for _ in range(width)]
+            # Each kind of worker has lanes of its own, so that work that waits holds up no other.
+            by_role: dict[Role, list[Work]] = {}
+            for own in work:
+                by_role.setdefault(pool.role_for(own.contender.hardware), []).append(own)
+            lanes = [
+                in_lanes(partial(lane, queue), lambda: TASKS_IN_FLIGHT_PER_WORKER * self._workers())
+                for queue in map(iter, by_role.values())
+            ]
             await asyncio.gather(*self.dags.learn_planned(pool), *lanes)
+
+    def _want(self, work: list[Work], sign: int = 1) -> None:
+        """Tell the cluster how many more, or fewer, fits are still to make."""
+        for own in work:
+            self._wanted[own.contender.hardware.takes_gpu] += sign * len(own.estimates)
+        self.capacity.want(self._wanted.total(), self._wanted[True])
+
+    def _workers(self) -> int:
+        return self.capacity.workers
 
     @property
     def _time_left(self) -> float | None:
@@ -110,7 +130,7 @@ class Driver:
 
     async def _finish(self, fitter: Fitter, work: Work) -> None:
         if isinstance(work, Folding):
-            seconds = await self._fold(fitter, work)
+            seconds = await self._folded(fitter, work)
             error = work.error_in(self.failures)
             result = f"left out, as it failed: {error}" if error else "done"
             self.progress.advance(work.group, f"{work.title}: {result}", seconds, bool(error))
@@ -126,6 +146,11 @@ class Driver:
                 predictions = [outcome.value for outcome in outcomes]
                 self._keep(work, scored_record(work, params, fits[0].key, predictions), seconds)
 
+    def _folded(self, fitter: Fitter, folding: Folding) -> "asyncio.Task[float]":
+        if folding.key not in self._foldings:
+            self._foldings[folding.key] = asyncio.create_task(self._fold(fitter, folding))
+        return self._foldings[folding.key]
+
     async def _fold(self, fitter: Fitter, folding: Folding) -> float:
         """The seconds that the folds took."""
         if folding.error_in(self.failures):
@@ -137,7 +162,8 @@ class Driver:
         return sum(fold.seconds for fold in folds)
 
     async def _combine(self, fitter: Fitter, task: Task) -> None:
-        await asyncio.gather(*(self._fold(fitter, own) for own in foldings(task)))
+        due = (own for own in foldings(task) if own.key in self._keys)
+        await asyncio.gather(*(self._folded(fitter, o) for o in due if o.key not in self.finished))
         panel, pool, outcome = Panel.of(self.store, task, self.failures), fitter.pool, NO_MEMBER
         if panel.fits:
             outcome = await pool.call(pool.cpu, self.limits, combine, panel.lesson(self.store))
@@ -154,10 +180,12 @@ class Driver:
         self.progress.advance(task.group, message, seconds, bool(error))
 
     def _waves(self) -> Iterator[list[Task]]:
-        if searched := [task for task in self.tasks if task.trials]:
-            workers = self.capacity.workers
-            size = workers * max(2, TRIALS_PER_WAVE_PER_WORKER // searched[0].trials)
-            yield from (searched[start : start + size] for start in range(0, len(searched), size))
+        """Each is sized for the workers that there are by then."""
+        left = [task for task in self.tasks if task.trials]
+        while left:
+            size = self._workers() * max(2, TRIALS_PER_WAVE_PER_WORKER // left[0].trials)
+            yield left[:size]
+            del left[:size]
 
     def _search(self, tasks: list[Task]) -> list[Work]:
         """The tasks for which a search has chosen."""
@@ -165,9 +193,10 @@ class Driver:
 
         searches = [TaskSearch(task, self.store, self.progress) for task in tasks]
         jobs = [
-            own.job(rows, self.dags, self.limits, self.capacity.workers)
+            own.job(rows, self.dags, self.limits, self.capacity.most_workers)
             for own, rows in zip(searches, complete(self._validation_rows(searches)), strict=True)
         ]
+        self.pool.make_room()
         run_searches(jobs, self.capacity, self.deadline.end if self.deadline else None)
         for own in searches:
             self.progress.skip(own.task.group, own.resumed)
@@ -180,7 +209,7 @@ class Driver:
         return [task for task in tasks if task.key in self._chosen]
 
     async def _validation_rows(self, searches: Iterable[TaskSearch]) -> list[ShippedRows]:
-        async with asyncio.timeout(self._time_left), Pool(self.capacity) as pool:
+        async with asyncio.timeout(self._time_left), self.pool as pool:
             forms = ((own.rows, own.task.contender.form) for own in searches)
             return await asyncio.gather(*(self.shipper.ship_encoded(pool, *f) for f in forms))
 

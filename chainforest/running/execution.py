@@ -1,13 +1,13 @@
 """Carry out a plan in a run folder: whatever is missing or failed, then the tables."""
 
+import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from chainforest.budget import Deadline
-from chainforest.errors import InputError
 from chainforest.experiment import Experiment
 from chainforest.running.budgeting import (
     Outcome,
@@ -27,10 +27,13 @@ from chainforest.running.settling import settle, settle_ensemble, with_stored_co
 from chainforest.running.stored_data import store_dataset
 from chainforest.running.tasks import Task
 from chainforest.sources import Source
-from cluster.session import connected, is_temporary_in_job
+from cluster.access import Access
+from cluster.session import inside_job
 from reports.store.folder import RunFolder
 
 SHORTEST_WORK = 4.0  # seconds, for less than which Ray is not worth starting
+# `ray job stop` kills after this many seconds, and the tables get a third of them.
+STOPPED_JOB_SECONDS = float(os.environ.get("RAY_JOB_STOP_WAIT_TIME_S", 3))
 
 
 def execute(
@@ -38,18 +41,18 @@ def execute(
     sources: list[Source],
     plan: Plan,
     folder: RunFolder,
-    address: str | None,
+    access: Access,
     quiet: bool,
     deadline: Deadline | None = None,
 ) -> None:
     """The caller holds the folder. Ray starts only if there is work for it."""
     with ExitStack() as stack:
-        run = _Execution(experiment, sources, folder, address, quiet, stack, Outcome(folder))
+        run = _Execution(experiment, sources, folder, access, quiet, stack, Outcome(folder))
         plan = with_stored_costly(folder, plan)
         to_do, done = run.unsettled(plan)
         run.say(*costly_skips(plan), *overview(folder, to_do, done))
         if deadline and to_do:
-            run.within(deadline, plan)
+            run.within(deadline, plan, to_do)
         else:
             run.work(plan, to_do)
 
@@ -59,11 +62,10 @@ class _Execution:
     experiment: Experiment
     sources: list[Source]
     folder: RunFolder
-    address: str | None
+    access: Access
     quiet: bool
     stack: ExitStack
     outcome: Outcome
-    is_connected: bool = False
     has_begun: bool = False
 
     def say(self, *lines: str) -> None:
@@ -86,10 +88,8 @@ class _Execution:
     ) -> None:
         driver = None
         if to_do and not (deadline and deadline.left < SHORTEST_WORK):
-            if not self.is_connected:
-                self.stack.enter_context(connected(self.address, self.experiment.resources.workers))
-                self.is_connected = True
-            driver = Driver(to_do, self.folder, self.experiment.resources, self.quiet, deadline)
+            pool, resources = self.access.pool, self.experiment.resources
+            driver = Driver(to_do, self.folder, pool, resources, self.quiet, deadline)
         # Only now, so that a request that the cluster refuses leaves earlier tables as they were.
         self._begin(plan)
         if driver:
@@ -97,12 +97,13 @@ class _Execution:
             self.outcome.finished |= driver.finished
             self.outcome.failures |= driver.failures
 
-    def within(self, deadline: Deadline, asked: Plan) -> None:
+    def within(self, deadline: Deadline, plan: Plan, to_do: list[Task]) -> None:
         """Untuned first, then with more and more trials. The last whole comparison stands."""
         trials, notes = self.experiment.tuning.trials, []
         reached, *further = trial_counts(trials)
-        plan = with_stored_costly(self.folder, self._plan(reached)) if further else asked
-        to_do = self.unsettled(plan)[0]
+        if further:
+            plan = with_stored_costly(self.folder, self._plan(reached))
+            to_do = self.unsettled(plan)[0]
         # An ensemble that is stored untuned has to be made again from its tuned members.
         schedule = schedule_for(plan, deadline, () if further else self.outcome.finished)
         until, scheduled = schedule.deadline, set(schedule.tasks)
@@ -141,14 +142,15 @@ class _Execution:
         self.folder.begin(description(self.experiment), tables)
         if not self.has_begun:
             self.has_begun = True
-            self.stack.callback(self.folder.gather)
+            self.stack.push(self._gather)
             for source in self.sources:
                 store_dataset(self.folder, source.data)
 
-
-def refuse_temporary_folder(folder: RunFolder) -> None:
-    if folder.location.local and is_temporary_in_job(folder.location.local):
-        raise InputError(
-            f"{folder.location.shown} is inside Ray's temporary copy of the working folder, which "
-            "is deleted after the job. Give --out an absolute path or a URI such as s3://."
-        )
+    def _gather(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.folder.flush()  # closing Ray takes time, which a stopped job may not have
+        self.access.close()  # before the tables, so that the cluster's nodes may go
+        if kind is KeyboardInterrupt and inside_job():
+            with suppress(TimeoutError):
+                self.folder.gather(STOPPED_JOB_SECONDS / 3)
+        else:
+            self.folder.gather()

@@ -51,14 +51,14 @@ class Fitter:
         return replace(outcome, value=store_outcome(self.store, fit, outcome))
 
     async def _run(self, fit: Fit) -> Attempt:
-        pool, neural = self.pool, fit.contender.method.neural
+        pool, hardware = self.pool, fit.contender.hardware
         rows = await self.shipper.ship_encoded(pool, fit.rows, fit.contender.form)
         try:
             estimator = fit.estimator()
         except Exception as raised:  # a user's set_params can raise anything
             return Attempt(error=describe(raised))
         if isinstance(estimator, LayeredClassifier):
-            return await self.forests.fit(estimator, neural, rows, len(rows.train))
+            return await self.forests.fit(estimator, hardware, rows, len(rows.train))
         dag_seconds = 0.0
         if hasattr(estimator, "dag_request") and (request := estimator.dag_request()):
             dag = await self.dags.outcome(pool, fit.rows, request)
@@ -66,9 +66,10 @@ class Fitter:
                 return Attempt(error=f"learning its DAG failed: {dag.error}")
             edges, dag_seconds = dag.value
             estimator.set_params(dag=edges)
-        role = pool.neural if neural else pool.cpu
-        limits = fit_limits(self.limits, estimator, neural)
-        outcome = await pool.call(role, limits, run_fit, estimator, neural, rows)
+        limits = fit_limits(self.limits, estimator, hardware)
+        outcome = await pool.call(
+            pool.role_for(hardware), limits, run_fit, estimator, hardware, rows
+        )
         if outcome.error:
             return outcome
         # A method is charged for its DAG as if it had not shared it.

@@ -57,6 +57,8 @@ def _dataset_row(goal: Goal, credit: str | None, notes: Sequence[str]) -> dict[s
         "credit": credit,
         "fingerprint": data.fingerprint,
         "groups": data.groups,
+        "dropped_rows": data.dropped_rows,
+        "first_test_row": data.first_test_row or data.train_rows,
     }
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Self
 
@@ -19,7 +19,11 @@ class Progress:
     """Counts steps: DAGs, trials and fits. Steps of one group are taken to last equally long."""
 
     def __init__(
-        self, steps: Iterable[Group], workers: int, quiet: bool, deadline: Deadline | None = None
+        self,
+        steps: Iterable[Group],
+        workers: Callable[[], int],
+        quiet: bool,
+        deadline: Deadline | None = None,
     ) -> None:
         self.left, self.workers, self.deadline = Counter(steps), workers, deadline
         self.total, self.done = self.left.total(), 0
@@ -63,7 +67,7 @@ class Progress:
     def _time_left(self) -> str:
         if self.done == self.total or time.monotonic() - self._estimated_at >= ESTIMATE_SECONDS:
             work = sum(count * self._mean(group) for group, count in self.left.items())
-            seconds = work / max(1, min(self.workers, self.total - self.done))
+            seconds = work / max(1, min(self.workers(), self.total - self.done))
             # DAGs and untuned baselines come first and are quick, so they understate the rest.
             is_guess = any(method not in self._seconds for _, method in +self.left)
             about = "probably over" if is_guess else "about"

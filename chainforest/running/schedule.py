@@ -1,7 +1,7 @@
 """Within a budget: which untuned work to start, and in what order."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import chain, zip_longest
 
 from chainforest.budget import Deadline
@@ -45,7 +45,9 @@ class Schedule:
         rest = [t.contender.name for t in self._ordered[dataset] if not t.contender.method.leads]
         return first if set(first) - {"majority"} else first + rest[:1]
 
-    def admitted(self, work: list[Work], workers: int, finished: Container[str]) -> Iterator[Work]:
+    def admitted(
+        self, work: list[Work], workers: Callable[[], int], finished: Container[str]
+    ) -> Iterator[Work]:
         """Each is judged when it is asked for, against what was started and has not `finished`."""
         queue = _Queue(work, workers, finished, self.deadline)
         in_turn = list(filter(None, chain(*zip_longest(*self._ordered.values()))))
@@ -79,7 +81,11 @@ class Schedule:
 
 class _Queue:
     def __init__(
-        self, work: list[Work], workers: int, finished: Container[str], deadline: Deadline
+        self,
+        work: list[Work],
+        workers: Callable[[], int],
+        finished: Container[str],
+        deadline: Deadline,
     ) -> None:
         self.workers, self.finished, self.deadline = workers, finished, deadline
         self.started: list[Work] = []
@@ -95,7 +101,7 @@ class _Queue:
         # On average, half of what has started is still to do.
         ahead = 0 if share == LAST_TRY else sum(sum(own.estimates) for own in self.started) / 2
         fits = [share * seconds for own in wanted for seconds in own.estimates]
-        if fits and max(*fits, (ahead + sum(fits)) / self.workers) > self.deadline.left:
+        if fits and max(*fits, (ahead + sum(fits)) / self.workers()) > self.deadline.left:
             return None
         self.started += wanted
         for place in places:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from chainforest.data import Dataset
 from chainforest.running.identity import content_key, to_json
 from chainforest.running.tasks import Task
-from cluster.attempts import Attempt
+from cluster.attempts import PLACE, Attempt
 from cluster.prediction import Layers, Prediction
 from reports.analysis.decisions import Decision, Rule
 from reports.analysis.metrics import METRICS, Metric, all_scores
@@ -65,7 +65,7 @@ def scored_record(
     columns = [rows, _names(data, truth.y), _names(data, outputs.decisions), correct]
     old = final.origin.get("format_1", {})  # such a result keeps its scores to the last digit
     return {
-        **{name: final.origin.get(name) for name in ("node", "gpus", "libraries")},
+        **{name: final.origin.get(name) for name in (*PLACE, "libraries")},
         "status": "ok",
         "scores": dict.fromkeys(METRICS) | all_scores(truth, outputs) | old.get("scores", {}),
         "fit_seconds": final.fit_seconds,
@@ -85,7 +85,7 @@ def scored_record(
 
 
 def failed_record(params: Mapping[str, Any], outcome: Attempt) -> dict[str, Any]:
-    facts = {name: getattr(outcome, name) for name in ("error", "traceback", "node", "gpus")}
+    facts = {name: getattr(outcome, name) for name in ("error", "traceback", *PLACE)}
     return {
         "status": "failed",
         "params": to_json(params),

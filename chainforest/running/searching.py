@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sklearn.utils.validation import has_fit_parameter
-
 from chainforest.running.contenders import build_estimator
 from chainforest.running.dags import Dags
 from chainforest.running.fits import Fit
@@ -17,7 +15,7 @@ from chainforest.running.shipped_rows import ShippedRows
 from chainforest.running.stored_fits import store_outcome, stored_prediction
 from chainforest.running.tasks import Task
 from chainforest.versions import libraries_text
-from cluster.attempts import Attempt, Limits
+from cluster.attempts import PLACE, Attempt, Limits
 from cluster.fitting import fit_limits
 from cluster.prediction import Prediction
 from reports.store.gathering import trial_key
@@ -36,8 +34,7 @@ class TaskSearch:
         self.task, self.rows, self.store, self.progress = task, task.validation, store, progress
         contender, tuning = task.contender, task.tuning
         self.score = TrialScorer(task.goal.metric, task.rule, task.goal.truth(self.rows.held))
-        can_stop = contender.method.neural and has_fit_parameter(contender.estimator, "callback")
-        self.checkpoints = CHECKPOINTS if can_stop and tuning.early_stopping else ()
+        self.checkpoints = CHECKPOINTS if task.stops_trials_early else ()
         found = (store.get("trials", self._key(number)) for number in range(task.trials))
         stored = [self._stored_trial(record.to_pylist()[0]) for record in found if record]
         self.search = Search(
@@ -55,14 +52,14 @@ class TaskSearch:
         from tuning.trial import Objective
 
         task, contender = self.task, self.task.contender
-        seed, neural = task.seed if contender.seeded else None, contender.method.neural
+        seed, hardware = task.seed if contender.seeded else None, contender.hardware
         learned = dags.learned(self.rows, task.dag_requests)
         objective = Objective(
             partial(build_estimator, contender.estimator, seed, learned),
             self.score if self.checkpoints else None,
             rows,
-            neural,
-            fit_limits(limits, contender.estimator, neural),
+            hardware,
+            fit_limits(limits, contender.estimator, hardware),
             workers,
         )
         return Job(self.search, objective, self._recall, self._judge)
@@ -86,15 +83,16 @@ class TaskSearch:
 
     def _judge(self, proposal: Proposal, outcome: Attempt) -> Trial:
         if outcome.error:
-            place = {name: getattr(outcome, name) for name in ("error", "seconds", "node", "gpus")}
+            place = {name: getattr(outcome, name) for name in ("error", "seconds", *PLACE)}
             trial = Trial(proposal.number, proposal.params, "failed", **place)
         else:
             trial = self._trial(proposal, store_outcome(self.store, self._fit(proposal), outcome))
         return self._kept(trial, libraries_text(), outcome.seconds)
 
     def _trial(self, proposal: Proposal, prediction: Prediction) -> Trial:
-        place = {name: prediction.origin[name] for name in ("seconds", "node", "gpus")}
-        trial = Trial(proposal.number, proposal.params, "ok", **place)
+        place: dict[str, Any] = {name: prediction.origin.get(name) for name in PLACE}
+        seconds = prediction.origin["seconds"]
+        trial = Trial(proposal.number, proposal.params, "ok", seconds=seconds, **place)
         interim: tuple[float, ...] = ()
         try:
             for earlier, bar in zip(prediction.earlier, proposal.bars, strict=False):
@@ -116,7 +114,7 @@ class TaskSearch:
         return trial
 
     def _stored_trial(self, record: dict[str, Any]) -> Trial:
-        facts = {name: record[name] for name in ("status", "error", "seconds", "node", "gpus")}
+        facts = {name: record[name] for name in ("status", "error", "seconds", *PLACE)}
         return Trial(record["trial"], json.loads(record["params"]), **facts, **self._signed(record))
 
     def _signed(self, trial: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from chainforest.running.fits import Fit
 from chainforest.versions import libraries_text
-from cluster.attempts import Attempt
+from cluster.attempts import PLACE, Attempt
 from cluster.prediction import LabelSets, Layers, Prediction
 from cluster.responses import Target
 from reports.store.parquet import as_matrix
@@ -29,7 +29,7 @@ def store_outcome(store: Store, fit: Fit, outcome: Attempt) -> Prediction:
 
 
 def origin_of(outcome: Attempt) -> dict[str, Any]:
-    place = {name: getattr(outcome, name) for name in ("node", "gpus", "seconds")}
+    place = {name: getattr(outcome, name) for name in (*PLACE, "seconds")}
     return {**place, "libraries": libraries_text()}
 
 

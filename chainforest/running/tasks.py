@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from sklearn.utils.validation import has_fit_parameter
+
 from chainforest.data import Split
 from chainforest.experiment import Tuning
 from chainforest.running.contenders import Contender
@@ -71,6 +73,12 @@ class Task:
         return self.tuning.trials if self.validation else 0
 
     @property
+    def stops_trials_early(self) -> bool:
+        own = self.contender
+        can_stop = own.hardware.neural and has_fit_parameter(own.estimator, "callback")
+        return can_stop and self.tuning.early_stopping
+
+    @property
     def is_tuned(self) -> bool:
         return bool(self.trials) or any(member.trials for member in self.members)
 
@@ -122,6 +130,8 @@ class Task:
         search: list[Any] = [self.contender.space.entries, self.goal.metric.name]
         search += [self.tuning.early_stopping, self.tuning.parallel_trials]
         search += self.goal.key_parts(rule)
+        if self.contender.hardware.gpu is False and self.stops_trials_early:
+            search.append("stops early")  # in format 1, such a search ran each trial to its end
         return content_key(self.validation.key, self.identity, self.seed, search)
 
 

@@ -54,7 +54,7 @@ def scheduled(plan, seconds):
     tasks = [task for task in plan if isinstance(task, Task)]
     schedule = Schedule(tasks, Deadline(seconds, time.monotonic() + seconds))
     work = [own for task in tasks for own in foldings(task) or [task]]
-    return schedule, list(schedule.admitted(work, 2, set()))
+    return schedule, list(schedule.admitted(work, lambda: 2, set()))
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,30 @@
 """Jobs, GPUs and faults on a head and a worker node. The tests share one cluster."""
 
 import json
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
-import boto3
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from moto.server import ThreadedMotoServer
+import requests
 
 from chainforest.builtin_data import known_dag
 from reports.store.folder import RunFolder
+from reports.store.location import Location
+from reports.store.locking import LOCK
 from reports.store.schemas import PLANNED
+from tests import stores
 from tests.commands import (
     COMMAND,
     ROOT,
-    TASK,
     as_frame,
     chainforest,
     environment,
@@ -29,7 +32,8 @@ from tests.commands import (
     table,
     working_in,
 )
-from tests.nodes import free_port, kill_tree, two_nodes, wait_until
+from tests.drivers import Traps, assert_same_outcome
+from tests.nodes import kill_tree, two_nodes, wait_until
 
 pytestmark = pytest.mark.ray
 
@@ -63,18 +67,20 @@ def work(tmp_path_factory):
     shutil.copy(ROOT / "tests/user_models.py", folder)
     study = STUDY.replace("TRAPS", str(traps))
     (folder / "study.toml").write_text(study)
-    (folder / "cpu.toml").write_text(study + "resources.gpus_per_trial = 0\n")
+    (folder / "cpu.toml").write_text(
+        study.replace('method = "rbcc",', 'method = "rbcc", gpu = false,')
+    )
     runs = tmp_path_factory.mktemp("runs")
     shutil.copytree(folder, runs / "upload")
     for package in ("chainforest", "cluster", "rbcc", "reports", "stacking", "tuning"):
         shutil.copytree(ROOT / package, runs / "upload" / package)
-    return SimpleNamespace(folder=folder, traps=traps, runs=runs)
+    return SimpleNamespace(folder=folder, traps=Traps(traps), runs=runs)
 
 
 @pytest.fixture(scope="module")
 def undisturbed(work, shared_ray):
     with working_in(work.folder):
-        in_process("run", "study.toml", "--workers", 1, "--out", work.runs / "one")
+        in_process("run", "cpu.toml", "--workers", 1, "--out", work.runs / "one")
     return work.runs / "one"
 
 
@@ -101,7 +107,14 @@ def cluster(whole_cluster):
 
 @pytest.fixture(scope="module")
 def job_run(whole_cluster, work):
-    submit(whole_cluster(), work, "study.toml", "--out", work.runs / "job")
+    work.traps.set(FIT_ROWS, FIT_ROWS)  # or the first worker up could make every fit alone
+    with ThreadPoolExecutor(1) as thread:
+        job = thread.submit(submit, whole_cluster(), work, "study.toml", "--out", work.runs / "job")
+        try:
+            work.traps.caught(2, job.done)
+        finally:
+            work.traps.release()
+    (work.runs / "job.log").write_text(job.result())
     return work.runs / "job"
 
 
@@ -124,14 +137,30 @@ def submit(cluster, work, *arguments, succeeds=True):
     return done.stdout
 
 
-def assert_same_outcome(run, reference):
-    for name in ("results", "trials", "predictions", "dag_edges"):
-        rows = [
-            table(folder, name).filter(regex="^(?!.*seconds|node|gpus)")
-            for folder in (run, reference)
-        ]
-        pd.testing.assert_frame_equal(*rows)
-    assert not table(run).duplicated(TASK).any()
+def changed_command(changes):
+    """`chainforest`, in a Python that has run these lines first."""
+    return [sys.executable, "-c", f"{changes}\nfrom chainforest.__main__ import main\nmain()"]
+
+
+class Job:
+    """Submitted as KubeRay does it: with no working folder, and without waiting for it."""
+
+    def __init__(self, cluster, *command):
+        self.url = f"{cluster.jobs}/api/jobs/"
+        self.headers = {"Authorization": f"Bearer {cluster.env['RAY_AUTH_TOKEN']}"}
+        self.url += self.ask("POST", json={"entrypoint": shlex.join(map(str, command))})["job_id"]
+
+    def ask(self, method, path="", **options):
+        reply = requests.request(method, self.url + path, headers=self.headers, **options)
+        reply.raise_for_status()
+        return reply.json()
+
+    def ending(self):
+        status = self.ask("GET")["status"]
+        return status if status in ("SUCCEEDED", "FAILED", "STOPPED") else None
+
+    def log(self):
+        return self.ask("GET", "/logs")["logs"]
 
 
 def test_searches_side_by_side_each_report_their_own_data(job_run):
@@ -146,41 +175,117 @@ def test_a_job_uses_both_nodes_for_dags_trials_and_the_pool(job_run):
 
 
 def test_two_workers_choose_and_score_as_one_does(job_run, undisturbed):
-    assert_same_outcome(job_run, undisturbed)
+    assert_same_outcome(job_run, undisturbed, but="key")  # which `gpu = false` changes
     trials = table(job_run, "trials").query("method == 'rbcc'")
     assert set(trials["status"]) == {"ok", "stopped"}
     assert '"dag": "hill-climb", "dropout": "auto"' in trials["params"].iloc[0]
 
 
-def test_neural_work_takes_a_share_of_the_gpu_and_forests_none(job_run, undisturbed):
+def test_a_gpu_that_torch_cannot_use_is_neither_a_limit_nor_recorded(job_run):
+    if shutil.which("nvidia-smi"):
+        pytest.skip("this machine has a GPU")
+    assert "but torch cannot use it" in (job_run.parent / "job.log").read_text()
     for name in ("trials", "results"):
         rows = table(job_run, name)
-        assert rows["gpus"].tolist() == [0.25 * (method == "rbcc") for method in rows["method"]]
-        assert not table(undisturbed, name)["gpus"].any() or shutil.which("nvidia-smi")
+        assert set(zip(rows["device"], rows["gpus"], strict=True)) == {("cpu", 0)}
 
 
-def test_a_job_writes_to_s3(cluster, work, undisturbed, monkeypatch):
-    for name, value in cluster.env.items():
-        if name.startswith("AWS_"):
-            monkeypatch.setenv(name, value)
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    try:
-        boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}").create_bucket(Bucket="runs")
-        uri = f"s3://runs/study?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
-        arguments = ["study.toml", "--methods", "forest,tree", "--workers", 1, "--out", uri]
-        submit(cluster, work, *arguments)
-        stored = RunFolder(uri).tables("results")["results"].to_pandas()
-        expected = table(undisturbed).query("method in ['forest', 'tree']")
-        assert set(zip(stored["key"], stored["accuracy"], strict=True)) == set(
-            zip(expected["key"], expected["accuracy"], strict=True)
-        )
-        with working_in(work.folder):
-            again = in_process("run", "study.toml", "--methods", "tree", "--out", uri)
-        assert "0 tasks to run" in again.stderr
-        assert "s3://runs/study/report.html" in in_process("report", uri).stdout
-    finally:
-        server.stop()
+def test_a_device_error_fails_one_fit_and_no_other(cluster, work):
+    own = f'method = "user_models:OnCard", gpu = true, params.traps = "{work.traps.folder}"'
+    (work.folder / "card.toml").write_text(f"""
+        datasets = ["easy.csv"]
+        methods = [
+            {{ {own}, name = "fitted" }},
+            {{ {own}, name = "searched", params.setting = 1, space.setting = [2, 3, 4] }},
+            "majority",
+        ]
+        splits = {{ holdout = 0.5, repeats = 2 }}
+        tuning.trials = 2
+    """)
+    work.traps.set(FIT_ROWS, TRIAL_ROWS)
+    as_if_usable = (
+        "import ray, cluster.resources as r; r._probe = ray.remote(num_cpus=0)(lambda: True)"
+    )
+    command = [*changed_command(as_if_usable), "run", "card.toml", "--allow-failures"]
+    command += ["--address", cluster.address, "--out", out := work.runs / "card"]
+    subprocess.run(command, cwd=work.folder, env=cluster.env, check=True)
+    for name, size in (("results", 6), ("trials", 4)):
+        rows = table(out, name)
+        assert rows["status"].value_counts().to_dict() == {"ok": size - 1, "failed": 1}
+        assert "device-side assert" in rows["error"].dropna().item()
+        assert rows["gpus"].tolist() == [0.25 * (method != "majority") for method in rows["method"]]
+
+
+@pytest.fixture(scope="module")
+def trees(work, shared_ray):
+    """A study for jobs without a working folder, and its local run."""
+    (study := work.folder / "trees.toml").write_text(f"""
+        datasets = ["{work.folder / "noise.csv"}"]
+        methods = [{{ method = "tests.user_models:Trapped", params.traps = "{work.traps.folder}" }}]
+        splits = {{ holdout = 0.5, repeats = 6 }}
+    """)
+    in_process("run", study, "--out", work.runs / "trees")
+    return study
+
+
+def test_a_killed_job_is_resumed_from_another_host_on_an_s3_that_fails(cluster, work, trees):
+    # So that the lease outlasts any start but is soon waited out, the first's clock is ahead.
+    first_host = "import socket, time; socket.gethostname = lambda: 'first'\n"
+    first_host += "from reports.store import locking; import types\n"
+    first_host += (
+        "locking.time = types.SimpleNamespace(**{**vars(time), 'time': lambda: time.time() + 600})"
+    )
+    second_host = "from reports.store import locking; locking.LEASE_SECONDS = 3"
+    second_host += "; locking.RENEW_SECONDS = 1"
+    with stores.s3() as store:
+        store.faults.share, arguments = 0.2, ["run", trees, "--out", store.uri]
+        work.traps.set(FIT_ROWS)
+        first = Job(cluster, *changed_command(first_host), *arguments)
+        work.traps.caught(1, first.ending)
+        wait_until(lambda: len(RunFolder(store.uri).keys("tasks")) == 5)
+        assert "Another run is writing" in in_process(*arguments, expect=2).stderr
+
+        psutil.Process(json.loads(Location(store.uri).read(LOCK))["pid"]).kill()
+        work.traps.release()
+        second = Job(cluster, *changed_command(second_host), *arguments)
+        assert wait_until(second.ending) == "SUCCEEDED", second.log()
+        assert "A run on first has claimed" in second.log()
+        assert "1 tasks to run, 5 done before" in second.log()
+        assert store.faults.count > 20
+
+        store.faults.share = 0
+        assert_same_outcome(store.uri, work.runs / "trees")
+        assert "0 tasks to run" in in_process(*arguments).stderr
+        assert "/study/report.html" in in_process("report", store.uri).stdout
+
+
+def test_a_stopped_job_leaves_a_sound_folder_and_names_the_disk_that_holds_it(cluster, work, trees):
+    work.traps.set(FIT_ROWS)
+    job, out = Job(cluster, *COMMAND, "run", trees, "--out", "kept"), cluster.folder / "kept"
+    work.traps.caught(1, job.ending)
+    wait_until(lambda: len(RunFolder(out).keys("tasks")) == 5)
+    job.ask("POST", "/stop")
+    assert wait_until(job.ending) == "STOPPED"
+    work.traps.release()
+    assert f"Warning: this job writes to {out} on the disk of the node" in job.log()
+    assert RunFolder(out).manifest()["gathered"]
+    assert len(pd.read_parquet(out / "results.parquet")) == 5
+    assert "1 tasks to run, 5 done before" in in_process("run", trees, "--out", out).stderr
+    assert_same_outcome(out, work.runs / "trees")
+
+
+def test_a_stopped_job_gathers_its_tables_on_s3_and_gives_up_its_lease(cluster, work, trees):
+    with stores.s3() as store:
+        work.traps.set(FIT_ROWS)
+        job = Job(cluster, *COMMAND, "run", trees, "--out", store.uri)
+        work.traps.caught(1, job.ending)
+        wait_until(lambda: len(RunFolder(store.uri).keys("tasks")) == 5)
+        assert Location(store.uri).exists(LOCK)
+        job.ask("POST", "/stop")
+        assert wait_until(job.ending) == "STOPPED"
+        work.traps.release()
+        assert RunFolder(store.uri).manifest()["gathered"]
+        assert not Location(store.uri).exists(LOCK)
 
 
 def test_a_job_refuses_a_folder_that_ray_would_delete(cluster, work):
@@ -192,6 +297,7 @@ def test_more_than_the_cluster_has_is_an_error(cluster, work):
         "easy.csv",
         "--workers",
         3,
+        "--wait-for-workers=1",
         "--address",
         cluster.address,
         "--out",
@@ -226,17 +332,10 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
         drivers.append(subprocess.Popen(command, cwd=work.folder, env=env, start_new_session=True))
         return drivers[-1]
 
-    def set_traps(*rows):
-        for number, size in enumerate(rows):
-            (work.traps / f"{size}-{number}").touch()
+    set_traps, release = work.traps.set, work.traps.release
 
     def trapped(count=1):
-        wait_until(lambda: len(list(work.traps.glob("pid-*"))) == count or drivers[-1].poll())
-        return [psutil.Process(int(path.name[4:])) for path in work.traps.glob("pid-*")]
-
-    def release():
-        for path in work.traps.glob("pid-*"):
-            path.unlink()
+        return work.traps.caught(count, drivers[-1].poll)
 
     def stored_trials():
         return {path: path.stat().st_mtime_ns for path in out.glob("store/trials/*.parquet")}
@@ -287,7 +386,6 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
     finally:
         for driver in drivers:
             kill_tree(driver)
-        for trap in work.traps.iterdir():
-            trap.unlink()
+        release("*")
     assert_same_outcome(out, undisturbed)
     assert finished.items() <= stored_trials().items()

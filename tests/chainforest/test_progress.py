@@ -4,7 +4,7 @@ from chainforest.running import progress
 def test_the_estimate_is_marked_as_a_guess_until_every_method_has_been_timed(capsys, monkeypatch):
     monkeypatch.setattr(progress, "ESTIMATE_SECONDS", 0)
     quick, slow = ("data", "quick"), ("data", "slow")
-    with progress.Progress([quick, slow, slow], workers=1, quiet=False) as shown:
+    with progress.Progress([quick, slow, slow], workers=lambda: 1, quiet=False) as shown:
         shown.advance(quick, "first", seconds=1)
         shown.advance(slow, "second", seconds=60)
     assert capsys.readouterr().err.splitlines() == [

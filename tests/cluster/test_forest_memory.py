@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 import ray
 
+from cluster.devices import Hardware
 from cluster.responses import Target
 from cluster.stacking_pool import _assemble, _bare, _forest_key, _grow_piece
 from stacking import CascadeClassifier, ForestClassifier, memory
@@ -39,7 +40,7 @@ def test_a_shared_forests_folds_count():
 
 
 @pytest.mark.parametrize(
-    "work", [grow, lambda forest, workers: _assemble(forest, False, ROWS, [], False, workers)]
+    "work", [grow, lambda forest, workers: _assemble(forest, Hardware(), ROWS, [], False, workers)]
 )
 def test_the_workers_of_a_node_share_its_memory(work):
     work(FOREST, 2)

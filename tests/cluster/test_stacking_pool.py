@@ -1,14 +1,17 @@
 import asyncio
 import os
 from collections import Counter
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import ray
 from sklearn.base import clone
 
 from cluster import stacking_pool
 from cluster.attempts import Limits
+from cluster.devices import Hardware
 from cluster.pool import Pool
 from cluster.resources import Capacity
 from cluster.responses import Target
@@ -46,11 +49,13 @@ def on_the_pool(models, workers):
             return super().call(role, limits, work, *arguments)
 
     async def fit_all():
-        async with CountingPool(Capacity.of_cluster(workers, 0)) as pool:
+        async with AsyncExitStack() as stack:
+            stack.callback((pool := CountingPool(Capacity(workers, 0))).close)
+            await stack.enter_async_context(pool)
             forests = stacking_pool.StackingPool(pool, Limits())
             for model in models:
                 forests.expect(model, Rows.key)
-            return await asyncio.gather(*(forests.fit(m, False, Rows(), 100) for m in models))
+            return await asyncio.gather(*(forests.fit(m, Hardware(), Rows(), 100) for m in models))
 
     calls = Counter()
     return [outcome.value.decisions for outcome in asyncio.run(fit_all())], calls
@@ -75,17 +80,46 @@ def test_every_layer_of_a_large_cascade_is_split_among_idle_workers(monkeypatch)
 
 
 def test_a_gpu_that_the_cluster_lacks_is_an_error():
-    if Capacity.of_cluster(None, None).gpu_slots:
+    if Capacity(None, None).gpu_slots:
         pytest.skip("this machine has a GPU")
     with pytest.raises(ClusterError, match="no node of the cluster has both a GPU"):
-        Capacity.of_cluster(None, 0.5)
+        Capacity(None, 0.5).await_workers()
 
 
-def test_one_actor_serves_both_dags_and_fits():
-    async def processes():
-        async with Pool(Capacity(1, 2, 0.0, 0)) as pool:
-            roles = (pool.cpu, pool.dag, pool.cpu)
-            return {(await pool.call(role, Limits(), os.getpid)).value for role in roles}
+def test_one_actor_serves_dags_and_fits_and_idles_through_a_search():
+    async def process(role):
+        async with pool:
+            return (await pool.call(role, Limits(), os.getpid)).value
 
-    (only,) = asyncio.run(processes())
+    with closing(Pool(Capacity(1, 0))) as pool:
+        processes = {asyncio.run(process(role)) for role in (pool.cpu, pool.dag)}
+        pool.make_room()
+        (only,) = processes | {asyncio.run(process(pool.cpu))}
     assert only not in (None, os.getpid())
+
+
+def test_the_workers_that_were_asked_for_are_demanded_only_once(monkeypatch):
+    (capacity := Capacity(2, 0)).await_workers()
+    shrunk = [{**node, "Resources": {"CPU": 1}} for node in ray.nodes()]
+    monkeypatch.setattr(ray, "nodes", lambda: shrunk)
+    capacity.await_workers()
+    assert capacity.workers == 1
+    with pytest.raises(ClusterError, match="needs 2 CPUs"):
+        Capacity(2, 0).await_workers()
+
+
+def test_a_ray_client_has_no_node_and_its_cluster_can_grow(monkeypatch):
+    monkeypatch.setattr("ray._private.worker._global_node", None)
+    assert not Capacity(1, 0).is_fixed
+
+
+def test_an_error_of_the_watcher_reaches_the_work_that_waits(monkeypatch):
+    async def call():
+        async with pool:
+            await asyncio.wait_for(pool.call(pool.cpu, Limits(), os.getpid), 20)
+
+    with closing(Pool(Capacity(1, 0))) as pool:
+        monkeypatch.setattr(pool, "_balance", lambda: None)
+        monkeypatch.setattr(pool.capacity, "refresh", lambda: 1 / 0)
+        with pytest.raises(ClusterError, match="ZeroDivisionError"):
+            asyncio.run(call())
