@@ -2,18 +2,24 @@
 
 import sys
 import time
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from chainforest import flags, inspection
 from chainforest.budget import STARTED
+from chainforest.errors import InputError
 from chainforest.methods import EVERY_METHOD
-from chainforest.printing import print_leaderboard, print_table
+from chainforest.printing import print_outcome, print_table
 from chainforest.shadowing import refuse_shadowed_packages
 
 INTERRUPTED = 130
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")]
+Positive = Annotated[
+    str | None, Option(help="Of two classes, the positive one. [default: the run's]")
+]
 
 app = typer.Typer(
     add_completion=False,
@@ -71,11 +77,14 @@ def run(
         str | None, Option(help="End within this time, such as 90s, 2m or 1h.")
     ] = None,
     address: Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")] = None,
+    wait_for_workers: flags.WaitForWorkers = None,
+    allow_failures: flags.AllowFailures = False,
     data_dir: flags.DataDir = None,
     **reading: object,
 ) -> None:
     """Compare methods on data. Run it again to do only what is missing."""
     options = {name: value for name, value in locals().items() if name != "reading"}
+    del options["allow_failures"]
     clock = STARTED.set(time.monotonic())
     from chainforest import api
 
@@ -89,7 +98,7 @@ def run(
         raise typer.Exit(INTERRUPTED) from None
     finally:
         STARTED.reset(clock)
-    print_leaderboard(finished.leaderboard)
+    print_outcome(finished, out)
     failed = finished.results[finished.results["status"] == "failed"]
     for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
         print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
@@ -103,7 +112,7 @@ def run(
             f"Failed trials: {len(errors)}. Running again retries them. The first: {errors.iloc[0]}"
         )
     print(f"Results: {finished.path}/results.parquet\nReport:  {finished.report}")
-    raise typer.Exit(1 if len(failed) else 0)
+    raise typer.Exit(1 if len(failed) and not allow_failures else 0)
 
 
 app.command()(inspection.inspect)
@@ -112,7 +121,6 @@ app.command()(inspection.inspect)
 @app.command()
 def report(run: flags.RunFolder) -> None:
     """Rebuild a run's report from its Parquet files, also while it is unfinished."""
-    from chainforest.errors import InputError
     from reports.html.page import write_report
     from reports.store.folder import RunFolder
     from reports.store.location import RunFolderError
@@ -141,24 +149,79 @@ def export(
 @app.command()
 @flags.with_reading_flags
 def predict(
-    model: Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")],
+    model: ModelFile,
     file: Annotated[str, Argument(metavar="FILE", help="New rows; columns match by name.")],
     out: Annotated[
         str | None, Option(help="A .csv, .tsv or .parquet file. [default: print]")
     ] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Give probabilities.")] = False,
+    threshold: Annotated[
+        float | None, Option(help="Predict the positive class from this probability up.")
+    ] = None,
+    positive: Positive = None,
     trust_code: flags.TrustCode = False,
     **reading: object,
 ) -> None:
     """Predict the labels of new rows with a saved model."""
     from chainforest.models.archive import load_model
-    from chainforest.models.writing import plain_warnings, refuse_unwritable, write_predictions
+    from chainforest.models.writing import plain_warnings, refuse_unwritable, write_table
 
+    if probabilities and (threshold is not None or positive is not None):
+        raise InputError("--threshold and --positive decide classes. Leave out --probabilities.")
     refuse_unwritable(out, model, file)
     with plain_warnings():
         loaded = load_model(model, trust_code=trust_code)
-        predictions = (loaded.predict_proba if probabilities else loaded.predict)(file, **reading)
-    write_predictions(predictions, out)
+        if probabilities:
+            predictions = loaded.predict_proba(file, **reading)
+        else:
+            predictions = loaded.predict(file, threshold=threshold, positive=positive, **reading)
+    write_table(predictions, out)
+
+
+@app.command()
+@flags.with_reading_flags
+def explain(
+    model: ModelFile,
+    file: Annotated[str, Argument(metavar="FILE", help="Rows, best with their target.")],
+    out: Annotated[str | None, Option(help="A .csv, .tsv or .parquet file for the table.")] = None,
+    picture: Annotated[
+        str | None, Option(help="A .svg, .png or .pdf file. [default: --out, as .svg]")
+    ] = None,
+    target: Annotated[
+        str | None, Option(help="The column of classes or tags. [default: the model's]")
+    ] = None,
+    metric: Annotated[str | None, Option(help="What to measure. [default: the run's]")] = None,
+    positive: Positive = None,
+    repeats: Annotated[int, Option(help="Shuffles of each column.")] = 5,
+    rows: Annotated[
+        int | None, Option(help="The most rows to sample. [default: 400 to 5000, by the width]")
+    ] = None,
+    columns: Annotated[
+        int | None, Option(help="The most columns to measure. [default: all, or 100 of very many]")
+    ] = None,
+    seed: Annotated[int, Option(help="For the sample and the shuffles.")] = 0,
+    trust_code: flags.TrustCode = False,
+    **reading: Any,
+) -> None:
+    """Rank the columns by how much a saved model depends on them."""
+    from chainforest.models.archive import load_model
+    from chainforest.models.explaining.showing import PICTURES, print_importances, write_picture
+    from chainforest.models.writing import plain_warnings, refuse_unwritable, write_table
+
+    refuse_unwritable(out, model, file)
+    picture = picture or (out and str(Path(out).with_suffix(".svg")))
+    refuse_unwritable(picture, model, file, flag="--picture", suffixes=PICTURES)
+    reading |= {"target": target, "metric": metric, "positive": positive, "repeats": repeats}
+    with plain_warnings():
+        loaded = load_model(model, trust_code=trust_code)
+        table = loaded.explain(file, rows=rows, columns=columns, seed=seed, **reading)
+    print_importances(table)
+    if out:
+        write_table(table, out)
+        print(f"Table:   {out}")
+    if picture:
+        write_picture(table, picture)
+        print(f"Picture: {picture}")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Tables for the terminal."""
+"""The verdict and tables for the terminal."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -9,6 +9,8 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from chainforest.api import Run
 
 
 def print_table(
@@ -25,6 +27,16 @@ def print_table(
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_outcome(run: "Run", out: str | None) -> None:
+    """The report's verdict, then the leaderboard. `out` may hold what `run.path` hides of a URI."""
+    from reports.analysis.exported import with_exported_rules
+    from reports.html.page import VERDICT
+    from reports.store.location import Location
+
+    print(Location(out or run.path).read(VERDICT).decode())
+    print_leaderboard(with_exported_rules(run.leaderboard, run.results, run.trials))
 
 
 def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
@@ -47,7 +59,7 @@ def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
         header = ["method", *(own.name.replace("_", " ") for own in metrics), "fit s", "done"]
         print_table(str(name), header, rows, text_columns=1)
         notes = [positive_note(board, metrics), *missing_notes(board, metrics)]
-        if board["rule"].notna().any():
+        if board["rule_splits"].any():
             rules = (f"{row['method']}: {decided_by(row)}" for row in records if row["finished"])
             notes.append("\n  ".join(["Decision rules:", *rules]))
         if any(notes):

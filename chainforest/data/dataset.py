@@ -94,7 +94,8 @@ class Dataset:
 
     `X` is a float32 array or CSR matrix in which NaN is a missing value. `y` is (rows, labels) of
     uint8, or (rows,) of int64 positions in `labels`. `groups` holds one code per row. When there
-    is a test file, its rows follow the first `train_rows`.
+    is a test file, its rows follow the first `train_rows`. `dropped_rows` and `first_test_row`
+    count the source's own rows, with a test file's after them.
     """
 
     name: str
@@ -108,6 +109,8 @@ class Dataset:
     train_rows: int | None = None
     warnings: tuple[str, ...] = ()
     conventions: Conventions = field(default_factory=Conventions)
+    dropped_rows: tuple[int, ...] = ()
+    first_test_row: int | None = None
 
     def __repr__(self) -> str:
         rows, width = self.X.shape

@@ -3,21 +3,22 @@
 import os
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from chainforest.data.columns.few_rows import FewRows
 from chainforest.data.columns.markers import with_split_markers
 from chainforest.data.columns.matching import feature_columns, match_features
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import ConvertedFeature, Feature
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import as_rows
-from chainforest.data.options import read_options
+from chainforest.data.options import ReadOptions, read_options
 from chainforest.data.spelling import quoted
-from chainforest.data.table import Request
+from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, text_columns
 
 
@@ -30,7 +31,7 @@ def read_features(
     `conventions` are the training data's, and `options` override those among them. Each guess
     is a ReadingWarning. New texts have no place in known features: `read_rows` keeps them.
     """
-    X, extended = _read(source, features, conventions, options)
+    X, extended = RowReader(features, conventions).read_in_full(source, options)
     for index, (known, feature) in enumerate(zip(features, extended, strict=True)):
         if len(feature.categories or ()) > (count := len(known.categories or ())):
             cells = X.data if sparse.issparse(X) else X[:, index]
@@ -49,27 +50,54 @@ def read_rows(
     source: Any, features: Sequence[Feature], conventions: Conventions | None = None, **options: Any
 ) -> tuple[Any, tuple[Feature, ...]]:
     """As `read_features`, with the features that go with X: new texts follow the known ones."""
-    return _read(source, features, conventions, options)
+    return RowReader(features, conventions).read_in_full(source, options)
 
 
-def _read(
-    source: Any, features: Sequence[Feature], conventions: Conventions | None, options: Any
-) -> tuple[Any, tuple[Feature, ...]]:
-    carried = (f.conventions for f in features if isinstance(f, ConvertedFeature))
-    trained = conventions or next(carried, Conventions())
-    reading = read_options(trained.with_defaults(options))
-    known = tuple(features)
-    names = [feature.name for feature in trained.without_parts(known)]
-    if not isinstance(source, str | os.PathLike):
-        source = as_rows(source, names)
-    texts = partial(text_columns.in_new_rows, features=known, trained=trained)
-    table = read_table(source, reading, "X", Request(names, texts, keeps_blank_rows=True))
-    reading = with_split_markers(reading, table)
-    if table.headerless_width and trained.headerless_width:
-        columns: Sequence[int] = headerless.columns_in(table, names, trained)
-    else:
-        columns = feature_columns(table, known, trained, "the model")
-    X, extended = match_features(table, columns, known, reading, trained, extend=False)
+class RowReader:
+    """`read_rows`, prepared once for a model that is asked many times."""
+
+    def __init__(self, features: Sequence[Feature], conventions: Conventions | None) -> None:
+        carried = (f.conventions for f in features if isinstance(f, ConvertedFeature))
+        self.trained = conventions or next(carried, Conventions())
+        self.known = tuple(features)
+        self.names = [feature.name for feature in self.trained.without_parts(self.known)]
+
+    def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
+        if not options and (X := self._few_rows.matrix(source)) is not None:
+            return X, self.known
+        return self.read_in_full(source, options)
+
+    def read_in_full(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
+        table, reading = self.table(source, options)
+        X, extended = self.matrix(table, reading)
+        warn_of_guesses(table)
+        return X, extended
+
+    def table(
+        self, source: Any, options: dict[str, Any], others: Sequence[str] = ()
+    ) -> tuple[Table, ReadOptions]:
+        """`others` names further columns whose spelling counts."""
+        reading = read_options(self.trained.with_defaults(options))
+        if not isinstance(source, str | os.PathLike):
+            source = as_rows(source, self.names)
+        texts = partial(
+            text_columns.in_new_rows, features=self.known, trained=self.trained, others=others
+        )
+        table = read_table(source, reading, "X", Request(self.names, texts, keeps_blank_rows=True))
+        return table, with_split_markers(reading, table)
+
+    def matrix(self, table: Table, reading: ReadOptions) -> tuple[Any, tuple[Feature, ...]]:
+        if table.headerless_width and self.trained.headerless_width:
+            columns: Sequence[int] = headerless.columns_in(table, self.names, self.trained)
+        else:
+            columns = feature_columns(table, self.known, self.trained, "the model")
+        return match_features(table, columns, self.known, reading, self.trained, extend=False)
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self.known, self.trained, read_options(self.trained.options))
+
+
+def warn_of_guesses(table: Table) -> None:
     for warning in dict.fromkeys(table.warnings):
-        warnings.warn(warning, ReadingWarning, stacklevel=3)
-    return X, extended
+        warnings.warn(warning, ReadingWarning, stacklevel=4)

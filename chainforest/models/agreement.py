@@ -9,16 +9,15 @@ import numpy as np
 from chainforest.data import Encoder
 from chainforest.data.columns.encoder import Encoders
 from chainforest.data.columns.encoding.plain import text_columns
-from chainforest.ensemble.model import Ensemble
 from chainforest.models.description import DescriptionError
 from chainforest.models.model import Model
-from chainforest.models.trust import is_ours
+from chainforest.models.trust import is_ensemble, is_ours
 
 NO_CATEGORY = np.iinfo(np.int32).max  # the encoder's code for a column that stays all zero
 
 
 def check_agreement(model: Model) -> None:
-    if isinstance(model.encoder, Encoders) or isinstance(model.estimator, Ensemble):
+    if isinstance(model.encoder, Encoders) or is_ensemble(model.estimator):
         _check_ensemble(model)
         return
     _check_features(model.encoder)
@@ -32,7 +31,7 @@ def check_agreement(model: Model) -> None:
 
 def _check_ensemble(model: Model) -> None:
     ensemble, encoders = model.estimator, getattr(model.encoder, "by_form", {})
-    if not isinstance(ensemble, Ensemble) or {m.form for m in ensemble.members} != {*encoders}:
+    if not is_ensemble(ensemble) or {m.form for m in ensemble.members} != {*encoders}:
         raise DescriptionError("'member_forms' are not those of the estimator's members")
     for member in ensemble.members:
         check_agreement(replace(model, encoder=encoders[member.form], estimator=member.estimator))

@@ -25,6 +25,7 @@ from chainforest.models.estimator_file import (
     read_estimator,
 )
 from chainforest.models.model import Model
+from chainforest.models.trained_rows import TRAINED_ROWS, digest_bytes, read_digests
 from chainforest.models.unpacking import check_unpacked_size, read_member, unpacked_limit
 from chainforest.versions import library_versions
 from reports.analysis.decisions import Decision
@@ -82,10 +83,15 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
     except Exception as error:  # a user's estimator can hold anything
         raise InputError(f"{model.method} cannot be saved without pickle: {error}") from None
     members |= encoder_files(model.encoder)
+    if model.trained_rows is not None:
+        members[TRAINED_ROWS] = digest_bytes(model.trained_rows)
     described = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        **{name: getattr(model, name) for name in ("method", "kind", "labels", "target")},
+        **{
+            name: getattr(model, name)
+            for name in ("method", "kind", "labels", "target", "positive")
+        },
         **provenance,
         "versions": library_versions(),
         **encoder_fields(model.encoder),
@@ -132,7 +138,12 @@ def _load(path: Path, trust_code: bool) -> Model:
         if not trust_code:
             check_unpacked_size(archive, path)
         fields = _described(archive, path)
-        members = {name: read_member(archive, name) for name in (ESTIMATOR, *encoder_names(fields))}
+        names = [
+            ESTIMATOR,
+            *encoder_names(fields),
+            *{TRAINED_ROWS}.intersection(archive.namelist()),
+        ]
+        members = {name: read_member(archive, name) for name in names}
     described = checked(fields, members)
     model = Model(
         described.method,
@@ -143,6 +154,9 @@ def _load(path: Path, trust_code: bool) -> Model:
         _estimator(described, members[ESTIMATOR], path, trust_code),
         described.conventions,
         _decision(described),
+        next(iter(described.score_in_run), None),
+        described.positive,
+        read_digests(members[TRAINED_ROWS]) if TRAINED_ROWS in members else None,
     )
     check_agreement(model)
     return model

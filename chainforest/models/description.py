@@ -53,6 +53,7 @@ class Description(BaseModel, strict=True, frozen=True):
     dataset: str | None = None
     params: dict[str, Any] = {}
     score_in_run: dict[str, float | None] = {}
+    positive: str | None = None
     decision: dict[str, Any] | None = None
     text_columns: tuple[NonNegativeInt, ...] = ()
     embeddings: Embedder | None = None
@@ -78,6 +79,14 @@ class Description(BaseModel, strict=True, frozen=True):
     def _distinct_labels(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
         _refuse_repeats(labels)
         return labels
+
+    @field_validator("positive")
+    @classmethod
+    def _one_of_two_classes(cls, positive: str | None, info: ValidationInfo) -> str | None:
+        labels = info.data.get("labels", ())
+        if positive is not None and (len(labels) != 2 or positive not in labels):
+            raise ValueError("it is one of two classes")
+        return positive
 
     @field_validator("features")
     @classmethod

@@ -101,7 +101,7 @@ def _read_encoder(described: Description, form: str, content: bytes) -> Encoder:
         encoder.scaling_ = _taken(arrays, "scaling", Scaling)
     if arrays:
         raise DescriptionError(f"'form' and 'text_columns' leave the encoder's {min(arrays)} over")
-    _check_texts(encoder)
+    _check_contents(encoder)
     return encoder
 
 
@@ -113,14 +113,17 @@ def _taken(arrays: dict[str, np.ndarray], name: str, step: Any) -> Any:
     return step(**own)
 
 
-def _check_texts(encoder: Encoder) -> None:
-    """Widths that are wrong show when a row is encoded. These faults would wait for some word."""
+def _check_contents(encoder: Encoder) -> None:
+    """Widths that are wrong show when a row is encoded. These faults would wait for some value."""
     for column, ngrams in encoder.ngrams_.items():
         sizes, count = ngrams.sizes, len(ngrams.vocabulary)
         fits = sizes.shape == (2,) and sizes.min() >= 0 and sizes.sum() == count
         _require(fits and ngrams.idf.shape == (count,) and (ngrams.idf >= 1).all(), "vocabulary")
         if selection := encoder.selections_.get(column):
             _require(np.isin(selection.columns, np.arange(ngrams.width)).all(), "choice of n-grams")
+    if frame := encoder.frame_:
+        most = max(len(feature.categories or ()) for feature in encoder.features)
+        _require(((frame.codes >= 0) & (frame.codes < most)).all(), "categories")
     if encoder.scaling_:
         _require((encoder.scaling_.scale > 0).all(), "scaling")
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from chainforest.blending.members import LogisticMember
+from chainforest.models.own_objects import SCHEMA
 from chainforest.models.trust import OURS, parts_of
 from chainforest.models.unpacking import read_member
 from chainforest.portable.logistic import Logistic
@@ -21,8 +22,6 @@ from rbcc.baselines import RelevanceForestClassifier, positive_shares
 from rbcc.powerset import PowersetSVMClassifier, PowersetTreesClassifier
 from stacking.distance_learners import SvmLearner
 from stacking.forest import Layer, Member, voting_tree
-
-SCHEMA = "schema.json"
 
 
 class StoredEstimator:

@@ -1,28 +1,25 @@
 """A fitted method with its preprocessing and its label names."""
 
-import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import gen_batches
 
-from chainforest.data import Conventions, Encoder, read_rows
-from chainforest.data.columns.embeddings.vectors import moved
+from chainforest.data import Conventions, Encoder, ReadOptions
 from chainforest.data.columns.encoder import Encoders
-from chainforest.data.dataset import EmbeddedFeature, embedder_of
+from chainforest.data.columns.values import positions_in
+from chainforest.data.new_rows import RowReader
+from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
 from chainforest.models.encoder_file import without_texts
-from cluster import responses
+from chainforest.models.serving import Answers, Predictor
+from cluster.responses import Target
 from reports.analysis.decisions import Decision
-from reports.analysis.outputs import Outputs
-
-ROWS_AT_ONCE = 2**16
-# In the attrs of predictions: how the training file wrote a class that Python prints otherwise.
-SPELLINGS = "spellings"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +29,8 @@ class Model:
     Named columns are matched by name. Keywords override the reading options used in training.
     `labels` names the labels of a multi-label model, or the classes of the column `target`.
     `decision` is the rule that turns probabilities into labels, or None for the method's own.
+    `metric` and the `positive` class are the run's, and `trained_rows` has a digest of each
+    training row. An older model may lack these three.
     """
 
     method: str
@@ -42,24 +41,116 @@ class Model:
     estimator: Any
     conventions: Conventions = field(default_factory=Conventions)
     decision: Decision | None = None
+    metric: str | None = None
+    positive: str | None = None
+    trained_rows: np.ndarray | None = field(default=None, repr=False)
 
-    def predict(self, source: Any, **reading: Any) -> pd.DataFrame:
-        """A column of 0 and 1 for each label, or one column of classes named after the target."""
-        predicted = self._apply(self._decisions, source, reading).astype(np.int64)
-        if self.kind == "multi-label":
-            return _frame(predicted, self.labels, source)
-        classes, written = self._classes()
-        frame = _frame(classes[predicted], (self.target or "class",), source)
-        if spellings := {str(c): w for c, w in zip(classes, written, strict=True) if str(c) != w}:
-            frame.attrs[SPELLINGS] = spellings
-        return frame
+    def predict(
+        self, source: Any, *, threshold: float | None = None, positive: Any = None, **reading: Any
+    ) -> pd.DataFrame:
+        """A column of 0 and 1 for each label, or one column of classes named after the target.
+
+        Of two classes, `threshold` predicts the `positive` one, by default the run's, wherever
+        `predict_proba` gives it at least that. It takes the place of the model's own decision.
+        """
+        if threshold is not None:
+            number = self._class_above(threshold, positive)
+            # As a Python float it takes the probabilities' precision, so 0.7 reaches 0.7.
+            is_above = self._probabilities(source, reading)[:, number] >= float(threshold)
+            return self._by_class.frame(np.where(is_above, number, 1 - number), source)
+        if positive is not None:
+            raise InputError("--positive names the class for --threshold. Give that too.")
+        predicted = self._answers("decisions", source, reading).astype(np.int64)
+        answers = self._by_label if self.kind == "multi-label" else self._by_class
+        return answers.frame(predicted, source)
 
     def predict_proba(self, source: Any, **reading: Any) -> pd.DataFrame:
         """A column of probabilities for each label or class."""
+        return self._by_label.frame(self._probabilities(source, reading), source)
+
+    def explain(
+        self,
+        source: Any,
+        y: Any = None,
+        *,
+        target: str | None = None,
+        metric: str | None = None,
+        positive: Any = None,
+        repeats: int = 5,
+        rows: int | None = None,
+        columns: int | None = None,
+        seed: int = 0,
+        quiet: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Permutation importance: each `feature`, its `importance` and its `spread`, highest first.
+
+        That is what shuffling the column costs in the `metric`, by default the run's. The truth is
+        `y`, the column `target`, or the columns that the model predicts. Without it, the
+        importance is how far the predictions move.
+
+        `rows` and `columns` are the most to measure; by default they keep the work bounded. The
+        table's `attrs` say what was measured. `quiet` hides the progress.
+        """
+        from chainforest.models.explaining.importance import Settings, importances
+        from chainforest.models.explaining.rows import read_rows_and_truth
+
+        settings = Settings(metric, repeats, rows, columns, seed, quiet)
+        number = self._positive_number(positive)
+        predictor = self._predictor.with_embeddings(reading.get("embeddings"))
+        given = read_rows_and_truth(self, self._reader, source, y, target, reading)
+        return importances(self, predictor, given, number, settings)
+
+    def _probabilities(self, source: Any, reading: dict[str, Any]) -> np.ndarray:
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError(f"{self.method} gives no probabilities.")
-        probabilities = self._apply(self._probabilities, source, reading)
-        return _frame(probabilities, self.labels, source)
+        return self._answers("probabilities", source, reading)
+
+    def _class_above(self, threshold: Any, positive: Any) -> int:
+        self._require_two_classes("--threshold")
+        is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
+        if not (is_number and 0 <= threshold <= 1):
+            raise InputError(f"--threshold takes a probability from 0 to 1, not {threshold!r}.")
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError(f"--threshold needs probabilities, and {self.method} gives none.")
+        if (number := self._positive_number(positive)) is None:
+            raise InputError(
+                "This model does not record which class is the positive one, so --threshold needs "
+                f"--positive: one of {listed(self.labels)}."
+            )
+        return number
+
+    def _positive_number(self, asked: Any) -> int | None:
+        if asked is None:
+            return None if self.positive is None else self.labels.index(self.positive)
+        self._require_two_classes("--positive")
+        if (number := int(positions_in(self.labels, [str(asked)], ReadOptions())[0])) < 0:
+            raise InputError(f"--positive {asked} is not one of the classes {listed(self.labels)}.")
+        return number
+
+    def _require_two_classes(self, flag: str) -> None:
+        if self.kind == "multi-label" or len(self.labels) != 2:
+            found = "predicts labels" if self.kind == "multi-label" else f"has {len(self.labels)}"
+            raise InputError(f"{flag} is for a model of two classes, but this one {found}.")
+
+    @cached_property
+    def _reader(self) -> RowReader:
+        return RowReader(without_texts(self.encoder.features), self.conventions)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        target = Target(len(self.labels), self.kind == "multi-label")
+        return Predictor.of(self.encoder, self.estimator, target, self.decision)
+
+    @cached_property
+    def _by_label(self) -> Answers:
+        return Answers(self.labels)
+
+    @cached_property
+    def _by_class(self) -> Answers:
+        classes, written = self._classes()
+        spellings = {str(c): w for c, w in zip(classes, written, strict=True) if str(c) != w}
+        return Answers((self.target or "class",), classes, spellings)
 
     def _classes(self) -> tuple[np.ndarray, list[str]]:
         """The classes as the training column's values, and as its file spelled them."""
@@ -73,45 +164,7 @@ class Model:
         values = typed_classes(written, class_type) if class_type else None
         return np.array(written) if values is None else values, written
 
-    @property
-    def _target(self) -> responses.Target:
-        return responses.Target(len(self.labels), self.kind == "multi-label")
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return responses.probabilities(self.estimator, X, self._target)
-
-    def _decisions(self, X: Any) -> np.ndarray:
-        if self.decision is None:
-            return responses.decisions(self.estimator, X, self._target)
-        reads = self.decision.reads
-        values = getattr(responses, reads)(self.estimator, X, self._target)
-        blank = np.zeros(values.shape if self._target.is_multi_label else len(values), np.int64)
-        return self.decision.apply(Outputs(blank, **{reads: values}))
-
-    def _apply(self, compute: Any, source: Any, reading: dict[str, Any]) -> np.ndarray:
-        X, features = read_rows(
-            source, without_texts(self.encoder.features), self.conventions, **reading
-        )
-        encoder = self._encoder_for(reading.get("embeddings"))
-        blocks = gen_batches(X.shape[0], ROWS_AT_ONCE)
-        encoded = (encoder.transform(X[rows], features) for rows in blocks)
-        return np.concatenate([compute(block) for block in encoded])
-
-    def _encoder_for(self, embeddings: Any) -> Encoder | Encoders:
-        """`embeddings` says where the embedding model is now, if not where it was in training."""
-        if embeddings is None:
-            return self.encoder
-        if (embedder := embedder_of(self.encoder.features)) is None:
-            raise InputError("This model was trained without embeddings. Leave out --embeddings.")
-        embedder = moved(embedder, os.fspath(embeddings))
-        return self.encoder.with_features(
-            [
-                EmbeddedFeature.of(f, embedder) if isinstance(f, EmbeddedFeature) else f
-                for f in self.encoder.features
-            ]
-        )
-
-
-def _frame(values: np.ndarray, columns: tuple[str, ...], source: Any) -> pd.DataFrame:
-    keeps_index = isinstance(source, pd.DataFrame) and len(source) == len(values)
-    return pd.DataFrame(values, source.index if keeps_index else None, list(columns))
+    def _answers(self, response: str, source: Any, reading: dict[str, Any]) -> np.ndarray:
+        X, features = self._reader.read(source, reading)
+        predictor = self._predictor.with_embeddings(reading.get("embeddings"))
+        return predictor.answers(response, X, features)

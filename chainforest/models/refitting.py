@@ -18,12 +18,13 @@ from chainforest.ensemble.model import Ensemble, Member
 from chainforest.ensemble.packing import unpacked
 from chainforest.errors import InputError
 from chainforest.experiment import MethodEntry
-from chainforest.models.choosing import choose_result
 from chainforest.models.model import Model
 from chainforest.models.skops_io import skops_io
+from chainforest.models.trained_rows import row_digests
 from chainforest.running.combining import stored_combination
 from chainforest.running.contenders import Contender, make_contender
 from reports.analysis.decisions import Decision
+from reports.analysis.exported import choose_result
 from reports.store.folder import RunFolder
 
 
@@ -56,7 +57,9 @@ class Refit:
         rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
         decision = Decision.from_json(rule, len(data.labels)) if rule else None
         described = (name, data.kind, data.labels, data.target)
-        return Model(*described, encoder, estimator, data.conventions, decision), params
+        positive = None if pd.isna(self.chosen["positive"]) else self.chosen["positive"]
+        origin = (self.chosen["metric"], positive, row_digests(data.X, data.features))
+        return Model(*described, encoder, estimator, data.conventions, decision, *origin), params
 
     def _ensemble(self, result: pd.Series) -> tuple[Encoders, Ensemble, dict[str, Any]]:
         """The combination and the members' parameters are those of one split."""

@@ -69,6 +69,12 @@ def is_ours(part: Any) -> bool:
     return type(part).__name__ in OURS.get(type(part).__module__, ())
 
 
+def is_ensemble(estimator: Any) -> bool:
+    """By name, since importing the class imports the code of every combiner."""
+    kind = type(estimator)
+    return (kind.__module__, kind.__name__) == ("chainforest.ensemble.model", "Ensemble")
+
+
 def untrusted_types(names: list[str]) -> list[str]:
     places = (name.rpartition(".") for name in names)
     return [f"{module}.{own}" for module, _, own in places if own not in TRUSTED.get(module, ())]

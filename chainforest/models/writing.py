@@ -1,9 +1,9 @@
-"""Write a model's predictions to a file or to standard output, and its warnings."""
+"""Write a model's predictions or importances to a file or to standard output, and its warnings."""
 
 import io
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,55 +12,60 @@ import pandas as pd
 from chainforest.data import ReadingWarning
 from chainforest.errors import InputError
 from chainforest.models.archive import VersionWarning
-from chainforest.models.model import SPELLINGS
+from chainforest.models.explaining import ExplanationWarning
+from chainforest.models.serving import SPELLINGS
 from reports.store.location import Location
 
+TABLES = (".csv", ".tsv", ".parquet")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def refuse_unwritable(out: str | None, *inputs: str) -> None:
+def refuse_unwritable(
+    out: str | None, *inputs: str, flag: str = "--out", suffixes: Sequence[str] = TABLES
+) -> None:
     if out is None:
         return
-    if Path(out).suffix.lower() not in (".csv", ".tsv", ".parquet"):
-        raise InputError(f"--out must end in .csv, .tsv or .parquet, unlike {out}.")
+    if Path(out).suffix.lower() not in suffixes:
+        *others, last = suffixes
+        raise InputError(f"{flag} must end in {', '.join(others)} or {last}, unlike {out}.")
     if Path(out).exists() and any(Path(i).exists() and Path(out).samefile(i) for i in inputs):
-        raise InputError(f"--out would overwrite the input, {out}. Choose another name.")
+        raise InputError(f"{flag} would overwrite the input, {out}. Choose another name.")
 
 
 @contextmanager
 def plain_warnings() -> Iterator[None]:
     """Print each warning as one line on standard error, without Python's file and line."""
     with warnings.catch_warnings():
-        for category in (ReadingWarning, VersionWarning):
+        for category in (ReadingWarning, VersionWarning, ExplanationWarning):
             warnings.simplefilter("always", category)
         warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
         yield
 
 
-def write_predictions(predictions: pd.DataFrame, out: str | None) -> None:
+def write_table(table: pd.DataFrame, out: str | None) -> None:
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.reconfigure(encoding="utf-8")  # as in a file that --out names
-        _as_text(predictions).to_csv(sys.stdout, index=False)
+        _as_text(table).to_csv(sys.stdout, index=False)
         return
     path = Path(out)
     try:
         with Location(path.parent).writing(path.name) as stream:
             if path.suffix.lower() == ".parquet":
-                predictions.to_parquet(stream, index=False)
+                table.to_parquet(stream, index=False)
             else:
                 delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
-                _as_text(predictions).to_csv(stream, index=False, sep=delimiter)
+                _as_text(table).to_csv(stream, index=False, sep=delimiter)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}.") from None
 
 
-def _as_text(predictions: pd.DataFrame) -> pd.DataFrame:
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     """An apostrophe keeps a spreadsheet from running a name such as =1+1 as a formula."""
-    guarded = predictions.rename(columns=_guarded)
+    guarded = table.rename(columns=_guarded)
     for column in guarded.select_dtypes(exclude=["number", "bool"]):
         guarded[column] = guarded[column].map({v: _guarded(v) for v in guarded[column].unique()})
-    if spellings := predictions.attrs.get(SPELLINGS):
+    if spellings := table.attrs.get(SPELLINGS):
         classes = guarded.iloc[:, 0]
         return classes.map({v: spellings.get(str(v), str(v)) for v in classes.unique()}).to_frame()
     return guarded

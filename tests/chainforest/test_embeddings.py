@@ -99,6 +99,14 @@ def test_a_repeated_command_and_an_export_embed_nothing(library, tmp_path):
     assert len(library.loads) == 1
 
 
+@pytest.mark.filterwarnings("ignore:This model does not record")
+def test_explain_embeds_each_sampled_text_once(library, tmp_path):
+    model = exported(embedded(model_folder(tmp_path / "m")), tmp_path / "x.model")
+    library.texts.clear()
+    assert model.explain(messages_table(), rows=30)["feature"][0] == "message"
+    assert len(library.texts) == len(set(library.texts)) == 30
+
+
 def test_a_damaged_or_unwritable_cache_only_costs_time(library, tmp_path, capsys):
     first = embedded(folder := model_folder(tmp_path / "m")).features[0].vectors
     (kept,) = tmp_path.glob("cache/embeddings/*")

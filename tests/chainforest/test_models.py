@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 import chainforest
 from chainforest import InputError
 from chainforest.models.archive import save_model
-from chainforest.models.writing import write_predictions
+from chainforest.models.writing import write_table
 from chainforest.running.stored_data import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 from tests import commands
@@ -139,9 +139,9 @@ def test_a_missing_column_is_named():
 
 def test_formulas_stay_text_in_csv_and_numbers_stay_numbers(tmp_path):
     predictions = pd.DataFrame({"=A1": ["=1+1", "-1", "plain"]})
-    write_predictions(predictions, os.fspath(tmp_path / "out.csv"))
+    write_table(predictions, os.fspath(tmp_path / "out.csv"))
     assert (tmp_path / "out.csv").read_text().split() == ["'=A1", "'=1+1", "-1", "plain"]
-    write_predictions(predictions, os.fspath(tmp_path / "out.parquet"))
+    write_table(predictions, os.fspath(tmp_path / "out.parquet"))
     assert pd.read_parquet(tmp_path / "out.parquet").equals(predictions)
 
 
@@ -176,7 +176,7 @@ def test_export_keeps_the_conventions(tmp_path):
 def test_classes_come_back_as_they_were_given(y, tmp_path):
     predicted = tree_model(chainforest.load_dataset(np.eye(3), y)).predict(np.eye(3))
     assert list(map(repr, predicted["class"].tolist())) == list(map(repr, y))
-    write_predictions(predicted, os.fspath(tmp_path / "out.csv"))
+    write_table(predicted, os.fspath(tmp_path / "out.csv"))
     assert (tmp_path / "out.csv").read_text().split()[1:] == list(map(str, y))
 
 

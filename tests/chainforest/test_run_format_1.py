@@ -14,6 +14,7 @@ from chainforest.running.stored_data import stored_dataset
 from reports.html.page import write_report
 from reports.store.folder import RunFolder
 from tests.commands import ROOT, table
+from tests.estimators import key_rbcc_as_released
 
 FIXTURE = ROOT / "tests/fixtures/run-1"
 STUDY = """
@@ -67,6 +68,7 @@ def test_its_report_is_rebuilt_without_a_change_to_its_tables(out):
 
 
 def test_running_again_fits_nothing_and_keeps_keys_scores_and_libraries(out, capsys, monkeypatch):
+    key_rbcc_as_released(monkeypatch)
     monkeypatch.setattr("chainforest.versions._version", lambda library: "99")
     for _ in range(2):
         results = run_again(out).results.query("status == 'ok'")
@@ -97,7 +99,16 @@ def test_a_metric_that_needs_probabilities_refits_with_a_note(out, capsys, share
     pd.testing.assert_series_equal(results["macro_f1"], old["macro_f1"])
 
 
-def test_a_result_whose_score_and_predictions_disagree_is_fitted_again(out, capsys, shared_ray):
+def test_a_method_that_has_changed_is_fitted_again_and_no_other(out, shared_ray):
+    old, new = (own.query("status == 'ok'") for own in (table(FIXTURE), run_again(out).results))
+    assert new["method"][~new["key"].isin(old["key"])].tolist() == ["rbcc"]
+    assert all((out / f"store/tasks/{key}.parquet").exists() for key in old["key"])
+
+
+def test_a_result_whose_score_and_predictions_disagree_is_fitted_again(
+    out, capsys, shared_ray, monkeypatch
+):
+    key_rbcc_as_released(monkeypatch)
     key = table(FIXTURE).query("dataset == 'classes' and method == 'majority'")["key"].item()
     record = pq.read_table(path := out / f"store/tasks/{key}.parquet")
     place = record.column_names.index("accuracy")
@@ -107,7 +118,8 @@ def test_a_result_whose_score_and_predictions_disagree_is_fitted_again(out, caps
     pd.testing.assert_series_equal(results["accuracy"], table(FIXTURE)["accuracy"])
 
 
-def test_a_manifest_that_was_cut_short_is_restored_by_running_again(out, capsys):
+def test_a_manifest_that_was_cut_short_is_restored_by_running_again(out, capsys, monkeypatch):
+    key_rbcc_as_released(monkeypatch)
     (out / "manifest.json").write_text('{\n "format": "chainf')
     with pytest.raises(chainforest.InputError, match=r"damaged\. Repeat the run"):
         chainforest.export(out, out.parent / "model", dataset="classes")

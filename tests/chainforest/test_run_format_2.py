@@ -9,11 +9,13 @@ import chainforest
 from reports.html.page import write_report
 from reports.store.folder import RunFolder
 from tests.commands import ROOT, table
+from tests.estimators import key_rbcc_as_released
 
 FIXTURE = ROOT / "tests/fixtures/run-2"
 
 
-def test_it_is_reported_exported_and_scored_again_from_its_fits(tmp_path, capsys):
+def test_it_is_reported_exported_and_scored_again_from_its_fits(tmp_path, capsys, monkeypatch):
+    key_rbcc_as_released(monkeypatch)
     work = shutil.copytree(FIXTURE, tmp_path / "work")
     out, stored = work / "run", table(FIXTURE / "run")
     write_report(RunFolder(out))

@@ -43,6 +43,8 @@ class Encoder:
     `ngrams_`, `selections_` and `projections_`.
     """
 
+    _gives_codes = False
+
     def __init__(self, features: Sequence[Feature], form: str = "dense") -> None:
         if form not in FORMS:
             raise InputError(f"'{form}' is not a form of input. {suggestion(form, FORMS)}")
@@ -75,6 +77,12 @@ class Encoder:
         """The same, for features that differ only in where their embedding model is."""
         other = copy.copy(self)
         other.features = tuple(features)
+        return other
+
+    def giving_codes(self) -> Self:
+        """The same, but for an array of a frame's cells in place of the frame."""
+        other = copy.copy(self)
+        other._gives_codes = True
         return other
 
     def _fit(self, rows: "_Rows", y: Any) -> Self:
@@ -117,6 +125,8 @@ class Encoder:
     def _transform(self, rows: "_Rows") -> Any:
         if self.frame_ is not None:
             X = rows.X.toarray() if rows.is_sparse else rows.X
+            if self._gives_codes:
+                return self.frame_.coded(X, self._text_blocks(rows))
             return self.frame_.transform(X, self._text_blocks(rows), self.features)
         if self.form == "sparse" or (self.form == "words" and self.ngrams_):
             return _sparse_join([self._scaled(self._plain(rows)), *self._text_blocks(rows)])

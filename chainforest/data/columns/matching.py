@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from chainforest.data.columns.blanks import fill_blanks
 from chainforest.data.columns.dates import calendar_parts
@@ -154,6 +155,17 @@ def _match_categories(
             f"that no training row has: {shown}. It is read as {gap}."
         )
     return unseen
+
+
+def category_code(cell: Any, feature: Feature, options: ReadOptions) -> float | None:
+    """What one cell of a data frame is in X, or None if reading it gives a warning."""
+    try:
+        column = pa.chunked_array([[cell]], pa.large_string() if cell is None else None)
+    except (OverflowError, UnicodeError):
+        return None
+    table = Table(source="", names=[feature.name], rows=1, columns=[column])
+    X, _ = match_features(table, [0], (feature,), options, Conventions(), extend=False)
+    return None if table.warnings else float(X[0, 0])
 
 
 def _are_numbers(categories: tuple[str, ...]) -> bool:

@@ -181,7 +181,9 @@ def _find_delimiter(lines: list[str], first_line: int) -> str:
         if 3 * widths.total() > len(records) or widths.total() >= 10:
             cells = [cell for record in records[-10:] for cell in record.cells[:_SAMPLE_COLUMNS]]
             numbers = sum(read_number(cell) is not None for cell in cells)
-            scores[delimiter] = max(widths.values()) / len(records) + numbers / len(cells)
+            alike = max(widths.values()) / len(records)
+            # Decimal commas cut numbers out of every row too, but leave the header whole.
+            scores[delimiter] = (alike == 1, alike + numbers / len(cells))
     if scores:
         return max(scores, key=scores.__getitem__)
     records = _records(lines, first_line, " ", 40)

@@ -219,6 +219,13 @@ def test_tags_groups_and_a_default_class_keep_their_spelling(write, either_size)
         assert (data.labels, data.groups[:2].tolist()) == (("1.1", "1.10"), [0, 1])
 
 
+def test_decimal_commas_among_mostly_text_are_no_delimiter(write):
+    rows = "".join(f"-{n},44;red;{n}0,5;grey;one box;{'ab'[n % 2]}\n" for n in range(1, 31))
+    data = load_dataset(write("noise;shop;size;colour;note;k\n" + rows), target="k")
+    assert data.labels == ("a", "b")
+    assert data.X[0, 0] == pytest.approx(-1.44)
+
+
 def test_a_marker_with_a_decimal_comma(write, assert_cells, either_size):
     commas = write("weight;count;k\n-99,9;9;a\n1,5;8;b\n2,5;-99;b\n")
     data = load_dataset(commas, target="k", missing="-99,9")

@@ -1,0 +1,194 @@
+"""From a model and rows to the table of importances."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from chainforest.data import Feature
+from chainforest.data.columns.embeddings.vectors import embed
+from chainforest.data.columns.encoding.plain import dense_columns
+from chainforest.data.conventions import key_of
+from chainforest.data.dataset import EmbeddedFeature
+from chainforest.errors import InputError
+from chainforest.models.explaining import ExplanationWarning, effort
+from chainforest.models.explaining.effort import Effort
+from chainforest.models.explaining.measures import (
+    Measure,
+    Scoring,
+    change_in_predictions,
+    metric_of,
+)
+from chainforest.models.explaining.overlap import overlap_note, trained_count
+from chainforest.models.explaining.rows import Rows
+from chainforest.models.explaining.shuffling import Shuffler
+from chainforest.models.serving import Predictor
+from chainforest.models.trained_rows import row_digests
+from reports.analysis.outputs import Truth
+
+if TYPE_CHECKING:
+    from chainforest.models.model import Model
+
+SECONDS_BETWEEN_LOG_LINES = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `Model.explain`."""
+
+    metric: str | None
+    repeats: int
+    rows: int | None
+    columns: int | None
+    seed: int
+    quiet: bool
+
+    def __post_init__(self) -> None:
+        for name, least in {"repeats": 2, "rows": 2, "columns": 1, "seed": 0}.items():
+            value = getattr(self, name)
+            if value is None and name in ("rows", "columns"):
+                continue
+            if not isinstance(value, Integral) or value < least:
+                raise InputError(f"--{name} takes a whole number from {least}, not {value!r}.")
+
+
+def importances(
+    model: "Model", predictor: Predictor, rows: Rows, positive: int | None, settings: Settings
+) -> pd.DataFrame:
+    if (n_rows := rows.X.shape[0]) < 2:
+        raise InputError("One row cannot be shuffled. Give many: a few hundred are best.")
+    if rows.y is None and settings.metric:
+        raise InputError(
+            f"--metric needs the true {'classes' if model.kind == 'multi-class' else 'labels'}, "
+            "which these rows lack. Add them, or name their column with --target."
+        )
+    metric = None if rows.y is None else metric_of(model, settings.metric)
+    trial = _Trial(model, predictor, rows, settings)
+    chosen = trial.columns_to_measure()
+    size, score = trial.rows_to_measure(chosen), None
+    if metric is None or rows.y is None:
+        measure = change_in_predictions(model)
+        shuffler = trial.shuffler(size, measure.response)
+    else:
+        if positive is None and model.kind == "multi-class" and len(model.labels) == 2:
+            positive = int(rows.y.mean() <= 0.5)  # the rarer, as in a run
+        truth = Truth(rows.y[trial.sample[:size]], len(model.labels), positive)
+        scoring = Scoring(model, metric, truth)
+        shuffler = trial.shuffler(size, scoring.response)
+        measure = scoring.measure(score := scoring.score(shuffler.before))
+    groups = [chosen[[place]] for place in range(len(chosen))]
+    harms = trial.harms(shuffler, measure, groups, settings.repeats, "Shuffling")
+    table = trial.table(chosen, harms)
+    trained = trained_count(row_digests(rows.X, rows.features), model.trained_rows)
+    for note in (overlap_note(trained, n_rows, model.trained_rows), _unmeasured_note(table)):
+        if note:
+            warnings.warn(note, ExplanationWarning, stacklevel=3)
+    table.attrs = {
+        **{"measure": measure.title, "metric": metric and metric.name, "score": score},
+        **{"repeats": settings.repeats, "rows": size, "all_rows": n_rows, "trained_rows": trained},
+    }
+    return table
+
+
+class _Trial:
+    """A sample of the rows in random order, so that its first rows are a sample too."""
+
+    def __init__(
+        self, model: "Model", predictor: Predictor, rows: Rows, settings: Settings
+    ) -> None:
+        self.model, self.predictor, self.settings = model, predictor, settings
+        self.random = np.random.default_rng(settings.seed)
+        self.sample = self.random.permutation(rows.X.shape[0])[: settings.rows or effort.MOST_ROWS]
+        self.X = rows.X[self.sample]
+        self.features = _with_vectors(self.X, rows.features, predictor.encoder.features)
+        names = [feature.name for feature in rows.features]
+        # For each column of X, the user's column that it comes from: a date has several.
+        self.owners = np.array(model.conventions.source_columns(names))
+        self.names = [key_of(name, n) for n, name in enumerate(names[: self.owners.max() + 1])]
+        self.effort = Effort.of(self.X, rows.features, self.owners, len(model.labels))
+
+    def columns_to_measure(self) -> np.ndarray:
+        """Those that vary or, where they are too many, those that move the predictions most."""
+        varying, count = np.flatnonzero(self.effort.shares), self.settings.columns
+        if count is None:
+            work = (effort.WORK + effort.SCREENING_WORK) / self.settings.repeats
+            affordable = self.effort.rows(varying[:, None], work)
+            is_narrow = affordable >= min(effort.FEWEST_ROWS, len(self.sample))
+            count = len(varying) if is_narrow else effort.SHORTLIST
+        if count >= len(varying):
+            return varying
+        measure = change_in_predictions(self.model)
+        work = effort.SCREENING_WORK / effort.screening_rounds(len(varying), count)
+
+        def harms(groups: list[np.ndarray]) -> np.ndarray:
+            size = max(self.effort.rows(groups, work), effort.FEWEST_SCREENED_ROWS)
+            title = f"Screening {sum(map(len, groups)):,} columns"
+            return self.harms(self.shuffler(size, measure.response), measure, groups, 1, title)[
+                :, 0
+            ]
+
+        return effort.shortlisted(varying, count, harms)
+
+    def rows_to_measure(self, chosen: np.ndarray) -> int:
+        affordable = self.effort.rows(chosen[:, None], effort.WORK / self.settings.repeats)
+        return min(self.settings.rows or max(affordable, effort.FEWEST_ROWS), len(self.sample))
+
+    def shuffler(self, size: int, response: str) -> Shuffler:
+        ask = partial(self.predictor.answers, response, features=self.features)
+        return Shuffler(self.X[:size], ask)
+
+    def harms(
+        self, shuffler: Shuffler, measure: Measure, groups: list[Any], repeats: int, title: str
+    ) -> np.ndarray:
+        """(groups, repeats). All the groups get the same shuffles, which makes them comparable."""
+        orders = [self.random.permutation(shuffler.X.shape[0]) for _ in range(repeats)]
+        columns = (np.flatnonzero(np.isin(self.owners, group)) for group in groups)
+        answers = shuffler.answers((own, order) for own in columns for order in orders)
+        pause = 0.1 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
+        with tqdm(
+            answers,
+            title,
+            len(groups) * repeats,
+            mininterval=pause,
+            disable=self.settings.quiet,
+            unit="shuffle",
+        ) as shown:
+            harms = [measure.harm(shuffler.before, after) for after in shown]
+        return np.reshape(harms, (len(groups), repeats))
+
+    def table(self, chosen: np.ndarray, harms: np.ndarray) -> pd.DataFrame:
+        """Shuffling a column of one value does nothing. Those that were screened out are blank."""
+        importance, spread = np.tile(np.where(self.effort.shares > 0, np.nan, 0), (2, 1))
+        importance[chosen], spread[chosen] = harms.mean(axis=1), harms.std(axis=1, ddof=1)
+        table = pd.DataFrame({"feature": self.names, "importance": importance, "spread": spread})
+        table = table.round(12)  # so that rounding errors break no tie
+        return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+
+
+def _with_vectors(X: Any, read: Sequence[Feature], trained: Sequence[Feature]) -> list[Feature]:
+    """Each text is embedded here once, and not again for each shuffle."""
+    features = list(read)
+    for column, own in enumerate(trained):
+        if isinstance(own, EmbeddedFeature):
+            (codes,), texts = dense_columns(X, np.array([column])), read[column].categories or ()
+            used = np.unique(codes[~np.isnan(codes)]).astype(np.intp)
+            vectors = np.zeros((len(texts), own.embedder.width), np.float32)
+            vectors[used] = embed(own.embedder, [texts[code] for code in used])
+            features[column] = EmbeddedFeature.of(read[column], own.embedder, vectors)
+    return features
+
+
+def _unmeasured_note(table: pd.DataFrame) -> str | None:
+    if not (count := table["importance"].isna().sum()):
+        return None
+    return (
+        f"{count:,} of the {len(table):,} columns moved the predictions least in a first "
+        "screening, and are listed last without an importance. To measure more, raise --columns."
+    )
