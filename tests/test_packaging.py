@@ -22,3 +22,8 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     (wheel,) = tmp_path.glob("dist/*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert files - set(archive.namelist()) == set()
+
+
+def test_the_image_gets_every_package():
+    let_in = {line.removeprefix("!") for line in (ROOT / ".dockerignore").read_text().splitlines()}
+    assert {"chainforest", *PACKAGES} <= let_in

@@ -15,6 +15,7 @@ from reports.analysis.formulas import RowMean
 from reports.analysis.metrics import SHARE, Metric
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
+MOST_RESAMPLED_SPLITS = 5
 
 Fits = Mapping[SplitKey, Fit]
 
@@ -71,6 +72,32 @@ class Comparison:
     def has_leaders_splits(self, method: str) -> bool:
         """Whether its mean is over the same splits as the leader's, so that the two compare."""
         return self.fits[method].keys() == next(iter(self.fits.values())).keys()
+
+    def may_beat(self, method: str, rival: str, level: float) -> bool:
+        """Whether `method` is ahead, by a lead that passes a test at `level` or allows none."""
+        duel = self._duel(method, rival)
+        if duel.lead <= 0:
+            return False
+        if duel.test != CORRECTED_T or duel.p_value < level:
+            return not duel.p_value >= level
+        # Two or three splits cannot prove even a wide lead, but their rows can.
+        pairs = {
+            fit.test_set: (fit, self.fits[rival][split])
+            for split, fit in self.fits[method].items()
+            if split in self.fits[rival]
+        }
+        taken = list(pairs.values())[:MOST_RESAMPLED_SPLITS]
+        each = [self._estimate([fit], [other])[0] for fit, other in taken]
+        overlap = 1 / len(pairs) + np.mean([fit.test_rows / fit.train_rows for fit, _ in taken])
+        variance = float(np.mean([own.variance for own in each]) * overlap)
+        return not Estimate(duel.lead, variance, sum(own.freedom for own in each)).p_value >= level
+
+    def spread(self, method: str) -> float:
+        """The standard deviation over its splits or, of only one, over resamples of its rows."""
+        fits = list(self.fits[method].values())
+        if len(fits) > 1:
+            return float(np.std([fit.score for fit in fits], ddof=1))
+        return math.sqrt(self._estimate(fits, None)[0].variance)
 
     def interval(self, method: str) -> tuple[float, float]:
         fits = list(self.fits[method].values())

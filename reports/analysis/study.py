@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from reports.analysis.comparison import Comparison
+from reports.analysis.exported import choose_result, with_exported_rules
 from reports.analysis.fits import Fit, Rankings, SplitKey, Target, predictions_by_task
 from reports.analysis.leaderboard import leaderboard, with_every_metric
 from reports.analysis.metrics import METRICS, Metric
@@ -32,6 +33,8 @@ class Study:
     warnings: list[str]
     credit: str | None
     fingerprint: str | None
+    dropped_rows: list[int]
+    first_test_row: int | None
     board: pd.DataFrame
     comparison: Comparison
     plan: pd.DataFrame
@@ -69,6 +72,13 @@ class Study:
     def waiting(self) -> int:
         return int((self.board["planned"] - self.board["finished"]).sum()) - self.failed
 
+    def exported(self, method: str) -> pd.Series | None:
+        """The result or trial whose settings `export` takes. None until a split has finished."""
+        if not self.board["finished"][self.board["method"] == method].any():
+            return None
+        chosen = {"dataset": self.name, "method": method, "metric": self.metric.name}
+        return choose_result(self.results, self.trials, chosen)
+
     def by_method(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Each method's rows of a table, in the leaderboard's order."""
         parts = dict(list(table.groupby("method", sort=False)))
@@ -91,7 +101,7 @@ def studies(tables: Mapping[str, pa.Table], rankings: ReadRankings) -> list[Stud
         name = facts.pop("dataset")
         facts["metric"] = metric = METRICS[facts["metric"]]
         labels, positive = facts["labels"], facts["positive"]
-        facts["warnings"] = facts["warnings"] or []
+        facts |= {name: facts[name] or [] for name in ("warnings", "dropped_rows")}
         own = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
         board = boards[boards["dataset"] == name].reset_index(drop=True)
         comparison = Comparison(
@@ -104,6 +114,7 @@ def studies(tables: Mapping[str, pa.Table], rankings: ReadRankings) -> list[Stud
             ),
             groups.values.to_numpy() if groups.is_valid else None,
         )
+        board = with_exported_rules(board, own["results"], own["trials"])
         board = _with_intervals(board, comparison)
         found.append(Study(name, **facts, board=board, comparison=comparison, **own))
     return found

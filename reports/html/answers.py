@@ -1,4 +1,4 @@
-"""The sentences that the page opens with."""
+"""The sentences that say who leads, and how surely."""
 
 from markupsafe import Markup
 
@@ -42,7 +42,12 @@ def dataset_answer(study: Study) -> Markup:
         standing = "is best" if comparison.has_winner else "leads"
         answer = Markup("<b>{}</b> {}{} ({})").format(duel.leader, standing, so_far, best)
         answer += _margin(comparison, duel, is_adjusted=bool(others))
-    answer += _doubt(duel, others) + _unscored(study)
+    return answer + _doubt(duel, others) + absentees(study)
+
+
+def absentees(study: Study) -> Markup:
+    """The methods that have no score, and why."""
+    answer = _unscored(study)
     if not study.waiting and (absent := list(study.board["method"][study.board["finished"] == 0])):
         answer += Markup(" Every fit of {} failed.").format(_bold(absent))
     return answer

@@ -1,13 +1,20 @@
 """One data set's part of the report: its tables and figures, ready for the template."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
+from markupsafe import Markup
 
 from reports.analysis.leaderboard import main_metrics, scored_metrics
 from reports.analysis.metrics import Metric, metrics_for
 from reports.analysis.study import Study
+from reports.analysis.verdict import Verdict
+from reports.html import verdicts
+from reports.html.commands import Commands
 from reports.html.figures.canvas import Picture
+from reports.html.figures.confusion import confusion_figure
+from reports.html.figures.curves import calibration_figure, precision_recall_figure, roc_figure
 from reports.html.figures.dags import dag_figure
 from reports.html.figures.progress import layers_figure, tuning_figure
 from reports.html.figures.speed import speed_figure
@@ -16,7 +23,9 @@ from reports.html.sections.ensembles import members_table
 from reports.html.sections.failures import failures_table
 from reports.html.sections.labels import labels_table
 from reports.html.sections.layers import layers_table
+from reports.html.sections.mistakes import Mistakes, confusion_table, mistakes, mistakes_table
 from reports.html.sections.scores import comparisons_table, leaderboard_table, published_table
+from reports.html.sections.trust import Trust, trust
 from reports.html.sections.tuning import tuning_table
 from reports.html.wording import split_name
 
@@ -26,12 +35,24 @@ class Chapter:
     """A figure is None where there is nothing to draw, or the page has enough figures."""
 
     study: Study
+    verdict: Verdict
+    export: str  # the command that saves the winner, or empty where there is none
+    mistakes: Mistakes | None
+    trust: Trust
     tables: dict[str, pd.DataFrame]
     figures: dict[str, Picture | None]
     dags: list[tuple[Dag, Picture | None]]
 
     def rows(self, table: str) -> list[dict]:
         return self.tables[table].to_dict("records")
+
+    @cached_property
+    def answer(self) -> Markup:
+        return verdicts.answer(self.study, self.verdict)
+
+    @cached_property
+    def advice(self) -> Markup:
+        return verdicts.advice(self.study, self.verdict)
 
     @property
     def main_metrics(self) -> list[Metric]:
@@ -60,12 +81,20 @@ class Chapter:
         return {reason: list(own.unique()) for reason, own in names.groupby(plan["skip_reason"])}
 
 
-def chapter(study: Study, with_charts: bool, most_dags: int) -> Chapter:
-    found = dags(study)
+def chapter(
+    study: Study, verdict: Verdict, commands: Commands, with_charts: bool, most_dags: int
+) -> Chapter:
+    found, leader = dags(study), study.comparison.leader
+    wrong, trusted = mistakes(study, verdict.contender or leader), trust(study, verdict.baseline)
     tables = {
         "leaderboard": leaderboard_table(study),
         "comparisons": comparisons_table(study),
         "published": published_table(study),
+        "confusion": confusion_table(study, wrong),
+        "mistakes": mistakes_table(study, wrong),
+        "curves": trusted.curves_table(),
+        "calibration": trusted.calibration_table(),
+        "thresholds": trusted.thresholds,
         "members": members_table(study),
         "layers": layers_table(study),
         "tuning": tuning_table(study),
@@ -73,10 +102,19 @@ def chapter(study: Study, with_charts: bool, most_dags: int) -> Chapter:
         "labels": labels_table(study),
         "failures": failures_table(study),
     }
-    charts = {"speed": speed_figure, "layers": layers_figure, "tuning": tuning_figure}
-    figures = {name: draw(study) if with_charts else None for name, draw in charts.items()}
+    charts = {
+        "speed": lambda: speed_figure(study),
+        "confusion": lambda: confusion_figure(study, wrong) if wrong else None,
+        "roc": lambda: roc_figure(trusted, study.name),
+        "precision-recall": lambda: precision_recall_figure(trusted, study.name),
+        "calibration": lambda: calibration_figure(trusted, study.name),
+        "layers": lambda: layers_figure(study),
+        "tuning": lambda: tuning_figure(study),
+    }
+    figures = {name: draw() if with_charts else None for name, draw in charts.items()}
     drawn = [
         (dag, dag_figure(dag, study.name) if place < most_dags else None)
         for place, dag in enumerate(found)
     ]
-    return Chapter(study, tables, figures, drawn)
+    export = commands.export(study, verdict.to_export) if verdict.to_export else ""
+    return Chapter(study, verdict, export, wrong, trusted, tables, figures, drawn)

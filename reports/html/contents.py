@@ -7,13 +7,22 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from markupsafe import Markup
 
 from reports.analysis.standings import Standing, standings
 from reports.analysis.study import ReadRankings, studies
+from reports.analysis.verdict import verdict
 from reports.html.chapter import Chapter, chapter
+from reports.html.commands import Commands
 from reports.html.figures.canvas import Picture
+from reports.html.figures.files import file_stem
 from reports.html.figures.ranks import critical_difference_figure
+from reports.html.paper.protocol import protocol
+from reports.html.paper.summary import summary
+from reports.html.verdicts import headline, plain, standing_answer
+from reports.html.wording import one_line
 
+BASELINE = "majority"
 # Figures cost most of the time and the size. Tables are not limited.
 MOST_DATASETS_WITH_CHARTS = 40
 MOST_DAG_FIGURES, MOST_DAG_FIGURES_EACH = 40, 8
@@ -23,9 +32,35 @@ MOST_DAG_FIGURES, MOST_DAG_FIGURES_EACH = 40, 8
 class Contents:
     name: str
     versions: dict[str, str]
+    headline: Markup
+    further_answers: list[Markup]  # of each standing after the first
+    commands: Commands
+    summary: str
+    protocol: str
     standings: list[tuple[Standing, Picture]]
     chapters: list[Chapter]
     datasets_drawn: int
+
+    def verdict_text(self) -> str:
+        """The top of the page, for a terminal."""
+        lines = [plain(own) for own in (self.headline, *self.further_answers)]
+        for own in self.chapters:
+            more = [plain(own.advice), own.export and f"Export the best: {one_line(own.export)}"]
+            if len(self.chapters) > 1:
+                lines += ["", f"{one_line(own.study.name)}: {plain(own.answer)}"]
+                more = [line and f"  {line}" for line in more]
+            lines += filter(None, more)
+        return "\n".join(lines) + "\n"
+
+    def pictures(self) -> dict[str, Picture]:
+        """Every figure of the page, by the stem of its files."""
+        found = {f"ranks-{n}": picture for n, (_, picture) in enumerate(self.standings, 1)}
+        for number, own in enumerate(self.chapters, 1):
+            dags = {f"dag-{n}": picture for n, (_, picture) in enumerate(own.dags, 1)}
+            for kind, picture in (own.figures | dags).items():
+                if picture:
+                    found[file_stem(number, own.study.name, kind)] = picture
+        return found
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each kind of table, over all data sets."""
@@ -41,22 +76,34 @@ class Contents:
 
 
 def contents(
-    manifest: Mapping[str, Any], tables: Mapping[str, pa.Table], rankings: ReadRankings
+    manifest: Mapping[str, Any], tables: Mapping[str, pa.Table], rankings: ReadRankings, place: str
 ) -> Contents:
-    found = studies(tables, rankings)
+    """`place` is the run's folder, as a command would name it."""
+    found, experiment = studies(tables, rankings), manifest.get("experiment", {})
+    entries = {own.get("name") or own["method"]: own for own in experiment.get("methods") or ()}
+    entries.setdefault(BASELINE, {"method": BASELINE})
+    baselines = {name for name, entry in entries.items() if entry["method"] == BASELINE}
+    judged, ranked = [(study, verdict(study, baselines)) for study in found], standings(found)
+    commands = Commands(place, entries, [study.name for study in found])
+    versions = {name: known for name, known in manifest.get("versions", {}).items() if known}
     with_dags = max(1, sum(len(study.dag_edges) > 0 for study in found))
     most_dags = min(max(1, MOST_DAG_FIGURES // with_dags), MOST_DAG_FIGURES_EACH)
     drawn = [place < MOST_DATASETS_WITH_CHARTS for place in range(len(found))]
     return Contents(
-        name=manifest.get("experiment", {}).get("name", ""),
-        versions={name: known for name, known in manifest.get("versions", {}).items() if known},
+        name=experiment.get("name", ""),
+        versions=versions,
+        headline=headline(judged, ranked),
+        further_answers=[standing_answer(standing, judged) for standing in ranked[1:]],
+        commands=commands,
+        summary=summary(found, ranked),
+        protocol=protocol(experiment, versions, found, ranked),
         standings=[
             (standing, critical_difference_figure(standing, number))
-            for number, standing in enumerate(standings(found), 1)
+            for number, standing in enumerate(ranked, 1)
         ],
         chapters=[
-            chapter(study, is_drawn, most_dags if is_drawn else 0)
-            for study, is_drawn in zip(found, drawn, strict=True)
+            chapter(*own, commands, is_drawn, most_dags if is_drawn else 0)
+            for own, is_drawn in zip(judged, drawn, strict=True)
         ],
         datasets_drawn=sum(drawn),
     )

@@ -3,22 +3,24 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from reports.html.wording import one_line
 from reports.store.location import Location
 
 FOLDER = "tables"
 TABLES = (
     *("leaderboard", "comparisons", "ranks", "published"),
+    *("confusion", "mistakes", "curves", "calibration", "thresholds"),
     *("members", "layers", "tuning", "dag_edges", "labels", "failures"),
 )
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&$~]")
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]+")
 _LATEX = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -50,6 +52,17 @@ def write_tables(location: Location, tables: Mapping[str, pd.DataFrame]) -> list
     return filled
 
 
+def write_for_paper(location: Location, summary: str, protocol: str) -> None:
+    """Each is empty, and its file is removed, while the run has no score."""
+    lines = textwrap.wrap(latex_text(protocol), 100, break_long_words=False, break_on_hyphens=False)
+    paragraph = "".join(f"{line}\n" for line in lines)
+    for name, text in (("summary.tex", summary), ("protocol.tex", paragraph)):
+        if text:
+            location.write(f"{FOLDER}/{name}", text)
+        else:
+            location.delete(f"{FOLDER}/{name}")
+
+
 def _narrowed(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """For reading: a leaderboard has a column for every metric, of either kind of task."""
     return table.dropna(axis="columns", how="all") if name == "leaderboard" else table
@@ -64,13 +77,18 @@ def as_csv(table: pd.DataFrame) -> str:
 
 
 def as_markdown(table: pd.DataFrame) -> str:
-    head, *rows = _cells(table, lambda text: _MARKDOWN.sub(r"\\\g<0>", _one_line(text)), _rounded)
+    head, *rows = _cells(table, lambda text: _MARKDOWN.sub(r"\\\g<0>", one_line(text)), _rounded)
     rule = tuple("---:" if is_number else "---" for is_number in _numeric(table))
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *rows))
 
 
+def latex_text(text: str) -> str:
+    # Within a word these two signs join nothing, and a paper's source reads better without.
+    return re.sub(r"(?<=\w)\{([-'])\}(?=\w)", r"\1", one_line(text).translate(_LATEX))
+
+
 def as_latex(table: pd.DataFrame) -> str:
-    cells = _cells(table, lambda text: _one_line(text).translate(_LATEX), _rounded)
+    cells = _cells(table, latex_text, _rounded)
     head, *rows = (" & ".join(row) + r" \\" for row in cells)
     alignment = "".join("r" if is_number else "l" for is_number in _numeric(table))
     lines = [
@@ -104,7 +122,3 @@ def _numeric(table: pd.DataFrame) -> list[bool]:
 
 def _rounded(value: float) -> str:
     return f"{value:.1e}" if 0 < abs(value) < 0.00005 else f"{value:.4f}"
-
-
-def _one_line(text: str) -> str:
-    return _CONTROLS.sub(" ", text)

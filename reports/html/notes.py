@@ -58,8 +58,9 @@ def positive_note(board: pd.DataFrame, metrics: Sequence[Metric]) -> str:
 
 def decided_by(row: Mapping[str, Any]) -> str:
     """The decision rule of a row of the leaderboard."""
-    if pd.isna(row["rule"]):
-        return "its own" if row["finished"] else MISSING
-    if row["rule_splits"] < row["finished"]:
-        return f"{row['rule']} (a rule on {row['rule_splits']} of {row['finished']} splits)"
-    return str(row["rule"])
+    if not row["finished"]:
+        return MISSING
+    rule = "its own" if pd.isna(row["rule"]) else str(row["rule"])
+    if 0 < row["rule_splits"] < row["finished"]:
+        return f"{rule} (a rule on {row['rule_splits']} of {row['finished']} splits)"
+    return rule

@@ -6,12 +6,14 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reports.html import wording
-from reports.html.answers import dataset_answer, overall_answer
 from reports.html.contents import Contents
+from reports.html.figures.curves import FEW_CASES
 from reports.html.figures.dags import MOST_LABELS
 from reports.html.figures.scales import interval_bars
 from reports.html.notes import decided_by, missing_notes, positive_note
+from reports.html.sections.ensembles import make_up
 from reports.html.sections.labels import side_by_side
+from reports.html.sections.mistakes import worst_labels
 from reports.html.sections.scores import best_scores
 from reports.html.sections.splitting import splitting
 
@@ -32,10 +34,11 @@ def _environment() -> Environment:
     filters = (
         *(wording.score, wording.signed, wording.p_value, wording.p_equals, wording.seconds),
         *(wording.metric_name, wording.metric_heading, wording.counted, wording.listed),
-        *(dataset_answer, overall_answer, splitting, side_by_side, interval_bars),
+        *(wording.percent, wording.probability, make_up, worst_labels),
+        *(splitting, side_by_side, interval_bars),
         *(decided_by, missing_notes, positive_note, best_scores),
     )
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["known"] = lambda value: not math.isnan(value)
-    environment.globals["MOST_DAG_LABELS"] = MOST_LABELS
+    environment.globals.update(MOST_DAG_LABELS=MOST_LABELS, FEW_CASES=FEW_CASES)
     return environment

@@ -1,7 +1,8 @@
 """How numbers, metrics and lists are written for a reader."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from reports.analysis.metrics import METRICS, Metric
 
 MISSING = "–"
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 def metric_name(metric: Metric | str) -> str:
@@ -71,3 +73,29 @@ def listed(names: Sequence[str], most: int = 8, last: str = "and") -> str:
 
 def split_name(split: str, repeat: int) -> str:
     return f"{split}, repeat {repeat}" if repeat else split
+
+
+def split_of(row: pd.Series) -> str:
+    return split_name(row["split"], row["repeat"])
+
+
+def readable_settings(settings: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in settings.items()
+    )
+
+
+def percent(share: Any) -> str:
+    return MISSING if pd.isna(share) else f"{share:.1%}"
+
+
+def probability(value: float) -> str:
+    """Certainty is shown only where it was claimed."""
+    if 0 < value < 0.0005:
+        return "< 0.001"
+    return "> 0.999" if 0.9995 <= value < 1 else f"{value:.3f}"
+
+
+def one_line(text: str) -> str:
+    return _CONTROLS.sub(" ", text)

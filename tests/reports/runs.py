@@ -56,20 +56,27 @@ class Run:
     def fit(self, dataset, method, skill, *place, layers=(), trials=(), dags=(), **extra):
         """A finished task, which gets the share `skill` of its test rows wholly right.
 
+        `skill` may also be a function from the actual labels to its decisions.
+
         With `gives`, it has probabilities or scores that lean to its decisions. Without, it is a
         result from before they were kept.
         """
-        given = {name: extra.pop(name, None) for name in ("gives", "rule", "note")}
+        told = ("gives", "rule", "note", "decision", "ensemble", "params", "fit_seconds")
+        given = {name: extra.pop(name) for name in told if name in extra}
         uses = [{"key": f"dag{len(self.records)}-{k}", "rows": "train"} for k in range(len(dags))]
         key, rows = self.plan(dataset, method, *place, trials=len(trials), dags=uses, **extra)
         labels, y = self.data[dataset]
         actual, predicted = y[rows], y[rows].copy()
-        wrong = self.rng.permutation(len(rows))[round(skill * len(rows)) :]
-        if y.ndim == 2:
+        wrong = self.rng.permutation(len(rows))[
+            0 if callable(skill) else round(skill * len(rows)) :
+        ]
+        if callable(skill):
+            predicted = skill(actual)
+        elif y.ndim == 2:
             predicted[wrong, self.rng.integers(len(labels), size=len(wrong))] ^= 1
         else:
             predicted[wrong] = (predicted[wrong] + 1) % len(labels)
-        outputs, gives = Outputs(predicted), given.pop("gives")
+        outputs, gives = Outputs(predicted), given.pop("gives", None)
         if gives in ("probabilities", "scores"):
             chosen = predicted if y.ndim == 2 else np.eye(len(labels))[predicted]
             matrix = (0.5 * chosen + 0.5 * self.rng.random(chosen.shape)).astype(np.float32)
@@ -78,9 +85,8 @@ class Run:
             self.matrices[key] = {"decision_scores" if gives == "scores" else gives: matrix}
         record = {
             "scores": all_scores(Truth(actual, len(labels), self.positives[dataset]), outputs),
-            **{"outputs": gives, **given},
             **{"status": "ok", "fit_seconds": 10 ** self.rng.uniform(-1, 2), "params": "{}"},
-            "predict_seconds": 0.1,
+            **{"predict_seconds": 0.1, "outputs": gives, **given},
             "layers": list(layers),
             "predictions": prediction_rows(rows, actual, predicted, labels),
         }
@@ -102,10 +108,10 @@ class Run:
         figure = {"dataset": dataset, "method": method, "metric": metric, "value": value}
         self.planned["published"].append(figure)
 
-    def written(self, gather=True, name="study"):
+    def written(self, gather=True, name="study", **experiment):
         folder = RunFolder(self.place)
         with folder.claimed():
-            folder.begin({"experiment": {"name": name}}, self.planned)
+            folder.begin({"experiment": {"name": name, **experiment}}, self.planned)
             for key, columns in self.matrices.items():
                 folder.put_fit(key, columns, {})
             for record in self.records:

@@ -5,8 +5,6 @@ import os
 import re
 import subprocess
 import sys
-from html.parser import HTMLParser
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,60 +17,10 @@ from chainforest.printing import print_leaderboard
 from reports.analysis.leaderboard import leaderboard
 from reports.analysis.metrics import METRICS, Metric
 from reports.html.exports import as_csv, as_latex
-from reports.html.page import write_report
 from reports.html.wording import p_equals
 from reports.store.location import RunFolderError
+from tests.reports.pages import HOSTILE, Page, folds, report, table
 from tests.reports.runs import Run, layer
-
-HOSTILE = ["<script>", "=1+1", "$x$", "a_b&c", '"><img src=x>', "a|*b*\\", "猫 {{ 7*7 }}"]
-
-
-class Page(HTMLParser):
-    """The tags, the text of the heading and of the figures, and all text."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.html, self.tags, self.attributes, self.pieces, self.drawn = html, set(), [], [], []
-        self.feed(html)
-        self.text = " ".join("".join(self.pieces).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes += attributes
-
-    def handle_data(self, data):
-        if self.lasttag != "style":
-            self.pieces.append(data)
-        if self.lasttag == "text":
-            self.drawn.append(data)
-
-    @property
-    def answer(self):
-        return Page(re.search("<h1>(.*)</h1>", self.html, re.DOTALL)[1]).text
-
-
-@pytest.fixture
-def run(tmp_path):
-    return Run(tmp_path / "run")
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """For tests of words and tables, to which charts add only time."""
-    monkeypatch.setattr("reports.html.contents.MOST_DATASETS_WITH_CHARTS", 0)
-
-
-def report(run, **how):
-    return Page(Path(write_report(run.written(**how))).read_text(encoding="utf-8"))
-
-
-def table(run, name):
-    return pd.read_csv(run.place / f"tables/{name}.csv")
-
-
-def folds(run, dataset, method, skills, repeat=0):
-    for k, skill in enumerate(skills):
-        run.fit(dataset, method, skill, f"fold-{k + 1}", repeat, np.arange(k, 400, 5))
 
 
 @pytest.mark.usefixtures("undrawn")
@@ -331,7 +279,7 @@ class TestMetrics:
         run.dataset("d", ["<no>", "<yes>"], metric="f1", positive="<yes>")
         for repeat in range(2):
             run.fit("d", "a", 0.9, "test", repeat, gives="scores", rule=f"threshold 0.{repeat + 3}")
-            run.fit("d", "b", 0.8, "test", repeat, gives="scores", rule=[None, "weights"][repeat])
+            run.fit("d", "b", 0.8, "test", repeat, gives="scores", rule=["weights", None][repeat])
             run.fit("d", "c", 0.7, "test", repeat, gives="decisions")
         for text in (report(run).text, printed(run, capsys)):
             assert "The positive class, for F1 and ROC AUC, is '<yes>'." in text
@@ -480,25 +428,7 @@ def test_stale_tables_go_and_the_users_files_stay(run):
     again.fit("d", "a", 0.5)
     report(again)
     stems = {path.stem for path in (run.place / "tables").iterdir()}
-    assert stems == {"leaderboard", "labels", "notes"}
-
-
-@pytest.fixture(scope="module")
-def hostile(tmp_path_factory):
-    run = Run(tmp_path_factory.mktemp("hostile") / "run")
-    chain = list(pairwise(HOSTILE))
-    for dataset, kind in zip(HOSTILE, ["multi-label"] * 2 + ["multi-class"], strict=False):
-        run.dataset(dataset, HOSTILE, kind, rows=40, warnings=HOSTILE, credit=HOSTILE[0])
-        for method in HOSTILE:
-            details = {
-                "dags": [(HOSTILE[4], chain)] if method == dataset else [],
-                "layers": [layer(1, 0.5, chosen=True)] if kind == "multi-class" else [],
-                "trials": [{"status": "failed", "error": method}, {"status": "ok", "score": 0.5}],
-            }
-            run.fit(dataset, method, run.rng.random(), **details)
-            run.publish(dataset, method, "macro_f1", 0.5)
-        run.fail(dataset, HOSTILE[4] * 2, HOSTILE[0])
-    return run, report(run, name=HOSTILE[4])
+    assert stems == {"leaderboard", "labels", "confusion", "summary", "protocol", "notes"}
 
 
 class TestHostileNames:
@@ -515,12 +445,12 @@ class TestHostileNames:
         _, page = hostile
         for name in HOSTILE:
             assert name in page.text
-            assert page.drawn.count(name) == 4  # three DAGs and the critical-difference diagram
+            assert page.drawn.count(name) >= 7  # the DAGs, the confusion matrices and the ranks
 
     def test_no_csv_cell_is_a_formula(self, hostile):
         run, _ = hostile
         files = list((run.place / "tables").glob("*.csv"))
-        assert len(files) == 9
+        assert len(files) == 12
         for path in files:
             with path.open(encoding="utf-8", newline="") as stream:
                 assert not [cell for row in csv.reader(stream) for cell in row if cell[:1] == "="]

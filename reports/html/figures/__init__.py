@@ -1,1 +1,1 @@
-"""The page's figures, as inline SVG. Only `canvas` imports Matplotlib, and only when it draws."""
+"""The page's figures, also as files. Only `canvas` imports Matplotlib, and only when it draws."""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import networkx as nx
 import numpy as np
 
-from reports.html.figures.canvas import COLOURS, MUTED, WIDTH, Picture, diagram
+from reports.html.figures.canvas import COLOURS, WIDTH, Picture, diagram
 from reports.html.figures.names import fitted, text_width
+from reports.html.figures.styling import MUTED
 from reports.html.sections.dags import Dag
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def dag_figure(dag: Dag, dataset: str) -> Picture | None:
                 axes.text(spine + NUMBER + names_width + GAP, y + 4, own, color=MUTED, size=12)
 
     title = f"{dataset}: label DAG by {dag.learner}, {dag.residual}, {dag.max_parents} parents"
-    return Picture(diagram(title, pitch * len(order), draw))
+    return diagram(title, pitch * len(order), draw)
 
 
 def _short_arc_order(graph: nx.DiGraph) -> list[str]:

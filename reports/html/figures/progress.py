@@ -1,11 +1,12 @@
 """Scores step by step: over a cascade's layers, and over a search's trials."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from reports.analysis.study import Study
-from reports.html.figures.canvas import COLOURS, Picture, chart
+from reports.html.figures.canvas import COLOURS, Legend, Picture, chart
 from reports.html.wording import metric_name, split_name
 
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ def layers_figure(study: Study) -> Picture | None:
             axes.plot(x[best], y[best], "D", color=colour, markersize=11, fillstyle="none")
         _whole_steps(axes, 1, max(rows["layer"].max() for rows in curves.values()))
 
-    svg = chart(f"{study.name}: accuracy by cascade layer", "Layer", "Accuracy", draw)
-    return Picture(svg, list(zip(curves, COLOURS, strict=False)), split)
+    title, legend = f"{study.name}: accuracy by cascade layer", _legend(curves)
+    return replace(chart(title, "Layer", "Accuracy", draw, legend), split=split)
 
 
 def tuning_figure(study: Study) -> Picture | None:
@@ -50,8 +51,12 @@ def tuning_figure(study: Study) -> Picture | None:
         _whole_steps(axes, 0, max(rows["trial"].max() for rows in curves.values()))
 
     y_name = f"Validation {metric_name(study.metric)}"
-    svg = chart(f"{study.name}: tuning history", "Trial", y_name, draw)
-    return Picture(svg, list(zip(curves, COLOURS, strict=False)), split)
+    picture = chart(f"{study.name}: tuning history", "Trial", y_name, draw, _legend(curves))
+    return replace(picture, split=split)
+
+
+def _legend(curves: dict[str, pd.DataFrame]) -> Legend:
+    return list(zip(curves, COLOURS, strict=False))
 
 
 def _one_split(study: Study, table: pd.DataFrame) -> tuple[str, dict[str, pd.DataFrame]]:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reports.analysis.standings import Standing
-from reports.html.figures.canvas import ACCENT, INK, MUTED, WIDTH, Picture, diagram
+from reports.html.figures.canvas import WIDTH, Picture, diagram
 from reports.html.figures.names import fitted, text_width
+from reports.html.figures.styling import ACCENT, INK, MUTED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,4 +46,4 @@ def critical_difference_figure(standing: Standing, number: int) -> Picture:
             y = AXIS + 10 + BAR * row
             axes.plot([places[first], places[last]], [y, y], color=ACCENT, linewidth=4)
 
-    return Picture(diagram(f"Critical-difference diagram {number}", top + ROW * count - 6, draw))
+    return diagram(f"Critical-difference diagram {number}", top + ROW * count - 6, draw)

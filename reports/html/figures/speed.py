@@ -1,12 +1,14 @@
 """Each method's score against the time it takes to fit."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from reports.analysis.study import Study
-from reports.html.figures.canvas import ACCENT, MUTED, Picture, chart
+from reports.html.figures.canvas import Picture, chart
 from reports.html.figures.scales import far_behind
+from reports.html.figures.styling import ACCENT, MUTED
 from reports.html.wording import listed, metric_heading, score
 
 if TYPE_CHECKING:
@@ -45,7 +47,8 @@ def speed_figure(study: Study) -> Picture | None:
 
     def draw(axes: "Axes") -> None:
         axes.set(xlim=(decades[0], decades[-1]), ylim=(corner[1], corner[1] + size[1]))
-        axes.set_xticks(decades, [f"{10.0**decade:g}" for decade in decades])
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        axes.xaxis.set_major_formatter(lambda decade, _: f"{10.0**decade:g}")
         axes.step(x[frontier], y[frontier], where="post", color=ACCENT, linewidth=1, alpha=0.5)
         links = np.stack([points, numbers, np.full_like(points, np.nan)], axis=1).reshape(-1, 2)
         axes.plot(*links.T, color=MUTED, linewidth=0.5)
@@ -57,12 +60,12 @@ def speed_figure(study: Study) -> Picture | None:
             )
 
     heading = metric_heading(study.metric)
-    svg = chart(f"{study.name}: {heading} against time", "Seconds to fit", heading, draw)
     names = [f"{place} {name}" for place, name in zip(board["place"], board["method"], strict=True)]
     note = f"Too far behind to draw: {listed(omitted)}." if omitted else ""
     if unlike:
         note += f" Not drawn, for having other splits than the leader: {listed(unlike)}."
-    return Picture(svg, list(zip(names, colours, strict=True)), note=note)
+    title, legend = f"{study.name}: {heading} against time", list(zip(names, colours, strict=True))
+    return replace(chart(title, "Seconds to fit", heading, draw, legend), note=note)
 
 
 def _apart(points: np.ndarray) -> np.ndarray:

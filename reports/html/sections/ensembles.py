@@ -1,12 +1,14 @@
 """What each ensemble is made of, and which members it had to do without."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from reports.analysis.study import Study
+from reports.html.wording import readable_settings, split_of
 
 
 def members_table(study: Study) -> pd.DataFrame:
@@ -30,7 +32,23 @@ def members_table(study: Study) -> pd.DataFrame:
             left_out=("left_out", "max"),
         )
     )
-    return table.sort_values(["gain", "kept"], ascending=False, na_position="first").reset_index()
+    table = table.sort_values(["gain", "kept"], ascending=False, na_position="first").reset_index()
+    return table.assign(score_alone=table["member"].map(study.board.set_index("method")["score"]))
+
+
+def make_up(study: Study, ensemble: str) -> dict[str, Any]:
+    """How often each combiner was used, and what the model that `export` saves is made of."""
+    stored = study.results["ensemble"][study.results["method"] == ensemble].dropna()
+    exported = study.exported(ensemble)
+    assert exported is not None, "an ensemble with members has finished a split"
+    summary = json.loads(exported["ensemble"])
+    settings = {own["method"]: readable_settings(own["params"]) for own in summary["members"]}
+    return {
+        "combiners": Counter(json.loads(own)["combiner"] for own in stored).most_common(),
+        "combiner": summary["combiner"],
+        "members": [f"{name} ({own})" if own else name for name, own in settings.items()],
+        "split": split_of(exported),
+    }
 
 
 def _members(summary: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -6,12 +6,11 @@ from typing import Any
 import pandas as pd
 
 from reports.analysis.study import Study
+from reports.html.wording import readable_settings, split_of
 
 
 def tuning_table(study: Study) -> pd.DataFrame:
-    """Counts and means over the splits. The settings are those of the first finished split."""
-    finished = study.results[study.results["status"] == "ok"].drop_duplicates("method")
-    settings = dict(zip(finished["method"], finished["params"], strict=True))
+    """Counts and means over the splits. The settings are those that `export` takes."""
     rows = []
     for method, trials in study.by_method(study.trials).items():
         complete = trials[trials["status"] == "ok"]
@@ -19,6 +18,7 @@ def tuning_table(study: Study) -> pd.DataFrame:
         defaults = complete.loc[complete["trial"] == 0, "score"]
         # A mean over only some of the splits could seem to beat the best trials.
         default_score = defaults.mean() if len(defaults) == by_split.ngroups else float("nan")
+        exported = study.exported(method)
         rows.append(
             {
                 "method": method,
@@ -29,15 +29,12 @@ def tuning_table(study: Study) -> pd.DataFrame:
                 "default_score": default_score,
                 "best_score": (by_split.max() if study.sign > 0 else by_split.min()).mean(),
                 "seconds": trials["seconds"].sum(),
-                "settings": _readable(settings.get(method)),
+                "settings": "" if exported is None else _readable(exported["params"]),
+                "settings_split": "" if exported is None else split_of(exported),
             }
         )
     return pd.DataFrame(rows)
 
 
 def _readable(params: Any) -> str:
-    settings = json.loads(params) if isinstance(params, str) else {}
-    return ", ".join(
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in settings.items()
-    )
+    return readable_settings(json.loads(params) if isinstance(params, str) else {})

@@ -1,0 +1,107 @@
+"""ROC, precision-recall and calibration curves, and what each threshold would give."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from reports.analysis.decisions import Decision
+from reports.analysis.label_means import AVERAGE_PRECISION, ROC_AUC, Column
+from reports.analysis.outputs import Outputs, Truth
+
+BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """`roc` is points of (false, true) positive rate, and `precision_recall` of (recall,
+    precision), where a precision holds back to the recall before it. `share` is of positives."""
+
+    roc: np.ndarray
+    precision_recall: np.ndarray
+    roc_auc: float
+    average_precision: float
+    share: float
+
+
+def curves(truth: Truth, outputs: Outputs) -> Curves | None:
+    """Of the positive class, or of all cells of rows by labels. None where they are undefined."""
+    if outputs.ranking is None:
+        return None
+    column = Column(*_cells(truth, outputs.ranking))
+    positives = len(column.positives)
+    if not positives or not column.negatives:
+        return None
+    cuts = np.unique(column.positives)[::-1]
+    # The rows above each cut, then those at it too. Between cuts the curve is level.
+    found, flagged = (
+        len(own) - np.column_stack([own.searchsorted(cuts, "right"), own.searchsorted(cuts)])
+        for own in (column.positives, column.ordered)
+    )
+    rates = np.column_stack(
+        [(flagged - found).ravel() / column.negatives, found.ravel() / positives]
+    )
+    return Curves(
+        np.vstack([(0, 0), rates, (1, 1)]),
+        np.column_stack([found[:, 1] / positives, found[:, 1] / flagged[:, 1]]),
+        float(ROC_AUC.values(column).mean()),
+        float(AVERAGE_PRECISION.values(column).mean()),
+        positives / len(column.scores),
+    )
+
+
+def calibration(truth: Truth, probabilities: np.ndarray) -> pd.DataFrame:
+    """For each tenth that has cases: their mean probability, and the share that came true.
+
+    The cases are those of `curves`, but with more than two classes each row's likeliest class.
+    """
+    if truth.kind == "multi-class" and truth.positive is None:
+        came_true, given = probabilities.argmax(axis=1) == truth.y, probabilities.max(axis=1)
+    else:
+        came_true, given = _cells(truth, probabilities)
+    bins = np.linspace(0, 1, BINS + 1)[1:-1].searchsorted(given)
+    cases, sums, hits = (np.bincount(bins, weights, BINS) for weights in (None, given, came_true))
+    used = cases > 0
+    means = {"probability": sums[used] / cases[used], "observed": hits[used] / cases[used]}
+    return pd.DataFrame({**means, "cases": cases[used]})
+
+
+def calibration_error(bins: pd.DataFrame) -> float:
+    return float(np.average(abs(bins["probability"] - bins["observed"]), weights=bins["cases"]))
+
+
+def cut_at(is_positive: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
+    """A ratio of 0 to 0 is NaN."""
+    hits, claimed, present = (own.sum() for own in (is_positive & flagged, flagged, is_positive))
+    with np.errstate(invalid="ignore"):
+        return {
+            "precision": hits / claimed,
+            "recall": hits / present,
+            "f1": 2 * hits / (claimed + present),
+            "flagged": claimed / len(flagged),
+        }
+
+
+def threshold_of(decision: Decision, positive: int) -> float | None:
+    """The method's own probability from which a rule for two classes says the positive one.
+
+    A rule states its threshold after calibration, which a user's threshold does not pass through.
+    None if the rule always or never says so.
+    """
+    if decision.reads != "probabilities":
+        return None
+    # An overconfident method's rule can lie very near 0 or 1.
+    tail = np.outer(10.0 ** np.arange(-9, -4), np.arange(100, 1000)).ravel()
+    steps = np.unique(np.concatenate([np.linspace(0, 1, 10_001), tail, 1 - tail]).round(9))
+    probabilities = np.where(np.arange(2) == positive, steps[:, None], 1 - steps[:, None])
+    says = decision.apply(Outputs(np.zeros(len(steps), int), probabilities)) == positive
+    return float(steps[says.argmax()]) if says[-1] and not says[0] else None
+
+
+def _cells(truth: Truth, ranking: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if truth.kind == "multi-label":
+        return truth.y.ravel() != 0, ranking.ravel()
+    if truth.positive is not None:
+        return truth.y == truth.positive, ranking[:, truth.positive]
+    return cast(np.ndarray, truth.y[:, None] == np.arange(truth.n_labels)).ravel(), ranking.ravel()

@@ -1,0 +1,51 @@
+"""A method's test rows from all its splits together, each row once."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from reports.analysis.fits import Fit, SplitKey, Target
+from reports.analysis.formulas import some_rows
+from reports.analysis.outputs import Outputs, Truth
+
+MOST_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """`is_sample` says that rows were left out, since all would pass `MOST_CELLS`."""
+
+    truth: Truth
+    outputs: Outputs
+    is_sample: bool
+
+
+def one_repeat(fits: Mapping[SplitKey, Fit]) -> list[Fit]:
+    """Those of the first repeat. Later ones test the same rows again."""
+    stored = [fit for fit in fits.values() if len(fit.predictions)]
+    first = min((fit.split[1] for fit in stored), default=0)
+    return [fit for fit in stored if fit.split[1] == first]
+
+
+def pooled(fits: list[Fit], target: Target, with_rankings: bool) -> Pool:
+    """Any sample is the same for every method."""
+    share = MOST_CELLS / (sum(len(fit.predictions) for fit in fits) * len(target.labels))
+    truths, outputs = [], []
+    for fit in fits:
+        truth, output = fit.arrays(target, with_rankings)
+        if share < 1:
+            order = np.random.default_rng(0).permutation(len(truth.y))
+            truth, output = some_rows(truth, output, order[: math.ceil(share * len(order))])
+        truths.append(truth.y)
+        outputs.append(output)
+    matrices = (
+        None if any(part is None for part in parts) else np.concatenate(parts)
+        for parts in zip(*((own.probabilities, own.scores) for own in outputs), strict=True)
+    )
+    return Pool(
+        Truth(np.concatenate(truths), len(target.labels), target.positive),
+        Outputs(np.concatenate([own.decisions for own in outputs]), *matrices),
+        share < 1,
+    )

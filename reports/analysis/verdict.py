@@ -1,0 +1,104 @@
+"""Whether anything was learned on a data set, and which method is the fastest good one."""
+
+from collections.abc import Container
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reports.analysis.estimate import ALPHA, ROUNDING, Estimate
+from reports.analysis.fits import Fit, Target
+from reports.analysis.metrics import METRICS, Metric
+from reports.analysis.pooling import one_repeat, pooled
+from reports.analysis.study import Study
+
+# A few shuffles settle most cases, which lie many standard errors from chance or next to it.
+FEW_SHUFFLES, SHUFFLES, CLEARLY_CHANCE, CLEARLY_NOT = 8, 64, 0.4, 1e-4
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`contender` is the best method that is not the `baseline`, which may not have been run.
+
+    With `nothing_learned`, `only_chance` says that no method beats its own shuffled predictions,
+    whatever the baseline scores, and `ranks_rows` may name one whose ROC AUC does. Otherwise
+    `fastest` is the quickest to fit of the leader and those that it is not shown to beat, and
+    `to_export` is the leader, unless that is a baseline which only finished more splits.
+    """
+
+    baseline: str | None
+    contender: str | None
+    nothing_learned: bool = False
+    only_chance: bool = False
+    ranks_rows: str | None = None
+    fastest: str | None = None
+    to_export: str | None = None
+
+
+def verdict(study: Study, baselines: Container[str]) -> Verdict:
+    """`baselines` are the names under which `majority` ran."""
+    fits, target = study.comparison.fits, study.comparison.target
+    baseline = next((method for method in fits if method in baselines), None)
+    rivals = [method for method in fits if method not in baselines]
+    if not rivals:
+        return Verdict(baseline, None)
+    # Any of the methods might have been the lucky one.
+    level, only_chance = ALPHA / len(rivals), False
+    for method in rivals:
+        if baseline is None or study.comparison.may_beat(method, baseline, level):
+            if beats_chance(one_repeat(fits[method]), target, study.metric, level):
+                best = rivals[0] if study.comparison.leader == rivals[0] else method
+                return Verdict(baseline, best, fastest=_fastest(study, baselines), to_export=best)
+            only_chance = True
+    return Verdict(baseline, rivals[0], True, only_chance, _ranks_rows(study, rivals, level))
+
+
+def beats_chance(fits: list[Fit], target: Target, metric: Metric, level: float) -> bool:
+    """Whether the predictions score better than they do against shuffled rows.
+
+    `majority` is not enough of a bar: in macro F1, guessing at random beats it. What cannot be
+    tested passes.
+    """
+    if not fits:
+        return True
+    pool = pooled(fits, target, metric.needs != "decisions")
+    if (real := metric.score(pool.truth, pool.outputs)) is None:
+        return True
+    # Nadeau and Bengio's factor: each fold's test rows train the other folds.
+    overlap = 1 + (len(fits) > 1) * sum(fit.test_rows / fit.train_rows for fit in fits)
+    random, shuffled = np.random.default_rng(0), list[float | None]()
+    for count in (FEW_SHUFFLES, SHUFFLES):
+        while len(shuffled) < count:
+            truth = replace(pool.truth, y=random.permutation(pool.truth.y))
+            shuffled.append(metric.score(truth, pool.outputs))
+        scores = np.array(shuffled, float)
+        lead = metric.sign * (real - scores.mean())
+        variance = max(scores.var(ddof=1) * (overlap + 1 / count), ROUNDING**2)
+        p_value = Estimate(lead, variance, count - 1).p_value
+        if lead < ROUNDING:
+            return False
+        if not CLEARLY_NOT < p_value < CLEARLY_CHANCE:
+            break
+    return not p_value >= level
+
+
+def _ranks_rows(study: Study, rivals: list[str], level: float) -> str | None:
+    """On uneven classes, a method can learn much and still gain no accuracy."""
+    areas = study.board.set_index("method").loc[rivals, "roc_auc"].dropna()
+    if study.metric.name == "roc_auc" or areas.empty:
+        return None
+    best, comparison = str(areas.idxmax()), study.comparison
+    fits = one_repeat(comparison.fits[best])
+    is_real = fits and beats_chance(fits, comparison.target, METRICS["roc_auc"], level)
+    return best if is_real else None
+
+
+def _fastest(study: Study, baselines: Container[str]) -> str | None:
+    comparison = study.comparison
+    close = [duel.rival for duel in comparison.duels if duel.verdict == "not told apart"]
+    alike = [
+        method
+        for method in [comparison.leader, *close]
+        if method and method not in baselines and comparison.has_leaders_splits(method)
+    ]
+    seconds = study.board.set_index("method").loc[alike, "fit_seconds"].dropna()
+    return str(seconds.idxmin()) if len(seconds) else None

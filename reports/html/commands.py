@@ -1,0 +1,64 @@
+"""The commands that the report suggests, which can be pasted whatever the names in them."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reports.analysis.study import Study
+
+
+@dataclass(frozen=True)
+class Commands:
+    """`entries` are the experiment's methods by name, and `place` is the run's folder.
+
+    No two commands save different models under one name.
+    """
+
+    place: str
+    entries: Mapping[str, Mapping[str, Any]]
+    datasets: Sequence[str]
+
+    def export(self, study: Study, method: str) -> str:
+        options = {"dataset": study.name} if len(self.datasets) > 1 else {}
+        options["method"] = method
+        model = self._model(study, method)
+        if any("objects" in own for own in self._entries(study, method)):  # only a live run's
+            keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+            return f"chainforest.export(run, {model!r}, {keywords})"
+        words = ["chainforest", "export", self.place]
+        for name, value in (options | {"out": model}).items():
+            words += [f"--{name}", value]
+        return shlex.join(words) + self._trust(study, method)
+
+    def predict(self, study: Study, method: str, threshold: float) -> str:
+        command = f"chainforest predict {self._model(study, method)} FILE --threshold {threshold:g}"
+        return command + self._trust(study, method)
+
+    def _entries(self, study: Study, method: str) -> list[Mapping[str, Any]]:
+        return [self.entries.get(name, {"method": name}) for name in _refitted(study, method)]
+
+    def _trust(self, study: Study, method: str) -> str:
+        entries = self._entries(study, method)
+        return " --trust-code" * any("objects" in own or ":" in own["method"] for own in entries)
+
+    def _model(self, study: Study, method: str) -> str:
+        stem = _stem(study.name) or "best"
+        if sum(_stem(own).casefold() == _stem(study.name).casefold() for own in self.datasets) > 1:
+            stem = f"{self.datasets.index(study.name) + 1}-{stem}"
+        if method != study.comparison.leader:
+            stem += f"-{_stem(method)}"
+        return f"{stem}.model"
+
+
+def _refitted(study: Study, method: str) -> list[str]:
+    exported = study.exported(method)
+    if exported is None or not isinstance(exported["ensemble"], str):
+        return [method]
+    return [own["method"] for own in json.loads(exported["ensemble"])["members"]]
+
+
+def _stem(name: str) -> str:
+    return "-".join(re.findall(r"\w+", name))[:40]

@@ -1,0 +1,146 @@
+"""The paragraph that says how a run's results were got."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from reports.analysis.bootstrap import RESAMPLES
+from reports.analysis.comparison import BOOTSTRAP, CORRECTED_T
+from reports.analysis.standings import Standing
+from reports.analysis.study import Study
+from reports.html.wording import counted, listed
+
+_ALL = 10**6  # a protocol leaves no name out
+
+
+def protocol(
+    experiment: Mapping[str, Any],
+    versions: Mapping[str, str],
+    studies: Sequence[Study],
+    standings: Sequence[Standing],
+) -> str:
+    """Empty until a fit has finished. What a damaged manifest has lost is left unsaid."""
+    studies = [study for study in studies if len(study.scored)]
+    if not studies:
+        return ""
+    methods = list(dict.fromkeys(name for study in studies for name in study.scored["method"]))
+    is_uneven = any(len(study.scored) < len(methods) for study in studies)
+    sentences = [
+        f"We compared {counted(len(methods), 'method')} ({listed(methods, _ALL)}) on "
+        f"{counted(len(studies), 'data set')}.",
+        *["Not every method has a result on every data set."] * is_uneven,
+        *_splits(studies),
+        "All methods had the same splits, and encoders were fitted on training rows alone.",
+        *([f"The seed was {experiment['seed']}."] if "seed" in experiment else []),
+        *_given_settings(experiment, methods),
+        *_fitting(experiment, studies),
+        *_limits(experiment.get("resources", {}), studies),
+        *_tests(studies, standings),
+    ]
+    if versions:
+        sentences.append(f"We used {listed([' '.join(own) for own in versions.items()], _ALL)}.")
+    return " ".join(sentences)
+
+
+def _splits(studies: Sequence[Study]) -> Iterator[str]:
+    alike = defaultdict(list)
+    for study in studies:
+        metric = study.metric.title
+        if study.metric.of_positive and study.positive is not None:
+            metric += f" for class '{study.positive}'"
+        alike[metric, _scheme(study)].append(study.name)
+    for (metric, scheme), names in alike.items():
+        yield f"On {listed(names, _ALL)}, we measured {metric} {scheme}."
+
+
+def _scheme(study: Study) -> str:
+    splits = study.plan.drop_duplicates(["split", "repeat"])
+    names, repeats = splits["split"].unique(), splits["repeat"].nunique()
+    share = (splits["test_rows"] / (splits["train_rows"] + splits["test_rows"])).mean()
+    # Only folds in time order train on fewer rows than they leave untested.
+    is_ordered = (splits["train_rows"] + splits["test_rows"] < study.rows).any()
+    scheme = {
+        "test": "on the data set's own test rows",
+        "holdout": f"on a stratified random holdout of {share:.0%} of the rows",
+        "time": f"on the last {share:.0%} of the rows in time order",
+    }.get(names[0]) or (
+        f"on {len(names)} folds in time order, each after all its training rows"
+        if is_ordered
+        else f"by stratified {len(names)}-fold cross-validation"
+    )
+    if study.comparison.groups is not None and names[0] != "test":
+        scheme += ", keeping groups of rows whole"
+    if repeats > 1:
+        scheme += f", repeated with {repeats} seeds"
+    scored = len(set().union(*study.comparison.fits.values()))
+    return scheme + (f" ({scored} of the {len(splits)} splits have results)") * (
+        scored < len(splits)
+    )
+
+
+def _given_settings(experiment: Mapping[str, Any], methods: Sequence[str]) -> Iterator[str]:
+    alike = defaultdict(list)
+    for entry in experiment.get("methods") or ():
+        settings = ["the paper's settings"] * entry.get("paper", False)
+        settings += [f"{name} = {value}" for name, value in entry.get("params", {}).items()]
+        if settings and (title := entry.get("name") or entry["method"]) in methods:
+            alike[listed(settings, _ALL)].append(title)
+    for given, titles in alike.items():
+        yield f"We gave {listed(list(dict.fromkeys(titles)), _ALL)} {given}."
+
+
+def _fitting(experiment: Mapping[str, Any], studies: Sequence[Study]) -> Iterator[str]:
+    tuned = list(dict.fromkeys(name for study in studies for name in study.trials["method"]))
+    if tuned:
+        searches = ["method", "split", "repeat"]
+        counts = {size for study in studies for size in study.trials.groupby(searches).size()}
+        trials = f"{min(counts)} to " * (len(counts) > 1) + counted(max(counts), "trial")
+        share = experiment.get("tuning", {}).get("validation")
+        yield (
+            f"On each split, we tuned {listed(tuned, _ALL)} with {trials} of Optuna's TPE, the "
+            f"defaults first, validating on {f'{share:.0%}' if share else 'a part'} of the "
+            "training rows, and refitted the best setting on all of them."
+        )
+    else:
+        yield "We ran no search over the methods' settings."
+    yield "Any setting that a method chooses by itself was chosen on its training rows."
+    if any(study.board["rule_splits"].any() for study in studies):
+        yield "Thresholds and other decision rules were chosen on training rows alone."
+    if any(study.results["ensemble"].notna().any() for study in studies):
+        yield "Ensembles learned from their members' out-of-fold predictions on the training rows."
+
+
+def _limits(resources: Mapping[str, Any], studies: Sequence[Study]) -> Iterator[str]:
+    budget, limit = resources.get("budget"), resources.get("time_limit")
+    if budget:
+        yield f"The run had a budget of {budget:g} seconds, and left out what did not fit in it."
+    if limit:
+        yield f"Each fit was allowed {limit:g} seconds."
+    if resources and not budget and not limit:
+        yield "There was no time budget."
+    if missing := sum(study.failed + study.waiting for study in studies):
+        yield f"{counted(missing, 'fit')} failed or did not finish."
+
+
+def _tests(studies: Sequence[Study], standings: Sequence[Standing]) -> Iterator[str]:
+    used = {duel.test for study in studies for duel in study.comparison.duels}
+    tests = {
+        BOOTSTRAP: f"a paired bootstrap of the test rows ({RESAMPLES:,} resamples)",
+        CORRECTED_T: "Nadeau and Bengio's corrected resampled t-test",
+    }
+    named = [words for test, words in tests.items() if test in used]
+    if len(named) == 2:
+        named = [f"{named[0]} where there was one test set", f"{named[1]} elsewhere"]
+    if named:
+        yield (
+            f"Differences were tested at the 5% level with {listed(named)}, and p-values have "
+            "Holm's adjustment over all pairs of methods on a data set."
+        )
+    across = {
+        "the sign test"
+        if len(own.methods) == 2
+        else "Friedman's test with Nemenyi's critical difference"
+        for own in standings
+    }
+    if across:
+        yield f"Across data sets, ranks were compared by {listed(sorted(across))}."

@@ -1,0 +1,230 @@
+"""The numbers behind the confusion matrix, the curves and the thresholds, against scikit-learn."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+
+import chainforest
+from reports.analysis.curves import calibration, curves, threshold_of
+from reports.analysis.deciding.calibration import Calibration
+from reports.analysis.deciding.forms import ClassWeights
+from reports.analysis.outputs import Outputs, Truth
+from reports.analysis.study import studies
+from reports.html.figures.confusion import _short, _shown
+from reports.html.sections.mistakes import mistakes
+from tests.reports.pages import report, table
+
+pytestmark = pytest.mark.usefixtures("undrawn")
+
+
+@pytest.fixture(params=["two classes", "classes", "labels"])
+def task(request):
+    """Its truth and probabilities, which have many ties, and both as scikit-learn takes them."""
+    rng, size = np.random.default_rng(0), 2 if request.param == "two classes" else 5
+    given = rng.dirichlet(np.full(size, 0.5), 500).round(2)
+    if request.param == "labels":
+        y = (rng.random(given.shape) < given).astype(int)
+        return Truth(y, size), given, (y.ravel(), given.ravel())
+    y = (given + rng.random(given.shape)).argmax(axis=1)
+    if size == 2:
+        return Truth(y, size, 0), given, (y == 0, given[:, 0])
+    return Truth(y, size), given, (np.eye(size)[y].ravel(), given.ravel())
+
+
+def test_the_curves_are_scikit_learns(task):
+    truth, given, cells = task
+    found = curves(truth, Outputs(truth.y, given))
+    false, true, _ = metrics.roc_curve(*cells, drop_intermediate=False)
+    corners = set(map(tuple, np.column_stack([false, true]).round(12)))
+    assert set(map(tuple, found.roc.round(12))) <= corners
+    assert metrics.auc(*found.roc.T) == pytest.approx(metrics.roc_auc_score(*cells))
+    assert found.roc_auc == pytest.approx(metrics.roc_auc_score(*cells))
+    precision, recall, _ = (own[::-1] for own in metrics.precision_recall_curve(*cells))
+    rises = np.flatnonzero(np.diff(recall)) + 1
+    assert found.precision_recall == pytest.approx(np.column_stack([recall, precision])[rises])
+    assert found.average_precision == pytest.approx(metrics.average_precision_score(*cells))
+
+
+def test_the_calibration_is_scikit_learns(task):
+    truth, given, cells = task
+    if truth.y.ndim == 1 and truth.positive is None:
+        cells = given.argmax(axis=1) == truth.y, given.max(axis=1)
+    found = calibration(truth, given)
+    expected = np.transpose(calibration_curve(*cells, n_bins=10))
+    assert found[["observed", "probability"]].to_numpy() == pytest.approx(expected)
+    assert found["cases"].sum() == len(cells[0])
+
+
+def test_rows_of_one_class_have_no_curve():
+    assert curves(Truth(np.ones(4, int), 2, 1), Outputs(np.ones(4), np.full((4, 2), 0.5))) is None
+
+
+def cross_validated(run, labels, kind="multi-class", fit=None, **facts):
+    """Two repeats of two folds. Returns the first repeat's rows, as the run has stored them."""
+    run.dataset("d", labels, kind, **facts)
+    for repeat, k in np.ndindex(2, 2):
+        place = f"fold-{k}", repeat, np.arange(k, 400, 2)
+        run.fit("d", "a", 0.7, *place, **{"gives": "probabilities", **(fit or {})})
+    page = report(run)
+    stored = pd.read_parquet(run.place / "predictions.parquet").query("repeat == 0")
+    return page, stored.set_index("row")
+
+
+@pytest.mark.parametrize("classes", [3, 100])
+def test_the_confusion_is_scikit_learns(run, classes):
+    labels = [f"c{number}" for number in range(classes)]
+    _, stored = cross_validated(run, labels)
+    sides = (stored[side].str[0] for side in ("actual", "predicted"))
+    expected = pd.DataFrame(metrics.confusion_matrix(*sides, labels=labels), labels, labels)
+    pairs = table(run, "confusion")
+    assert pairs["rows"].tolist() == [
+        expected.loc[own.actual, own.predicted] for own in pairs.itertuples()
+    ]
+    assert pairs["rows"].is_monotonic_decreasing
+    assert pairs["rows"].sum() == (~stored["correct"]).sum()
+    folder = run.written()
+    [study] = studies(folder.tables(), folder.rankings)
+    names, drawn, _ = _shown(study, mistakes(study, "a"))
+    kept = [name for name in names if name in labels]
+    assert (len(kept), pairs["actual"][0] in kept) == (min(classes, 10), True)
+    assert (drawn[: len(kept), : len(kept)] == expected.loc[kept, kept].to_numpy()).all()
+    assert drawn[: len(kept)].sum(axis=1).tolist() == expected.loc[kept].sum(axis=1).tolist()
+
+
+def test_labels_are_confused_where_one_stands_in_for_another(run):
+    run.dataset("d", "wxyz", "multi-label")
+    actual, predicted = run.fit("d", "a", lambda own: own[:, [1, 0, 2, 3]])
+    text = report(run).text
+    counts = metrics.multilabel_confusion_matrix(actual, predicted)
+    pairs = table(run, "confusion").set_index(["actual", "predicted"])["rows"]
+    assert pairs.to_dict() == {("w", "x"): counts[0, 1, 0], ("x", "w"): counts[1, 1, 0]}
+    assert "Worst labels" in text
+    assert "its mistakes cannot be ordered by confidence" in text
+
+
+def test_the_surest_mistakes_are_named_by_their_rows(run):
+    page, stored = cross_validated(run, "abc")
+    wrong = stored[~stored["correct"]]
+    given = pd.Series(
+        [own.probabilities["abc".index(own.predicted[0])] for own in wrong.itertuples()],
+        wrong.index,
+    )
+    expected, found = given.sort_values(ascending=False)[:100], table(run, "mistakes")
+    assert found["row"].tolist() == expected.index.tolist()
+    assert found["probability"].to_numpy() == pytest.approx(expected.to_numpy())
+    assert found["actual"].tolist() == wrong.loc[found["row"], "actual"].str[0].tolist()
+    assert f"<tr><td>{expected.index[0]}<td" in page.html
+
+
+def test_labels_have_mistakes_of_both_kinds_with_their_rows_in_the_test_file(run):
+    run.dataset("d", "xyz", "multi-label", first_test_row=200)
+    actual, predicted = run.fit("d", "a", 0.2, gives="scores")
+    report(run)
+    scores, found = run.matrices["key0"]["decision_scores"], table(run, "mistakes")
+    added, missed = (found[found["mistake"] == kind] for kind in ("predicted", "missed"))
+    assert added["decision_score"].tolist() == pytest.approx(
+        np.sort(scores[predicted > actual])[::-1][:50]
+    )
+    assert missed["decision_score"].tolist() == pytest.approx(
+        np.sort(scores[predicted < actual])[:50]
+    )
+    assert actual[missed["file_row"], missed["label"].map("xyz".index)].all()
+    assert (found["row"] - found["file_row"] == 200).all()
+
+
+@pytest.mark.parametrize("splits", [{}, {"folds": 2}])
+def test_a_mistake_is_found_in_the_users_file_past_dropped_rows(tmp_path, shared_ray, splits):
+    files = {}
+    for name, mislabelled in {"training": 31, "test": 12}.items():
+        rows = pd.DataFrame({"x": np.arange(40) % 2 + np.arange(40) / 400, "y": ["n", "y"] * 20})
+        rows.loc[[0, 7, 39], "y"] = None
+        rows.loc[mislabelled, "y"] = "yn"[mislabelled % 2]
+        rows.to_csv(files.setdefault(name, tmp_path / f"{name}.csv"), index=False)
+    data = chainforest.load_dataset(
+        files["training"], test=files["test"], target="y", unlabelled="drop"
+    )
+    chainforest.run(data, methods=["discriminant"], out=tmp_path / "run", quiet=True, **splits)
+    found = pd.read_csv(tmp_path / "run/tables/mistakes.csv")
+    expected = {("test", 12), ("training", 31)} if splits else {("test", 12)}
+    assert set(zip(found["file"], found["file_row"], strict=True)) == expected
+
+
+@pytest.mark.parametrize(("weights", "chosen"), [(None, 0.5), ([0.63, 0.37], 0.37)])
+def test_the_thresholds_are_scikit_learns(run, weights, chosen):
+    rule = weights and {"decision": json.dumps(ClassWeights(None, np.array(weights)).to_json())}
+    page, stored = cross_validated(run, "yn", fit=rule, positive="y")
+    y, given = stored["actual"].str[0] == "y", stored["probabilities"].str[0]
+    found = table(run, "thresholds")
+    for row in found.itertuples():
+        flagged = given >= row.threshold
+        expected = metrics.precision_recall_fscore_support(
+            y, flagged, average="binary", zero_division=np.nan
+        )
+        own = (row.precision, row.recall, row.f1, row.flagged)
+        assert own == pytest.approx((*expected[:3], flagged.mean()), nan_ok=True)
+    assert found["threshold"][found["chosen"]].tolist() == pytest.approx([chosen], abs=1e-3)
+    assert "chainforest predict d.model FILE --threshold 0.3" in page.text
+    assert table(run, "curves")["roc_auc"].item() == pytest.approx(metrics.roc_auc_score(y, given))
+
+
+def test_a_probability_in_single_precision_reaches_its_threshold(run):
+    run.dataset("d", "ny", positive="y")
+    run.fit("d", "a", 0.8, gives="probabilities")
+    run.matrices["key0"]["probabilities"][:] = np.float32([0.3, 0.7])
+    report(run)
+    assert table(run, "thresholds").set_index("threshold")["flagged"][0.7] == 1
+
+
+def test_decisions_that_follow_no_threshold_get_a_row_of_their_own(run):
+    run.dataset("d", "ny", positive="y")
+    actual, predicted = run.fit("d", "a", 0.8, gives="probabilities")
+    run.matrices["key0"]["probabilities"][:20] = 0.1, 0.9
+    assert "its own (chosen)" in report(run).text
+    [row] = table(run, "thresholds").query("chosen").itertuples()
+    assert row.f1 == pytest.approx(metrics.f1_score(actual, predicted))
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_calibrated_rule_is_shown_as_the_threshold_that_decides_alike(positive):
+    lines = Calibration(False, 1e-4, np.full(2, 2.0), np.array([0.7, -0.2]))
+    rule, given = (
+        ClassWeights(lines, np.array([0.3, 0.7])),
+        np.random.default_rng(0).dirichlet([1, 1], 500),
+    )
+    decided = rule.apply(Outputs(np.zeros(500, int), given))
+    assert ((given[:, positive] >= threshold_of(rule, positive)) == (decided == positive)).all()
+    assert threshold_of(ClassWeights(None, np.array([1.0, 0.0])), positive) is None
+
+
+@pytest.mark.parametrize("weights", [[0.25, 0.75], [0.75, 0.25]])
+def test_so_is_an_overconfident_methods_rule_near_0_or_1(weights):
+    rule = ClassWeights(Calibration(False, 1e-7, np.full(2, 0.1), np.zeros(2)), np.array(weights))
+    given = special.expit(np.arange(-15, 15, 0.3))
+    decided = rule.apply(Outputs(np.zeros(100, int), np.column_stack([1 - given, given])))
+    assert ((given >= threshold_of(rule, 1)) == decided).all()
+
+
+def test_a_tie_that_the_method_does_not_flag_is_not_counted_as_chosen(run):
+    run.dataset("d", "ny", positive="y")
+    actual, predicted = run.fit("d", "a", 0.8, gives="probabilities")
+    run.matrices["key0"]["probabilities"][np.flatnonzero(predicted == 0)[:30]] = 0.5
+    report(run)
+    [row] = table(run, "thresholds").query("chosen").itertuples()
+    assert row.f1 == pytest.approx(metrics.f1_score(actual, predicted))
+
+
+def test_large_data_is_sampled_for_the_curves_alone(run, monkeypatch):
+    monkeypatch.setattr("reports.analysis.pooling.MOST_CELLS", 600)
+    _, stored = cross_validated(run, "abc")
+    assert table(run, "calibration")["cases"].sum() == 200
+    assert table(run, "confusion")["rows"].sum() == (~stored["correct"]).sum()
+
+
+def test_a_count_fits_a_narrow_cell():
+    counts = [999, 1000, 9949, 9950, 999_499, 999_500, 12_345_678]
+    assert list(map(_short, counts)) == ["999", "1.0k", "9.9k", "10k", "999k", "1.0M", "12M"]
