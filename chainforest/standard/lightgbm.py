@@ -104,6 +104,8 @@ class _LightGBM(Boosting):
         telling = (len(y) - counts.max()) / (len(counts) - 1)
         leaf_rows = int(np.clip(telling / 15, 2, 10 if is_sparse else 40))
         leaves = int(np.clip(np.sqrt(telling) / 2, 6, 16 if is_sparse else 50))
+        # Of two or three columns, a share is too few to learn how they interact.
+        columns = 1.0 if is_sparse or X.shape[1] <= 3 else 0.7
         objective = {"objective": "multiclass", "num_class": len(counts)}
         return {
             **(objective if len(counts) > 2 else {"objective": "binary"}),
@@ -113,7 +115,7 @@ class _LightGBM(Boosting):
             "min_data_per_group": int(np.clip(len(y) / 50, 2, 100)),
             "bagging_fraction": self.subsample if len(y) * self.subsample >= 10 else 1.0,
             "bagging_freq": 1,
-            "feature_fraction": self.colsample_bytree or (1.0 if is_sparse else 0.7),
+            "feature_fraction": self.colsample_bytree or columns,
             "lambda_l2": self.reg_lambda,
             # A rare class has little curvature, and a whole Newton step would overshoot.
             "max_delta_step": 5.0,

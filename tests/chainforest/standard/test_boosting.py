@@ -176,3 +176,11 @@ def test_a_text_with_any_word_changed_is_refused_or_harmless(n_classes):
             else:
                 assert damaged.predict_proba(X[:20]).shape == (20, n_classes)
     assert refused > 500
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_lightgbm_learns_a_rule_that_needs_every_one_of_a_few_columns(columns):
+    X = np.random.default_rng(0).normal(size=(1500, columns))
+    y = (X.prod(axis=1) > 0).astype(int)
+    model = LightGBMClassifier(200, learning_rate=0.2, folds=0).fit(X[:1000], y[:1000])
+    assert model.score(X[1000:], y[1000:]) > 0.85
