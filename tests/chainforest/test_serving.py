@@ -142,6 +142,7 @@ def test_the_short_cut_reads_rows_as_the_full_reader_does(options):
     others = [TRAINING.convert_dtypes(), TRAINING.astype("category"), TRAINING.astype(object)]
     others += [TRAINING.iloc[:, 1:], TRAINING[:0], TRAINING.rename(columns=str.upper), data.X]
     others += [TRAINING.assign(**{"size ": 1}), TRAINING.to_dict("list"), TRAINING[[]]]
+    others.append(TRAINING.assign(size=pd.Categorical([False] * 24)))
     others += [rows[1:2] for rows in others if isinstance(rows, pd.DataFrame)]
     for name in TRAINING:
         for cell in ODD_CELLS:

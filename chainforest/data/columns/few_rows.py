@@ -84,7 +84,7 @@ class FewRows:
     def _column(self, index: int, cells: tuple[Any, ...]) -> Sequence[Any] | None:
         kinds = set(map(type, cells))
         if self.features[index].categories is None:
-            return cells if kinds <= _NUMBERS or kinds <= {bool, np.bool_} else None
+            return cells if kinds <= _NUMBERS else None
         if not kinds <= _SCALARS or any(len(c) > _LONGEST for c in cells if isinstance(c, str)):
             return None
         codes = [self._code(index, cell) for cell in cells]
