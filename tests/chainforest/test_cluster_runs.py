@@ -152,7 +152,7 @@ class Job:
 
     def ask(self, method, path="", **options):
         reply = requests.request(method, self.url + path, headers=self.headers, **options)
-        reply.raise_for_status()
+        assert reply.ok, reply.text
         return reply.json()
 
     def ending(self):
