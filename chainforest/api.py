@@ -51,8 +51,12 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Live:
-    """What a run's caller holds beside its folder, which a later run may have taken over."""
+    """What a run's caller holds beside its folder, which a later run may have taken over.
 
+    `place` opens the folder. `Run.path` is shown, so it lacks a URI's options and credentials.
+    """
+
+    place: str
     experiment: Experiment
     datasets: dict[str, Dataset]
     contents: dict[str, str]
@@ -161,7 +165,8 @@ def run(
     finished = Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
     datasets = {source.data.name: source.data for source in sources}
     kept = (frame.copy() for frame in (finished.leaderboard, finished.results, finished.trials))
-    LIVE[finished] = Live(experiment, datasets, contents, *kept)
+    place = finished.path if folder.location.local else out
+    LIVE[finished] = Live(place, experiment, datasets, contents, *kept)
     return finished
 
 

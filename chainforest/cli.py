@@ -141,8 +141,10 @@ def export(
 ) -> None:
     """Refit a run's method on all the rows, and save it with its preprocessing."""
     from chainforest.models import exporting
+    from chainforest.models.writing import plain_warnings
 
-    model = exporting.export(run, out, method=method, dataset=dataset, trust_code=trust_code)
+    with plain_warnings():
+        model = exporting.export(run, out, method=method, dataset=dataset, trust_code=trust_code)
     print(f"Saved {model.method} to {out}")
 
 

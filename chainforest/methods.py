@@ -136,7 +136,7 @@ METHODS = (
         "lightgbm:LightGBMClassifier",
         "Gradient-boosted trees, stopped early",
         default=True,
-        revision=2,
+        revision=3,
         input="frame",
         text_input="words",
         cost=costs.boosting,
@@ -262,6 +262,15 @@ ENSEMBLES = (
     ),
 )
 EVERY_METHOD = (*METHODS, *ENSEMBLES)
+
+
+def revisions() -> dict[str, dict[str, int]]:
+    """By kind and name, those that are past the first."""
+    revised = [method for method in EVERY_METHOD if method.revision > 1]
+    return {
+        kind: {method.name: method.revision for method in revised if method.kind == kind}
+        for kind in (MULTI_LABEL, MULTI_CLASS)
+    }
 
 
 def rows_of_class(own: type) -> list[Method]:

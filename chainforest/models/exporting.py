@@ -8,6 +8,7 @@ import pandas as pd
 from chainforest.api import LIVE, Live, Run, content_of
 from chainforest.errors import InputError
 from chainforest.experiment import OBJECTS, MethodEntry
+from chainforest.methods import revisions
 from chainforest.models.archive import refuse_other_file, save_model
 from chainforest.models.choosing import choose_method
 from chainforest.models.model import Model
@@ -39,7 +40,7 @@ def export(
         raise InputError("A model is saved to a local file. Copy it to its URI afterwards.")
     refuse_other_file(path := Path(out).expanduser())
     if isinstance(run, Run) and run in LIVE:
-        refit = _from_live_run(LIVE[run], run.path, dataset, method)
+        refit = _from_live_run(LIVE[run], dataset, method)
     else:
         refit = _from_folder(run.path if isinstance(run, Run) else run, dataset, method, trust_code)
     (model, params), chosen = refit.model(), refit.chosen
@@ -48,7 +49,7 @@ def export(
     return model
 
 
-def _from_live_run(live: Live, place: str, dataset: str | None, method: str | None) -> Refit:
+def _from_live_run(live: Live, dataset: str | None, method: str | None) -> Refit:
     entries = {entry.title: entry for entry in live.experiment.methods or ()}
 
     def entry(name: str) -> MethodEntry:
@@ -62,7 +63,8 @@ def _from_live_run(live: Live, place: str, dataset: str | None, method: str | No
 
     chosen = choose_method(live.leaderboard, dataset, method)
     data = live.datasets[chosen["dataset"]]
-    return Refit(chosen, entry, data, live.results, live.trials, live.experiment.seed, place)
+    origin = (live.experiment.seed, live.place, revisions())
+    return Refit(chosen, entry, data, live.results, live.trials, *origin)
 
 
 def _from_folder(
@@ -70,11 +72,11 @@ def _from_folder(
 ) -> Refit:
     try:
         folder = RunFolder(place)
-        experiment = folder.manifest().get("experiment")
+        manifest = folder.manifest()
         tables = folder.tables("results", "plan", "datasets", "trials")
     except (RunFolderError, OSError) as error:
         raise InputError(str(error)) from None
-    if experiment is None:
+    if (experiment := manifest.get("experiment")) is None:
         raise InputError(
             f"{folder.location.shown}/manifest.json is damaged. Repeat the run to restore it: "
             "its stored work is reused."
@@ -100,4 +102,5 @@ def _from_folder(
 
     fingerprint = datasets.set_index("dataset").loc[chosen["dataset"], "fingerprint"]
     data = stored_dataset(folder, chosen["dataset"], fingerprint)
-    return Refit(chosen, entry, data, results, trials, experiment["seed"], os.fspath(place))
+    origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}))
+    return Refit(chosen, entry, data, results, trials, *origin)

@@ -18,11 +18,13 @@ from chainforest.ensemble.model import Ensemble, Member
 from chainforest.ensemble.packing import unpacked
 from chainforest.errors import InputError
 from chainforest.experiment import MethodEntry
+from chainforest.models.archive import VersionWarning
 from chainforest.models.model import Model
 from chainforest.models.skops_io import skops_io
 from chainforest.models.trained_rows import row_digests
 from chainforest.running.combining import stored_combination
 from chainforest.running.contenders import Contender, make_contender
+from chainforest.running.goals import has_two_classes, rarer_class
 from reports.analysis.decisions import Decision
 from reports.analysis.exported import choose_result
 from reports.store.folder import RunFolder
@@ -32,7 +34,8 @@ from reports.store.folder import RunFolder
 class Refit:
     """A row of the leaderboard, and all that fitting its method again needs.
 
-    `entry` gives a method's entry by its name, or refuses to. `place` is the run's folder.
+    `entry` gives a method's entry by its name, or refuses to. `place` is the run's folder, and
+    `revisions` are the methods' when it ran.
     """
 
     chosen: dict[str, Any]
@@ -42,6 +45,7 @@ class Refit:
     trials: pd.DataFrame
     seed: int
     place: str
+    revisions: dict[str, dict[str, int]]
 
     def model(self) -> tuple[Model, dict[str, Any]]:
         """The model, and its tuned parameters."""
@@ -57,17 +61,22 @@ class Refit:
         rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
         decision = Decision.from_json(rule, len(data.labels)) if rule else None
         described = (name, data.kind, data.labels, data.target)
-        positive = None if pd.isna(self.chosen["positive"]) else self.chosen["positive"]
-        origin = (self.chosen["metric"], positive, row_digests(data.X, data.features))
+        origin = (self.chosen["metric"], self._positive(), row_digests(data.X, data.features))
         return Model(*described, encoder, estimator, data.conventions, decision, *origin), params
+
+    def _positive(self) -> str | None:
+        if pd.notna(self.chosen["positive"]):
+            return str(self.chosen["positive"])
+        # A run of format 1 names none.
+        return self.data.labels[rarer_class(self.data.y)] if has_two_classes(self.data) else None
 
     def _ensemble(self, result: pd.Series) -> tuple[Encoders, Ensemble, dict[str, Any]]:
         """The combination and the members' parameters are those of one split."""
         data, summary = self.data, json.loads(result["ensemble"])
-        if (content := stored_combination(RunFolder(self.place), summary)) is None:
+        if (content := stored_combination(folder := RunFolder(self.place), summary)) is None:
             raise InputError(
-                f"{self.place}/store lacks what {result['method']} has learned. Repeat the run to "
-                "restore it."
+                f"{folder.location.shown}/store lacks what {result['method']} has learned. Repeat "
+                "the run to restore it."
             )
         contenders = [self._contender(own["method"]) for own in summary["members"]]
         params = {own["method"]: own["params"] for own in summary["members"]}
@@ -85,6 +94,13 @@ class Refit:
         data = self.data
         contender = make_contender(self.entry(name), data.kind, data.labels, data.has_text)
         assert contender, "it has results on this data"
+        if contender.is_revised_since(self.revisions):
+            warnings.warn(
+                f"{name} has changed since this run, so the model is not the one that was scored. "
+                "Repeat the run to score it as it is now.",
+                VersionWarning,
+                stacklevel=4,
+            )
         return contender
 
     def _fitted(self, contender: Contender, params: dict[str, Any], X: Any) -> Any:

@@ -95,6 +95,11 @@ class Contender:
         ]
         return {richest_response(self.build(0, params)) for params in [{}, *choices]}
 
+    def is_revised_since(self, revisions: Mapping[str, Mapping[str, int]]) -> bool:
+        """Whether our code for it predicts otherwise than at a run's `revisions`."""
+        rows = _rows_behind(self.estimator) if ":" in self.method.name else [self.method]
+        return any(row.revision != revisions.get(row.kind, {}).get(row.name, 1) for row in rows)
+
     def identity(self) -> list[Any]:
         """All about the method that decides its results, and not its name."""
         package = sys.modules.get(self.method.estimator.split(":")[0].split(".")[0])
@@ -174,6 +179,8 @@ def _own_code(
         named = sys.modules[method.estimator.partition(":")[0]]
         modules = uninstalled_modules([named, *bases, *entry.params.values()])
         code += source_digests(modules)
+        if ":" in method.name:
+            code += [row.revision for row in _rows_behind(estimator) if row.revision > 1]
         if any(map(has_no_file, bases)) or any(map(computes_values, shippable(modules))):
             code.append(contents.of(type(estimator)))
     else:
@@ -185,6 +192,11 @@ def _own_code(
     if contents.is_opaque:
         code.append(uuid.uuid4().hex)  # so that no other run has its key
     return code, shippable(uninstalled_modules([*modules, *contents.modules]))
+
+
+def _rows_behind(estimator: Any) -> list[Method]:
+    """Our methods whose class it has or extends."""
+    return [row for own in type(estimator).__mro__ for row in rows_of_class(own)]
 
 
 def _is_object(method: Any) -> bool:

@@ -45,9 +45,9 @@ def goal_for(experiment: Experiment, source: Source, first_training_rows: np.nda
     data, metric = source.data, _metric(experiment.metric, source.data)
     rule = RULES[metric.rule] if metric.rule and experiment.decision_rules else None
     asked, positive, rarer = source.entry.positive, None, None
-    if _has_two_classes(data):
+    if has_two_classes(data):
         asked = experiment.positive if asked is None else asked
-        rarer = int(np.mean(data.y[first_training_rows]) <= 0.5)
+        rarer = rarer_class(data.y[first_training_rows])
         positive = rarer if asked is None else _positive_class(asked, data)
     elif asked is not None:
         raise _no_positive_class([data])
@@ -62,12 +62,17 @@ def goal_for(experiment: Experiment, source: Source, first_training_rows: np.nda
 
 def refuse_unused_positive(experiment: Experiment, sources: Sequence[Source]) -> None:
     datasets = [source.data for source in sources]
-    if experiment.positive is not None and not any(map(_has_two_classes, datasets)):
+    if experiment.positive is not None and not any(map(has_two_classes, datasets)):
         raise _no_positive_class(datasets)
 
 
-def _has_two_classes(data: Dataset) -> bool:
+def has_two_classes(data: Dataset) -> bool:
     return data.kind == "multi-class" and len(data.labels) == 2
+
+
+def rarer_class(y: np.ndarray) -> int:
+    """Of two. It is the positive one unless another is named."""
+    return int(np.mean(y) <= 0.5)
 
 
 def _no_positive_class(datasets: Sequence[Dataset]) -> InputError:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chainforest.experiment import Experiment
+from chainforest.methods import revisions
 from chainforest.running.goals import Goal
 from chainforest.running.identity import to_json
 from chainforest.running.tasks import Skipped, Task
@@ -16,6 +17,7 @@ def description(experiment: Experiment) -> dict[str, Any]:
     return {
         "experiment": json.loads(to_json(experiment.model_dump(exclude_none=True))),
         "versions": library_versions(),
+        "revisions": revisions(),
     }
 
 

@@ -16,8 +16,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import chainforest
 from chainforest import InputError
+from chainforest.experiment import MethodEntry
+from chainforest.methods import find_method, revisions
 from chainforest.models.archive import save_model
+from chainforest.models.refitting import Refit
 from chainforest.models.writing import write_table
+from chainforest.running.contenders import make_contender
 from chainforest.running.stored_data import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 from tests import commands
@@ -115,6 +119,39 @@ def test_export_takes_the_best_method_and_replaces_only_a_model(tmp_path):
     with pytest.raises(InputError, match="is not a model"):
         chainforest.export(FIXTURES / "run-1", tmp_path / "notes", dataset="classes")
     assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_export_warns_of_a_method_that_has_changed_since_the_run(tmp_path, work):
+    flags = ["--out", tmp_path / "model", "--dataset"]
+    changed = commands.in_process(
+        "export", FIXTURES / "run-1", *flags, "labels", "--method", "rbcc"
+    )
+    assert changed.stderr.startswith("Warning: rbcc has changed since this run")
+    assert not commands.in_process("export", FIXTURES / "run-1", *flags, "classes").stderr
+    current = ["export", work / "multi-label", *flags[:2], "--method", "rbcc"]
+    assert not commands.in_process(*current).stderr
+
+
+def test_our_class_named_by_its_module_follows_its_methods_revision():
+    def named(method):
+        return make_contender(MethodEntry(method=method), "multi-label", ("a", "b"))
+
+    changed, same = named("rbcc:RBCCClassifier"), named("rbcc:LogisticChainClassifier")
+    assert (changed.is_revised_since({}), changed.is_revised_since(revisions())) == (True, False)
+    assert not same.is_revised_since({})
+    assert changed.code == [*same.code, find_method("rbcc", "multi-label").revision]
+
+
+def test_without_a_runs_positive_class_the_model_takes_the_rarer(tmp_path):
+    data = chainforest.load_dataset(
+        pd.DataFrame({"x": range(9), "k": list("aabbbbbbb")}), target="k"
+    )
+    results = pd.DataFrame([{"dataset": "d", "method": "forest", "status": "ok", "params": "{}"}])
+    results = results.assign(split="test", repeat=0, train_rows=6, ensemble=None, decision=None)
+    chosen = {"dataset": "d", "method": "forest", "metric": "accuracy", "positive": None}
+    trials = commands.table(FIXTURES / "run-1", "trials").iloc[:0]
+    refit = Refit(chosen, lambda name: MethodEntry(method=name), data, results, trials, 0, "", {})
+    assert refit.model()[0].positive == "a"
 
 
 def test_a_run_of_format_1_opens_whole(tmp_path):

@@ -20,6 +20,7 @@ from chainforest.methods import find_method
 from chainforest.running.plan import plan_tasks
 from chainforest.running.tasks import Skipped
 from chainforest.sources import load_sources, resolve_experiment
+from tests import stores
 from tests.commands import in_process, table
 from tests.generators import labelled_rows
 from tests.model_fixtures import messages_table
@@ -229,6 +230,15 @@ def test_an_ensemble_of_one_label_gives_probabilities(shared_ray, tmp_path):
         "multi-label",
         True,
     )
+
+
+def test_a_live_run_is_exported_from_the_store_that_its_uri_names(shared_ray, tmp_path):
+    entry = {"method": "ensemble", "members": ["forest"]}
+    with stores.s3() as store:
+        run = chainforest.run(data := rows(), store.uri, methods=[FOREST, entry])
+        model = chainforest.export(run, tmp_path / "e.model", method="ensemble")
+    assert "?" not in run.path
+    assert (model.predict(data.X).iloc[:, 0] == data.y).mean() > 0.85
 
 
 def test_an_export_needs_the_store(first, out, tmp_path):
