@@ -14,7 +14,7 @@ def write_report(folder: RunFolder) -> str:
     from reports.html.rendering import render
 
     location = folder.location
-    report = contents(folder.manifest(), folder.tables(), folder.rankings, location.shown)
+    report = contents(folder.manifest(), folder.tables(), folder.rankings, location.in_commands)
     exported = write_tables(location, report.tables())
     write_for_paper(location, report.summary, report.protocol)
     write_figures(location, report.pictures())

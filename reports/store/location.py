@@ -15,7 +15,7 @@ from urllib.parse import quote, urlsplit
 import pyarrow as pa
 from pyarrow import fs
 
-from reports.store.object_stores import Retrying, content_type, with_defaults
+from reports.store.object_stores import Retrying, content_type, public_query, with_defaults
 
 UNFINISHED = ".unfinished"
 SPOOLED_BYTES = 2**26
@@ -34,6 +34,7 @@ class Location:
             self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip(
                 "/"
             )
+            self.in_commands = self.shown + public_query(parts.query)
             uri = with_defaults(text)
             try:
                 self.files, self.root = Retrying()(fs.FileSystem.from_uri, uri)
@@ -42,7 +43,7 @@ class Location:
                 raise RunFolderError(f"{self.shown} cannot be opened: {cause}") from None
         else:
             self.files, self.root = fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text))
-            self.shown = self.root
+            self.shown = self.in_commands = self.root
         self.refusal: RunFolderError | None = None  # set once this process may no longer write
         self._copies: set[str] = set()
         self.root = self.root.rstrip("/")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
 T = TypeVar("T")
 
@@ -19,6 +19,7 @@ URI_DEFAULTS = {
     "gs": "retry_limit_seconds=1",  # or the client alone would try for 15 minutes
     "gcs": "retry_limit_seconds=1",
 }
+PUBLIC_OPTIONS = ("endpoint_override", "scheme", "region")
 # pyarrow raises OSError for all of these. Only its text tells them from a refusal.
 PASSING = re.compile(
     r"AWS Error (SERVICE_UNAVAILABLE|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|NETWORK_CONNECTION"
@@ -39,6 +40,12 @@ def with_defaults(uri: str) -> str:
     if not default or default.partition("=")[0] in parse_qs(parts.query):
         return uri
     return f"{uri.rstrip('?')}{'&' if parts.query else '?'}{default}"
+
+
+def public_query(query: str) -> str:
+    """The options without which a URI would name another store. Any other may be a secret."""
+    kept = [(key, own) for key, own in parse_qsl(query) if key in PUBLIC_OPTIONS and "@" not in own]
+    return f"?{urlencode(kept, safe=':/')}" if kept else ""
 
 
 def content_type(name: str) -> str:

@@ -152,3 +152,9 @@ def test_a_living_driver_whose_clock_is_behind_keeps_the_folder(leased):
     renew()
     with pytest.raises(RunFolderError, match="Another run"):
         locking.exclusive(leased, say=renew).__enter__()
+
+
+def test_a_command_names_the_same_store_and_no_secret():
+    options = "scheme=http&region=eu-west-1&endpoint_override=127.0.0.1:9"
+    location = Location(f"s3://key:secret@bucket/run/?{options}&allow_bucket_creation=true")
+    assert location.in_commands == f"s3://bucket/run?{options}"
