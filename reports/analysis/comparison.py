@@ -15,7 +15,7 @@ from reports.analysis.formulas import RowMean
 from reports.analysis.metrics import SHARE, Metric
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
-MOST_RESAMPLED_SPLITS = 5
+MOST_RESAMPLED_SPLITS, ENOUGH_SPLITS = 5, 5
 
 Fits = Mapping[SplitKey, Fit]
 
@@ -91,6 +91,13 @@ class Comparison:
         overlap = 1 / len(pairs) + np.mean([fit.test_rows / fit.train_rows for fit, _ in taken])
         variance = float(np.mean([own.variance for own in each]) * overlap)
         return not Estimate(duel.lead, variance, sum(own.freedom for own in each)).p_value >= level
+
+    def is_behind_on_rows(self, duel: Duel) -> bool:
+        """Whether the test rows show a lead that the splits are too few to prove."""
+        level = ALPHA / math.comb(len(self.fits), 2)
+        test_sets = {fit.test_set for fit in self.fits[duel.rival].values()}
+        is_open = duel.verdict == "not told apart" and 1 < len(test_sets) < ENOUGH_SPLITS
+        return is_open and self.may_beat(duel.leader, duel.rival, level)
 
     def spread(self, method: str) -> float:
         """The standard deviation over its splits or, of only one, over resamples of its rows."""

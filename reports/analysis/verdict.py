@@ -21,8 +21,9 @@ class Verdict:
 
     With `nothing_learned`, `only_chance` says that no method beats its own shuffled predictions,
     whatever the baseline scores, and `ranks_rows` may name one whose ROC AUC does. Otherwise
-    `fastest` is the quickest to fit of the leader and those that it is not shown to beat, and
-    `to_export` is the leader, unless that is a baseline which only finished more splits.
+    `fastest` is the quickest to fit of the leader and those that it is not shown to beat, apart
+    from those that are `too_weak` on the test rows. `to_export` is the leader, unless that is a
+    baseline which only finished more splits.
     """
 
     baseline: str | None
@@ -31,6 +32,7 @@ class Verdict:
     only_chance: bool = False
     ranks_rows: str | None = None
     fastest: str | None = None
+    too_weak: tuple[str, ...] = ()
     to_export: str | None = None
 
 
@@ -47,7 +49,8 @@ def verdict(study: Study, baselines: Container[str]) -> Verdict:
         if baseline is None or study.comparison.may_beat(method, baseline, level):
             if beats_chance(one_repeat(fits[method]), target, study.metric, level):
                 best = rivals[0] if study.comparison.leader == rivals[0] else method
-                return Verdict(baseline, best, fastest=_fastest(study, baselines), to_export=best)
+                fastest, too_weak = _fastest(study, baselines)
+                return Verdict(baseline, best, fastest=fastest, too_weak=too_weak, to_export=best)
             only_chance = True
     return Verdict(baseline, rivals[0], True, only_chance, _ranks_rows(study, rivals, level))
 
@@ -92,13 +95,21 @@ def _ranks_rows(study: Study, rivals: list[str], level: float) -> str | None:
     return best if is_real else None
 
 
-def _fastest(study: Study, baselines: Container[str]) -> str | None:
-    comparison = study.comparison
-    close = [duel.rival for duel in comparison.duels if duel.verdict == "not told apart"]
+def _fastest(study: Study, baselines: Container[str]) -> tuple[str | None, tuple[str, ...]]:
+    """The method, and the faster ones that were passed over."""
+    comparison, too_weak = study.comparison, list[str]()
+    close = {duel.rival: duel for duel in comparison.duels if duel.verdict == "not told apart"}
     alike = [
         method
         for method in [comparison.leader, *close]
         if method and method not in baselines and comparison.has_leaders_splits(method)
     ]
     seconds = study.board.set_index("method").loc[alike, "fit_seconds"].dropna()
-    return str(seconds.idxmin()) if len(seconds) else None
+    gain = max((duel.lead for duel in comparison.duels if duel.rival in baselines), default=0)
+    half_way = gain / 2 + ROUNDING if gain > 0 else np.inf
+    for method in seconds.sort_values(kind="stable").index:
+        duel = close.get(method)
+        if duel is None or (duel.lead <= half_way and not comparison.is_behind_on_rows(duel)):
+            return method, tuple(too_weak)
+        too_weak.append(method)
+    return None, ()

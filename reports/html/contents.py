@@ -1,5 +1,6 @@
 """All that a report holds, before it is written in any format."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -85,7 +86,7 @@ def contents(
     baselines = {name for name, entry in entries.items() if entry["method"] == BASELINE}
     judged, ranked = [(study, verdict(study, baselines)) for study in found], standings(found)
     commands = Commands(place, entries, [study.name for study in found])
-    versions = {name: known for name, known in manifest.get("versions", {}).items() if known}
+    versions = _versions(manifest, tables["results"])
     with_dags = max(1, sum(len(study.dag_edges) > 0 for study in found))
     most_dags = min(max(1, MOST_DAG_FIGURES // with_dags), MOST_DAG_FIGURES_EACH)
     drawn = [place < MOST_DATASETS_WITH_CHARTS for place in range(len(found))]
@@ -107,6 +108,17 @@ def contents(
         ],
         datasets_drawn=sum(drawn),
     )
+
+
+def _versions(manifest: Mapping[str, Any], results: pa.Table) -> dict[str, str]:
+    """Of the libraries that made the results, which a later command may only have reused."""
+    stored = [json.loads(text) for text in results["libraries"].drop_null().unique().to_pylist()]
+    used = defaultdict[str, list[str]](list)
+    for libraries in stored or [manifest.get("versions", {})]:
+        for name, version in libraries.items():
+            if version and version not in used[name]:
+                used[name].append(version)
+    return {name: " or ".join(versions) for name, versions in used.items()}
 
 
 def _led_by(column: str, value: str | int, table: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,9 @@ from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
 from reports.html.answers import absentees, dataset_answer, overall_answer
-from reports.html.wording import metric_name, one_line, score, seconds
+from reports.html.wording import counted, listed, metric_name, one_line, score, seconds
+
+FEW_TEST_ROWS = 30
 
 
 def answer(study: Study, verdict: Verdict) -> Markup:
@@ -29,6 +31,9 @@ def advice(study: Study, verdict: Verdict) -> Markup:
     if verdict.nothing_learned:
         if study.waiting:
             return Markup()
+        if _has_too_few_rows(study, verdict):
+            is_holdout = (study.plan["split"] == "holdout").all()
+            return Markup("Add rows{}.").format(", or test on all with --folds" * bool(is_holdout))
         return Markup("Check the target and the columns, or add rows, before you export a model.")
     return _fastest(study, verdict)
 
@@ -44,7 +49,7 @@ def headline(judged: Sequence[tuple[Study, Verdict]], standings: Sequence[Standi
         return Markup("On {}, {}").format(started[0][0].name, answer(*started[0]))
     yet = " yet" if any(study.waiting for study in studies) else ""
     if started and all(verdict.nothing_learned for _, verdict in started):
-        return Markup("Nothing was learned{} on any data set.").format(yet and " so far")
+        return Markup("{}{} on any data set.").format(_opening(started), yet and " so far")
     if started:
         cause = "that needs data sets of one kind and metric on which the same methods finished"
         return Markup("There is no overall answer{}: {}.").format(yet, cause)
@@ -57,11 +62,11 @@ def headline(judged: Sequence[tuple[Study, Verdict]], standings: Sequence[Standi
 
 
 def standing_answer(standing: Standing, judged: Sequence[tuple[Study, Verdict]]) -> Markup:
-    verdicts = [verdict for study, verdict in judged if study.name in standing.scores.index]
-    if not all(verdict.nothing_learned for verdict in verdicts):
+    ranked = [own for own in judged if own[0].name in standing.scores.index]
+    if not all(verdict.nothing_learned for _, verdict in ranked):
         return overall_answer(standing)
-    return Markup("Nothing was learned{} on any of {} {} data sets.").format(
-        " so far" if standing.is_waiting else "", len(verdicts), standing.kind
+    return Markup("{}{} on any of {} {} data sets.").format(
+        _opening(ranked), " so far" if standing.is_waiting else "", len(ranked), standing.kind
     )
 
 
@@ -73,7 +78,10 @@ def plain(sentence: Markup) -> str:
 def _nothing_learned(study: Study, verdict: Verdict) -> Markup:
     scores, title = study.scored.set_index("method")["score"], metric_name(study.metric)
     opening = "Nothing was learned" + (" so far" if study.waiting else "")
-    if verdict.ranks_rows:
+    if _has_too_few_rows(study, verdict):
+        rows = counted(_test_rows(study), "test row")
+        opening = f"With only {rows}, nothing is proven"
+    elif verdict.ranks_rows:
         opening += f" that shows in {title}"
     best = Markup("The best score, {} by {}").format(
         score(scores[verdict.contender]), verdict.contender
@@ -91,6 +99,24 @@ def _nothing_learned(study: Study, verdict: Verdict) -> Markup:
     )
 
 
+def _has_too_few_rows(study: Study, verdict: Verdict) -> bool:
+    """Whether a method is ahead of the baseline on so few rows that no score might pass."""
+    comparison = study.comparison
+    is_ahead = any(own.rival == verdict.baseline and own.lead > 0 for own in comparison.duels)
+    is_whole = not (study.waiting or study.failed)
+    return is_ahead and is_whole and 0 < _test_rows(study) < FEW_TEST_ROWS
+
+
+def _test_rows(study: Study) -> int:
+    leaders_fits = next(iter(study.comparison.fits.values())).values()
+    return len({row for fit in leaders_fits for row in fit.rows.tolist()})
+
+
+def _opening(judged: Sequence[tuple[Study, Verdict]]) -> str:
+    is_open = any(_has_too_few_rows(*own) for own in judged)
+    return "Nothing is proven" if is_open else "Nothing was learned"
+
+
 def _fastest(study: Study, verdict: Verdict) -> Markup:
     comparison, fastest = study.comparison, verdict.fastest
     tested = [duel for duel in comparison.duels if duel.verdict != "not tested"]
@@ -102,14 +128,16 @@ def _fastest(study: Study, verdict: Verdict) -> Markup:
             "Every other method is significantly worse, so <b>{}</b> is also the fastest good "
             "choice ({} s to fit)."
         ).format(fastest, seconds(times[fastest]))
-    words = Markup(
-        "<b>{}</b> is {}the fastest method that is not significantly worse than the best"
-    )
+    said = Markup("<b>{}</b> is {}the fastest method that is not significantly worse than the best")
+    said = said.format(fastest, "also " * (fastest == comparison.leader))
+    if verdict.too_weak:
+        aside = Markup("Apart from {}, too weak on the test rows, ")
+        said = aside.format(listed(verdict.too_weak, most=4)) + said
     if fastest == comparison.leader:
-        return words.format(fastest, "also ") + f" ({seconds(times[fastest])} s to fit)."
+        return said + f" ({seconds(times[fastest])} s to fit)."
     [lead] = (duel.lead for duel in tested if duel.rival == fastest)
     gap = f"{score(lead)} behind" if lead else "level"
-    return words.format(fastest, "") + (
+    return said + (
         f": it is {gap}, and takes {seconds(times[fastest])} s to fit, against "
         f"{seconds(times[comparison.leader])} s."
     )

@@ -31,7 +31,8 @@ def score(value: Any) -> str:
     decimals = 3
     if 1e-9 < abs(value) < 0.001:
         decimals = min(6, -math.floor(math.log10(abs(value))))
-    return f"{round(value, decimals) + 0.0:.{decimals}f}".replace("-", "−")
+    # NumPy rounds its own numbers another way, and one score would be written in two.
+    return f"{round(float(value), decimals) + 0.0:.{decimals}f}".replace("-", "−")
 
 
 def signed(value: Any) -> str:

@@ -62,6 +62,7 @@ class Run:
         result from before they were kept.
         """
         told = ("gives", "rule", "note", "decision", "ensemble", "params", "fit_seconds")
+        told += ("libraries",)
         given = {name: extra.pop(name) for name in told if name in extra}
         uses = [{"key": f"dag{len(self.records)}-{k}", "rows": "train"} for k in range(len(dags))]
         key, rows = self.plan(dataset, method, *place, trials=len(trials), dags=uses, **extra)

@@ -1,5 +1,6 @@
 """The table, the figures and the paragraph for a paper."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -143,6 +144,24 @@ def test_stale_figures_go_and_the_users_files_stay(run):
         again.dataset(name, "ny")
         again.fit(name, "a", 0.9)
         report(again)
-        (run.place / "figures/1-mine.pdf").write_text("mine")
-    names = {path.name for path in (run.place / "figures").iterdir()}
-    assert names == {"1-mine.pdf", "1-new-confusion.pdf", "1-new-confusion.svg"}
+        (run.place / "figures/2024-final-roc.pdf").write_text("mine")
+    names = {path.name for path in run.place.glob("figures/[!.]*")}
+    assert names == {"2024-final-roc.pdf", "1-new-confusion.pdf", "1-new-confusion.svg"}
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_the_versions_are_those_that_made_the_results(run):
+    run.dataset("d")
+    for method, torch in {"a": "2.1", "b": "2.2", "c": "2.2"}.items():
+        libraries = json.dumps({"torch": torch, "numpy": "2.0", "catboost": None})
+        run.fit("d", method, 0.9, libraries=libraries)
+    text = report(run).text
+    assert "We used torch 2.1 or 2.2 and numpy 2.0." in text
+    assert "Run with torch 2.1 or 2.2, numpy 2.0." in text
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_run_with_no_limit_says_so(run):
+    run.dataset("d")
+    run.fit("d", "a", 0.9)
+    assert "There was no time budget." in report(run, resources={}).text

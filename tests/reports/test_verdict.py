@@ -14,6 +14,7 @@ from reports.analysis.fits import Target
 from reports.analysis.metrics import METRICS
 from reports.analysis.outputs import Outputs, Truth
 from reports.analysis.verdict import beats_chance
+from reports.html.wording import score
 from tests.commands import ROOT, in_process
 from tests.reports.pages import folds, report, table
 from tests.reports.runs import Held
@@ -96,6 +97,22 @@ class TestNothingLearned:
         assert report(run).answer.startswith("a leads")
         assert table(run, "comparisons")["verdict"].item() == "not told apart"
 
+    def test_a_high_score_on_a_handful_of_rows_is_unproven(self, run):
+        def add(name):
+            run.dataset(name, rows=12)
+            run.fit(name, "a", 1.0, "holdout")
+            run.fit(name, "majority", 0.67, "holdout")
+
+        add("d")
+        page = report(run)
+        assert page.answer.startswith("With only 6 test rows, nothing is proven: no method is show")
+        assert ("--folds" in page.text, "chainforest export" in page.text) == (True, False)
+        add("e")
+        assert report(run).answer == "Nothing is proven on any of 2 multi-class data sets."
+        run.plan("d", "a", "holdout", 1)
+        report(run)
+        assert "d: Nothing was learned so far" in verdict(run)
+
     def test_a_good_ranking_that_gains_no_accuracy_is_pointed_out(self, run):
         run.dataset("d", "ny", positive="y")
         run.fit("d", "a", 0.8, gives="probabilities")
@@ -165,6 +182,34 @@ class TestFastest:
 
     def test_a_clear_winner_has_no_alternative(self, run):
         assert "significantly worse, so a is also the" in self.fit(run, a=(0.9, 9), b=(0.5, 1))
+
+    def test_one_that_is_nearer_to_majority_is_passed_over(self, run):
+        run.dataset("d", rows=80)
+        for seconds, (method, skill) in enumerate({"majority": 0.5, "b": 0.65, "a": 0.85}.items()):
+            run.fit("d", method, skill, fit_seconds=1 + seconds)
+        assert "Apart from b, too weak on the test rows, a is also the" in report(run).text
+
+    def test_a_small_gap_over_many_folds_is_left_to_their_test(self, run):
+        run.dataset("d", rows=4000)
+        for k in range(10):
+            place = f"fold-{k}", 0, np.arange(k, 4000, 10)
+            run.fit("d", "a", 0.99, *place, fit_seconds=9)
+            run.fit("d", "b", 0.99 - 0.045 * (k < 3), *place, fit_seconds=1)
+        assert "b is the fastest method that" in report(run).text
+
+    @pytest.mark.parametrize("weak", [[0.5, 0.25], [0.8, 0.55]], ids=["guessing", "far behind"])
+    def test_two_folds_do_not_make_a_weak_method_a_good_choice(self, run, weak):
+        run.dataset("d")
+        methods = {"a": [0.975, 0.95], "b": [0.95, 0.95], "{c}": weak, "majority": [0.35] * 2}
+        for seconds, (method, skills) in zip([9, 5, 1, 0.1], methods.items(), strict=True):
+            for k, skill in enumerate(skills):
+                rows = np.arange(k, 400, 2)
+                run.fit("d", method, skill, f"fold-{k}", 0, rows, fit_seconds=seconds)
+        text = report(run).text
+        verdicts = table(run, "comparisons").set_index("rival")["verdict"]
+        assert verdicts["{c}"] == "not told apart"
+        assert "Apart from {c}, too weak on the test rows, b is the fastest method that" in text
+        assert "too few for that test" in (run.place / "tables/summary.tex").read_text()
 
 
 class TestExport:
@@ -261,3 +306,7 @@ class TestExport:
         found = table(run, "members")[["kept", "weight", "gain", "score_alone"]].fillna(0)
         expected = [[2, 0.7, 0.1, 0.8], [1, 0.2, 0.02, 0], [0, 0, 0, 0]]
         assert found.to_numpy() == pytest.approx(np.array(expected))
+
+
+def test_a_score_is_written_one_way_whatever_its_type():
+    assert score(np.float64(0.9625)) == score(0.9625) == f"{0.9625:.3f}"

@@ -1,5 +1,6 @@
 """The run's `figures/` folder."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -8,8 +9,8 @@ from reports.html.figures.canvas import Picture
 from reports.store.location import Location
 
 FOLDER = "figures"
-_KINDS = "speed|confusion|roc|precision-recall|calibration|layers|tuning|dag-[0-9]+"
-_OURS = re.compile(rf"([0-9]+-[a-z0-9-]*({_KINDS})|ranks-[0-9]+)\.(pdf|svg)")
+# Names alone cannot tell an earlier report's files from the user's, or from copies of ours.
+WRITTEN = f"{FOLDER}/.written"
 
 
 def file_stem(number: int, dataset: str, kind: str) -> str:
@@ -25,8 +26,11 @@ def write_figures(location: Location, pictures: Mapping[str, Picture]) -> None:
         for stem, picture in pictures.items()
         for suffix, content in picture.files.items()
     }
+    earlier = location.read(WRITTEN).split() if location.exists(WRITTEN) else []
+    for name in location.names(FOLDER):
+        if name not in files and os.fsencode(name) in earlier:
+            location.delete(f"{FOLDER}/{name}")
+    if files or earlier:
+        location.write(WRITTEN, "".join(f"{name}\n" for name in files))
     for name, content in files.items():
         location.write(f"{FOLDER}/{name}", content)
-    for name in location.names(FOLDER):
-        if name not in files and _OURS.fullmatch(name):
-            location.delete(f"{FOLDER}/{name}")

@@ -34,7 +34,7 @@ def protocol(
         *([f"The seed was {experiment['seed']}."] if "seed" in experiment else []),
         *_given_settings(experiment, methods),
         *_fitting(experiment, studies),
-        *_limits(experiment.get("resources", {}), studies),
+        *_limits(experiment, studies),
         *_tests(studies, standings),
     ]
     if versions:
@@ -110,13 +110,14 @@ def _fitting(experiment: Mapping[str, Any], studies: Sequence[Study]) -> Iterato
         yield "Ensembles learned from their members' out-of-fold predictions on the training rows."
 
 
-def _limits(resources: Mapping[str, Any], studies: Sequence[Study]) -> Iterator[str]:
+def _limits(experiment: Mapping[str, Any], studies: Sequence[Study]) -> Iterator[str]:
+    resources = experiment.get("resources", {})
     budget, limit = resources.get("budget"), resources.get("time_limit")
     if budget:
         yield f"The run had a budget of {budget:g} seconds, and left out what did not fit in it."
     if limit:
         yield f"Each fit was allowed {limit:g} seconds."
-    if resources and not budget and not limit:
+    if "resources" in experiment and not budget and not limit:
         yield "There was no time budget."
     if missing := sum(study.failed + study.waiting for study in studies):
         yield f"{counted(missing, 'fit')} failed or did not finish."

@@ -131,8 +131,15 @@ def _caption(family: list[Study], standing: Standing | None) -> str:
         rf"{_title(family)}{lower}: mean $\pm$ {spread}. The best is in bold. {TIED}~Not "
         r"significantly worse than the best (5\%, Holm's adjustment)."
     )
+    if any(map(_hides_a_gap, family)):
+        caption += " The splits are too few for that test to find even some wide gaps."
     if any((study.scored["finished"] < study.scored["planned"]).any() for study in family):
         caption += f" {PARTIAL}~On only some of the splits."
     if standing and len(standing.scores) < len(family):
         caption += f" Mean ranks are over {len(standing.scores)} of the {len(family)} data sets."
     return caption
+
+
+def _hides_a_gap(study: Study) -> bool:
+    tied = [duel for duel in study.comparison.duels if duel.verdict == "not told apart"]
+    return bool(tied) and study.comparison.is_behind_on_rows(max(tied, key=lambda own: own.lead))
