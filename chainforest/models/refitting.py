@@ -24,9 +24,10 @@ from chainforest.models.skops_io import skops_io
 from chainforest.models.trained_rows import row_digests
 from chainforest.running.combining import stored_combination
 from chainforest.running.contenders import Contender, make_contender
-from chainforest.running.goals import has_two_classes, rarer_class
+from chainforest.running.goals import has_two_classes
 from reports.analysis.decisions import Decision
 from reports.analysis.exported import choose_result
+from reports.analysis.outputs import rarer_class
 from reports.store.folder import RunFolder
 
 

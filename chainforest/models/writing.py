@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -48,14 +49,20 @@ def write_table(table: pd.DataFrame, out: str | None) -> None:
             sys.stdout.reconfigure(encoding="utf-8")  # as in a file that --out names
         _as_text(table).to_csv(sys.stdout, index=False)
         return
+    suffix = Path(out).suffix.lower()
+    with writing_to(out) as stream:
+        if suffix == ".parquet":
+            table.to_parquet(stream, index=False)
+        else:
+            _as_text(table).to_csv(stream, index=False, sep="\t" if suffix == ".tsv" else ",")
+
+
+@contextmanager
+def writing_to(out: str) -> Iterator[Any]:
     path = Path(out)
     try:
         with Location(path.parent).writing(path.name) as stream:
-            if path.suffix.lower() == ".parquet":
-                table.to_parquet(stream, index=False)
-            else:
-                delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
-                _as_text(table).to_csv(stream, index=False, sep=delimiter)
+            yield stream
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}.") from None
 

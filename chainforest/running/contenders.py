@@ -185,10 +185,10 @@ def _own_code(
             code.append(contents.of(type(estimator)))
     else:
         modules = []
-        parts = [type(own) for own in estimator.get_params().values() if hasattr(own, "get_params")]
-        classes = [*bases, *(base for part in parts for base in part.__mro__)]
-        revisions = [row.revision for own in classes for row in rows_of_class(own)]
-        code += [to_json(estimator, contents), contents.of([bases[0], *parts]), revisions]
+        inner = (own for own in estimator.get_params().values() if hasattr(own, "get_params"))
+        parts = [estimator, *inner]
+        revisions = [row.revision for own in parts for row in _rows_behind(own)]
+        code += [to_json(estimator, contents), contents.of(list(map(type, parts))), revisions]
     if contents.is_opaque:
         code.append(uuid.uuid4().hex)  # so that no other run has its key
     return code, shippable(uninstalled_modules([*modules, *contents.modules]))

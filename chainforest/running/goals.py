@@ -13,7 +13,7 @@ from chainforest.experiment import Experiment
 from chainforest.sources import Source
 from reports.analysis.decisions import RULES, Rule
 from reports.analysis.metrics import METRICS, Metric, metric_advice, metrics_for
-from reports.analysis.outputs import Truth
+from reports.analysis.outputs import Truth, rarer_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +68,6 @@ def refuse_unused_positive(experiment: Experiment, sources: Sequence[Source]) ->
 
 def has_two_classes(data: Dataset) -> bool:
     return data.kind == "multi-class" and len(data.labels) == 2
-
-
-def rarer_class(y: np.ndarray) -> int:
-    """Of two. It is the positive one unless another is named."""
-    return int(np.mean(y) <= 0.5)
 
 
 def _no_positive_class(datasets: Sequence[Dataset]) -> InputError:

@@ -69,6 +69,11 @@ class Comparison:
         """Whether the leader is shown to be better than every other method."""
         return bool(self.duels) and all(duel.verdict == "leader better" for duel in self.duels)
 
+    @property
+    def not_told_apart(self) -> dict[str, Duel]:
+        """By rival, the duels that were tested and show no difference."""
+        return {duel.rival: duel for duel in self.duels if duel.verdict == "not told apart"}
+
     def has_leaders_splits(self, method: str) -> bool:
         """Whether its mean is over the same splits as the leader's, so that the two compare."""
         return self.fits[method].keys() == next(iter(self.fits.values())).keys()

@@ -44,3 +44,8 @@ class Outputs:
         if self.probabilities is not None:
             return "probabilities"
         return "decisions" if self.scores is None else "scores"
+
+
+def rarer_class(y: np.ndarray) -> int:
+    """Of two. It is the positive one unless another is named."""
+    return int(np.mean(y) <= 0.5)

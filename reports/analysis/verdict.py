@@ -22,8 +22,7 @@ class Verdict:
     With `nothing_learned`, `only_chance` says that no method beats its own shuffled predictions,
     whatever the baseline scores, and `ranks_rows` may name one whose ROC AUC does. Otherwise
     `fastest` is the quickest to fit of the leader and those that it is not shown to beat, apart
-    from those that are `too_weak` on the test rows. `to_export` is the leader, unless that is a
-    baseline which only finished more splits.
+    from those that are `too_weak` on the test rows.
     """
 
     baseline: str | None
@@ -33,7 +32,11 @@ class Verdict:
     ranks_rows: str | None = None
     fastest: str | None = None
     too_weak: tuple[str, ...] = ()
-    to_export: str | None = None
+
+    @property
+    def to_export(self) -> str | None:
+        """The leader, unless that is a baseline which only finished more splits."""
+        return None if self.nothing_learned else self.contender
 
 
 def verdict(study: Study, baselines: Container[str]) -> Verdict:
@@ -50,7 +53,7 @@ def verdict(study: Study, baselines: Container[str]) -> Verdict:
             if beats_chance(one_repeat(fits[method]), target, study.metric, level):
                 best = rivals[0] if study.comparison.leader == rivals[0] else method
                 fastest, too_weak = _fastest(study, baselines)
-                return Verdict(baseline, best, fastest=fastest, too_weak=too_weak, to_export=best)
+                return Verdict(baseline, best, fastest=fastest, too_weak=too_weak)
             only_chance = True
     return Verdict(baseline, rivals[0], True, only_chance, _ranks_rows(study, rivals, level))
 
@@ -98,7 +101,7 @@ def _ranks_rows(study: Study, rivals: list[str], level: float) -> str | None:
 def _fastest(study: Study, baselines: Container[str]) -> tuple[str | None, tuple[str, ...]]:
     """The method, and the faster ones that were passed over."""
     comparison, too_weak = study.comparison, list[str]()
-    close = {duel.rival: duel for duel in comparison.duels if duel.verdict == "not told apart"}
+    close = comparison.not_told_apart
     alike = [
         method
         for method in [comparison.leader, *close]

@@ -31,7 +31,7 @@ from chainforest.models.explaining.rows import Rows
 from chainforest.models.explaining.shuffling import Shuffler
 from chainforest.models.serving import Predictor
 from chainforest.models.trained_rows import row_digests
-from reports.analysis.outputs import Truth
+from reports.analysis.outputs import Truth, rarer_class
 
 if TYPE_CHECKING:
     from chainforest.models.model import Model
@@ -78,7 +78,7 @@ def importances(
         shuffler = trial.shuffler(size, measure.response)
     else:
         if positive is None and model.kind == "multi-class" and len(model.labels) == 2:
-            positive = int(rows.y.mean() <= 0.5)  # the rarer, as in a run
+            positive = rarer_class(rows.y)
         truth = Truth(rows.y[trial.sample[:size]], len(model.labels), positive)
         scoring = Scoring(model, metric, truth)
         shuffler = trial.shuffler(size, scoring.response)

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from chainforest.errors import InputError
+from chainforest.models.writing import writing_to
 from chainforest.printing import print_table
 from reports.analysis.metrics import METRICS
 from reports.html.figures.names import fitted
 from reports.html.figures.styling import ACCENT, FAINT, INK, MUTED, styled
-from reports.store.location import Location
 
 SHOWN = 25
 PICTURES = (".svg", ".png", ".pdf")
@@ -53,7 +52,7 @@ def print_importances(table: pd.DataFrame) -> None:
 
 
 def write_picture(table: pd.DataFrame, out: str) -> None:
-    shown, path = table.dropna()[:SHOWN], Path(out)
+    shown = table.dropna()[:SHOWN]
     with styled("importance", _STYLE):
         from matplotlib.figure import Figure
 
@@ -69,8 +68,5 @@ def write_picture(table: pd.DataFrame, out: str) -> None:
         first = f": the first {len(shown)} of {len(table):,}" if len(shown) < len(table) else ""
         figure.suptitle(f"Importance of each column{first}", weight="bold")
         figure.supxlabel("\n".join(summary(table)), size=9, color=MUTED)
-        try:
-            with Location(path.parent).writing(path.name) as stream:
-                figure.savefig(stream, format=path.suffix.lower()[1:])
-        except OSError as error:
-            raise InputError(f"{out} cannot be written: {error.strerror}.") from None
+        with writing_to(out) as stream:
+            figure.savefig(stream, format=Path(out).suffix.lower()[1:])

@@ -57,7 +57,7 @@ def _tables(family: list[Study], standing: Standing | None) -> Iterator[str]:
 
 def _cells(study: Study) -> dict[str, str]:
     comparison, best = study.comparison, study.scored["score"].iloc[0]
-    tied = {duel.rival for duel in comparison.duels if duel.verdict == "not told apart"}
+    tied = comparison.not_told_apart
     cells = {}
     for row in study.scored.itertuples():
         mean, spread = score(row.score).replace("−", "$-$"), comparison.spread(row.method)
@@ -141,5 +141,5 @@ def _caption(family: list[Study], standing: Standing | None) -> str:
 
 
 def _hides_a_gap(study: Study) -> bool:
-    tied = [duel for duel in study.comparison.duels if duel.verdict == "not told apart"]
+    tied = study.comparison.not_told_apart.values()
     return bool(tied) and study.comparison.is_behind_on_rows(max(tied, key=lambda own: own.lead))
