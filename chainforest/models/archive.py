@@ -32,7 +32,7 @@ from reports.analysis.decisions import Decision
 from reports.store.location import Location
 
 FORMAT = "chainforest model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION, ESTIMATOR = "model.json", "estimator.skops"
 
 

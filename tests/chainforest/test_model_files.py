@@ -21,6 +21,7 @@ from tests.generators import classed_rows, labelled_rows
 from tests.model_fixtures import FIXTURES, fitted_model
 
 OLD, NEW = (FIXTURES / f"models-{n}/multi-class-forest.model" for n in (1, 2))
+NEWER = archive.FORMAT_VERSION + 1
 REMOVED = object()
 
 
@@ -87,7 +88,7 @@ def test_a_damaged_or_newer_model_is_a_clear_error(tmp_path, changed):
         (b"", "damaged"),
         (content[:middle], "damaged"),
         (content[:middle] + bytes(9) + content[middle + 9 :], "damaged"),
-        (changed(NEW, "format_version", 3).read_bytes(), "format 3.*Upgrade"),
+        (changed(NEW, "format_version", NEWER).read_bytes(), f"format {NEWER}.*Upgrade"),
         (changed(NEW, members={"model.json": "{,"}).read_bytes(), "model.json: it is not JSON"),
     ]:
         (tmp_path / "model").write_bytes(damaged)
@@ -97,7 +98,7 @@ def test_a_damaged_or_newer_model_is_a_clear_error(tmp_path, changed):
 
 def test_a_model_that_is_not_replaced_is_described(tmp_path, changed):
     with pytest.raises(InputError, match="newer chainforest"):
-        refuse_other_file(changed(NEW, "format_version", 3))
+        refuse_other_file(changed(NEW, "format_version", NEWER))
     (tmp_path / "cut").write_bytes(NEW.read_bytes()[:500])
     with pytest.raises(InputError, match="damaged or cut short"):
         refuse_other_file(tmp_path / "cut")
