@@ -18,6 +18,8 @@ from reports.store.schemas import GATHERED
 # Reads the matrices of one task, given its data set, method, split and repeat.
 ReadRankings = Callable[[str, str, str, int], Rankings]
 
+_LISTS = ("warnings", "dropped_rows", "doubts", "kept_together", "id_columns")
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -35,6 +37,10 @@ class Study:
     fingerprint: str | None
     dropped_rows: list[int]
     first_test_row: int | None
+    doubts: list[str]
+    kept_together: list[str]
+    time: str | None
+    id_columns: list[str]
     board: pd.DataFrame
     comparison: Comparison
     plan: pd.DataFrame
@@ -101,7 +107,7 @@ def studies(tables: Mapping[str, pa.Table], rankings: ReadRankings) -> list[Stud
         name = facts.pop("dataset")
         facts["metric"] = metric = METRICS[facts["metric"]]
         labels, positive = facts["labels"], facts["positive"]
-        facts |= {name: facts[name] or [] for name in ("warnings", "dropped_rows")}
+        facts |= {name: facts[name] or [] for name in _LISTS}
         own = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
         board = boards[boards["dataset"] == name].reset_index(drop=True)
         comparison = Comparison(

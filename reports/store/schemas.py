@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _TEXTS = pa.list_(_TEXT)
@@ -82,6 +82,10 @@ PLANNED = {
             ("positive", _TEXT),
             ("dropped_rows", pa.list_(_COUNT)),
             ("first_test_row", _COUNT),
+            ("doubts", _TEXTS),
+            ("kept_together", _TEXTS),
+            ("time", _TEXT),
+            ("id_columns", _TEXTS),
         ]
     ),
     "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),

@@ -79,7 +79,7 @@ def test_running_again_fits_nothing_and_keeps_keys_scores_and_libraries(out, cap
     assert results["balanced_accuracy"].notna().all()
     assert results[["log_loss", "roc_auc", "outputs"]].isna().all(axis=None)
     assert table(out, "predictions")["probabilities"].isna().all()
-    assert json.loads((out / "manifest.json").read_text())["format_version"] == 2
+    assert json.loads((out / "manifest.json").read_text())["format_version"] == 3
 
 
 def test_a_metric_of_decisions_needs_no_refit_without_its_rule(out, capsys):

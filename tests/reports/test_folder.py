@@ -45,7 +45,7 @@ def test_a_write_that_fails_leaves_the_old_file(folder):
     before = sorted(folder.location.local.iterdir())
     with pytest.raises(OSError, match="full"):
         fail()
-    assert folder.manifest()["format_version"] == 2
+    assert folder.manifest()["format_version"] == 3
     assert sorted(folder.location.local.iterdir()) == before
 
 
