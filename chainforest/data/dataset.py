@@ -95,7 +95,8 @@ class Dataset:
     `X` is a float32 array or CSR matrix in which NaN is a missing value. `y` is (rows, labels) of
     uint8, or (rows,) of int64 positions in `labels`. `groups` holds one code per row. When there
     is a test file, its rows follow the first `train_rows`. `dropped_rows` and `first_test_row`
-    count the source's own rows, with a test file's after them.
+    count the source's own rows, with a test file's after them. `times` holds each row's rank in
+    time, equal for equal times. `doubts` are sentences on why its scores may be too good.
     """
 
     name: str
@@ -111,6 +112,8 @@ class Dataset:
     conventions: Conventions = field(default_factory=Conventions)
     dropped_rows: tuple[int, ...] = ()
     first_test_row: int | None = None
+    times: np.ndarray | None = None
+    doubts: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         rows, width = self.X.shape
@@ -129,11 +132,15 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """SHA-256 of the content. The name, the warnings and the conventions are not part of it."""
+        """SHA-256 of the content. The name, warnings, doubts and conventions are not part of it."""
         digest = hashlib.sha256(self.described())
         X = self.X
         arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
-        for array in [*arrays, self.y, *([] if self.groups is None else [self.groups])]:
+        arrays += [self.y, *([] if self.groups is None else [self.groups])]
+        if self.times is not None:
+            digest.update(b"times")  # or they would pass for groups with the same codes
+            arrays.append(self.times)
+        for array in arrays:
             digest.update(f"{array.dtype.str}{array.shape}".encode())
             digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         return digest.hexdigest()

@@ -26,6 +26,8 @@ def store_dataset(folder: RunFolder, data: Dataset) -> None:
         arrays["X"] = data.X
     if data.groups is not None:
         arrays["groups"] = data.groups
+    if data.times is not None:
+        arrays["times"] = data.times
     for column, feature in enumerate(data.features):
         if isinstance(feature, EmbeddedFeature):
             arrays[f"vectors.{column}"] = feature.vectors
@@ -50,7 +52,7 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
     X = arrays.get("X")
     if X is None:
         X = sparse.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=shape)
-    groups = arrays.get("groups")
+    groups, times = arrays.get("groups"), arrays.get("times")
     target, conventions, source = _stored_notes(folder, name)
     known = list(features_from(features))
     for column, plain in enumerate(features):
@@ -58,7 +60,7 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
             embedder = Embedder(source, plain[-1], vectors.shape[1])
             known[column] = EmbeddedFeature.of(known[column], embedder, vectors)
     described = (tuple(known), tuple(labels), target, groups, train_rows)
-    return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions)
+    return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions, times=times)
 
 
 def _store_notes(folder: RunFolder, data: Dataset) -> None:
