@@ -49,6 +49,7 @@ class ReadOptions:
     dates: list[str] | None = _flag("Columns that hold dates, times or durations.")
     numeric: list[str] | None = _flag("Columns that hold quantities.")
     date_order: str | None = _flag("'day-first', 'month-first' or 'year-first', as in 01/02/03.")
+    embedding_prompt: str | None = _flag("What --embeddings puts before each text, or '' for none.")
 
     def __post_init__(self) -> None:
         for name in ("delimiter", "decimal", "tag_separator"):
@@ -70,6 +71,12 @@ class ReadOptions:
                 "--embeddings takes a model's folder or its name, such as "
                 f"sentence-transformers/all-MiniLM-L6-v2, not {self.embeddings!r}."
             )
+        if not isinstance(self.embedding_prompt, str | None):
+            raise InputError(
+                f"--embedding-prompt takes a text such as 'query: ', not {self.embedding_prompt!r}."
+            )
+        if self.embedding_prompt is not None and self.embeddings is None:
+            raise InputError("--embedding-prompt is for the model of --embeddings. Give that too.")
         if self.sheet is not None:
             object.__setattr__(self, "sheet", str(self.sheet))
         delimiter = self.delimiter
