@@ -1,5 +1,6 @@
 """What every reader returns: named columns that have no role yet."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -45,6 +46,8 @@ class Table:
     textual: frozenset[int] = frozenset()
     # Columns that the source calls dates, with their order ('dmy', 'mdy', 'ymd') if it gives one.
     date_orders: dict[int, str | None] = field(default_factory=dict)
+    # The time zone of a column of timestamps, as Arrow names it. Its cells are on that clock.
+    zones: dict[int, str] = field(default_factory=dict)
     # The columns that a nested column was spread over, for which its name still stands.
     parts: dict[str, list[int]] = field(default_factory=dict)
     line_of: Callable[[int], int] | None = None
@@ -89,7 +92,21 @@ class Table:
 
     def position(self, name: str) -> int | None:
         """The column of this name; failing that, the only one that differs in case or spaces."""
-        return self._exact[name] if name in self._exact else self._loose.get(loosely(name))
+        columns = self._named(name)
+        self.require_distinct_names(columns)
+        return columns[0] if columns else None
+
+    def require_distinct_names(self, used: Iterable[int]) -> None:
+        """Only columns that are not used may share a name."""
+        if not self._repeated:
+            return
+        for name in (self.names[column] for column in used):
+            if name in self._repeated:
+                first, second, *_ = (column + 1 for column in self._exact[name])
+                raise InputError(
+                    f"{self.source} has two columns named {quoted(name)}: columns {first} and "
+                    f"{second}. Rename one, or leave both out of training with --drop."
+                )
 
     def find(self, names: Sequence[str], asked_by: str) -> list[int]:
         if self.is_anonymous and names:
@@ -98,6 +115,13 @@ class Table:
                 "Pass a data frame, or store feature_names in a .npz file."
             )
         positions = [self.position(name) for name in names]
+        if len(set(positions)) < len(set(names)):
+            # Where both 't' and 'T' are asked for, neither stands in for the other.
+            uses = Counter(dict(zip(names, positions, strict=True)).values())
+            positions = [
+                found if name in self._exact or uses[found] == 1 else None
+                for name, found in zip(names, positions, strict=True)
+            ]
         absent = [name for name, found in zip(names, positions, strict=True) if found is None]
         if absent:
             taken = set(positions)
@@ -110,15 +134,18 @@ class Table:
 
     def select(self, wanted: str | Iterable[str] | None, flag: str) -> list[int]:
         """The columns that a flag's names and glob patterns stand for, in the order given."""
-        if isinstance(wanted, str) and self.position(wanted) is not None:
+        if isinstance(wanted, str) and self._named(wanted):
             wanted = [wanted]
         chosen = []
         for name in filter(None, as_list(wanted)):
-            matches = self.parts.get(name, [])
-            if not matches and self.position(name) is None and any(sign in name for sign in "*?["):
+            matches = self.parts.get(name) or self._named(name)
+            if not matches and any(sign in name for sign in "*?["):
                 matches = self._matching(name, str) or self._matching(name, loosely)
             chosen += matches or self.find([name], flag)
         return list(dict.fromkeys(chosen))
+
+    def _named(self, name: str) -> list[int]:
+        return self._exact.get(name) or self._loose.get(name_key(name), [])
 
     def _matching(self, pattern: str, key: Callable[[str], str]) -> list[int]:
         pattern = key(pattern)
@@ -129,13 +156,27 @@ class Table:
         return self.matrix.tocsc().astype(np.float64)
 
     @cached_property
-    def _exact(self) -> dict[str, int]:
-        return {name: index for index, name in enumerate(self.names) if name}
+    def _exact(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            if name:
+                columns.setdefault(name, []).append(index)
+        return columns
 
     @cached_property
-    def _loose(self) -> dict[str, int]:
-        uses = Counter(map(loosely, self._exact))
-        return {key: i for name, i in self._exact.items() if uses[key := loosely(name)] == 1}
+    def _repeated(self) -> set[str]:
+        return {name for name, columns in self._exact.items() if len(columns) > 1}
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        uses = Counter(map(name_key, self._exact))
+        return {key: c for name, c in self._exact.items() if uses[key := name_key(name)] == 1}
+
+
+def name_key(name: str) -> str:
+    """The key under which two names are equal. pandas calls our 'column 1' 'Unnamed: 0'."""
+    unnamed = re.fullmatch(r"Unnamed: ([0-9]{1,9})", name)
+    return f"column {int(unnamed[1]) + 1}" if unnamed else loosely(name)
 
 
 class Request(NamedTuple):
@@ -147,6 +188,8 @@ class Request(NamedTuple):
     text_columns: Callable[[Table], Iterable[int]] | None = None
     # Predictions are matched to rows by position, so a row without values must keep its place.
     keeps_blank_rows: bool = False
+    # Columns that are asked for by name, such as the target. Their lists are never spread.
+    named: Sequence[str] = ()
 
 
 def line_error(path: Path, line: int, problem: str) -> InputError:
