@@ -117,9 +117,11 @@ def _enforced(limits: Limits) -> Iterator[None]:
         yield
         return
     start, process = time.perf_counter(), psutil.Process()
+    overrun: str | None = None
 
     def check(*_: object) -> None:
-        overrun = limits.overrun(time.perf_counter() - start)
+        nonlocal overrun
+        overrun = overrun or limits.overrun(time.perf_counter() - start)
         if limits.memory_gb and _bytes_used(process) > limits.memory_gb * 1e9:
             overrun = overrun or f"ran out of memory: passed the limit of {limits.memory_gb:g} GB"
         if overrun:
@@ -141,3 +143,5 @@ def _enforced(limits: Limits) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
         faulthandler.cancel_dump_traceback_later()
+        if overrun:  # again, as a library may swallow it, or like CatBoost raise KeyboardInterrupt
+            raise _LimitExceeded(overrun)
