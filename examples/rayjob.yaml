@@ -35,7 +35,7 @@ spec:
               resources:
                 limits: { cpu: "2", memory: 8Gi }
     workerGroupSpecs:
-      - groupName: gpu
+      - groupName: gpu # its nodes need NVIDIA's driver 580 or later
         replicas: 0
         minReplicas: 0
         maxReplicas: 4 # the run asks for as many as its plan can use
