@@ -8,6 +8,8 @@ from typing import Any
 
 import ray
 
+from chainforest.devices import choose_device, device_parameters, replace_auto
+
 DEVICE_ERROR = re.compile(r"CUDA|CUBLAS|CUDNN|cuDNN|cudaError|device-side assert|AcceleratorError")
 
 _settings: list[str] = []  # the `device` parameters of the estimator that this worker is fitting
@@ -25,16 +27,6 @@ class Hardware:
         return self.neural if self.gpu is None else self.gpu
 
 
-def torch_has_gpu() -> bool:
-    """Ray also counts Apple's GPU, and cards whose driver or model this torch does not support."""
-    import torch
-
-    try:
-        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").sum())
-    except RuntimeError:
-        return False
-
-
 def hide_gpus() -> None:
     """For the rest of the process, since CUDA reads this once. Such a worker is kept apart."""
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -42,13 +34,11 @@ def hide_gpus() -> None:
 
 def placed(estimator: Any, hardware: Hardware) -> Any:
     """Turn each `device="auto"` into the device that Ray assigned."""
-    if hardware.neural or hardware.gpu is not None:
-        automatic = [name for name, device in _devices(estimator).items() if device == "auto"]
-        if automatic:
-            # Without a share of a GPU, a worker still sees every card of its machine.
-            device = "cuda" if ray.get_gpu_ids() and torch_has_gpu() else "cpu"
-            estimator.set_params(**dict.fromkeys(automatic, device))
-    _settings[:] = _devices(estimator).values()
+    is_managed = hardware.neural or hardware.gpu is not None
+    if is_managed and "auto" in device_parameters(estimator).values():
+        # Without a share of a GPU, a worker still sees every card of its machine.
+        replace_auto(estimator, choose_device() if ray.get_gpu_ids() else "cpu")
+    _settings[:] = device_parameters(estimator).values()
     return estimator
 
 
@@ -81,11 +71,3 @@ def _cuda() -> Any:
     """`torch.cuda`, if this process has used it."""
     torch = sys.modules.get("torch")
     return torch.cuda if torch and torch.cuda.is_initialized() else None
-
-
-def _devices(estimator: Any) -> dict[str, str]:
-    return {
-        name: str(value)
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "device" and value is not None
-    }

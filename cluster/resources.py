@@ -8,8 +8,9 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from chainforest.devices import torch_has_gpu
 from cluster.demand import Demand
-from cluster.devices import Hardware, torch_has_gpu
+from cluster.devices import Hardware
 from cluster.session import PRIVATE, WAIT_SECONDS, ClusterError
 
 DEFAULT_GPU_SHARE = 0.25
@@ -149,7 +150,8 @@ class Capacity:
                 if not self._usable[name] and list(self._usable.values()).count(False) == 1:
                     _say(
                         f"Warning: Ray counts a GPU on node {name[:8]}, but torch cannot use it as "
-                        "a CUDA device. Networks there run on CPUs."
+                        "a CUDA device. Networks there run on CPUs. Check that torch supports the "
+                        "card and its driver, and that the driver is on the library path."
                     )
 
 

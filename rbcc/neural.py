@@ -11,6 +11,7 @@ import torch
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
+from chainforest.devices import choose_device
 from rbcc.base import CHUNK_ROWS, MultiLabelClassifier, chunk_of
 from rbcc.batches import Batches, auto_batch_size
 from rbcc.decoding.decoders import Decoder
@@ -160,7 +161,7 @@ class NeuralClassifier(MultiLabelClassifier):
         `callback(estimator, progress)` runs after each epoch of the final networks, with the share
         of epochs done. It may call `predict`, and stops the training by returning True.
         """
-        device = self._torch_device(training=True)
+        device = torch.device(choose_device(self.device, strict=True))
         X, Y = self._begin_fit(X, y)
         self._learn_structure(X, Y, [str(name) for name in getattr(y, "columns", ())])
         self.loss_curve_: list[float] = []
@@ -266,22 +267,10 @@ class NeuralClassifier(MultiLabelClassifier):
     def _decoder(self) -> Decoder:
         known = _PREPARED.get(self)
         if not (known and known[0] is self.weights_ and known[1] == self.device):
-            network = self._network().load(self.weights_, self._torch_device(training=False))
+            network = self._network().load(self.weights_, torch.device(choose_device(self.device)))
             decoder = self._decoder_class(network, self.seen_sets_)
             known = _PREPARED[self] = self.weights_, self.device, decoder
         return known[2]
 
     def _features(self, decoder: Decoder, X: Any) -> Features:
         return Features.of(bounded(self.scaler_.transform(X)), decoder.network.device)
-
-    def _torch_device(self, training: bool) -> torch.device:
-        if self.device == "auto":
-            return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        kind, _, number = str(self.device).partition(":")
-        if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
-            raise ValueError(f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
-        if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
-            if training:
-                raise ValueError(f"device={self.device!r}, but torch finds no such CUDA device.")
-            return torch.device("cpu")
-        return torch.device(self.device)

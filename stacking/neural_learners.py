@@ -9,6 +9,7 @@ import torch
 from sklearn.utils import gen_batches
 from torch import Tensor, nn
 
+from chainforest.devices import choose_device
 from stacking.features import VoteFeatures
 
 CHANNELS = 16
@@ -40,7 +41,8 @@ class NeuralLearner:
         return 4 * (cached + 4 * weights + 6 * BATCH_ROWS * cells)
 
     def fit(self, votes: np.ndarray, y: np.ndarray) -> None:
-        device, generator = self._device(training=True), torch.Generator().manual_seed(self.seed)
+        device = torch.device(choose_device(self.device, strict=True))
+        generator = torch.Generator().manual_seed(self.seed)
         self.shape = votes.shape[1:]
         batch_of = self._training_batches(votes, device)
         network = self._network(*self.shape).to_empty(device="cpu")
@@ -69,7 +71,7 @@ class NeuralLearner:
         self.weights = {name: w.cpu().numpy() for name, w in network.state_dict().items()}
 
     def predictor(self) -> Callable[[np.ndarray], np.ndarray]:
-        device, network = self._device(training=False), self._network(*self.shape)
+        device, network = choose_device(self.device), self._network(*self.shape)
         tensors = {name: torch.tensor(w, device=device) for name, w in self.weights.items()}
         network.load_state_dict(tensors, assign=True)
 
@@ -148,15 +150,3 @@ class NeuralLearner:
                 width = CHANNELS * math.ceil(n_trees / 4) ** 2
             head = [nn.Linear(width, DENSE_UNITS), nn.ReLU(), nn.Linear(DENSE_UNITS, n_classes)]
             return nn.Sequential(*front, *head)
-
-    def _device(self, training: bool) -> torch.device:
-        if self.device == "auto":
-            return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        kind, _, number = self.device.partition(":")
-        if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
-            raise ValueError(f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
-        if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
-            if training:
-                raise ValueError(f"device={self.device!r}, but torch finds no such CUDA device.")
-            return torch.device("cpu")
-        return torch.device(self.device)

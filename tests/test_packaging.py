@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 from chainforest.shadowing import PACKAGES
@@ -27,3 +28,15 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
 def test_the_image_gets_every_package():
     let_in = {line.removeprefix("!") for line in (ROOT / ".dockerignore").read_text().splitlines()}
     assert {"chainforest", *PACKAGES} <= let_in
+
+
+def test_the_image_finds_the_driver_that_gke_mounts():
+    lines = (ROOT / "Dockerfile").read_text().splitlines()
+    (paths,) = (line.partition("=")[2] for line in lines if line.startswith("ENV LD_LIBRARY_PATH="))
+    assert "/usr/local/nvidia/lib64" in paths.split(":")
+
+
+def test_every_extra_is_installed_for_the_tests():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    assert f"chainforest[{','.join(sorted(extras.keys() - {'dev'}))}]" in extras["dev"]

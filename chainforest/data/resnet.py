@@ -19,6 +19,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch.nn import functional
 
+from chainforest.devices import choose_device
 from chainforest.errors import InputError
 
 MODEL = "timm/resnet18.a1_in1k"
@@ -52,7 +53,8 @@ class ResNet18:
     def pretrained(cls) -> "ResNet18":
         config, weights = fetch_weights()
         try:
-            return cls(load_file(weights), json.loads(config.read_bytes())["pretrained_cfg"])
+            tensors = load_file(weights, device=choose_device())
+            return cls(tensors, json.loads(config.read_bytes())["pretrained_cfg"])
         except (SafetensorError, ValueError):
             raise InputError(
                 f"The model in {weights.parent} is damaged. Delete {weights.parents[2]} to "
@@ -74,12 +76,18 @@ class ResNet18:
     @torch.inference_mode()
     def features(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
         """(images, 512): the last block's output, averaged over the image."""
-        x = self._layer(torch.from_numpy(np.stack(pixels)), "conv1", "bn1", stride=2).relu()
+        images = torch.as_tensor(np.stack(pixels), device=self.weights["conv1.weight"].device)
+        # By default a GPU's convolutions keep three digits, and so would differ from a CPU's.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            return self._forward(images).mean(dim=(2, 3)).cpu().numpy()
+
+    def _forward(self, images: torch.Tensor) -> torch.Tensor:
+        x = self._layer(images, "conv1", "bn1", stride=2).relu()
         x = functional.max_pool2d(x, kernel_size=3, stride=2, padding=1)
         for stage in (1, 2, 3, 4):
             x = self._block(x, f"layer{stage}.0", stride=1 if stage == 1 else 2)
             x = self._block(x, f"layer{stage}.1", stride=1)
-        return x.mean(dim=(2, 3)).numpy()
+        return x
 
     def _block(self, x: torch.Tensor, name: str, stride: int) -> torch.Tensor:
         change = self._layer(x, f"{name}.conv1", f"{name}.bn1", stride).relu()

@@ -23,7 +23,7 @@ def worker(monkeypatch, share, is_usable):
     context = SimpleNamespace(get_assigned_resources=lambda: {"GPU": share} if share else {})
     monkeypatch.setattr("ray.get_runtime_context", lambda: context)
     monkeypatch.setattr("ray.get_gpu_ids", lambda: [0] * bool(share))
-    monkeypatch.setattr(devices, "torch_has_gpu", lambda: is_usable)
+    monkeypatch.setattr("chainforest.devices.torch_has_gpu", lambda: is_usable)
 
 
 @pytest.mark.parametrize(
