@@ -114,6 +114,10 @@ class Dataset:
     first_test_row: int | None = None
     times: np.ndarray | None = None
     doubts: tuple[str, ...] = ()
+    # A column of dates, be it a feature or not, by which the rows run backwards in time.
+    newest_first: str | None = None
+    time_column: str | None = None  # the name given to --time
+    id_columns: tuple[str, ...] = ()  # left out as IDs
 
     def __repr__(self) -> str:
         rows, width = self.X.shape
