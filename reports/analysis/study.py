@@ -78,6 +78,11 @@ class Study:
     def waiting(self) -> int:
         return int((self.board["planned"] - self.board["finished"]).sum()) - self.failed
 
+    @property
+    def late(self) -> pd.DataFrame:
+        """The rows of the plan that did not fit in the run's budget."""
+        return self.plan[self.plan["skip_reason"].str.contains("the budget", na=False)]
+
     def exported(self, method: str) -> pd.Series | None:
         """The result or trial whose settings `export` takes. None until a split has finished."""
         if not self.board["finished"][self.board["method"] == method].any():

@@ -1,7 +1,8 @@
 """Whether anything was learned on a data set, and which method is the fastest good one."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from reports.analysis.metrics import METRICS, Metric
 from reports.analysis.pooling import one_repeat, pooled
 from reports.analysis.study import Study
 
+BASELINE = "majority"
 # A few shuffles settle most cases, which lie many standard errors from chance or next to it.
 FEW_SHUFFLES, SHUFFLES, CLEARLY_CHANCE, CLEARLY_NOT = 8, 64, 0.4, 1e-4
 
@@ -20,9 +22,11 @@ class Verdict:
     """`contender` is the best method that is not the `baseline`, which may not have been run.
 
     With `nothing_learned`, `only_chance` says that no method beats its own shuffled predictions,
-    whatever the baseline scores, and `ranks_rows` may name one whose ROC AUC does. Otherwise
-    `fastest` is the quickest to fit of the leader and those that it is not shown to beat, apart
-    from those that are `too_weak` on the test rows.
+    whatever the baseline scores, and `ranks_rows` may name one whose ROC AUC does.
+
+    Otherwise `weak` are the methods that the splits cannot tell from the leader, though they are
+    far behind on the test rows. `fastest` is the quickest to fit of the leader and the others that
+    it is not shown to beat, and `passed_over` are the weak ones that are quicker still.
     """
 
     baseline: str | None
@@ -31,7 +35,8 @@ class Verdict:
     only_chance: bool = False
     ranks_rows: str | None = None
     fastest: str | None = None
-    too_weak: tuple[str, ...] = ()
+    weak: tuple[str, ...] = ()
+    passed_over: tuple[str, ...] = ()
 
     @property
     def to_export(self) -> str | None:
@@ -39,8 +44,14 @@ class Verdict:
         return None if self.nothing_learned else self.contender
 
 
+def baselines_of(experiment: Mapping[str, Any]) -> set[str]:
+    """The names under which `majority` ran, by the manifest's experiment."""
+    entries = experiment.get("methods") or ()
+    methods = {entry.get("name") or entry["method"]: entry["method"] for entry in entries}
+    return {name for name, method in ({BASELINE: BASELINE} | methods).items() if method == BASELINE}
+
+
 def verdict(study: Study, baselines: Container[str]) -> Verdict:
-    """`baselines` are the names under which `majority` ran."""
     fits, target = study.comparison.fits, study.comparison.target
     baseline = next((method for method in fits if method in baselines), None)
     rivals = [method for method in fits if method not in baselines]
@@ -52,8 +63,9 @@ def verdict(study: Study, baselines: Container[str]) -> Verdict:
         if baseline is None or study.comparison.may_beat(method, baseline, level):
             if beats_chance(one_repeat(fits[method]), target, study.metric, level):
                 best = rivals[0] if study.comparison.leader == rivals[0] else method
-                fastest, too_weak = _fastest(study, baselines)
-                return Verdict(baseline, best, fastest=fastest, too_weak=too_weak)
+                weak = _weak(study, baselines)
+                fastest, passed_over = _fastest(study, baselines, weak)
+                return Verdict(baseline, best, fastest=fastest, weak=weak, passed_over=passed_over)
             only_chance = True
     return Verdict(baseline, rivals[0], True, only_chance, _ranks_rows(study, rivals, level))
 
@@ -98,21 +110,30 @@ def _ranks_rows(study: Study, rivals: list[str], level: float) -> str | None:
     return best if is_real else None
 
 
-def _fastest(study: Study, baselines: Container[str]) -> tuple[str | None, tuple[str, ...]]:
+def _weak(study: Study, baselines: Container[str]) -> tuple[str, ...]:
+    comparison = study.comparison
+    gain = max((duel.lead for duel in comparison.duels if duel.rival in baselines), default=0)
+    half_way = gain / 2 + ROUNDING if gain > 0 else np.inf
+    return tuple(
+        method
+        for method, duel in comparison.not_told_apart.items()
+        if duel.lead > half_way or comparison.is_behind_on_rows(duel)
+    )
+
+
+def _fastest(
+    study: Study, baselines: Container[str], weak: Container[str]
+) -> tuple[str | None, tuple[str, ...]]:
     """The method, and the faster ones that were passed over."""
     comparison, too_weak = study.comparison, list[str]()
-    close = comparison.not_told_apart
     alike = [
         method
-        for method in [comparison.leader, *close]
+        for method in [comparison.leader, *comparison.not_told_apart]
         if method and method not in baselines and comparison.has_leaders_splits(method)
     ]
     seconds = study.board.set_index("method").loc[alike, "fit_seconds"].dropna()
-    gain = max((duel.lead for duel in comparison.duels if duel.rival in baselines), default=0)
-    half_way = gain / 2 + ROUNDING if gain > 0 else np.inf
     for method in seconds.sort_values(kind="stable").index:
-        duel = close.get(method)
-        if duel is None or (duel.lead <= half_way and not comparison.is_behind_on_rows(duel)):
+        if method not in weak:
             return method, tuple(too_weak)
         too_weak.append(method)
     return None, ()

@@ -12,7 +12,7 @@ from reports.html.wording import counted, listed, metric_name, p_equals, score
 def dataset_answer(study: Study) -> Markup:
     comparison = study.comparison
     if study.board.empty:
-        if study.plan["skip_reason"].str.contains("the budget").any():
+        if len(study.late):
             return Markup("There is no answer: no method finished within the budget.")
         return Markup("There is no answer: no method of this run suits the data.")
     if comparison.leader is None:

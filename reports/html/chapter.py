@@ -12,12 +12,14 @@ from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
 from reports.html import verdicts
 from reports.html.commands import Commands
+from reports.html.doubts import doubts
 from reports.html.figures.canvas import Picture
 from reports.html.figures.confusion import confusion_figure
 from reports.html.figures.curves import calibration_figure, precision_recall_figure, roc_figure
 from reports.html.figures.dags import dag_figure
 from reports.html.figures.progress import layers_figure, tuning_figure
 from reports.html.figures.speed import speed_figure
+from reports.html.folder_names import without_folders
 from reports.html.sections.dags import Dag, dag_edges_table, dags
 from reports.html.sections.ensembles import members_table
 from reports.html.sections.failures import failures_table
@@ -53,6 +55,14 @@ class Chapter:
     @cached_property
     def advice(self) -> Markup:
         return verdicts.advice(self.study, self.verdict)
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        return doubts(self.study)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [without_folders(text, keep_quoted=True) for text in self.study.warnings]
 
     @property
     def main_metrics(self) -> list[Metric]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from reports.analysis.study import Study
 
+HERE = "."
+
 
 @dataclass(frozen=True)
 class Commands:
@@ -36,6 +38,13 @@ class Commands:
     def predict(self, study: Study, method: str, threshold: float) -> str:
         command = f"chainforest predict {self._model(study, method)} FILE --threshold {threshold:g}"
         return command + self._trust(study, method)
+
+    def note(self, command: str) -> str:
+        """Where to run an export, if the command does not name the run's folder."""
+        if self.place != HERE or not command.startswith("chainforest export"):
+            return ""
+        has_module = command.endswith("--trust-code")
+        return f"Run it in the run's folder{', with your module on PYTHONPATH' * has_module}."
 
     def _entries(self, study: Study, method: str) -> list[Mapping[str, Any]]:
         return [self.entries.get(name, {"method": name}) for name in _refitted(study, method)]

@@ -3,7 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -12,18 +13,19 @@ from markupsafe import Markup
 
 from reports.analysis.standings import Standing, standings
 from reports.analysis.study import ReadRankings, studies
-from reports.analysis.verdict import verdict
+from reports.analysis.verdict import baselines_of, verdict
 from reports.html.chapter import Chapter, chapter
 from reports.html.commands import Commands
+from reports.html.doubts import overall_doubt
 from reports.html.figures.canvas import Picture
 from reports.html.figures.files import file_stem
 from reports.html.figures.ranks import critical_difference_figure
 from reports.html.paper.protocol import protocol
 from reports.html.paper.summary import summary
+from reports.html.statements import Statement, doubt_line, statement
 from reports.html.verdicts import headline, plain, standing_answer
 from reports.html.wording import one_line
 
-BASELINE = "majority"
 # Figures cost most of the time and the size. Tables are not limited.
 MOST_DATASETS_WITH_CHARTS = 40
 MOST_DAG_FIGURES, MOST_DAG_FIGURES_EACH = 40, 8
@@ -35,6 +37,7 @@ class Contents:
     versions: dict[str, str]
     headline: Markup
     further_answers: list[Markup]  # of each standing after the first
+    doubt: str  # of the answers across data sets
     commands: Commands
     summary: str
     protocol: str
@@ -42,13 +45,23 @@ class Contents:
     chapters: list[Chapter]
     datasets_drawn: int
 
-    def verdict_text(self) -> str:
-        """The top of the page, for a terminal."""
-        lines = [plain(own) for own in (self.headline, *self.further_answers)]
-        for own in self.chapters:
-            more = [plain(own.advice), own.export and f"Export the best: {one_line(own.export)}"]
+    @cached_property
+    def statements(self) -> dict[str, Statement]:
+        return {part.study.name: statement(part.study, part.verdict) for part in self.chapters}
+
+    def verdict_text(self, place: str | None = None) -> str:
+        """The top of the page. For a terminal, `place` names the run's folder in the commands."""
+        commands = replace(self.commands, place=place) if place else self.commands
+        lines = [plain(answer) for answer in (self.headline, *self.further_answers)]
+        lines += [doubt_line(self.doubt)] if self.doubt else []
+        for study in (part.study for part in self.chapters):
+            said = self.statements[study.name]
+            more = said.remarks
+            if said.to_export:
+                command = commands.export(study, said.to_export)
+                more += [f"Export the best: {one_line(command)}", commands.note(command)]
             if len(self.chapters) > 1:
-                lines += ["", f"{one_line(own.study.name)}: {plain(own.answer)}"]
+                lines += ["", f"{one_line(study.name)}: {said.answer}"]
                 more = [line and f"  {line}" for line in more]
             lines += filter(None, more)
         return "\n".join(lines) + "\n"
@@ -82,8 +95,7 @@ def contents(
     """`place` is the run's folder, as a command would name it."""
     found, experiment = studies(tables, rankings), manifest.get("experiment", {})
     entries = {own.get("name") or own["method"]: own for own in experiment.get("methods") or ()}
-    entries.setdefault(BASELINE, {"method": BASELINE})
-    baselines = {name for name, entry in entries.items() if entry["method"] == BASELINE}
+    baselines = baselines_of(experiment)
     judged, ranked = [(study, verdict(study, baselines)) for study in found], standings(found)
     commands = Commands(place, entries, [study.name for study in found])
     versions = _versions(manifest, tables["results"])
@@ -95,8 +107,9 @@ def contents(
         versions=versions,
         headline=headline(judged, ranked),
         further_answers=[standing_answer(standing, judged) for standing in ranked[1:]],
+        doubt=overall_doubt(found),
         commands=commands,
-        summary=summary(found, ranked),
+        summary=summary(judged, ranked),
         protocol=protocol(experiment, versions, found, ranked),
         standings=[
             (standing, critical_difference_figure(standing, number))

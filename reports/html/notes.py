@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from reports.analysis.metrics import Metric
+from reports.html.folder_names import without_folders
 from reports.html.wording import MISSING, listed
 
 
@@ -20,7 +21,7 @@ def why_missing(metric: Metric, row: pd.Series) -> str:
     if pd.isna(outputs):
         return "the results were stored before probabilities were kept"
     if pd.notna(row["note"]):
-        return textwrap.shorten(row["note"], 200, placeholder="…").rstrip(".")
+        return textwrap.shorten(without_folders(row["note"]), 200, placeholder="…").rstrip(".")
     if metric.needs == "probabilities":
         return "the method gives no probabilities"
     return "the method gives neither probabilities nor a decision function"

@@ -130,9 +130,9 @@ def _fastest(study: Study, verdict: Verdict) -> Markup:
         ).format(fastest, seconds(times[fastest]))
     said = Markup("<b>{}</b> is {}the fastest method that is not significantly worse than the best")
     said = said.format(fastest, "also " * (fastest == comparison.leader))
-    if verdict.too_weak:
+    if verdict.passed_over:
         aside = Markup("Apart from {}, too weak on the test rows, ")
-        said = aside.format(listed(verdict.too_weak, most=4)) + said
+        said = aside.format(listed(verdict.passed_over, most=4)) + said
     if fastest == comparison.leader:
         return said + f" ({seconds(times[fastest])} s to fit)."
     [lead] = (duel.lead for duel in tested if duel.rival == fastest)

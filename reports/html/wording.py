@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from reports.analysis.metrics import METRICS, Metric
+from reports.html.folder_names import without_folders
 
 MISSING = "–"
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
@@ -80,9 +81,13 @@ def split_of(row: pd.Series) -> str:
     return split_name(row["split"], row["repeat"])
 
 
+def setting(value: Any) -> str:
+    return without_folders(str(value))
+
+
 def readable_settings(settings: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={setting(value)}"
         for name, value in settings.items()
     )
 

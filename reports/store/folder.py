@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from reports.store import format_1, parquet
+from reports.store import format_1, format_2, parquet
 from reports.store.gathering import gathered_rows, scored_task
 from reports.store.location import Location, RunFolderError
 from reports.store.locking import LOCK, exclusive
@@ -163,6 +163,8 @@ class RunFolder(Store):
         with self._opened(name) as file:
             columns = [column for column in file.schema_arrow.names if column not in RANKINGS]
             table = file.read(columns, use_threads=False)
+        if name == "datasets" and "doubts" not in table.column_names:
+            return format_2.upgraded_datasets(table, self._read_table("plan"))
         return format_1.completed(table, (PLANNED | GATHERED)[name])
 
     @contextmanager

@@ -224,7 +224,7 @@ class TestExport:
             run.dataset(dataset)
             run.fit(dataset, "a `b`", 0.9)
         assert shlex.split(self.command(run)) == [
-            *("chainforest", "export", str(run.place), "--dataset", "$(touch x); <b>it's"),
+            *("chainforest", "export", ".", "--dataset", "$(touch x); <b>it's"),
             *("--method", "a `b`", "--out", "touch-x-b-it-s.model"),
         ]
 

@@ -8,7 +8,8 @@ from reports.analysis.bootstrap import RESAMPLES
 from reports.analysis.comparison import BOOTSTRAP, CORRECTED_T
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
-from reports.html.wording import counted, listed
+from reports.html.doubts import doubts_for_paper
+from reports.html.wording import counted, listed, setting
 
 _ALL = 10**6  # a protocol leaves no name out
 
@@ -20,6 +21,7 @@ def protocol(
     standings: Sequence[Standing],
 ) -> str:
     """Empty until a fit has finished. What a damaged manifest has lost is left unsaid."""
+    unscored = [study.name for study in studies if study.scored.empty and len(study.plan)]
     studies = [study for study in studies if len(study.scored)]
     if not studies:
         return ""
@@ -29,7 +31,9 @@ def protocol(
         f"We compared {counted(len(methods), 'method')} ({listed(methods, _ALL)}) on "
         f"{counted(len(studies), 'data set')}.",
         *["Not every method has a result on every data set."] * is_uneven,
+        *[f"There is no result on {listed(unscored, _ALL)}."] * bool(unscored),
         *_splits(studies),
+        *doubts_for_paper(studies),
         "All methods had the same splits, and encoders were fitted on training rows alone.",
         *([f"The seed was {experiment['seed']}."] if "seed" in experiment else []),
         *_given_settings(experiment, methods),
@@ -82,7 +86,8 @@ def _given_settings(experiment: Mapping[str, Any], methods: Sequence[str]) -> It
     alike = defaultdict(list)
     for entry in experiment.get("methods") or ():
         settings = ["the paper's settings"] * entry.get("paper", False)
-        settings += [f"{name} = {value}" for name, value in entry.get("params", {}).items()]
+        params = entry.get("params", {})
+        settings += [f"{name} = {setting(value)}" for name, value in params.items()]
         if settings and (title := entry.get("name") or entry["method"]) in methods:
             alike[listed(settings, _ALL)].append(title)
     for given, titles in alike.items():

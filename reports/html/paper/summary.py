@@ -9,21 +9,26 @@ import pandas as pd
 from reports.analysis.estimate import ROUNDING
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
+from reports.analysis.verdict import Verdict
+from reports.html.doubts import doubts, doubts_for_paper
 from reports.html.exports import latex_text
 from reports.html.figures.names import text_width
-from reports.html.wording import metric_heading, score
+from reports.html.wording import listed, metric_heading, score
 
 # What fits the text of an `article` page. Widths are in the pixels of `text_width`.
 PAGE_WIDTH, CELL_WIDTH, PADDING, PAGE_LINES = 600, 88, 11, 44
 TIED, PARTIAL, NO_VALUE = r"$^\dagger$", "$^*$", "--"
+LONGEST_DOUBTS = 600  # in letters; a float cannot pass its page
+
+Family = dict[Study, Verdict]
 
 
-def summary(studies: Sequence[Study], standings: Sequence[Standing]) -> str:
+def summary(judged: Sequence[tuple[Study, Verdict]], standings: Sequence[Standing]) -> str:
     """A table for each kind of task and metric. Empty if nothing has a score."""
-    families = defaultdict(list)
-    for study in studies:
+    families: dict[tuple[str, str], Family] = defaultdict(dict)
+    for study, verdict in judged:
         if len(study.scored):
-            families[study.kind, study.metric.name].append(study)
+            families[study.kind, study.metric.name][study] = verdict
     tables: list[str] = []
     for key, family in families.items():
         alike = (own for own in standings if (own.kind, own.metric.name) == key)
@@ -31,10 +36,10 @@ def summary(studies: Sequence[Study], standings: Sequence[Standing]) -> str:
     return "\n".join(tables)
 
 
-def _tables(family: list[Study], standing: Standing | None) -> Iterator[str]:
+def _tables(family: Family, standing: Standing | None) -> Iterator[str]:
     """Methods that pass the page's width go on below, and data sets in a further table."""
-    lines = [(study.name, _cells(study)) for study in family]
-    ranks = _mean_ranks(family, standing)
+    lines = [(study.name, _cells(study, verdict)) for study, verdict in family.items()]
+    ranks = _mean_ranks(list(family), standing)
     methods = list(dict.fromkeys([*ranks.index, *(name for _, own in lines for name in own)]))
     blocks = _blocks(methods, max(text_width(name) for name, _ in [*lines, ("Mean rank", {})]))
     size = max(1, PAGE_LINES // len(blocks) - 3)
@@ -55,9 +60,9 @@ def _tables(family: list[Study], standing: Standing | None) -> Iterator[str]:
         )
 
 
-def _cells(study: Study) -> dict[str, str]:
+def _cells(study: Study, verdict: Verdict) -> dict[str, str]:
     comparison, best = study.comparison, study.scored["score"].iloc[0]
-    tied = comparison.not_told_apart
+    tied = comparison.not_told_apart.keys() - set(verdict.weak)
     cells = {}
     for row in study.scored.itertuples():
         mean, spread = score(row.score).replace("−", "$-$"), comparison.spread(row.method)
@@ -115,31 +120,42 @@ def _tabular(
     )
 
 
-def _title(family: list[Study]) -> str:
-    return latex_text(f"{metric_heading(family[0].metric)} on {family[0].kind} data")
+def _title(family: Family) -> str:
+    first = next(iter(family))
+    return latex_text(f"{metric_heading(first.metric)} on {first.kind} data")
 
 
-def _caption(family: list[Study], standing: Standing | None) -> str:
+def _caption(family: Family, standing: Standing | None) -> str:
     counts = {len(fits) > 1 for study in family for fits in study.comparison.fits.values()}
     spreads = {
         True: "standard deviation over the splits",
         False: "bootstrap standard error" + " where there is one split" * (True in counts),
     }
     spread = ", or ".join(words for several, words in spreads.items() if several in counts)
-    lower = " (lower is better)" if family[0].sign < 0 else ""
+    lower = " (lower is better)" if next(iter(family)).sign < 0 else ""
     caption = (
         rf"{_title(family)}{lower}: mean $\pm$ {spread}. The best is in bold. {TIED}~Not "
         r"significantly worse than the best (5\%, Holm's adjustment)."
     )
-    if any(map(_hides_a_gap, family)):
-        caption += " The splits are too few for that test to find even some wide gaps."
+    if any(verdict.weak for verdict in family.values()):
+        caption += (
+            " The splits are too few for that test to find even some wide gaps, so methods that "
+            "are far behind on the test rows are not marked."
+        )
     if any((study.scored["finished"] < study.scored["planned"]).any() for study in family):
         caption += f" {PARTIAL}~On only some of the splits."
     if standing and len(standing.scores) < len(family):
         caption += f" Mean ranks are over {len(standing.scores)} of the {len(family)} data sets."
-    return caption
+    return " ".join([caption, *map(latex_text, _cautions(family))])
 
 
-def _hides_a_gap(study: Study) -> bool:
-    tied = study.comparison.not_told_apart.values()
-    return bool(tied) and study.comparison.is_behind_on_rows(max(tied, key=lambda own: own.lead))
+def _cautions(family: Family) -> Iterator[str]:
+    """Bold type crowns a winner, so the caption says where that means little."""
+    if futile := [study.name for study, verdict in family.items() if verdict.nothing_learned]:
+        yield f"No method is shown to have learned anything on {listed(futile)}."
+    stated = doubts_for_paper(list(family))
+    if sum(map(len, stated)) <= LONGEST_DOUBTS:
+        yield from stated
+    else:
+        names = [study.name for study in family if doubts(study)]
+        yield f"The scores on {listed(names)} are in doubt, for reasons that the protocol gives."

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from reports.analysis.study import Study
+from reports.html.folder_names import without_folders
 from reports.html.wording import readable_settings, split_of
 
 
@@ -56,4 +57,5 @@ def _members(summary: dict[str, Any]) -> Iterator[dict[str, Any]]:
         found = {"weight": own["weight"], "gain": own["gain"]}
         yield {"member": own["method"], "kept": True, **found, "left_out": ""}
     for name, reason in (dict.fromkeys(summary["dropped"], "") | summary["left_out"]).items():
-        yield {"member": name, "kept": False, "weight": 0.0, "gain": 0.0, "left_out": reason}
+        why = without_folders(reason)
+        yield {"member": name, "kept": False, "weight": 0.0, "gain": 0.0, "left_out": why}

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from reports.analysis.study import Study
+from reports.html.folder_names import without_folders
 from reports.html.wording import listed, split_name
 
 
@@ -18,8 +19,8 @@ def failures_table(study: Study) -> pd.DataFrame:
                     "work": work,
                     "count": len(own),
                     "splits": listed([f"({name})" if "," in name else name for name in splits], 3),
-                    "error": error,
-                    "traceback": own["traceback"].iloc[0] if work == "fit" else "",
+                    "error": without_folders(error),
+                    "traceback": without_folders(own["traceback"].iloc[0]) if work == "fit" else "",
                 }
             )
     return pd.DataFrame(rows)

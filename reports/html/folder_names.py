@@ -1,0 +1,35 @@
+"""A report is passed on, so its texts name no folder of its maker's machine and no password."""
+
+import re
+
+_NAME = r"[^\s/\\'\"<>|:,;()]+"
+_FOLDER = rf"{_NAME}(?:(?:,? [(]?|[)] ?|['(,]){_NAME})*\)?[/\\]+"
+_ROOT = r"(?:file://|~\w*|\.\.?|[A-Za-z]:|\\)?[/\\]"
+_PATH = (
+    rf"(?<![\w/\\.:)\]<-])(?:{_ROOT}(?P<folders>(?:{_FOLDER})+)(?P<last>{_NAME})?"
+    rf"|(?:[\w.-]+/)+(?P<file>[\w.-]+\.[a-z]{{2,7}})\b)"
+)
+_URL = r"(?P<url>\b(?!file:)\w{2,}://)(?:[^\s'\"]*@)?(?P<place>[^\s'\"?]*)(?:\?[^\s'\"]*)?"
+_QUOTED = r"(?P<quoted>(?<!\w)'.*?'(?!\w))"
+
+
+def without_folders(text: str, keep_quoted: bool = False) -> str:
+    """Of a path only the file's name stays. In our own warnings, what is quoted is data."""
+    return re.sub(f"{_QUOTED}|" * keep_quoted + f"{_URL}|{_PATH}", _shortened, text)
+
+
+def _shortened(found: re.Match[str]) -> str:
+    parts = found.groupdict()
+    if parts.get("quoted"):
+        return found[0]
+    if parts["url"]:
+        return parts["url"] + parts["place"]
+    if parts["file"]:
+        return parts["file"]
+    last = parts["last"] or ""
+    name = last.rstrip(".")
+    if "." not in name[1:]:  # it is a folder too
+        return "…" + last[len(name) :]
+    # A library's own folders tell its many files of one name apart.
+    library = re.search(r"(?:site|dist)-packages[/\\](.*)", parts["folders"])
+    return (library[1] if library else "") + last
