@@ -1,5 +1,10 @@
 """Limits on input. They lie well above real use, and stop a broken file from filling memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from chainforest.errors import InputError
+
 MAX_FILE_BYTES = 16 << 30  # after decompression
 MAX_LINE_BYTES = 64 << 20
 MAX_CELL_CHARACTERS = 1_000_000
@@ -19,3 +24,14 @@ MAX_SHEET_ROWS = 1_048_576  # Excel's own
 MAX_SHEET_CELLS = 50_000_000
 MAX_LIBSVM_INDEX = 5_000_000
 MAX_VOC_MEMBER_BYTES = 64 << 20
+
+
+@contextmanager
+def within_memory(source: str = "The data") -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:  # Arrow's and NumPy's are among these
+        raise InputError(
+            f"{source} holds, or claims to hold, more than fits in memory. Use a sample of its "
+            "rows, or a machine with more memory."
+        ) from None

@@ -1,25 +1,31 @@
 """Reading rows to predict as the training rows were read."""
 
 import os
+import re
 import warnings
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from chainforest.data.columns.few_rows import FewRows
 from chainforest.data.columns.markers import with_split_markers
 from chainforest.data.columns.matching import feature_columns, match_features
 from chainforest.data.conventions import Conventions, ReadingWarning
-from chainforest.data.dataset import ConvertedFeature, Feature
+from chainforest.data.dataset import ConvertedFeature, Feature, TextFeature
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import as_rows
 from chainforest.data.options import ReadOptions, read_options
 from chainforest.data.spelling import quoted
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, text_columns
+
+_PATH = re.compile(
+    r"(?:[/~]|\.\.?/|[a-z]:\\)\S*"
+    r"|.*\.(?:[ct]sv|txt|dat|jsonl?|ndjson|xls[xm]?|parquet|pq|feather|arrow|arff|npz|gz|bz2|xz|zip)",
+    re.IGNORECASE,
+)
 
 
 def read_features(
@@ -31,7 +37,7 @@ def read_features(
     `conventions` are the training data's, and `options` override those among them. Each guess
     is a ReadingWarning. New texts have no place in known features: `read_rows` keeps them.
     """
-    X, extended = RowReader(features, conventions).read_in_full(source, options)
+    X, extended = RowReader(features, conventions).read(source, options)
     for index, (known, feature) in enumerate(zip(features, extended, strict=True)):
         if len(feature.categories or ()) > (count := len(known.categories or ())):
             cells = X.data if sparse.issparse(X) else X[:, index]
@@ -50,7 +56,7 @@ def read_rows(
     source: Any, features: Sequence[Feature], conventions: Conventions | None = None, **options: Any
 ) -> tuple[Any, tuple[Feature, ...]]:
     """As `read_features`, with the features that go with X: new texts follow the known ones."""
-    return RowReader(features, conventions).read_in_full(source, options)
+    return RowReader(features, conventions).read(source, options)
 
 
 class RowReader:
@@ -63,11 +69,6 @@ class RowReader:
         self.names = [feature.name for feature in self.trained.without_parts(self.known)]
 
     def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
-        if not options and (X := self._few_rows.matrix(source)) is not None:
-            return X, self.known
-        return self.read_in_full(source, options)
-
-    def read_in_full(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
         table, reading = self.table(source, options)
         X, extended = self.matrix(table, reading)
         warn_of_guesses(table)
@@ -78,13 +79,22 @@ class RowReader:
     ) -> tuple[Table, ReadOptions]:
         """`others` names further columns whose spelling counts."""
         reading = read_options(self.trained.with_defaults(options))
-        if not isinstance(source, str | os.PathLike):
+        if isinstance(source, str) and self._is_the_text(source):
+            source = [{self.names[0]: source}]
+        elif not isinstance(source, str | os.PathLike):
             source = as_rows(source, self.names)
         texts = partial(
             text_columns.in_new_rows, features=self.known, trained=self.trained, others=others
         )
-        table = read_table(source, reading, "X", Request(self.names, texts, keeps_blank_rows=True))
+        request = Request(self.names, texts, keeps_blank_rows=True, named=others)
+        table = read_table(source, reading, "X", request)
         return table, with_split_markers(reading, table)
+
+    def _is_the_text(self, source: str) -> bool:
+        """For a model of one text, a string is that text, unless it is or looks like a path."""
+        if len(self.names) != 1 or not isinstance(self.known[0], TextFeature):
+            return False
+        return not (_PATH.fullmatch(source) or os.path.isfile(os.path.expanduser(source)))
 
     def matrix(self, table: Table, reading: ReadOptions) -> tuple[Any, tuple[Feature, ...]]:
         if table.headerless_width and self.trained.headerless_width:
@@ -92,10 +102,6 @@ class RowReader:
         else:
             columns = feature_columns(table, self.known, self.trained, "the model")
         return match_features(table, columns, self.known, reading, self.trained, extend=False)
-
-    @cached_property
-    def _few_rows(self) -> FewRows:
-        return FewRows(self.known, self.trained, read_options(self.trained.options))
 
 
 def warn_of_guesses(table: Table) -> None:

@@ -105,7 +105,8 @@ class Table:
                 first, second, *_ = (column + 1 for column in self._exact[name])
                 raise InputError(
                     f"{self.source} has two columns named {quoted(name)}: columns {first} and "
-                    f"{second}. Rename one, or leave both out of training with --drop."
+                    f"{second}. Rename one, or leave both out of training with --drop. If another "
+                    "line names the columns, use --header-row."
                 )
 
     def find(self, names: Sequence[str], asked_by: str) -> list[int]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from chainforest.data import limits
 from chainforest.data.formats.arff import looks_like_arff, read_arff
 from chainforest.data.formats.binary_file import binary_format, plain_name
 from chainforest.data.formats.delimited import read_delimited
@@ -11,7 +12,7 @@ from chainforest.data.formats.json_records import looks_like_json, read_json
 from chainforest.data.formats.libsvm import looks_like_libsvm, read_libsvm
 from chainforest.data.formats.npz import read_npz
 from chainforest.data.formats.objects import read_object
-from chainforest.data.formats.parquet import read_parquet
+from chainforest.data.formats.parquet import read_feather, read_parquet
 from chainforest.data.formats.text_file import open_text
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Request, Table
@@ -21,12 +22,15 @@ from chainforest.errors import InputError, suggestion
 def read_table(source: Any, options: ReadOptions, called: str, request: Request) -> Table:
     if isinstance(source, Table):
         return source
+    named = (*request.named, *(options.categorical or ()), *(options.text or ()))
+    request = request._replace(named=named)
     if not isinstance(source, str | os.PathLike):
-        return read_object(source, called)
+        return read_object(source, called, request, options.decimal)
     path = Path(os.path.expanduser(source))
     if not os.path.isfile(path):
         raise InputError(_absence(path))
-    table = read_file(path, options, request)
+    with limits.within_memory(str(path)):
+        table = read_file(path, options, request)
     if request.features and table.test is not None:
         raise InputError(
             f"{path} holds both training and test rows, so it is unclear which are meant. "
@@ -38,7 +42,9 @@ def read_table(source: Any, options: ReadOptions, called: str, request: Request)
 def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
     match binary_format(path):
         case "parquet":
-            return read_parquet(path)
+            return read_parquet(path, request, options.decimal)
+        case "feather":
+            return read_feather(path, request, options.decimal)
         case "xlsx":
             from chainforest.data.formats.xlsx import read_xlsx  # openpyxl is slow to import
 

@@ -17,10 +17,10 @@ from chainforest.data import limits
 from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 
-Format = Literal["parquet", "xlsx", "npz"]
+Format = Literal["parquet", "feather", "xlsx", "npz"]
 
 # gzip and bz2 report damage as an OSError.
-READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _OPENERS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
@@ -34,12 +34,31 @@ def decompressed(path: Path) -> Iterator[Any]:
     """By content, since browsers unpack a download and leave its name."""
     with path.open("rb") as raw:
         start = raw.peek(10)
-        yield next((read(raw) for sign, read in _OPENERS.items() if re.match(sign, start)), raw)
+        opened = (read(raw) for sign, read in _OPENERS.items() if re.match(sign, start))
+        yield _only_member(path, raw) if start[:4] == b"PK\x03\x04" else next(opened, raw)
+
+
+def _only_member(path: Path, raw: IO[bytes]) -> IO[bytes]:
+    """The file in a zip archive of one. Workbooks and .npz files are archives that stay whole."""
+    if not path.name.lower().endswith((".xlsx", ".xlsm", ".npz")):
+        archive = zipfile.ZipFile(raw)
+        # macOS adds hidden files.
+        members = [name for name in archive.namelist() if not re.search(r"(^|/)\.[^./]|/$", name)]
+        if len(members) == 1 and not members[0].endswith(".npy"):
+            try:
+                return archive.open(members[0])
+            except RuntimeError as error:  # a password, or a method such as Deflate64
+                raise InputError(
+                    f"{path} cannot be unpacked ({str(error).replace(repr(members[0]), 'in it')}). "
+                    "Unpack it, and name the file in it."
+                ) from None
+    raw.seek(0)
+    return raw
 
 
 def plain_name(path: Path) -> str:
     """The file's name without the suffix of its compression."""
-    return re.sub(r"(?i)\.(gz|bz2|xz)$", "", path.name)
+    return re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", path.name)
 
 
 def require_size(path: Path, size: int, most: int) -> None:
@@ -51,13 +70,15 @@ def binary_format(path: Path) -> Format | None:
     """None for text, and for whatever `open_text` has a better message for."""
     try:
         with decompressed(path) as stream:
-            start = stream.read(5)
+            start = stream.read(8)
     except READ_ERRORS:
         return None
     name = plain_name(path).lower()
     # A CSV's first column may be called PAR1.
-    if start == b"PAR1\x15" or (start[:4] == b"PAR1" and name.endswith((".parquet", ".pq"))):
+    if start[:5] == b"PAR1\x15" or (start[:4] == b"PAR1" and name.endswith((".parquet", ".pq"))):
         return "parquet"
+    if start == b"ARROW1\x00\x00":
+        return "feather"
     if start[:4] not in (b"PK\x03\x04", b"PK\x05\x06"):
         return None
     if name.endswith((".xlsx", ".xlsm")):
@@ -87,10 +108,8 @@ def open_binary(path: Path, noun: str) -> Iterator[IO[bytes]]:
                     require_size(path, copy.tell(), limits.MAX_FILE_BYTES)
                 copy.seek(0)
                 yield copy
-    except (InputError, ImportError):
+    except (InputError, ImportError, MemoryError):
         raise
-    except MemoryError:
-        raise InputError(f"{path} holds, or claims to hold, more than fits in memory.") from None
     except Exception as error:  # damage surfaces in these libraries as errors of every type
         raise InputError(
             f"{path}: the {noun} is cut short or damaged ({quoted(str(error) or repr(error))}). "

@@ -93,6 +93,10 @@ def _read_with_types(
 def _number_type(cells: tuple[str, ...], mark: str) -> pa.DataType:
     if any(re.match(r"0\d", cell) or (mark == "," and "." in cell) for cell in cells):
         return pa.string()
+    # Codes of one width, such as postcodes, may show their leading zeros further down.
+    widths = {len(cell) if cell.isdigit() else 0 for cell in cells if cell not in COMMON_MISSING}
+    if len(widths) == 1 and min(widths) > 3:
+        return pa.string()
     numbers = plain_numbers(pa.array([cell.replace(mark, ".") for cell in cells]))
     if numbers is None or numbers.null_count == len(cells):
         return pa.string()
@@ -134,6 +138,8 @@ def _read_with_arrow(
             last = last if segment.isspace() else segment[-_BLOCK_BYTES:]
             pieces.append(arrow_csv.read_csv(pa.py_buffer(segment), reading, parsing, converting))
             reading.skip_rows = 0
+    except MemoryError:
+        raise
     except pa.ArrowException:
         return None
     columns = pa.concat_tables(pieces).columns

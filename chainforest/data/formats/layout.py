@@ -15,7 +15,7 @@ from chainforest.data import limits
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
-from chainforest.data.table import line_error, repeated_name
+from chainforest.data.table import line_error
 
 SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
@@ -125,7 +125,7 @@ def layout_of_records(
             _refuse_second_header(path, header, body)
     if not body:
         raise line_error(path, data_line - 1, "no rows follow the header. Export the table again.")
-    names = _column_names(path, header, body)
+    names = _column_names(header, body)
     sample = [record.cells for record in body if len(record.cells) == len(names)]
     marks = decimal_marks(sample)
     decimal = next(iter(marks)) if len(marks) == 1 else None
@@ -316,7 +316,7 @@ def _refuse_second_header(path: Path, header: Record, body: list[Record]) -> Non
         )
 
 
-def _column_names(path: Path, header: Record | None, body: list[Record]) -> list[str]:
+def _column_names(header: Record | None, body: list[Record]) -> list[str]:
     width = _usual_width(body)
     given = list(header.cells) if header else []
     if header:
@@ -327,18 +327,10 @@ def _column_names(path: Path, header: Record | None, body: list[Record]) -> list
         if len(given) < width and any(any(r.cells[len(given) :]) for r in body):
             width = len(given)
     given += [""] * (width - len(given))
-    names = [
+    return [
         name or (f"column {column + 1}" if any(_cell(record, column) for record in body) else "")
         for column, name in enumerate(given)
     ]
-    if header and (name := repeated_name(filter(None, names))):
-        raise line_error(
-            path,
-            header.line,
-            f"two columns are named {quoted(name)}. Rename one, or use --header-row if another "
-            "line names the columns.",
-        )
-    return names
 
 
 def decimal_marks(sample: list[list[str]]) -> set[str]:

@@ -20,14 +20,14 @@ from chainforest.errors import InputError
 
 _BLOCK_BYTES = 1 << 20
 _SIGNATURES = {
-    b"PK\x03\x04": "a zip archive, and no workbook or .npz file",
+    b"PK\x03\x04": "a zip archive of several files, and no workbook or .npz file",
     b"PK\x05\x06": "an empty zip archive",
     b"\xd0\xcf\x11\xe0": "an old or a password-protected Excel workbook",
-    b"ARROW1\x00": "an Arrow or Feather file",
+    b"FEA1\x00": "a Feather file of version 1",
     b"%PDF-": "a PDF file",
     b"\x93NUMPY": "a single NumPy array",
 }
-_SAVE_AS = "Give the table as CSV, JSON, xlsx, Parquet, ARFF, LIBSVM or .npz."
+_SAVE_AS = "Give the table as CSV, JSON, xlsx, Parquet, Feather, ARFF, LIBSVM or .npz."
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*(\[[\s\0]*)?\{[\s\0]*\"")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 

@@ -129,7 +129,7 @@ def to_test(
             width = headerless.filled_width(table)
             problem = f"has {width} columns, so it seems to lack {listed(names)}"
             raise _unscorable(train, table, problem)
-        guess = suggestion(names[0], [n for n in table.names if train.table.position(n) is None])
+        guess = suggestion(names[0], [n for n in table.names if n not in train.table.names])
         guess = f" {guess}" if guess.endswith("?") else ""
         raise _unscorable(train, table, f"has no column {listed(names)}", guess)
     headerless.require_same_width(table, train.table)
@@ -142,7 +142,10 @@ def to_test(
                 f"{trained.source} has {len(trained.names)}. Give the same columns in both."
             )
     else:
-        columns = outcome_table.find(names, trained.source)
+        # With the features, or the target 't' would stand in for an absent feature 'T'.
+        features = [name for name in request.features if name] if outcome_table is table else []
+        present = [name for name in features if table.position(name) is not None]
+        columns = outcome_table.find([*names, *present], trained.source)[: len(names)]
     outcome = Outcome(train.outcome.form, columns)
     # One column is enough to clear nearly every file.
     first = outcome._replace(form="class", columns=columns[:1])

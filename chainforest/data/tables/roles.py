@@ -11,7 +11,7 @@ from chainforest.data.columns.features import columns_except
 from chainforest.data.columns.values import distinct_values
 from chainforest.data.formats import mulan
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import TRUTH, listed, loosely
+from chainforest.data.spelling import TRUTH, listed, loosely, quoted
 from chainforest.data.table import Table
 from chainforest.errors import InputError
 
@@ -30,6 +30,7 @@ def find_outcome(
     table: Table, labels: Any, target: str | None, set_aside: Sequence[int], options: ReadOptions
 ) -> Outcome:
     """What the flags say; else a Mulan XML, else MEKA's -C, else the last column."""
+    table.require_distinct_names(c for c in range(len(table.names)) if c not in set_aside)
     if labels is not None and target is not None:
         raise InputError(
             "Give --labels for multi-label data or --target for one class per row, not both."
@@ -157,6 +158,13 @@ def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
     if table.relation is None and _holds_lists(table, last):
         table.warnings.append(f"The last {table.title(last)} was taken as the tags. {advice}")
         return Outcome("tags", [last])
+    for name, spread in table.parts.items():
+        is_vector = spread[-1:] == [last] and table.names[last] == f"{name}.{len(spread) - 1}"
+        if is_vector and all(is_binary(table, column) for column in spread):
+            table.warnings.append(
+                f"The last column {quoted(name)} was taken as the labels. {advice}"
+            )
+            return Outcome("labels", spread)
     may_be_labels = len(columns) > 2 and all(is_binary(table, column) for column in columns[-2:])
     if may_be_labels and table.relation is None:
         raise InputError(

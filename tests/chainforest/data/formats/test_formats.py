@@ -101,7 +101,8 @@ def test_a_csv_is_read_whatever_its_name(write):
 def test_a_zip_of_other_files_is_named(tmp_path, refusal):
     with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
         archive.writestr("../set.csv", "x,k\n1,a\n")
-    assert "line 1: this is a zip archive" in refusal(tmp_path / "set.zip")
+        archive.writestr("other.csv", "x,k\n1,a\n")
+    assert "line 1: this is a zip archive of several files" in refusal(tmp_path / "set.zip")
 
 
 @pytest.mark.parametrize(
