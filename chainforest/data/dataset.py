@@ -29,11 +29,24 @@ class TextFeature(Feature):
 
 
 class Embedder(NamedTuple):
-    """A model of sentence embeddings: its name or folder, and the SHA-256 of its files."""
+    """A model of sentence embeddings: its name or folder, and the SHA-256 of its files.
+
+    `prompt` goes before each text; None is the model's default. `commit` is the hub's, and `probe`
+    has the start of some fixed texts' vectors. Format 2 has only the first three fields.
+    """
 
     source: str
     digest: str
     width: int
+    prompt: str | None = None
+    commit: str | None = None
+    probe: tuple[tuple[float, ...], ...] = ()
+    device: str = "auto"
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """All that decides the vectors."""
+        return (self.digest,) if self.prompt is None else (self.digest, self.prompt)
 
 
 class EmbeddedFeature(TextFeature):
@@ -55,6 +68,16 @@ def embedder_of(features: Iterable[Feature]) -> Embedder | None:
     return next((f.embedder for f in features if isinstance(f, EmbeddedFeature)), None)
 
 
+def embedding_on_cpu(features: Iterable[Feature]) -> tuple[Feature, ...]:
+    """The features, for a model that must embed new texts without a GPU."""
+    return tuple(
+        EmbeddedFeature.of(f, f.embedder._replace(device="cpu"), f.vectors)
+        if isinstance(f, EmbeddedFeature)
+        else f
+        for f in features
+    )
+
+
 class ConvertedFeature(Feature):
     """A column whose cells were converted. It says how, for callers that keep only the features."""
 
@@ -74,7 +97,7 @@ def plain_features(features: Iterable[Feature]) -> list[tuple[Any, ...]]:
 
 def _plain_text(text: TextFeature) -> tuple[Any, ...]:
     # The model stands for its vectors, whose rounding depends on the device.
-    return (*text, "text", *([text.embedder.digest] if isinstance(text, EmbeddedFeature) else []))
+    return (*text, "text", *(text.embedder.key if isinstance(text, EmbeddedFeature) else ()))
 
 
 def features_from(plain: Iterable[Sequence[Any]]) -> tuple[Feature, ...]:

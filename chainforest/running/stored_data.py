@@ -53,11 +53,12 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
     if X is None:
         X = sparse.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=shape)
     groups, times = arrays.get("groups"), arrays.get("times")
-    target, conventions, source = _stored_notes(folder, name)
+    target, conventions, origin = _stored_notes(folder, name)
     known = list(features_from(features))
     for column, plain in enumerate(features):
         if (vectors := arrays.get(f"vectors.{column}")) is not None:
-            embedder = Embedder(source, plain[-1], vectors.shape[1])
+            digest, *prompt = plain[3:]
+            embedder = Embedder("", digest, vectors.shape[1], *prompt)._replace(**origin)
             known[column] = EmbeddedFeature.of(known[column], embedder, vectors)
     described = (tuple(known), tuple(labels), target, groups, train_rows)
     return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions, times=times)
@@ -67,7 +68,11 @@ def _store_notes(folder: RunFolder, data: Dataset) -> None:
     """What is outside the fingerprint, and so may differ between data sets that share a copy."""
     content = {"target": data.target, "conventions": asdict(data.conventions)}
     if embedder := embedder_of(data.features):
-        content["embeddings"] = embedder.source
+        content |= {
+            "embeddings": embedder.source,
+            "commit": embedder.commit,
+            "probe": embedder.probe,
+        }
     notes = json.dumps({**content, "checksum": _checksum(content)}).encode()
     name = _notes_name(data.name)
     if not folder.location.exists(name) or folder.location.read(name) != notes:
@@ -75,12 +80,16 @@ def _store_notes(folder: RunFolder, data: Dataset) -> None:
             stream.write(notes)
 
 
-def _stored_notes(folder: RunFolder, dataset: str) -> tuple[str | None, Conventions, str]:
+def _stored_notes(
+    folder: RunFolder, dataset: str
+) -> tuple[str | None, Conventions, dict[str, Any]]:
     try:
         notes = json.loads(folder.location.read(_notes_name(dataset)))
         if notes.pop("checksum", None) not in (None, _checksum(notes)):  # format 1 has none
             raise ValueError("their checksum differs")
-        return notes["target"], Conventions(**notes["conventions"]), notes.get("embeddings", "")
+        origin = {"source": notes.get("embeddings", ""), "commit": notes.get("commit")}
+        origin["probe"] = tuple(map(tuple, notes.get("probe", ())))
+        return notes["target"], Conventions(**notes["conventions"]), origin
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"The run's notes on how {dataset} was read are missing or damaged ({error}). "

@@ -2,8 +2,10 @@ import json
 import pickle
 import shutil
 import zlib
+from copy import copy
 from importlib.metadata import PackageNotFoundError
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,17 +28,18 @@ class StandIn:
     """For sentence-transformers, whose import is slow. It notes what it is asked to do."""
 
     def __init__(self):
-        self.loads, self.texts, self.rounding = [], [], 0
+        self.loads, self.texts, self.rounding, self.weights = [], [], 0, ""
 
     def __call__(self, source, **options):
         self.loads.append(options)
-        if not options["local_files_only"]:
-            raise OSError("no network")
-        return self
+        loaded = copy(self)
+        loaded.weights = Path(source, "model.safetensors").read_text()
+        return loaded
 
-    def encode(self, texts, **options):
-        self.texts += texts
-        rows = [np.random.default_rng(zlib.crc32(text.encode())).normal(size=4) for text in texts]
+    def encode(self, texts, prompt=None, **options):
+        self.texts += [text for text in texts if text not in network._PROBE]
+        seeds = [zlib.crc32(f"{self.weights}{prompt or ''}{text}".encode()) for text in texts]
+        rows = [np.random.default_rng(seed).normal(size=4) for seed in seeds]
         return rows / np.linalg.norm(rows, axis=1, keepdims=True) + self.rounding
 
 
@@ -44,7 +47,7 @@ class StandIn:
 def library(monkeypatch, tmp_path):
     monkeypatch.setenv("CHAINFOREST_DATA", str(tmp_path / "cache"))
     monkeypatch.setattr(network, "version", lambda name: "6.0.0")
-    monkeypatch.setattr(network, "_network", stand_in := StandIn())
+    monkeypatch.setattr(network, "open_network", stand_in := StandIn())
     return stand_in
 
 
@@ -77,7 +80,7 @@ def test_each_distinct_text_is_embedded_once_and_added_in_every_form(library, tm
         encode(f, data.X[:48], data.y[:48], data.X[48:], FORMS) for f in (features, bare)
     )
     assert len(library.texts) == 49
-    expected = np.vstack([np.zeros(4), library.encode(list(test["message"][1:]))])
+    expected = np.vstack([np.zeros(4), library(tmp_path / "m").encode(list(test["message"][1:]))])
     for form, (_, held) in forms.items():
         assert held.shape[1] == without[form][1].shape[1] + 4
         if form != "scaled":
@@ -140,25 +143,10 @@ def test_a_model_embeds_new_text_with_the_same_model_wherever_it_is(library, tmp
         model.predict(NEW_MESSAGES)
     found = model.predict_proba(messages_table(), embeddings=tmp_path / "moved")
     np.testing.assert_allclose(found, expected, atol=1e-6)
-    with pytest.raises(InputError, match="its files differ"):
+    with pytest.raises(InputError, match="its vectors differ"):
         model.predict(NEW_MESSAGES, embeddings=model_folder(tmp_path / "other", "other"))
     with pytest.raises(InputError, match="trained without embeddings"):
         exported(embedded(None), tmp_path / "y.model").predict(NEW_MESSAGES, embeddings=folder)
-
-
-def test_only_naming_a_model_downloads_it(library, tmp_path, monkeypatch):
-    hub = pytest.importorskip("huggingface_hub.constants")
-    monkeypatch.setattr(hub, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    model_folder(tmp_path / "hub/models--team--small/snapshots/b")
-    model = exported(embedded("team/small"), tmp_path / "x.model")
-    model_folder(tmp_path / "hub/models--team--small/snapshots/a", "another revision")
-    assert len(model.predict(NEW_MESSAGES)) == len(NEW_MESSAGES)
-    shutil.rmtree(tmp_path / "hub")
-    with pytest.raises(InputError, match="Pass --embeddings team/small to download it"):
-        load_model(tmp_path / "x.model").predict(NEW_MESSAGES)
-    assert all(options["local_files_only"] for options in library.loads)
-    with pytest.raises(InputError, match=r"not downloaded \(OSError: no network\)"):
-        embedded("team/small")
 
 
 @pytest.mark.parametrize("installed", [None, "5.1.0"])

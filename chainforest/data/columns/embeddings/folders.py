@@ -9,10 +9,8 @@ from pathlib import Path
 from chainforest.errors import InputError
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
-_SETTINGS = (
-    *("config.json", "modules.json", "tokenizer_config.json"),
-    *("sentence_bert_config.json", "config_sentence_transformers.json"),
-)
+_SETTINGS = ("config.json", "tokenizer_config.json")
+MODULE_SETTINGS = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json")
 # A folder may hold the same thing in several ways. The first that is there is the one loaded.
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 _TOKENIZERS = ("tokenizer.json", "vocab.*", "*.model")
@@ -40,16 +38,22 @@ def repositories(name: str) -> list[str]:
 
 
 def local_copies(source: str) -> Iterator[Path]:
-    """The folders that hold a whole model of this name, the current revision first."""
+    """The folders that hold this model's weights and tokenizer, the current revision first."""
     for folder in _cached_revisions(source) if is_hub_name(source) else [Path(source)]:
-        if _first_match(folder, _WEIGHTS) and _first_match(folder, _TOKENIZERS):
+        if all(_first_match(parts_of(folder), kind) for kind in (_WEIGHTS, _TOKENIZERS)):
             yield folder
 
 
-def digest_of(folder: Path) -> str:
-    """SHA-256 of the files that decide the embeddings, wherever they lie."""
-    settings = [part / name for part in _parts(folder) for name in _SETTINGS]
-    files = [*settings, *_first_match(folder, _WEIGHTS), *_first_match(folder, _TOKENIZERS)]
+def digest_of(folder: Path, bare: bool = False) -> str:
+    """SHA-256 of the files that decide the embeddings, wherever they lie. Saved models hold it.
+
+    `bare` leaves out the files that only sentence-transformers reads.
+    """
+    parts, names = (
+        ([folder], _SETTINGS) if bare else (parts_of(folder), _SETTINGS + MODULE_SETTINGS)
+    )
+    settings = [part / name for part in parts for name in names]
+    files = [*settings, *_first_match(parts, _WEIGHTS), *_first_match(parts, _TOKENIZERS)]
     digest = hashlib.sha256()
     try:
         for file in sorted(filter(Path.is_file, files)):
@@ -66,13 +70,13 @@ def _file_digest(file: Path, size: int, changed: int) -> bytes:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
-def _parts(folder: Path) -> list[Path]:
+def parts_of(folder: Path) -> list[Path]:
     """sentence-transformers numbers its modules' folders, as in 1_Pooling."""
     return [folder, *filter(Path.is_dir, folder.glob("*[0-9]_*"))]
 
 
-def _first_match(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    matches = ([list(part.glob(own)) for own in patterns] for part in _parts(folder))
+def _first_match(parts: list[Path], patterns: tuple[str, ...]) -> list[Path]:
+    matches = ([list(part.glob(pattern)) for pattern in patterns] for part in parts)
     return [file for found in matches for file in next(filter(None, found), [])]
 
 
@@ -85,10 +89,10 @@ def _cached_revisions(name: str) -> list[Path]:
     folders = []
     for repository in repositories(name):
         try:
-            own = repo_folder_name(repo_id=repository, repo_type="model")
+            cached = repo_folder_name(repo_id=repository, repo_type="model")
             current = try_to_load_from_cache(repository, "config.json", constants.HF_HUB_CACHE)
         except ValueError:  # the hub allows no such name
             continue
         folders += [Path(current).parent] if isinstance(current, str) else []
-        folders += sorted(Path(constants.HF_HUB_CACHE, own).glob("snapshots/*"))
+        folders += sorted(Path(constants.HF_HUB_CACHE, cached).glob("snapshots/*"))
     return list(dict.fromkeys(folders))

@@ -1,19 +1,28 @@
 """Running a model with sentence-transformers. None of a model's own code is ever run."""
 
-import sys
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from chainforest.data.columns.embeddings.folders import is_hub_name, local_copies, repositories
+from chainforest.data.columns.embeddings.folders import MODULE_SETTINGS
+from chainforest.devices import choose_device
 from chainforest.errors import InputError
 
 _FIRST_SAFE_VERSION = 6  # earlier ones run the code in a local folder, whatever they are told
 _TEXTS_AT_ONCE = 256
+# Saved models hold these texts' vectors, so they must never change. They show a model's pooling,
+# its handling of letter case and of other scripts, and where it cuts a long text.
+_PROBE = (
+    "The PARCEL came on 3 May, but the lamp in it is broken!",
+    "Où est ma facture ? Где мой счёт? 我的发票在哪里？",
+    " ".join(word for word in ("river", "invoice", "violin", "fever", "goal") for _ in range(220)),
+)
+_ROUNDING = 0.01  # the share of its length by which a device or half precision moves a vector
 
 
 def require_extra() -> None:
@@ -28,61 +37,73 @@ def require_extra() -> None:
         )
 
 
-def fetched(source: str) -> Path:
-    """The folder of a model that the user has named. It is downloaded if it is not here."""
-    if folder := next(local_copies(source), None):
-        return folder
-    if is_hub_name(source):
-        require_extra()
-        print(f"Downloading {source} from Hugging Face.", file=sys.stderr)
-        try:
-            _network(source, local_files_only=False, device="cpu")
-        except Exception as error:  # the hub lets its HTTP client's own errors through
-            raise InputError(
-                f"The embedding model {source} is no folder, is not in Hugging Face's cache, and "
-                f"was not downloaded ({_first_line(error)}). Check its name and your access to "
-                "huggingface.co, or give --embeddings a folder that holds the model."
-            ) from error
-    if folder := next(local_copies(source), None):
-        return folder
-    raise InputError(
-        f"{source} holds no embedding model: its weights or its tokenizer are missing. Give "
-        "--embeddings a folder that sentence-transformers saved, or a name on Hugging Face."
-    )
-
-
-def load(folder: Path) -> Any:
-    """On a GPU where there is one."""
+def load(folder: Path, device: str = "auto", bare: bool = False) -> Any:
+    """`bare` loads it as if it had none of the files that only sentence-transformers reads."""
     require_extra()
+    if bare:
+        with TemporaryDirectory() as links:
+            for file in folder.iterdir():
+                if file.name not in MODULE_SETTINGS:
+                    Path(links, file.name).symlink_to(file.resolve())
+            return load(Path(links), device)
+    import torch
+
+    options = {"local_files_only": True, "device": choose_device(device)}
     try:
-        return _network(str(folder), local_files_only=True)
+        before = torch.get_rng_state()
+        network = open_network(str(folder), **options)
+        # transformers draws the weights that a file lacks at random. Some, a pooler's, do no harm.
+        is_repeatable = torch.equal(before, torch.get_rng_state()) or agree(
+            probe(network), probe(open_network(str(folder), **options))
+        )
     except Exception as error:  # damage shows as almost any kind of error
         raise InputError(
-            f"The embedding model in {folder} cannot be loaded ({_first_line(error)}). If it is "
+            f"The embedding model in {folder} cannot be loaded ({first_line(error)}). If it is "
             "damaged, delete it and fetch it again. One that needs code of its own is never run."
         ) from error
+    if not is_repeatable:
+        raise InputError(
+            f"The embedding model in {folder} lacks weights that its network needs, so each load "
+            "gives other vectors. It may need code of its own, which is never run. Train with "
+            "another model."
+        )
+    return network
 
 
-def run(network: Any, texts: Sequence[str], title: str, delay: float = 0) -> np.ndarray:
+def probe(network: Any, prompt: str | None = None) -> np.ndarray:
+    """The vectors of some fixed texts, by which a model is recognised."""
+    # One at a time, or the short ones would be padded to the long one.
+    return np.concatenate([_encode(network, [text], prompt) for text in _PROBE])
+
+
+def agree(found: Any, expected: Any) -> bool:
+    """Whether two sets of vectors differ by no more than rounding."""
+    if np.shape(found) != np.shape(expected):
+        return False
+    distances = np.linalg.norm(np.subtract(found, expected), axis=1)
+    return bool((distances <= _ROUNDING * np.linalg.norm(expected, axis=1)).all())
+
+
+def run(
+    network: Any, texts: Sequence[str], prompt: str | None, title: str, delay: float = 0
+) -> np.ndarray:
     """(texts, width), each row of length 1. Progress shows after `delay` seconds."""
     # Texts of like length waste little on padding, and the longest show at once if memory is short.
     order, blocks = np.argsort([-len(text) for text in texts], kind="stable"), []
     with tqdm(total=len(texts), desc=title, unit="text", delay=delay, mininterval=1) as progress:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             chosen = [texts[place] for place in order[start : start + _TEXTS_AT_ONCE]]
-            found = network.encode(chosen, normalize_embeddings=True, show_progress_bar=False)
-            blocks.append(np.nan_to_num(np.asarray(found, np.float32)))
+            blocks.append(_encode(network, chosen, prompt))
             progress.update(len(chosen))
     return np.concatenate(blocks)[np.argsort(order)]
 
 
-def _network(source: str, **options: Any) -> Any:
-    if not options["local_files_only"]:
-        from huggingface_hub import file_exists
+def _encode(network: Any, texts: list[str], prompt: str | None) -> np.ndarray:
+    found = network.encode(texts, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
+    return np.nan_to_num(np.asarray(found, np.float32))
 
-        # Without a network this fails at once, where loading retries each file for half a minute.
-        file_exists(repositories(source)[0], "config.json")
 
+def open_network(source: str, **options: Any) -> Any:
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 
@@ -97,5 +118,5 @@ def _network(source: str, **options: Any) -> Any:
             logging.enable_progress_bar()
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}"
