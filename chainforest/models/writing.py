@@ -26,6 +26,8 @@ def refuse_unwritable(
 ) -> None:
     if out is None:
         return
+    if "://" in out:  # which may hold a secret, and so is not repeated
+        raise InputError(f"{flag} must be a local file. Copy it to its URI afterwards.")
     if Path(out).suffix.lower() not in suffixes:
         *others, last = suffixes
         raise InputError(f"{flag} must end in {', '.join(others)} or {last}, unlike {out}.")

@@ -2,6 +2,8 @@
 
 import re
 
+from reports.store.uris import without_secrets
+
 _NAME = r"[^\s/\\'\"<>|:,;()]+"
 _FOLDER = rf"{_NAME}(?:(?:,? [(]?|[)] ?|['(,]){_NAME})*\)?[/\\]+"
 _ROOT = r"(?:file://|~\w*|\.\.?|[A-Za-z]:|\\)?[/\\]"
@@ -9,23 +11,20 @@ _PATH = (
     rf"(?<![\w/\\.:)\]<-])(?:{_ROOT}(?P<folders>(?:{_FOLDER})+)(?P<last>{_NAME})?"
     rf"|(?:[\w.-]+/)+(?P<file>[\w.-]+\.[a-z]{{2,7}})\b)"
 )
-_URL = r"(?P<url>\b(?!file:)\w{2,}://)(?:[^\s'\"]*@)?(?P<place>[^\s'\"?]*)(?:\?[^\s'\"]*)?"
-_QUOTED = r"(?P<quoted>(?<!\w)'.*?'(?!\w))"
+_URL = r"\b(?!file:)\w{2,}://[^\s'\"]*"
+_QUOTED = r"(?<!\w)'.*?'(?!\w)"
 
 
 def without_folders(text: str, keep_quoted: bool = False) -> str:
     """Of a path only the file's name stays. In our own warnings, what is quoted is data."""
-    return re.sub(f"{_QUOTED}|" * keep_quoted + f"{_URL}|{_PATH}", _shortened, text)
+    kept = f"{_QUOTED}|{_URL}" if keep_quoted else _URL
+    return re.sub(f"(?P<kept>{kept})|{_PATH}", _shortened, without_secrets(text))
 
 
 def _shortened(found: re.Match[str]) -> str:
     parts = found.groupdict()
-    if parts.get("quoted"):
-        return found[0]
-    if parts["url"]:
-        return parts["url"] + parts["place"]
-    if parts["file"]:
-        return parts["file"]
+    if whole := parts["kept"] or parts["file"]:
+        return whole
     last = parts["last"] or ""
     name = last.rstrip(".")
     if "." not in name[1:]:  # it is a folder too

@@ -10,12 +10,13 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
 
-from reports.store.object_stores import Retrying, content_type, public_query, with_defaults
+from reports.store.object_stores import Retrying, content_type, with_defaults
+from reports.store.uris import parse_uri, without_secrets
 
 UNFINISHED = ".unfinished"
 SPOOLED_BYTES = 2**26
@@ -29,17 +30,16 @@ class Location:
     def __init__(self, place: str | os.PathLike[str]) -> None:
         text, self._retrying = os.fspath(place), Retrying()
         if "://" in text:
-            # A URI may carry credentials, before the host or in the query.
-            parts = urlsplit(text)
-            self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip(
-                "/"
-            )
-            self.in_commands = self.shown + public_query(parts.query)
-            uri = with_defaults(text)
             try:
-                self.files, self.root = Retrying()(fs.FileSystem.from_uri, uri)
+                uri = parse_uri(text)
+            except ValueError as error:
+                raise RunFolderError(str(error)) from None
+            self.shown, self.in_commands = uri.shown, uri.in_commands
+            whole = with_defaults(uri.whole)
+            try:
+                self.files, self.root = Retrying()(fs.FileSystem.from_uri, whole)
             except (pa.ArrowException, OSError, ImportError, ValueError) as error:
-                cause = str(error).replace(uri, self.shown)
+                cause = self.shown.join(map(without_secrets, str(error).split(whole)))
                 raise RunFolderError(f"{self.shown} cannot be opened: {cause}") from None
         else:
             self.files, self.root = fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text))

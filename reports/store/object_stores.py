@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
-from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qs
+
+from reports.store.uris import without_secrets
 
 T = TypeVar("T")
 
@@ -19,7 +21,6 @@ URI_DEFAULTS = {
     "gs": "retry_limit_seconds=1",  # or the client alone would try for 15 minutes
     "gcs": "retry_limit_seconds=1",
 }
-PUBLIC_OPTIONS = ("endpoint_override", "scheme", "region")
 # pyarrow raises OSError for all of these. Only its text tells them from a refusal.
 PASSING = re.compile(
     r"AWS Error (SERVICE_UNAVAILABLE|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|NETWORK_CONNECTION"
@@ -35,17 +36,10 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {
 
 
 def with_defaults(uri: str) -> str:
-    parts = urlsplit(uri)
-    default = URI_DEFAULTS.get(parts.scheme)
-    if not default or default.partition("=")[0] in parse_qs(parts.query):
+    default, query = URI_DEFAULTS.get(uri.partition(":")[0]), uri.partition("?")[2]
+    if not default or default.partition("=")[0] in parse_qs(query):
         return uri
-    return f"{uri.rstrip('?')}{'&' if parts.query else '?'}{default}"
-
-
-def public_query(query: str) -> str:
-    """The options without which a URI would name another store. Any other may be a secret."""
-    kept = [(key, own) for key, own in parse_qsl(query) if key in PUBLIC_OPTIONS and "@" not in own]
-    return f"?{urlencode(kept, safe=':/')}" if kept else ""
+    return f"{uri}{'&' if query else '?'}{default}"
 
 
 def content_type(name: str) -> str:
@@ -68,6 +62,12 @@ class Retrying:
                 tries += 1
                 is_late = time.monotonic() - start > self._patience and tries >= FEWEST_TRIES
                 if is_late or not PASSING.search(str(error)):
+                    error.args = tuple(
+                        without_secrets(part) if isinstance(part, str) else part
+                        for part in error.args
+                    )
+                    if error.strerror:
+                        error.strerror = without_secrets(error.strerror)
                     raise
                 time.sleep(random.uniform(0.5, 1) * min(FIRST_PAUSE * 2**tries, LONGEST_PAUSE))
             else:

@@ -1,15 +1,23 @@
 import json
+import re
 import threading
 import time
+import traceback
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from chainforest.errors import InputError
+from chainforest.models.writing import refuse_unwritable
+from reports.html.page import write_report
+from reports.store import location as location_module
 from reports.store import locking, object_stores, parquet
 from reports.store.folder import RunFolder
 from reports.store.location import Location, RunFolderError
 from tests import stores
+from tests.reports.runs import Run
 
 RECORD = {"status": "ok", "scores": {"accuracy": 0.5}}
 
@@ -158,3 +166,79 @@ def test_a_command_names_the_same_store_and_no_secret():
     options = "scheme=http&region=eu-west-1&endpoint_override=127.0.0.1:9"
     location = Location(f"s3://key:secret@bucket/run/?{options}&allow_bucket_creation=true")
     assert location.in_commands == f"s3://bucket/run?{options}"
+
+
+@pytest.mark.parametrize(
+    ("given", "shown", "opened"),
+    [
+        ("s3://KEY:SEC/RET@bucket/x", "s3://bucket/x", "s3://KEY:SEC%2FRET@bucket/x"),
+        ("s3://KEY:SEC%2FRET@bucket/x/", "s3://bucket/x", "s3://KEY:SEC%2FRET@bucket/x/"),
+        ("s3://KEY:12/SEC+RET@bucket", "s3://bucket", "s3://KEY:12%2FSEC%2BRET@bucket"),
+        ("s3://KEY:/SEC@RET@bucket/x", "s3://bucket/x", "s3://KEY:%2FSEC%40RET@bucket/x"),
+        ("s3://KEY:SEC?#[RET%@b/x", "s3://b/x", "s3://KEY:SEC%3F%23%5BRET%25@b/x"),
+        ("s3://bucket/me@home/12:30", "s3://bucket/me@home/12:30", None),
+        ("hdfs://host:8020/me@home", "hdfs://host:8020/me@home", None),
+        ("gs://anonymous@bucket/x", "gs://bucket/x", None),
+        ("abfss://box@firm.dfs.example/x", "abfss://box@firm.dfs.example/x", None),
+        ("abfss://box@firm.dfs.example/x?sig=SEC/RET", "abfss://box@firm.dfs.example/x", None),
+        (
+            "abfs://box:SEC/RET==@firm.dfs.example/x",
+            "abfs://box@firm.dfs.example/x",
+            "abfs://box:SEC%2FRET%3D%3D@firm.dfs.example/x",
+        ),
+    ],
+)
+def test_a_uri_is_opened_whole_and_shown_without_its_secret(given, shown, opened, monkeypatch):
+    def refuse(uri):
+        tried.append(uri)
+        raise pa.ArrowInvalid(f"Cannot parse URI: '{uri}'")
+
+    tried = []
+    monkeypatch.setattr(location_module, "fs", Mock(FileSystem=Mock(from_uri=refuse)))
+    with pytest.raises(RunFolderError) as refusal:
+        Location(given)
+    assert str(refusal.value) == f"{shown} cannot be opened: Cannot parse URI: '{shown}'"
+    assert tried == [object_stores.with_defaults(opened or given)]
+    assert not re.search("KEY|SEC|RET", "".join(traceback.format_exception(refusal.value)))
+
+
+@pytest.mark.parametrize(
+    "given", ["s3://KEY:SEC@RET/x@bucket/x", "s3://KEY:SEC/RET", "s3://K:SEC@"]
+)
+def test_a_uri_whose_secret_has_no_clear_end_is_refused_unseen(given):
+    with pytest.raises(RunFolderError, match="where its secret ends") as refusal:
+        Location(given)
+    assert not re.search(r"\b(SEC|RET)\b", "".join(traceback.format_exception(refusal.value)))
+
+
+@pytest.mark.parametrize("number", [(), (5,)])
+def test_a_clients_error_loses_the_token_in_its_url(number, monkeypatch):
+    failure = OSError(*number, "GetProperties for 'https://firm.example/box?sig=TOKEN' failed.")
+    files = Mock(get_file_info=Mock(side_effect=failure))
+    system = Mock(FileSystem=Mock(from_uri=lambda _: (files, "box/x")), LocalFileSystem=str)
+    monkeypatch.setattr(location_module, "fs", system)
+    location = Location("abfss://box@firm.dfs.example/x?enable_tls=false&sig=TOKEN")
+    assert location.in_commands == "abfss://box@firm.dfs.example/x?enable_tls=false"
+    with pytest.raises(OSError, match=r"for 'https://firm\.example/box' failed") as raised:
+        location.exists()
+    assert "TOKEN" not in repr(raised.value)
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_secret_with_a_slash_opens_the_store_and_reaches_no_file():
+    with stores.s3() as store:
+        run = Run(store.uri.replace("s3://", "s3://KEYID:SEC/RET@"))
+        run.dataset("d")
+        run.fit("d", "a", 0.9)
+        report, plain = write_report(run.written()), Location(store.uri)
+        assert report.path == f"{store.uri.partition('?')[0]}/report.html"
+        assert f"chainforest export '{store.uri}'" in plain.read("verdict.txt").decode()
+        names = [name for name in plain.names() if "." in name]
+        written = b"".join(map(plain.read, names)) + report.verdict.encode()
+    assert not re.search(rb"KEYID|SEC(/|%2F)RET", written)
+
+
+def test_predictions_are_not_written_to_a_folder_named_after_a_uri():
+    with pytest.raises(InputError, match=r"^--out must be a local file") as refusal:
+        refuse_unwritable("s3://KEY:SEC/RET@bucket/x.csv")
+    assert "SEC" not in str(refusal.value)
