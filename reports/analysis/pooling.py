@@ -19,6 +19,7 @@ class Pool:
 
     truth: Truth
     outputs: Outputs
+    rows: np.ndarray
     is_sample: bool
 
 
@@ -32,12 +33,14 @@ def one_repeat(fits: Mapping[SplitKey, Fit]) -> list[Fit]:
 def pooled(fits: list[Fit], target: Target, with_rankings: bool) -> Pool:
     """Any sample is the same for every method."""
     share = MOST_CELLS / (sum(len(fit.predictions) for fit in fits) * len(target.labels))
-    truths, outputs = [], []
+    truths, outputs, rows = [], [], []
     for fit in fits:
         truth, output = fit.arrays(target, with_rankings)
+        rows.append(fit.rows)
         if share < 1:
             order = np.random.default_rng(0).permutation(len(truth.y))
-            truth, output = some_rows(truth, output, order[: math.ceil(share * len(order))])
+            sample = order[: math.ceil(share * len(order))]
+            (truth, output), rows[-1] = some_rows(truth, output, sample), fit.rows[sample]
         truths.append(truth.y)
         outputs.append(output)
     matrices = (
@@ -47,5 +50,6 @@ def pooled(fits: list[Fit], target: Target, with_rankings: bool) -> Pool:
     return Pool(
         Truth(np.concatenate(truths), len(target.labels), target.positive),
         Outputs(np.concatenate([own.decisions for own in outputs]), *matrices),
+        np.concatenate(rows),
         share < 1,
     )

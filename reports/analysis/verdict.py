@@ -52,7 +52,7 @@ def baselines_of(experiment: Mapping[str, Any]) -> set[str]:
 
 
 def verdict(study: Study, baselines: Container[str]) -> Verdict:
-    fits, target = study.comparison.fits, study.comparison.target
+    fits, target, groups = study.comparison.fits, study.comparison.target, study.comparison.groups
     baseline = next((method for method in fits if method in baselines), None)
     rivals = [method for method in fits if method not in baselines]
     if not rivals:
@@ -61,7 +61,7 @@ def verdict(study: Study, baselines: Container[str]) -> Verdict:
     level, only_chance = ALPHA / len(rivals), False
     for method in rivals:
         if baseline is None or study.comparison.may_beat(method, baseline, level):
-            if beats_chance(one_repeat(fits[method]), target, study.metric, level):
+            if beats_chance(one_repeat(fits[method]), target, study.metric, level, groups):
                 best = rivals[0] if study.comparison.leader == rivals[0] else method
                 weak = _weak(study, baselines)
                 fastest, passed_over = _fastest(study, baselines, weak)
@@ -70,8 +70,10 @@ def verdict(study: Study, baselines: Container[str]) -> Verdict:
     return Verdict(baseline, rivals[0], True, only_chance, _ranks_rows(study, rivals, level))
 
 
-def beats_chance(fits: list[Fit], target: Target, metric: Metric, level: float) -> bool:
-    """Whether the predictions score better than they do against shuffled rows.
+def beats_chance(
+    fits: list[Fit], target: Target, metric: Metric, level: float, groups: np.ndarray | None = None
+) -> bool:
+    """Whether the predictions score better than they do against shuffled rows, or groups.
 
     `majority` is not enough of a bar: in macro F1, guessing at random beats it. What cannot be
     tested passes.
@@ -86,7 +88,12 @@ def beats_chance(fits: list[Fit], target: Target, metric: Metric, level: float) 
     random, shuffled = np.random.default_rng(0), list[float | None]()
     for count in (FEW_SHUFFLES, SHUFFLES):
         while len(shuffled) < count:
-            truth = replace(pool.truth, y=random.permutation(pool.truth.y))
+            order = (
+                random.permutation(len(pool.rows))
+                if groups is None
+                else _shuffled_groups(groups[pool.rows], random)
+            )
+            truth = replace(pool.truth, y=pool.truth.y[order])
             shuffled.append(metric.score(truth, pool.outputs))
         scores = np.array(shuffled, float)
         lead = metric.sign * (real - scores.mean())
@@ -99,6 +106,22 @@ def beats_chance(fits: list[Fit], target: Target, metric: Metric, level: float) 
     return not p_value >= level
 
 
+def _shuffled_groups(groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """For each row, another: every group takes the rows of one of about its size, in any order.
+
+    Rows of a group are right or wrong together, so shuffling them singly would understate luck.
+    """
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    starts, size_class = np.cumsum(sizes) - sizes, np.frexp(sizes)[1]
+    donors = np.empty(len(sizes), int)
+    donors[np.argsort(size_class)] = np.argsort(size_class + random.random(len(sizes)))
+    takers, given = np.argsort(members), np.argsort(members + random.random(len(members)))
+    group, order = members[takers], np.empty(len(members), int)
+    place = (np.arange(len(members)) - starts[group]) % sizes[donors[group]]
+    order[takers] = given[starts[donors[group]] + place]
+    return order
+
+
 def _ranks_rows(study: Study, rivals: list[str], level: float) -> str | None:
     """On uneven classes, a method can learn much and still gain no accuracy."""
     areas = study.board.set_index("method").loc[rivals, "roc_auc"].dropna()
@@ -106,7 +129,9 @@ def _ranks_rows(study: Study, rivals: list[str], level: float) -> str | None:
         return None
     best, comparison = str(areas.idxmax()), study.comparison
     fits = one_repeat(comparison.fits[best])
-    is_real = fits and beats_chance(fits, comparison.target, METRICS["roc_auc"], level)
+    is_real = fits and beats_chance(
+        fits, comparison.target, METRICS["roc_auc"], level, comparison.groups
+    )
     return best if is_real else None
 
 

@@ -160,6 +160,46 @@ class TestNothingLearned:
         assert noise <= 0.05
         assert weak > 0.75
 
+    @pytest.mark.parametrize("sizes", [[3], [10], [1, 1, 2, 5, 20]], ids=str)
+    @pytest.mark.parametrize("metric", ["accuracy", "macro_f1"])
+    def test_luck_on_groups_of_like_rows_is_not_learning(self, metric, sizes):
+        """A group's rows share their class and their prediction, as copies do."""
+        metric, target = METRICS[metric], Target("abc", False)
+        groups = np.repeat(np.arange(100), np.resize(sizes, 100))
+
+        def passes(seed, skill, groups_told):
+            rng = np.random.default_rng(seed)
+            y, guess = rng.integers(3, size=(2, 100))
+            decisions = np.where(rng.random(100) < skill, y, guess)
+            told = Truth(y[groups], 3), Outputs(decisions[groups])
+            fit = Held.of(metric, *told, ("test", 0), np.arange(len(groups)), 1000)
+            return beats_chance([fit], target, metric, 0.05, groups_told)
+
+        by_rows, noise, signal = (
+            np.mean([passes(seed, *case) for seed in range(max(RUNS, 100))])
+            for case in ((0, None), (0, groups), (0.5, groups))
+        )
+        print(f"{metric.name}, {sizes}: {by_rows:.1%} by rows, {noise:.1%}, signal {signal:.1%}")
+        assert noise <= 0.05 < by_rows
+        assert signal > 0.75
+
+    def test_the_verdict_shuffles_the_data_sets_groups(self, run):
+        def lucky(actual):
+            return np.where(np.arange(len(actual)) < 120, actual, (actual + 1) % 3)
+
+        for name, groups in (("rows", None), ("groups", (np.arange(400) // 20).tolist())):
+            run.dataset(name, groups=groups)
+            run.data[name] = (list("abc"), np.resize([0, 1, 1, 2, 2, 0, 0, 1, 2], 20).repeat(20))
+            run.fit(name, "a", lucky)
+        report(run)
+        assert "rows: a is the only" in verdict(run)
+        assert "groups: Nothing was learned" in verdict(run)
+
+    def test_a_few_large_groups_do_not_hide_what_was_learned_within_them(self, run):
+        run.dataset("d", groups=np.repeat([0, 1, 2, 3], [200, 150, 40, 10]).tolist())
+        run.fit("d", "a", 0.6)
+        assert report(run).answer.startswith("a is the only method")
+
 
 class TestFastest:
     def fit(self, run, **methods):
