@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import lightgbm
 import numpy as np
 from scipy import sparse
+from scipy.stats.contingency import chi2_contingency, crosstab
 from sklearn.utils._param_validation import Interval
 
 from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
@@ -20,6 +21,10 @@ PATIENCE = 2.0  # rounds without a gain, times the learning rate
 LEAST_GAIN = 5e-4  # of the first loss
 FEW_ROWS = 4000
 SPARSE_BINS = 15  # that a value is there says more than how large it is
+# LightGBM ignores a category with fewer rows than `cat_smooth` in a leaf. Its default of 10 guards
+# against noise, but after folds and bagging it hides the categories of up to SMALL_CATEGORY rows.
+CAT_SMOOTH, SMALL_CATEGORY = 10, 30
+SIGNIFICANCE = 0.01
 
 
 class _LightGBM(Boosting):
@@ -73,18 +78,20 @@ class _LightGBM(Boosting):
     def _grow(
         self, X: Any, coded: np.ndarray, targets: np.ndarray, effort: Effort
     ) -> Iterator[list[Booster]]:
+        needs_small = [any(_small_categories_tell(X[:, c], y) for c in coded) for y in targets]
         binning = {
             **ONE_QUIET_THREAD,
             "seed": effort.seed,
             "max_bin": SPARSE_BINS if sparse.issparse(X) else 255,
-            "min_data_in_bin": 3 if X.shape[0] > 100 else 1,
+            "min_data_in_bin": 3 if X.shape[0] > 100 and not any(needs_small) else 1,
             "feature_pre_filter": False,  # it would depend on the label's size of leaf
         }
         # Every label and fold shares these bins, which depend on no label.
         rows = lightgbm.Dataset(X, categorical_feature=coded.tolist(), params=binning).construct()
-        for y in targets:
+        for y, keeps_small in zip(targets, needs_small, strict=True):
             rows.set_label(y)
             settings = binning | self._settings(y, X, effort.learning_rate)
+            settings["cat_smooth"] = 1 if keeps_small else CAT_SMOOTH
             n_rounds = self.n_estimators
             if folds := effort.folds(y):
                 # Random thresholds smooth a small table's trees, but blur a sharp rule.
@@ -131,7 +138,8 @@ class LightGBMClassifier(_LightGBM, ClassBoosting):
 
     Those left as None follow the data: small tables and rare classes get fewer and smaller
     leaves, and large problems a higher learning rate. A small table is tried with and without
-    `extra_trees`.
+    `extra_trees`. Categories of few rows are split on where a chi-squared test shows that they tell
+    the class.
 
     With `folds` of 2 or more, a model is grown on each fold's training rows, all stop at the round
     of the least held-out log loss, and their probabilities are averaged. With 1, some rows are held
@@ -141,6 +149,17 @@ class LightGBMClassifier(_LightGBM, ClassBoosting):
 
 class MultiLabelLightGBMClassifier(_LightGBM, LabelBoosting):
     """A `LightGBMClassifier` for each label, which has its own leaves and number of rounds."""
+
+
+def _small_categories_tell(codes: np.ndarray, y: np.ndarray) -> bool:
+    """Whether the class depends on the category, among the rows of a column's small categories."""
+    places = np.nan_to_num(codes, nan=-1).astype(np.intp) + 1
+    is_small = (np.bincount(places)[places] <= SMALL_CATEGORY) & (places > 0)
+    if not is_small.any():
+        return False
+    return bool(
+        chi2_contingency(crosstab(places[is_small], y[is_small]).count).pvalue < SIGNIFICANCE
+    )
 
 
 def _watched(

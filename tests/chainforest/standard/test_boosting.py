@@ -124,6 +124,42 @@ def test_a_label_of_eight_rows_is_learned(folds):
     assert (model.predict(X) == X[:, :1]).all()
 
 
+def held_out_accuracy(method, data, **settings):
+    train, test = slice(None, cut := len(data.y) * 3 // 4), slice(cut, None)
+    encoder = Encoder(data.features, method.input).fit(data.X[train])
+    model = method.estimator_class()(**settings)
+    model.fit(encoder.transform(data.X[train]), data.y[train])
+    return (model.predict(encoder.transform(data.X[test])) == data.y[test]).mean()
+
+
+@pytest.mark.parametrize("in_folds", [False, True])
+@pytest.mark.parametrize("kind", ["multi-class", "multi-label"])
+def test_fifty_shops_of_a_dozen_rows_are_learned(kind, in_folds):
+    table = pd.read_csv(FIXTURES / "inputs/fifty-shops.csv")
+    labels = pd.DataFrame({"yes": table["y"] == "yes", "early": table["shop"] < "shop_h"})
+    data = load_dataset(table[["shop", "x"]], table["y"] if kind == "multi-class" else labels)
+    method = find_method("lightgbm", kind)
+    assert held_out_accuracy(method, data, **(method.in_folds if in_folds else {})) > 0.98
+
+
+@pytest.mark.parametrize(("n_rows", "n_shops", "n_classes"), [(320, 60, 2), (600, 50, 4)])
+def test_small_categories_are_learned_as_well_as_by_linear(n_rows, n_shops, n_classes):
+    random = np.random.default_rng(0)
+    shop = random.integers(n_shops, size=n_rows)
+    table = pd.DataFrame({"shop": [f"shop {n}" for n in shop], "x": random.normal(size=n_rows)})
+    data = load_dataset(table, shop % n_classes)
+    linear = held_out_accuracy(find_method("linear", data.kind), data)
+    assert held_out_accuracy(find_method("lightgbm", data.kind), data, folds=1) > linear - 0.04
+
+
+def test_small_categories_that_are_noise_are_not_split_on():
+    random = np.random.default_rng(0)
+    x, shop = random.normal(size=500), pd.Categorical(np.arange(500) % 100)
+    model = LightGBMClassifier(20, folds=0)
+    model.fit(pd.DataFrame({"x": x, "shop": shop}), x + random.normal(size=500) > 0)
+    assert "cat_threshold" not in model.boosters_[0][0].text
+
+
 def test_many_classes_do_not_diverge():
     random = np.random.default_rng(0)
     y = np.arange(1200) % 60
