@@ -112,7 +112,8 @@ def test_a_long_number_keeps_its_category_beside_fractions():
 def test_a_sparse_frame_stays_sparse():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)))
     data = load_dataset(frame, np.arange(20) % 2)
-    X, _ = RowReader(data.features, data.conventions).read(frame.astype("Sparse[float64, 0]"), {})
+    rows = frame.astype(pd.SparseDtype(float, 0))
+    X, _ = RowReader(data.features, data.conventions).read(rows, {})
     np.testing.assert_array_equal(X.toarray(), data.X)
 
 

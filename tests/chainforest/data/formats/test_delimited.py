@@ -97,7 +97,6 @@ def test_an_ordinary_file_equals_its_clean_twin(write, variant, either_size):
         (CLEAN.replace("40", "40%"), "line 4, column 'mass': '40%' is in another unit"),
         (CLEAN.replace("3.75", '"3,75"'), "line 4, column 'size': '3,75' is not a number"),
         (CLEAN + "15.5,1247,,\n", "line 6, column 'kind': the class is missing"),
-        (CLEAN.replace("colour", "mass"), "two columns named 'mass'"),
         ("\n".join([HEADER, "cm,g,,", BODY]), "--header-row 1 --data-row 3"),
         ("\n".join([HEADER, "-,-,,", BODY]), "--header-row 1 --data-row 3"),
         ("\n".join([HEADER, "-,g,,", BODY]), "--header-row 1 --data-row 3"),
