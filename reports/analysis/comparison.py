@@ -15,7 +15,7 @@ from reports.analysis.formulas import RowMean
 from reports.analysis.metrics import SHARE, Metric
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
-MOST_RESAMPLED_SPLITS, ENOUGH_SPLITS = 5, 5
+MOST_RESAMPLED_SPLITS, ENOUGH_SPLITS = 5, 6
 
 Fits = Mapping[SplitKey, Fit]
 

@@ -79,6 +79,11 @@ class Study:
         return int((self.board["planned"] - self.board["finished"]).sum()) - self.failed
 
     @property
+    def splits(self) -> pd.DataFrame:
+        """One row of the plan for each split and repeat."""
+        return self.plan.drop_duplicates(["split", "repeat"])
+
+    @property
     def late(self) -> pd.DataFrame:
         """The rows of the plan that did not fit in the run's budget."""
         return self.plan[self.plan["skip_reason"].str.contains("the budget", na=False)]

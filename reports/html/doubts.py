@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from reports.analysis.study import Study
 from reports.html.wording import counted, listed
 
-# From the first later sentence that names a flag.
-_REMEDY = re.compile(r"(?<=\.) [A-Z](?:(?!\. [A-Z]).)* --[a-z].*", re.DOTALL)
+# From the first later sentence that gives advice.
+_REMEDY = re.compile(r"(?<=\.) [A-Z](?:(?!\. [A-Z]).)*( --[a-z]|eave it out).*", re.DOTALL)
 
 
 def doubts(study: Study) -> list[str]:
@@ -27,7 +27,7 @@ def overall_doubt(studies: Sequence[Study]) -> str:
 
 
 def doubts_for_paper(studies: Sequence[Study]) -> list[str]:
-    """Without the advice on flags, which a paper's reader cannot follow."""
+    """Without the advice, which a paper's reader cannot follow."""
     names = defaultdict(list)
     for study in studies:
         if found := [_REMEDY.sub("", doubt) for doubt in doubts(study)]:
@@ -59,6 +59,5 @@ def _left_out_by_budget(study: Study) -> list[str]:
     is_compared = late["method"].isin(study.board["method"])
     left_out = list(late["method"][~is_compared].unique())
     if splits := len(late[is_compared].drop_duplicates(["split", "repeat"])):
-        planned = len(study.plan.drop_duplicates(["split", "repeat"]))
-        left_out.append(f"{splits} of the {planned} splits")
+        left_out.append(f"{splits} of the {len(study.splits)} splits")
     return left_out

@@ -5,8 +5,8 @@ import re
 from reports.store.uris import without_secrets
 
 _NAME = r"[^\s/\\'\"<>|:,;()]+"
-_FOLDER = rf"{_NAME}(?:(?:,? [(]?|[)] ?|['(,]){_NAME})*\)?[/\\]+"
-_ROOT = r"(?:file://|~\w*|\.\.?|[A-Za-z]:|\\)?[/\\]"
+_FOLDER = rf"{_NAME}(?:(?:,? [(]?|[)] ?|['(,])(?![.~]){_NAME})*\)?[/\\]+"
+_ROOT = r"(?:file://|~\w*|\.\.?|[A-Za-z]:)?[/\\]+"
 _PATH = (
     rf"(?<![\w/\\.:)\]<-])(?:{_ROOT}(?P<folders>(?:{_FOLDER})+)(?P<last>{_NAME})?"
     rf"|(?:[\w.-]+/)+(?P<file>[\w.-]+\.[a-z]{{2,7}})\b)"

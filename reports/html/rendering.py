@@ -15,7 +15,7 @@ from reports.html.sections.ensembles import make_up
 from reports.html.sections.labels import side_by_side
 from reports.html.sections.mistakes import worst_labels
 from reports.html.sections.scores import best_scores
-from reports.html.sections.splitting import splitting
+from reports.html.sections.splitting import resampled_units, splitting
 
 
 def render(report: Contents, exported: list[str]) -> str:
@@ -35,7 +35,7 @@ def _environment() -> Environment:
         *(wording.score, wording.signed, wording.p_value, wording.p_equals, wording.seconds),
         *(wording.metric_name, wording.metric_heading, wording.counted, wording.listed),
         *(wording.percent, wording.probability, make_up, worst_labels),
-        *(splitting, side_by_side, interval_bars),
+        *(splitting, resampled_units, side_by_side, interval_bars),
         *(decided_by, missing_notes, positive_note, best_scores),
     )
     environment.filters.update({function.__name__: function for function in filters})

@@ -14,7 +14,7 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 from reports.html.figures.pdf_font import in_small_font
-from tests.reports.pages import HOSTILE, folds, report
+from tests.reports.pages import HOSTILE, folds, report, table
 from tests.reports.runs import Run
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -41,6 +41,17 @@ class TestSummary:
             r"e & \textbf{0.900}{±0.000} & 0.600{±0.050} & 0.400{±0.000} \\",
             r"Mean rank & 1.50 & 1.50 & -- \\",
         ]
+
+    @pytest.mark.parametrize("splits", [2, 3, 4, 5])
+    def test_a_far_weaker_method_is_not_marked_as_level_on_few_splits(self, run, splits):
+        run.dataset("d")
+        skills = {"a": [0.95] * 5, "close": [0.95, 0.925] * 3, "weak": [0.85, 0.3] * 3}
+        for method, skill in skills.items():
+            folds(run, "d", method, skill[:splits])
+        report(run)
+        assert set(table(run, "comparisons")["verdict"]) == {"not told apart"}
+        _, *cells = latex(run, "summary").splitlines()[7].split("&")
+        assert ["dagger" in cell for cell in cells] == [False, True, False]
 
     def test_one_split_has_the_standard_error_of_its_rows(self, run):
         run.dataset("d")

@@ -185,7 +185,7 @@ class TestNothingLearned:
 
     def test_the_verdict_shuffles_the_data_sets_groups(self, run):
         def lucky(actual):
-            return np.where(np.arange(len(actual)) < 120, actual, (actual + 1) % 3)
+            return np.where(np.arange(len(actual)) < 100, actual, (actual + 1) % 3)
 
         for name, groups in (("rows", None), ("groups", (np.arange(400) // 20).tolist())):
             run.dataset(name, groups=groups)

@@ -9,6 +9,7 @@ from reports.analysis.comparison import BOOTSTRAP, CORRECTED_T
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.html.doubts import doubts_for_paper
+from reports.html.sections.splitting import kept_together, left_out_ids, time_order
 from reports.html.wording import counted, listed, setting
 
 _ALL = 10**6  # a protocol leaves no name out
@@ -52,28 +53,29 @@ def _splits(studies: Sequence[Study]) -> Iterator[str]:
         metric = study.metric.title
         if study.metric.of_positive and study.positive is not None:
             metric += f" for class '{study.positive}'"
-        alike[metric, _scheme(study)].append(study.name)
-    for (metric, scheme), names in alike.items():
-        yield f"On {listed(names, _ALL)}, we measured {metric} {scheme}."
+        alike[metric, _scheme(study), left_out_ids(study)].append(study.name)
+    for (metric, scheme, ids), names in alike.items():
+        yield f"On {listed(names, _ALL)}, we measured {metric} {scheme}. {ids}".rstrip()
 
 
 def _scheme(study: Study) -> str:
-    splits = study.plan.drop_duplicates(["split", "repeat"])
+    splits, order = study.splits, time_order(study)
     names, repeats = splits["split"].unique(), splits["repeat"].nunique()
-    share = (splits["test_rows"] / (splits["train_rows"] + splits["test_rows"])).mean()
-    # Only folds in time order train on fewer rows than they leave untested.
-    is_ordered = (splits["train_rows"] + splits["test_rows"] < study.rows).any()
+    share = splits["test_rows"].mean() / study.rows
     scheme = {
         "test": "on the data set's own test rows",
         "holdout": f"on a stratified random holdout of {share:.0%} of the rows",
-        "time": f"on the last {share:.0%} of the rows in time order",
+        "time": f"on the last {share:.0%} of the rows {order}",
     }.get(names[0]) or (
-        f"on {len(names)} folds in time order, each after all its training rows"
-        if is_ordered
+        f"on {len(names)} folds {order}, each after all its training rows"
+        if order
         else f"by stratified {len(names)}-fold cross-validation"
     )
-    if study.comparison.groups is not None and names[0] != "test":
-        scheme += ", keeping groups of rows whole"
+    kept = {
+        "groups": ", keeping groups of rows whole",
+        "copies": ", never training on a copy of a test row",
+    }
+    scheme += "".join(kept[unit] for unit in kept_together(study))
     if repeats > 1:
         scheme += f", repeated with {repeats} seeds"
     scored = len(set().union(*study.comparison.fits.values()))
@@ -142,6 +144,12 @@ def _tests(studies: Sequence[Study], standings: Sequence[Standing]) -> Iterator[
             f"Differences were tested at the 5% level with {listed(named)}, and p-values have "
             "Holm's adjustment over all pairs of methods on a data set."
         )
+    units = {"groups": "the rows of a group", "copies": "the copies of a row"}
+    drawn = [
+        words for unit, words in units.items() if any(unit in s.kept_together for s in studies)
+    ]
+    if BOOTSTRAP in used and drawn:
+        yield f"The bootstrap drew {listed(drawn)} together."
     across = {
         "the sign test"
         if len(own.methods) == 2
