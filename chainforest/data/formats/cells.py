@@ -34,9 +34,9 @@ def plain_cells(cells: Any) -> Any:
         return cells.cast(pa.float64())
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return cells
-    if pa.types.is_large_string(kind):
+    if is_text_type(kind):
         return cells
-    if pa.types.is_string(kind) or pa.types.is_string_view(kind):
+    if pa.types.is_string_view(kind):
         return cells.cast(pa.large_string())
     if pa.types.is_decimal(kind):
         return _decimals(cells)
@@ -74,6 +74,24 @@ def _within_calendar(cells: Any) -> Any:
 
 def is_list_type(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_text_type(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def printed_lists(texts: Any) -> Any:
+    """Texts such as [0.5, 1.5] as lists of numbers, or None if one of them is anything else."""
+    if not pc.any(pc.starts_with(texts, "[")).as_py():
+        return None
+    texts = pc.if_else(pc.equal(texts, ""), None, texts)
+    if not pc.all(pc.match_substring_regex(texts, r"^\[[^\[]*\]$")).as_py():
+        return None
+    items = pc.split_pattern_regex(pc.utf8_trim(texts, "[] \r\n"), r"\s*,\s*|\s+")
+    for kind in (pa.int64(), pa.float64(), pa.bool_()):
+        with suppress(pa.ArrowInvalid):
+            return items.cast(pa.list_(kind))
+    return None
 
 
 def without_gaps(values: Sequence[Any]) -> Sequence[Any]:

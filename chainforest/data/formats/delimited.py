@@ -7,6 +7,7 @@ parser, which is slower but knows its line and takes spaces before a quote.
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -18,6 +19,7 @@ from chainforest.data import limits
 from chainforest.data.formats.layout import Layout, find_layout, split_lines
 from chainforest.data.formats.numbers import COMMON_MISSING, fits_float32, plain_numbers
 from chainforest.data.formats.text_file import TextFile
+from chainforest.data.formats.typed_table import TableBuilder
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Request, Table, blank_rows_warning, unnamed_column_error
@@ -59,10 +61,15 @@ def read_delimited(file: TextFile, options: ReadOptions, request: Request) -> Ta
             columns = _read_with_types(file, layout, options, {named[column] for column in texts})
         columns = columns or _read_as_text(file, layout, keeps_blank)
     columns = columns or _read_line_by_line(file, layout, keeps_blank)
-    table.columns, table.rows = [columns[index] for index in named], len(columns[0])
+    table.rows = len(columns[0])
     if keeps_blank and len(blank := np.flatnonzero(_blank_rows(columns))):
         table.warnings.append(blank_rows_warning(file.path, line_of(int(blank[0])), len(blank)))
-    return table
+    if table.headerless_width:  # its names are positions, which no column may shift
+        request = request._replace(named=table.names)
+    builder = TableBuilder(replace(table, names=()), request)
+    for index in named:
+        builder.add_arrow(layout.names[index], columns[index])
+    return builder.finish()
 
 
 def _read_with_types(

@@ -11,7 +11,7 @@ from scipy import sparse
 from chainforest.data import limits
 from chainforest.data.formats.cells import COLLECTIONS
 from chainforest.data.formats.parquet import add_stored_columns
-from chainforest.data.formats.typed_table import TableBuilder
+from chainforest.data.formats.typed_table import TableBuilder, parents_of
 from chainforest.data.spelling import loosely, tidy
 from chainforest.data.table import Request, Shape, Table
 from chainforest.errors import InputError
@@ -54,7 +54,7 @@ def as_rows(data: Any, features: Sequence[str]) -> Any:
         return [data]
     if isinstance(data, pd.Series):
         keys = {loosely(str(key)) for key in data.index}
-        if any(keys.intersection(_name_and_parents(loosely(name))) for name in features):
+        if any(keys.intersection(map(loosely, [name, *parents_of(name)])) for name in features):
             return [dict(data.items())]
         if len(features) > 1:
             return [data.tolist()]
@@ -65,17 +65,11 @@ def is_one_record(fields: Mapping[Any, Any], features: Sequence[str]) -> bool:
     """Whether the values are one row's cells, and not whole columns."""
     if any(map(pd.api.types.is_scalar, fields.values())):
         return True
-    parents = {parent for name in features for parent in _name_and_parents(name)[:-1]}
+    parents = {parent for name in features for parent in parents_of(name)}
     return any(
         key in parents and key not in features and not _holds_nested_cells(value)
         for key, value in fields.items()
     )
-
-
-def _name_and_parents(name: str) -> list[str]:
-    """'a.b.c' may come from the nested columns 'a' and 'a.b'."""
-    pieces = name.split(".")
-    return [".".join(pieces[: end + 1]) for end in range(len(pieces))]
 
 
 def _holds_nested_cells(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The one step by which Parquet, Feather, JSON, data frames and dicts become a Table.
+"""The one step by which CSV, JSON, Parquet, Feather, data frames and dicts become a Table.
 
 A nested column is spread over several, and every column ends as numbers, truth values or text.
 """
@@ -19,8 +19,10 @@ from chainforest.data.formats.cells import (
     cell_text,
     is_fraction,
     is_list_type,
+    is_text_type,
     number_lists,
     plain_cells,
+    printed_lists,
     typed_cells,
     without_gaps,
 )
@@ -40,6 +42,10 @@ class TableBuilder:
         table.names = self.names
         # One row cannot show what a column is, so the names that are expected decide.
         self.expected = {name_key(name): name for name in (*request.features, *request.named)}
+        self.expected_parts: dict[str, list[str]] = {}
+        for key, name in self.expected.items():
+            for parent in parents_of(key):
+                self.expected_parts.setdefault(parent, []).append(name)
         # For each column that no table could hold, the first row that shows it.
         self.irregular: dict[int, int] = {}
         self.absent_cells = 0
@@ -86,6 +92,8 @@ class TableBuilder:
             for field, part in zip(kind, cells.flatten(), strict=True):
                 self.add_arrow(f"{name}.{tidy(field.name)}", part)
             self._note_parts(name, first)
+        elif is_text_type(kind):
+            self._add_text_cells(name, cells)
         elif not pa.types.is_nested(kind):
             if zone := getattr(kind, "tz", None):
                 self.table.zones[len(self.names)] = zone
@@ -107,9 +115,7 @@ class TableBuilder:
         """A column of Python objects."""
         values = without_gaps(values)
         kinds = set(map(type, values)) - {type(None)}
-        if not kinds and self._expected_parts(name):
-            self.add_arrow(name, pa.nulls(len(values)))
-        elif kinds and all(issubclass(kind, Mapping) for kind in kinds) and self._may_spread(name):
+        if kinds and all(issubclass(kind, Mapping) for kind in kinds) and self._may_spread(name):
             first = len(self.names)
             self.add_records([value or {} for value in values], f"{name}.")
             self._note_parts(name, first)
@@ -142,10 +148,7 @@ class TableBuilder:
         return bool(name) and name_key(name) not in self.expected
 
     def _expected_parts(self, name: str) -> list[str]:
-        if not self._may_spread(name):
-            return []
-        prefix = f"{name_key(name)}."
-        return [part for key, part in self.expected.items() if key.startswith(prefix)]
+        return self.expected_parts.get(name_key(name), []) if self._may_spread(name) else []
 
     def _note_parts(self, name: str, first: int) -> None:
         self.table.parts[name] = list(range(first, len(self.names)))
@@ -196,7 +199,14 @@ class TableBuilder:
             cells = pa.array(texts, pa.large_string())
         except UnicodeError:  # half of an emoji, where a text was cut to length
             cells = pa.array([t and t.encode(errors="replace") for t in texts], pa.large_string())
-        self._append(name, cells.fill_null("") if self.table.is_free_text else cells)
+        self._add_text_cells(name, cells.fill_null("") if self.table.is_free_text else cells)
+
+    def _add_text_cells(self, name: str, cells: Cells) -> None:
+        """A CSV holds a vector as Python or NumPy prints it."""
+        if self._expected_parts(name) and not pc.max(pc.binary_length(cells)).as_py():
+            self.add_arrow(name, pa.nulls(len(cells)))
+        elif (lists := printed_lists(cells)) is None or not self._add_vector(name, lists):
+            self._append(name, cells)
 
     def _append(self, name: str, cells: Cells) -> None:
         if len(self.names) >= limits.MAX_DENSE_COLUMNS:
@@ -206,6 +216,11 @@ class TableBuilder:
             )
         self.table.columns.append(_chunked(cells))
         self.names.append(name.encode(errors="replace").decode())
+
+
+def parents_of(name: str) -> list[str]:
+    """'a.b.c' may come from the nested columns 'a' and 'a.b'."""
+    return [name[:end] for end, sign in enumerate(name) if sign == "."] if "." in name else []
 
 
 def _chunked(cells: Cells) -> pa.ChunkedArray:

@@ -1,16 +1,18 @@
 """Excel workbooks. A sheet's titles and header are found as in a CSV, and its row is the line."""
 
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from warnings import catch_warnings, filterwarnings
 
 import pyarrow as pa
 from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
+from openpyxl.utils.escape import unescape
 
 from chainforest.data import limits
 from chainforest.data.formats.binary_file import open_binary, require_unpacked_size
@@ -33,6 +35,8 @@ _FORMULA = re.compile(
     rb"<(?:\w+:)?c\b([^<>]*+)>\s*+<(?:\w+:)?f\b[^<>]*+>(?:[^<]*+</(?:\w+:)?f>)?\s*+"
     rb"(?:<(?:\w+:)?v\s*+/>|<(?:\w+:)?v>([^<]*+)</(?:\w+:)?v>)?\s*+</(?:\w+:)?c>"
 )
+# openpyxl leaves these in. It does undo the escape of a typed _x1200_, which must then stay.
+_ESCAPED_CONTROL = re.compile(r"_x00[01][0-9A-Fa-f]_")
 _BLOCK_BYTES = 4 << 20
 _OVERLAP_BYTES = 64 << 10  # more than the longest formula
 
@@ -45,6 +49,7 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
         # openpyxl warns of styles and extensions that it skips, which hold no data.
         filterwarnings("ignore", module="openpyxl")
         require_unpacked_size(path, stream, limits.MAX_WORKBOOK_BYTES)
+        _refuse_strict(path, stream)
         workbook = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
         sheet, warnings = _choose_sheet(path, workbook.worksheets, options.sheet)
         warnings += _check_formulas(path, sheet)
@@ -86,6 +91,17 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
     )
 
 
+def _refuse_strict(path: Path, stream: IO[bytes]) -> None:
+    with zipfile.ZipFile(stream) as archive:
+        if "_rels/.rels" in archive.namelist() and b"purl.oclc.org/ooxml" in archive.read(
+            "_rels/.rels"
+        ):
+            raise InputError(
+                f"{path} is a Strict Open XML workbook, which is not read. Save it as an Excel "
+                "Workbook (.xlsx), or as CSV."
+            )
+
+
 def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> tuple[Any, list[str]]:
     """The sheet that is asked for; else the visible one whose first rows hold the most."""
     if wanted is not None:
@@ -118,7 +134,7 @@ def _filled_rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     sheet.reset_dimensions()
     filled = width = 0
     for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [None if isinstance(cell, str) and not tidy(cell) else cell for cell in row]
+        cells = [_unescaped(cell) if isinstance(cell, str) else cell for cell in row]
         while cells and cells[-1] is None:
             cells.pop()
         filled, width = filled + bool(cells), max(width, len(cells))
@@ -129,6 +145,11 @@ def _filled_rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[Any]]]:
             )
         if cells:
             yield line, cells
+
+
+def _unescaped(text: str) -> str | None:
+    text = _ESCAPED_CONTROL.sub(lambda found: unescape(found[0]), text)
+    return text if tidy(text) else None
 
 
 def _in_sheet_xml(sheet: Any, pattern: re.Pattern[bytes]) -> Iterator[Any]:

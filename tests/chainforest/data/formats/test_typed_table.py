@@ -61,6 +61,18 @@ def test_vectors_and_records_are_spread_whatever_holds_them(holders, write, asse
         assert_cells(rows_of(data, source), data.X)
 
 
+@pytest.mark.parametrize("printed", [list, np.array])
+def test_a_csv_holds_vectors_as_they_are_printed(write, assert_cells, printed):
+    vectors = np.random.default_rng(0).normal(size=(4, 30)).round(3)
+    cells = [*(printed(row.tolist()) for row in vectors), None]
+    frame = pd.DataFrame({"v": cells, "k": [*"ababa"]})
+    path, expected = write(frame.to_csv(index=False)), load_dataset(frame, target="k")
+    assert_cells(expected.X[:4], vectors)
+    for source in (path, pd.read_csv(path)):
+        assert load_dataset(source, target="k").fingerprint == expected.fingerprint
+    assert_cells(rows_of(expected, write(frame[4:].to_csv(index=False))), expected.X[4:])
+
+
 def test_one_row_is_spread_as_in_training(write, assert_cells):
     data = load_dataset(NESTED, target="k")
     for row, expected in zip(NESTED, data.X, strict=True):

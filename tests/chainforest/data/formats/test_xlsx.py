@@ -115,3 +115,18 @@ def test_rows_are_named_as_the_sheet_numbers_them(write_book, refusal, assert_ce
 def test_an_entity_bomb_is_refused(write_book, refusal):
     bomb = b'<!DOCTYPE w [<!ENTITY a "x"><!ENTITY b "&a;&a;">]><worksheet '
     assert "damaged" in refusal(write_book(ROWS, replace=(b"<worksheet ", bomb)))
+
+
+def test_an_escaped_line_end_is_the_character(write_book):
+    rows = [["note_x000D_", "k"], ["one_x000D_\ntwo", "a"], ["box_x1200_a", "b"], ["_x000D_", "a"]]
+    [feature] = load_dataset(write_book(rows), target="k", text="note").features
+    assert feature.categories == ("one\r\ntwo", "box_x1200_a")
+
+
+def test_a_strict_workbook_is_named(write_book, tmp_path, refusal):
+    usual = b"http://schemas.openxmlformats.org/officeDocument/2006/"
+    strict, path = b"http://purl.oclc.org/ooxml/officeDocument/", tmp_path / "strict.xlsx"
+    with zipfile.ZipFile(write_book(ROWS)) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(usual, strict))
+    assert "is a Strict Open XML workbook" in refusal(path)
