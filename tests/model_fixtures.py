@@ -1,5 +1,5 @@
-"""Tiny models of every method. `python -m tests.model_fixtures` saves those that
-tests/fixtures lacks for the current format, and never touches one that is there.
+"""Tiny models. `python -m tests.model_fixtures` saves those that tests/fixtures lacks, and never
+touches one that is there. Every method and rule has one in some format, and a few have one in each.
 """
 
 import json
@@ -12,9 +12,10 @@ import pandas as pd
 
 import chainforest
 from chainforest.data import FORMS, Encoder
-from chainforest.methods import ENSEMBLES, METHODS, find_method
+from chainforest.methods import EVERY_METHOD, find_method
 from chainforest.models.archive import FORMAT_VERSION, save_model
 from chainforest.models.model import Model
+from chainforest.models.refitting import model_of
 from reports.analysis.decisions import RULES
 from reports.analysis.outputs import Outputs, Truth
 
@@ -31,6 +32,8 @@ SMALL = {
 # These keep other arrays when most of their input is zeros.
 WITH_SPARSE_FORM = ("powerset-svm", "powerset-et", "relevance-rf", "cascade-log", "blend", "svm")
 WITH_SPARSE_FORM += ("kernel-ridge",)
+# An ensemble holds most other methods as its members.
+IN_EVERY_FORMAT = ("ensemble", "forest", "majority")
 NEW_MESSAGES = [
     {"message": "My CARD was stolen, with its PIN", "amount": 2.5, "branch": "north"},
     {"message": "Is a new loan possible?", "amount": None, "branch": "west"},
@@ -72,6 +75,23 @@ def messages_table(n_rows=48):
     )
 
 
+def every_column_table(n_rows=48):
+    """As a file spells them. Each column but the last three says a little of the topic."""
+    table, random = messages_table(n_rows), np.random.default_rng(0)
+    hints = (table["topic"] == "card").to_numpy() + random.normal(size=(6, n_rows))
+    return table.assign(
+        income=np.exp(8 + 2 * hints[0]).round(2),
+        opened=pd.Timestamp("2023-06-01") + pd.to_timedelta((60 * hints[1]).round(), "D"),
+        weight=[f"{70 + 9 * hint:.0f} kg" for hint in hints[2]],
+        zip=np.where(hints[3] > 0.5, "02134", "10115"),
+        tags=np.array(["a|b", "b|c", "a", "c|d|a", "d"])[np.clip(hints[4] + 2, 0, 4).astype(int)],
+        vip=np.where(hints[5] > 0.5, "x", ""),
+        year=2023,
+        email=[f"person{row}@example.test" for row in range(n_rows)],
+        plan=["custom", *(["basic", "team"] * n_rows)][:n_rows],
+    ).astype({"opened": str})
+
+
 def small_params(method):
     known = method.estimator_class()(**method.params).get_params()
     return {name: value for name, value in SMALL.items() if name in known}
@@ -90,6 +110,11 @@ def fitted_model(name, estimator, data, form="dense"):
     return Model(name, data.kind, data.labels, data.target, encoder, estimator, data.conventions)
 
 
+def exported_model(name, estimator, data, form="dense"):
+    """With all that `export` adds to a model, and without what it hides."""
+    return model_of(name, data, fitted_model(name, estimator, data, form).encoder, estimator)
+
+
 def small_ensemble(method, data, path):
     """An ensemble is made by a run, so this starts Ray."""
     members = [find_method(name, method.kind) for name in method.members]
@@ -100,7 +125,12 @@ def small_ensemble(method, data, path):
         return chainforest.export(run, path, method=method.name)
 
 
-def write_missing(folder):
+def is_stored(name):
+    return any(FIXTURES.glob(f"models-*/{name}"))
+
+
+def write_missing(folder, methods):
+    """Each beside what it predicts for rows.csv, in expected.json."""
     table = user_table().assign(shop=[f"shop {row % 40}" for row in range(90)])
     rows, recorded = folder / "rows.csv", folder / "expected.json"
     folder.mkdir(exist_ok=True)
@@ -108,49 +138,52 @@ def write_missing(folder):
         new = table[["size", "colour", "shop"]][:12]
         new.assign(size=(new["size"] + 0.3).round(3)).to_csv(rows, index=False)
     expected = json.loads(recorded.read_text()) if recorded.exists() else {}
-    for method in METHODS:
+    for method in methods:
         y = table["kind"] if method.kind == "multi-class" else table[["a_b&c", "$x$"]]
         forms = {"": ["size", "colour"]}
         if method.name in WITH_SPARSE_FORM:
             forms["-sparse"] = ["size", "colour", "shop"]
         for form, columns in forms.items():
-            if not (path := folder / f"{method.kind}-{method.name}{form}.model").exists():
-                data = chainforest.load_dataset(table[columns], y)
-                model = fitted_model(method.name, small_estimator(method), data, method.input)
+            path = folder / f"{method.kind}-{method.name}{form}.model"
+            if path.exists() or (is_stored(path.name) and method.name not in IN_EVERY_FORMAT):
+                continue
+            data = chainforest.load_dataset(table[columns], y)
+            if method.members:
+                model = small_ensemble(method, data, path)
+            else:
+                model = exported_model(method.name, small_estimator(method), data, method.input)
                 save_model(model, path, {})
-                found = model.predict_proba(rows).astype(float).round(6)
-                expected[path.name] = found.to_dict("list")
-    for method in ENSEMBLES:
-        y = table["kind"] if method.kind == "multi-class" else table[["a_b&c", "$x$"]]
-        if not (path := folder / f"{method.kind}-{method.name}.model").exists():
-            model = small_ensemble(
-                method, chainforest.load_dataset(table[["size", "colour"]], y), path
-            )
             expected[path.name] = model.predict_proba(rows).astype(float).round(6).to_dict("list")
     lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in expected.items())
     recorded.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def write_missing_with_text(folder):
+def write_missing_with_every_column(folder):
     """One for each form of input, each beside what it predicts for rows.csv."""
     folder.mkdir(exist_ok=True)
     if not (rows := folder / "rows.csv").exists():
-        pd.DataFrame(NEW_MESSAGES).to_csv(rows, index=False)
-    data = chainforest.load_dataset(messages_table(), target="topic")
+        table = every_column_table()[:8].drop(columns="topic")
+        table.loc[6:, ["income", "opened", "year", "branch"]] = [1e9, "2031-07-01", 2031, "new"]
+        table.to_csv(rows, index=False)
+    with tempfile.TemporaryDirectory() as work:
+        every_column_table().to_csv(file := Path(work, "data.csv"), index=False)
+        data = chainforest.load_dataset(file, target="topic", categorical="email")
     for form in FORMS:
         if not (path := folder / f"{form}.model").exists():
-            estimator = find_method("linear", data.kind).estimator_class()(C=0.03)
-            save_model(model := fitted_model("linear", estimator, data, form), path, {})
+            name = "lightgbm" if form == "frame" else "linear"
+            estimator = small_estimator(find_method(name, data.kind))
+            save_model(model := exported_model(name, estimator, data, form), path, {})
             model.predict_proba(rows).round(6).to_csv(path.with_suffix(".csv"), index=False)
 
 
 def write_missing_with_rules(folder):
     """One for each form of decision, each beside the labels that it gives for ../rows.csv."""
-    folder.mkdir(exist_ok=True)
     table = user_table()
     labels, classes = table[["a_b&c", "$x$"]], table["kind"]
     for rule, y in {"macro-f1": labels, "top-k-f1": labels, "balanced": classes}.items():
-        if not (path := folder / f"{rule}.model").exists():
+        if not is_stored(f"rules/{rule}.model"):
+            folder.mkdir(exist_ok=True)
+            path = folder / f"{rule}.model"
             data = chainforest.load_dataset(table[["size"]], y)
             model = fitted_model(
                 "linear", find_method("linear", data.kind).estimator_class()(), data
@@ -162,6 +195,6 @@ def write_missing_with_rules(folder):
 
 
 if __name__ == "__main__":
-    write_missing(FIXTURES / f"models-{FORMAT_VERSION}")
-    write_missing_with_text(FIXTURES / f"models-{FORMAT_VERSION}/text")
-    write_missing_with_rules(FIXTURES / f"models-{FORMAT_VERSION}/rules")
+    write_missing(current := FIXTURES / f"models-{FORMAT_VERSION}", EVERY_METHOD)
+    write_missing_with_every_column(current / "columns")
+    write_missing_with_rules(current / "rules")

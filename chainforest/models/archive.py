@@ -25,6 +25,7 @@ from chainforest.models.estimator_file import (
     read_estimator,
 )
 from chainforest.models.model import Model
+from chainforest.models.ranges import RANGES, Ranges
 from chainforest.models.trained_rows import TRAINED_ROWS, digest_bytes, read_digests
 from chainforest.models.unpacking import check_unpacked_size, read_member, unpacked_limit
 from chainforest.versions import library_versions
@@ -85,6 +86,8 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
     members |= encoder_files(model.encoder)
     if model.trained_rows is not None:
         members[TRAINED_ROWS] = digest_bytes(model.trained_rows)
+    if model.ranges is not None:
+        members[RANGES] = model.ranges.to_bytes()
     described = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -141,7 +144,7 @@ def _load(path: Path, trust_code: bool) -> Model:
         names = [
             ESTIMATOR,
             *encoder_names(fields),
-            *{TRAINED_ROWS}.intersection(archive.namelist()),
+            *{TRAINED_ROWS, RANGES}.intersection(archive.namelist()),
         ]
         members = {name: read_member(archive, name) for name in names}
     described = checked(fields, members)
@@ -157,6 +160,7 @@ def _load(path: Path, trust_code: bool) -> Model:
         next(iter(described.score_in_run), None),
         described.positive,
         read_digests(members[TRAINED_ROWS]) if TRAINED_ROWS in members else None,
+        Ranges.from_bytes(members[RANGES], len(described.features)) if RANGES in members else None,
     )
     check_agreement(model)
     return model

@@ -1,6 +1,7 @@
 """A fitted method with its preprocessing and its label names."""
 
 import re
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chainforest.data import Conventions, Encoder, ReadOptions
+from chainforest.data import Conventions, Encoder, ReadingWarning, ReadOptions
 from chainforest.data.columns.encoder import Encoders
 from chainforest.data.columns.values import positions_in
 from chainforest.data.new_rows import RowReader
@@ -17,6 +18,7 @@ from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
 from chainforest.models.encoder_file import without_texts
+from chainforest.models.ranges import Ranges
 from chainforest.models.serving import Answers, Predictor
 from cluster.responses import Target
 from reports.analysis.decisions import Decision
@@ -29,8 +31,8 @@ class Model:
     Named columns are matched by name. Keywords override the reading options used in training.
     `labels` names the labels of a multi-label model, or the classes of the column `target`.
     `decision` is the rule that turns probabilities into labels, or None for the method's own.
-    `metric` and the `positive` class are the run's, and `trained_rows` has a digest of each
-    training row. An older model may lack these three.
+    `metric` and the `positive` class are the run's, `trained_rows` has a digest of each training
+    row, and `ranges` bound the training rows' quantities. An older model may lack these four.
     """
 
     method: str
@@ -44,6 +46,7 @@ class Model:
     metric: str | None = None
     positive: str | None = None
     trained_rows: np.ndarray | None = field(default=None, repr=False)
+    ranges: Ranges | None = field(default=None, repr=False)
 
     def predict(
         self, source: Any, *, threshold: float | None = None, positive: Any = None, **reading: Any
@@ -56,7 +59,9 @@ class Model:
         if threshold is not None:
             number = self._class_above(threshold, positive)
             # As a Python float it takes the probabilities' precision, so 0.7 reaches 0.7.
-            is_above = self._probabilities(source, reading)[:, number] >= float(threshold)
+            is_above = self._answers("probabilities", source, reading)[:, number] >= float(
+                threshold
+            )
             return self._by_class.frame(np.where(is_above, number, 1 - number), source)
         if positive is not None:
             raise InputError("--positive names the class for --threshold. Give that too.")
@@ -66,7 +71,9 @@ class Model:
 
     def predict_proba(self, source: Any, **reading: Any) -> pd.DataFrame:
         """A column of probabilities for each label or class."""
-        return self._by_label.frame(self._probabilities(source, reading), source)
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError(f"{self.method} gives no probabilities.")
+        return self._by_label.frame(self._answers("probabilities", source, reading), source)
 
     def explain(
         self,
@@ -97,14 +104,9 @@ class Model:
 
         settings = Settings(metric, repeats, rows, columns, seed, quiet)
         number = self._positive_number(positive)
-        predictor = self._predictor.with_embeddings(reading.get("embeddings"))
+        predictor = self._predictor.with_embeddings(reading)
         given = read_rows_and_truth(self, self._reader, source, y, target, reading)
         return importances(self, predictor, given, number, settings)
-
-    def _probabilities(self, source: Any, reading: dict[str, Any]) -> np.ndarray:
-        if not hasattr(self.estimator, "predict_proba"):
-            raise InputError(f"{self.method} gives no probabilities.")
-        return self._answers("probabilities", source, reading)
 
     def _class_above(self, threshold: Any, positive: Any) -> int:
         self._require_two_classes("--threshold")
@@ -166,5 +168,7 @@ class Model:
 
     def _answers(self, response: str, source: Any, reading: dict[str, Any]) -> np.ndarray:
         X, features = self._reader.read(source, reading)
-        predictor = self._predictor.with_embeddings(reading.get("embeddings"))
+        if self.ranges and (warning := self.ranges.warning(X, features, self.conventions)):
+            warnings.warn(warning, ReadingWarning, stacklevel=3)
+        predictor = self._predictor.with_embeddings(reading)
         return predictor.answers(response, X, features)

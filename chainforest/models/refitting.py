@@ -4,7 +4,7 @@ import json
 import pkgutil
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ import pandas as pd
 
 from chainforest.data import Dataset, Encoder
 from chainforest.data.columns.encoder import Encoders
+from chainforest.data.columns.rare_categories import with_placeholders, without_rare_categories
+from chainforest.data.dataset import Feature, embedding_on_cpu
+from chainforest.devices import replace_auto
 from chainforest.ensemble.classes import ClassCombination
 from chainforest.ensemble.labels import LabelCombination
 from chainforest.ensemble.model import Ensemble, Member
@@ -20,6 +23,7 @@ from chainforest.errors import InputError
 from chainforest.experiment import MethodEntry
 from chainforest.models.archive import VersionWarning
 from chainforest.models.model import Model
+from chainforest.models.ranges import Ranges
 from chainforest.models.skops_io import skops_io
 from chainforest.models.trained_rows import row_digests
 from chainforest.running.combining import stored_combination
@@ -57,13 +61,13 @@ class Refit:
             encoder, estimator, params = self._ensemble(result)
         else:
             contender, params = self._contender(name), json.loads(result["params"])
-            encoder = Encoder(data.features, contender.form).fit(data.X, data.y)
+            encoder = Encoder(self._features([contender]), contender.form).fit(data.X, data.y)
             estimator = self._fitted(contender, params, encoder.transform(data.X))
         rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
         decision = Decision.from_json(rule, len(data.labels)) if rule else None
-        described = (name, data.kind, data.labels, data.target)
-        origin = (self.chosen["metric"], self._positive(), row_digests(data.X, data.features))
-        return Model(*described, encoder, estimator, data.conventions, decision, *origin), params
+        model = model_of(name, data, encoder, estimator)
+        metric, positive = self.chosen["metric"], self._positive()
+        return replace(model, decision=decision, metric=metric, positive=positive), params
 
     def _positive(self) -> str | None:
         if pd.notna(self.chosen["positive"]):
@@ -81,7 +85,8 @@ class Refit:
             )
         contenders = [self._contender(own["method"]) for own in summary["members"]]
         params = {own["method"]: own["params"] for own in summary["members"]}
-        encoders = Encoders.fit(data.features, (own.form for own in contenders), data.X, data.y)
+        forms = [contender.form for contender in contenders]
+        encoders = Encoders.fit(self._features(contenders), forms, data.X, data.y)
         X, is_multi_label = encoders.transform(data.X), data.kind == "multi-label"
         members = [
             Member(own.name, own.form, self._fitted(own, params[own.name], X[own.form].copy()))
@@ -90,6 +95,10 @@ class Refit:
         combination = unpacked(LabelCombination if is_multi_label else ClassCombination, content)
         tuned = {name: own for name, own in params.items() if own}
         return encoders, Ensemble(members, combination, len(data.labels), is_multi_label), tuned
+
+    def _features(self, contenders: list[Contender]) -> tuple[Feature, ...]:
+        refuses_gpu = all(contender.hardware.gpu is False for contender in contenders)
+        return embedding_on_cpu(self.data.features) if refuses_gpu else self.data.features
 
     def _contender(self, name: str) -> Contender:
         data = self.data
@@ -100,12 +109,14 @@ class Refit:
                 f"{name} has changed since this run, so the model is not the one that was scored. "
                 "Repeat the run to score it as it is now.",
                 VersionWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         return contender
 
     def _fitted(self, contender: Contender, params: dict[str, Any], X: Any) -> Any:
         estimator, name = contender.build(self.seed, params), contender.name
+        if contender.hardware.gpu is False:
+            replace_auto(estimator, "cpu")
         if self.entry(name).holds_objects:
             _check_names(estimator, name)
         try:
@@ -113,6 +124,22 @@ class Refit:
         except (ValueError, MemoryError) as error:
             raise InputError(f"{name} cannot be refitted on all the rows: {error}") from None
         return estimator
+
+
+def model_of(method: str, data: Dataset, encoder: Encoder | Encoders, estimator: Any) -> Model:
+    """The model of an encoder and an estimator that were fitted on all of `data`."""
+    return Model(
+        method,
+        data.kind,
+        data.labels,
+        data.target,
+        encoder.with_features(with_placeholders(encoder.features, data.X)),
+        estimator,
+        data.conventions,
+        # As the model will read those rows, since it cannot know their rare categories.
+        trained_rows=row_digests(without_rare_categories(data.X, data.features), data.features),
+        ranges=Ranges.learn(data.X, data.features, data.conventions),
+    )
 
 
 def _check_names(estimator: Any, title: str) -> None:
@@ -133,5 +160,5 @@ def _check_names(estimator: Any, title: str) -> None:
         warnings.warn(
             f"The model will load only in a program that defines {', '.join(in_script)}. To load "
             "it elsewhere, import that code from a module.",
-            stacklevel=5,
+            stacklevel=6,
         )

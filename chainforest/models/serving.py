@@ -1,7 +1,7 @@
 """What a model prepares once, so that each prediction does only the work of its own rows."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -51,13 +51,13 @@ class Predictor:
         with config_context(skip_parameter_validation=True):
             return np.concatenate([self._answers(response, block) for block in encoded])
 
-    def with_embeddings(self, place: Any) -> Self:
-        """`place` says where the embedding model is now, if not where it was in training."""
-        if place is None:
+    def with_embeddings(self, reading: Mapping[str, Any]) -> Self:
+        """The option `embeddings` says where that model is now, if not where it was in training."""
+        if (place := reading.get("embeddings")) is None:
             return self
         if (embedder := embedder_of(self.encoder.features)) is None:
             raise InputError("This model was trained without embeddings. Leave out --embeddings.")
-        embedder = moved(embedder, os.fspath(place))
+        embedder = moved(embedder, os.fspath(place), reading.get("embedding_prompt"))
         features = [
             EmbeddedFeature.of(f, embedder) if isinstance(f, EmbeddedFeature) else f
             for f in self.encoder.features
