@@ -14,11 +14,13 @@ from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from chainforest import InputError, load_dataset, load_model
+from chainforest.data import FORMS
+from chainforest.methods import EVERY_METHOD
 from chainforest.models import archive, unpacking
 from chainforest.models.archive import VersionWarning, refuse_other_file, save_model
 from chainforest.models.estimator_file import needs_scikit_learn
 from tests.generators import classed_rows, labelled_rows
-from tests.model_fixtures import FIXTURES, fitted_model
+from tests.model_fixtures import FIXTURES, fitted_model, write_missing_with_every_column
 
 OLD, NEW = (FIXTURES / f"models-{n}/multi-class-forest.model" for n in (1, 2))
 NEWER = archive.FORMAT_VERSION + 1
@@ -79,6 +81,26 @@ def test_a_stored_model_decides_by_its_rule(path):
     model, rows = load_model(path), path.parents[1] / "rows.csv"
     pd.testing.assert_frame_equal(model.predict(rows), pd.read_csv(path.with_suffix(".csv")))
     assert not replace(model, decision=None).predict(rows).equals(model.predict(rows))
+
+
+def test_every_method_has_a_stored_model():
+    stored = {path.stem for path in FIXTURES.glob("models-*/*.model")}
+    assert {f"{method.kind}-{method.name}" for method in EVERY_METHOD} <= stored
+
+
+@pytest.mark.filterwarnings("ignore::chainforest.data.ReadingWarning")
+@pytest.mark.parametrize(
+    "folder",
+    [*FIXTURES.glob("models-*/columns"), None],
+    ids=lambda p: p.parent.name if p else "new",
+)
+def test_models_of_every_type_of_column_give_their_recorded_probabilities(folder, tmp_path):
+    if folder is None:
+        write_missing_with_every_column(folder := tmp_path)
+    for form in FORMS:
+        found = load_model(folder / f"{form}.model").predict_proba(folder / "rows.csv")
+        expected = pd.read_csv(folder / f"{form}.csv")
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-5)
 
 
 def test_a_damaged_or_newer_model_is_a_clear_error(tmp_path, changed):
