@@ -10,14 +10,17 @@ from chainforest.data.conventions import key_of
 
 
 def columns_by_type(dataset: Dataset) -> dict[str, list[str]]:
-    """The names of the user's columns. A duration is numeric, and calendar parts are left out."""
-    names: dict[str, list[str]] = {"numeric": [], "categorical": [], "text": [], "date": []}
-    dates = dataset.conventions.dates
-    for index, feature in enumerate(dataset.conventions.without_parts(dataset.features)):
+    """The names of the user's columns. A duration is numeric, and parts are left out."""
+    names: dict[str, list[str]] = {
+        k: [] for k in ("numeric", "categorical", "text", "date", "tags")
+    }
+    conventions = dataset.conventions
+    kinds = dict.fromkeys(conventions.dates, "date") | dict.fromkeys(conventions.tags, "tags")
+    for index, feature in enumerate(conventions.without_parts(dataset.features)):
         if feature.categories is not None:
             kind = "text" if isinstance(feature, TextFeature) else "categorical"
         else:
-            kind = "date" if dates and key_of(feature.name, index) in dates else "numeric"
+            kind = kinds.get(key_of(feature.name, index), "numeric") if kinds else "numeric"
         names[kind].append(feature.name)
     return {kind: own for kind, own in names.items() if own or kind in ("numeric", "categorical")}
 

@@ -1,8 +1,8 @@
 """How the training file was written, which test rows and rows to predict are read by."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, TypeVar
 
 ClassType = Literal[
     "bool", "int8", "int16", "int32", "int64",
@@ -48,11 +48,27 @@ class Conventions:
     date_separators: dict[str, str] = field(default_factory=dict)
     # 'h:m' where all the cells with colons were like 4:30, and 'h:m:s' where no cell was.
     duration_forms: dict[str, str] = field(default_factory=dict)
-    # For dates that name their zone, whether all were in UTC.
+    # For dates that give their offset, whether it was 0 in all.
     in_utc: dict[str, bool] = field(default_factory=dict)
     # What is subtracted from a column, and what stands in X for the gaps of a tick-or-blank one.
     offsets: dict[str, float] = field(default_factory=dict)
     blanks: dict[str, float] = field(default_factory=dict)
+    # The time zone of dates, where it is known: 'Europe/London', 'UTC' or '+09:00'.
+    zones: dict[str, str] = field(default_factory=dict)
+    # The category that a gap stands for: one such as 'None', in a column that had no gaps.
+    gaps: dict[str, str] = field(default_factory=dict)
+    # Categories that were text such as '1.1', so that '1.10' is another one.
+    spelled: list[str] = field(default_factory=list)
+    # Columns without a value, which are ignored.
+    empty: list[str] = field(default_factory=list)
+    # Columns with decimal commas that never reached 1000, so that '12.125' is not 12125.
+    under_thousand: list[str] = field(default_factory=list)
+    # The 'kg' of '56 kg'; and where any cell had a multiplier such as 'B', the commonest or ''.
+    suffixes: dict[str, str] = field(default_factory=dict)
+    multipliers: dict[str, str] = field(default_factory=dict)
+    # For lists of tags, those whose 0/1 columns follow the calendar parts, in this order.
+    tags: dict[str, list[str]] = field(default_factory=dict)
+    tag_separators: dict[str, str] = field(default_factory=dict)
 
     def with_defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return self.options | {name: value for name, value in options.items() if value is not None}
@@ -60,15 +76,30 @@ class Conventions:
     def mark_of(self, feature: str) -> str | None:
         return self.marks.get(feature, self.mark)
 
+    @property
+    def parts(self) -> dict[str, list[str]]:
+        """What follows the user's columns in X: the calendar parts, and then the tags."""
+        return self.dates | self.tags
+
     def without_parts(self, features: Sequence[_Feature]) -> Sequence[_Feature]:
-        """The features that are columns of the user's table, and not calendar parts."""
-        return features[: len(features) - sum(map(len, self.dates.values()))]
+        """The features that are columns of the user's table, and not calendar parts or tags."""
+        return features[: len(features) - sum(map(len, self.parts.values()))]
 
     def source_columns(self, names: Sequence[str]) -> list[int]:
-        """For each of the features' `names`, its own place, or for a calendar part its date's."""
-        own = list(self.without_parts(range(len(names))))
-        places = {key_of(names[index], index): index for index in own} if self.dates else {}
-        return own + [places[key] for key, parts in self.dates.items() for _ in parts]
+        """For each of the features' `names`, its place, or for a part that of its column."""
+        columns, parts = list(self.without_parts(range(len(names)))), self.parts
+        places = {key_of(names[index], index): index for index in columns} if parts else {}
+        return columns + [places[key] for key, added in parts.items() for _ in added]
+
+    def without(self, keys: Collection[str]) -> Self:
+        """With no word of these columns."""
+        kept: dict[str, Any] = {}
+        for name, entries in vars(self).items():
+            if isinstance(entries, dict) and name not in ("options", "class_spellings"):
+                kept[name] = {key: value for key, value in entries.items() if key not in keys}
+            elif isinstance(entries, list) and name != "headerless_outcome":
+                kept[name] = [key for key in entries if key not in keys]
+        return replace(self, **kept)
 
 
 def key_of(name: str, index: int) -> str:

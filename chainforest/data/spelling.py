@@ -12,6 +12,11 @@ MISSING = frozenset(
     | {"#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 )
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", "-nan"}
+# What pandas' readers turn into a gap.
+MISSING_IN_PANDAS = frozenset(
+    {"None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "-NaN", "-nan", "<NA>", "#NA"}
+    | {"#N/A", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
+)
 
 TRUTH = {
     **dict.fromkeys(["1", "+1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"], 1),
@@ -72,7 +77,8 @@ def read_number(text: str) -> Number | None:
         return Number(float(text), None)
     text = text.translate(_SIGNS)
     if text.lstrip("+-").lower() in ("inf", "infinity", "∞"):
-        return Number(float("inf"), float("inf"))
+        infinity = float("-inf" if text[0] == "-" else "inf")
+        return Number(infinity, infinity)
     bracketed = text.startswith("(") and text.endswith(")")
     match = _DECORATED.fullmatch(text[1:-1] if bracketed else text)
     if not match:

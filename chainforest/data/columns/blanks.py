@@ -28,6 +28,14 @@ def lone_values(X: Any) -> Iterator[tuple[int, float]]:
             yield int(gapped[index]), float(low[index])
 
 
+def empty_columns(X: Any) -> list[int]:
+    if sparse.issparse(X):
+        return np.flatnonzero(np.bincount(X.indices[np.isnan(X.data)]) == X.shape[0]).tolist()
+    return [
+        index for index in np.flatnonzero(np.isnan(X[0])).tolist() if np.isnan(X[:, index]).all()
+    ]
+
+
 def _columns_with_gaps(X: Any) -> np.ndarray:
     if sparse.issparse(X):
         return np.unique(X.indices[np.isnan(X.data)])

@@ -1,6 +1,7 @@
 """How people write dates. A text is cut into a day, a clock and a zone, and pandas parses those."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +46,18 @@ _REWRITES = {
     r"^([12]\d{3})(0[1-9]|1[0-2])(\d\d)T?(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5",
     r"^([12]\d{3})(\d\d)(\d\d)( |$)": r"\1-\2-\3\4",
     r"^(\d{4})$": r"\1-01",
-    r"^(\pL{3})-(\d\d)$": r"1-\1-\2",  # Jan-24, as a spreadsheet shows a month
+    r"^([^\d\s/.,-]{3})-(\d\d)$": r"1-\1-\2",  # Jan-24, as a spreadsheet shows a month
     r"(\d[-/.]\d+,? \d\d?)[.h](\d\d)$": r"\1:\2",
     r"(\d[-/.]\d+,? \d\d?)\.(\d\d)\.(\d\d)$": r"\1:\2:\3",
 }
+_FEW_TEXTS = 2000
+# As programs write dates, and as typed dates arrive. Arrow takes milliseconds to compile the rest.
+_ISO_DAY = re.compile(r"(?!0000)\d{4}-\d\d-\d\d", re.ASCII)
+_ISO = re.compile(
+    rf"({_ISO_DAY.pattern})(?:[ T]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
+    r"(Z|[+-]\d\d:\d\d)?)?|",
+    re.ASCII,
+)
 
 
 class Pieces(NamedTuple):
@@ -62,6 +71,8 @@ class Pieces(NamedTuple):
 
 
 def cut(texts: list[str]) -> Pieces:
+    if len(texts) <= _FEW_TEXTS and all(matches := list(map(_ISO.fullmatch, texts))):
+        return _iso_pieces([match.groups("") for match in matches if match])
     cells = pa.array(texts, pa.large_string())
     for pattern, replacement in _REWRITES.items():
         cells = pc.replace_substring_regex(cells, pattern, replacement)
@@ -73,6 +84,16 @@ def cut(texts: list[str]) -> Pieces:
         found.is_valid().to_numpy(zero_copy_only=False),
         _clock_seconds(clock, half),
         _zone_seconds(zone, offset),
+    )
+
+
+def _iso_pieces(fields: list[tuple[str, ...]]) -> Pieces:
+    clocks = np.array([[float(part or 0) for part in found[1:4]] for found in fields])
+    return Pieces(
+        np.array([found[0] for found in fields], dtype=object),
+        np.array([bool(found[1]) for found in fields], dtype=bool),
+        clocks.reshape(-1, 3) @ [3600, 60, 1],
+        np.array([_seconds_east(found[4]) for found in fields], dtype=float),
     )
 
 
@@ -90,13 +111,14 @@ def _clock_seconds(clock: pa.Array, half: pa.Array) -> np.ndarray:
 
 
 def _zone_seconds(zone: pa.Array, offset: pa.Array) -> np.ndarray:
-    def east(text: str) -> float:
-        if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", text):
-            return int(f"{found[1]}1") * (3600 * int(found[2]) + 60 * int(found[3] or 0))
-        return 0 if text in ("Z", "UTC", "GMT") else np.inf if text else np.nan
-
     zones = pc.binary_join_element_wise(zone, offset, pa.scalar("", zone.type)).dictionary_encode()
-    return np.array([east(text) for text in zones.dictionary.to_pylist()], float)[zones.indices]
+    return np.array(list(map(_seconds_east, zones.dictionary.to_pylist())), float)[zones.indices]
+
+
+def _seconds_east(zone: str) -> float:
+    if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone):
+        return int(f"{found[1]}1") * (3600 * int(found[2]) + 60 * int(found[3] or 0))
+    return 0 if zone in ("Z", "UTC", "GMT") else np.inf if zone else np.nan
 
 
 def lengths_in_seconds(texts: list[str | None]) -> np.ndarray:
@@ -106,6 +128,10 @@ def lengths_in_seconds(texts: list[str | None]) -> np.ndarray:
 def read_days(days: np.ndarray) -> dict[str, np.ndarray]:
     """Seconds since 1970 under each order of day, month and year; NaN where it does not fit."""
     index, distinct = pd.factorize(days)
+    if all(_ISO_DAY.fullmatch(day) for day in distinct if day):
+        with suppress(ValueError):  # 2024-02-30
+            since = np.array(distinct, "datetime64[D]") - np.datetime64(0, "D")
+            return dict.fromkeys(_BY_ORDER, (since / np.timedelta64(1, "s"))[index])
     plain = np.array([_plain_day(day) for day in distinct], dtype=object)
     fixed = _parsed(plain, _IN_ANY_ORDER, np.full(len(plain), np.nan))
     return {order: _parsed(plain, forms, fixed)[index] for order, forms in _BY_ORDER.items()}

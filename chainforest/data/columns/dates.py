@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from chainforest.data.columns.date_spellings import are_surely_days, cut, read_days
 from chainforest.data.columns.values import Values
@@ -127,9 +126,12 @@ def parts_of(seconds: np.ndarray) -> list[str]:
 def calendar_parts(seconds: np.ndarray, parts: Sequence[str]) -> np.ndarray:
     """(rows, parts) of float32, with NaN for a missing date."""
     is_missing = np.isnan(seconds)
-    dates = pd.DatetimeIndex(np.floor(np.where(is_missing, 0, seconds)).astype("datetime64[s]"))
-    hours = np.floor(seconds % _DAY) / 3600
-    values = (dates.year, dates.month, dates.day, dates.day_of_week, hours)
+    days = (np.where(is_missing, 0, seconds) // _DAY).astype(np.int64)
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    years, month = np.divmod(months.astype(np.int64), 12)
+    day = days - months.astype("datetime64[D]").astype(np.int64)
+    # 1 January 1970 was a Thursday.
+    values = (years + 1970, month + 1, day + 1, (days + 3) % 7, np.floor(seconds % _DAY) / 3600)
     by_name = dict(zip(CALENDAR_PARTS, values, strict=True))
     columns = np.column_stack([by_name[part] for part in parts]).astype(np.float32)
     columns[is_missing] = np.nan

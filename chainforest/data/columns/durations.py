@@ -35,11 +35,14 @@ def parse_durations(texts: list[str], order: str | None) -> Durations:
     fits = [any(map(str.isdigit, text)) and bool(_LENGTH.fullmatch(text)) for text in texts]
     lengths = [text for text, is_length in zip(texts, fits, strict=True) if is_length]
     order = order or _likely_order(lengths)
-    pieces = cut(texts)
-    seconds = np.where(pieces.has_clock & (pieces.day == ""), pieces.seconds, np.nan)
+    seconds, has_clock = np.full(len(texts), np.nan), False
+    if len(lengths) < sum(map(bool, texts)):
+        pieces = cut(texts)
+        seconds = np.where(pieces.has_clock & (pieces.day == ""), pieces.seconds, np.nan)
+        has_clock = pieces.has_clock.any()
     seconds[fits] = lengths_in_seconds([_for_pandas(text, order) for text in lengths])
     seconds[[text == "0" for text in texts]] = 0  # in any unit
-    are_sure = pieces.has_clock.any() or not all(map(_DOUBTFUL.fullmatch, lengths))
+    are_sure = has_clock or not all(map(_DOUBTFUL.fullmatch, lengths))
     return Durations(seconds, order, bool(are_sure))
 
 

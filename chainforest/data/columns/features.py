@@ -1,20 +1,41 @@
 """From the training table's columns to X, and what each of its columns holds."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from chainforest.data.columns.blanks import fill_blanks, lone_values
+import pyarrow.compute as pc
+
+from chainforest.data.columns.amounts import Unit, find_unit
+from chainforest.data.columns.blanks import empty_columns, fill_blanks, lone_values
+from chainforest.data.columns.codes import holds_padded_codes
 from chainforest.data.columns.dates import calendar_parts, early_origin, parts_of
 from chainforest.data.columns.kinds import given_kinds, require_features
 from chainforest.data.columns.matrix import Columns, with_columns
-from chainforest.data.columns.quantities import read_quantities
+from chainforest.data.columns.quantities import find_decimal_mark, read_quantities
+from chainforest.data.columns.sentinels import warn_of_sentinels
+from chainforest.data.columns.tag_lists import Tags, read_tags
 from chainforest.data.columns.texts import holds_text, read_texts, refuse_long_cells
-from chainforest.data.columns.times import MisfitError, Times, read_times
-from chainforest.data.columns.values import positions_in, vocabulary, words
+from chainforest.data.columns.times import Times, read_times
+from chainforest.data.columns.values import MisfitError, Values, positions_in, vocabulary, words
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import ANONYMOUS, ConvertedFeature, Feature, TextFeature
 from chainforest.data.options import ReadOptions
+from chainforest.data.spelling import MISSING_IN_PANDAS
 from chainforest.data.table import Table
+
+
+@dataclass
+class _Findings:
+    """What reading the columns showed, by their places in X."""
+
+    times: dict[int, Times] = field(default_factory=dict)
+    units: dict[int, Unit] = field(default_factory=dict)
+    tags: dict[int, Tags] = field(default_factory=dict)
+    gaps: dict[int, str] = field(default_factory=dict)
+    spelled: list[int] = field(default_factory=list)
+    under_thousand: list[int] = field(default_factory=list)
 
 
 def infer_features(
@@ -22,73 +43,128 @@ def infer_features(
 ) -> tuple[Any, tuple[Feature, ...], Conventions]:
     """X, its features, and the conversions that new rows need too.
 
-    X has one column for each of `columns`, and after those the dates' calendar parts.
+    X has one column for each of `columns`, then the dates' calendar parts, and then the tags.
     """
     kinds = given_kinds(table, options)
     require_features(table, columns, options)
-    cells = Columns(table, columns, options)
+    if not table.is_free_text:
+        find_decimal_mark(table, (column for column in columns if column not in kinds))
+    cells, found = Columns(table, columns, options), _Findings()
     features = [Feature(name) if (name := table.names[c]) else ANONYMOUS for c in columns]
-    times: dict[int, Times] = {}
     for index, column in enumerate(columns):
-        if table.matrix is not None and column not in table.declared and column not in kinds:
-            continue
-        if isinstance(found := _read_column(cells, index, kinds.get(column)), Times):
-            times[index] = found
-        else:
-            features[index] = found
-    dates = {i: parts_of(found.seconds) for i, found in times.items() if found.are_dates}
+        if table.matrix is None or column in table.declared or column in kinds:
+            features[index] = _read_column(cells, index, kinds.get(column), found)
+    times, tags = found.times, found.tags
+    dates = {index: parts_of(time.seconds) for index, time in times.items() if time.are_dates}
     origins = {i: origin for i in dates if (origin := early_origin(times[i].seconds))}
     X, offsets = cells.training_matrix(origins)
+    warn_of_sentinels(cells, X, offsets)
+    empty = [i for i in empty_columns(X) if i not in times and type(features[i]) is Feature]
     blanks = _count_blanks_as_values(X, features)
-    X = with_columns(X, [calendar_parts(times[i].seconds, parts) for i, parts in dates.items()])
+    calendars = [calendar_parts(times[index].seconds, parts) for index, parts in dates.items()]
+    X = with_columns(X, [*calendars, *(listed.indicators for listed in tags.values())])
+    tag_names = {index: list(listed.names) for index, listed in tags.items()}
 
     def keyed(by_index: dict[int, Any]) -> dict[str, Any]:
         return {key_of(features[i].name, i): v for i, v in by_index.items() if v is not None}
 
+    def keys(indices: Sequence[int]) -> list[str]:
+        return [key_of(features[index].name, index) for index in indices]
+
     conventions = Conventions(
         dates=keyed(dates),
-        durations=[key_of(features[i].name, i) for i in times if i not in dates],
-        date_orders=keyed({index: found.order for index, found in times.items()}),
-        in_utc=keyed({index: found.in_utc for index, found in times.items()}),
-        date_separators=keyed({index: found.separators for index, found in times.items()}),
-        duration_forms=keyed({index: found.form for index, found in times.items()}),
+        durations=keys([index for index in times if index not in dates]),
+        date_orders=keyed({index: time.order for index, time in times.items()}),
+        in_utc=keyed({index: time.in_utc for index, time in times.items()}),
+        zones=keyed({index: time.zone for index, time in times.items()}),
+        date_separators=keyed({index: time.separators for index, time in times.items()}),
+        duration_forms=keyed({index: time.form for index, time in times.items()}),
         offsets=keyed(offsets),
         blanks=keyed(blanks),
+        gaps=keyed(found.gaps),
+        spelled=keys(found.spelled),
+        empty=keys(empty),
+        under_thousand=keys(found.under_thousand),
+        suffixes=keyed({index: unit.name or None for index, unit in found.units.items()}),
+        multipliers=keyed({index: unit.multiplier for index, unit in found.units.items()}),
+        tags=keyed(tag_names),
+        tag_separators=keyed({index: listed.separator for index, listed in tags.items()}),
     )
-    for index in {*times, *offsets, *blanks}:
+    for index in {*times, *offsets, *blanks, *tags, *empty, *found.units, *found.gaps}:
         if not isinstance(features[index], TextFeature):
             features[index] = ConvertedFeature.of(features[index], conventions)
-    return X, (*features, *_calendar_features(features, dates)), conventions
+    return X, (*features, *_part_features(features, dates | tag_names)), conventions
 
 
-def _read_column(cells: Columns, index: int, kind: str | None) -> Feature | Times:
+def _read_column(cells: Columns, index: int, kind: str | None, found: _Findings) -> Feature:
     """Puts the column into `cells`, as the `kind` that a flag gives, else as what it looks like."""
     table, column, options = cells.table, cells.columns[index], cells.options
     name, declared = table.names[column], table.declared.get(column)
     refuse_long_cells(table, column)
-    if kind in (None, "dates"):
-        try:
-            if times := read_times(table, column, options, required=kind is not None):
-                cells.put(index, times.seconds)
-                return times
-        except MisfitError:
+    may_be_numbers = kind == "numeric" or not (kind or column in table.textual)
+    try:
+        if kind in (None, "dates") and (
+            times := read_times(table, column, options, required=kind is not None)
+        ):
+            cells.put(index, times.seconds)
+            found.times[index] = times
+            return Feature(name)
+        unit = find_unit(table, column, options, required=bool(kind)) if may_be_numbers else None
+    except MisfitError:
+        return _read_categories(cells, index, found)
+    if kind is None and not unit:
+        if tags := read_tags(table, column, options):
+            cells.put(index, tags.counts)
+            found.tags[index] = tags
+            return Feature(name)
+        if holds_text(table, column):
+            kind = "text"
+        elif declared is not None or holds_padded_codes(table, column, options):
             kind = "categorical"
-    if kind == "text" or (kind is None and holds_text(table, column)):
+    if kind == "text":
         positions, texts = read_texts(table, column, options)
         cells.put_codes(index, positions)
         return TextFeature(name, texts)
-    if kind == "numeric" or not (kind or declared is not None or column in table.textual):
-        numbers = read_quantities(table, column, options, required=kind is not None)
-        if numbers is not None:
-            cells.converted[column] = numbers
-            return Feature(name)
+    if kind == "categorical" or not may_be_numbers:
+        return _read_categories(cells, index, found)
+    numbers = read_quantities(table, column, options, unit, required=kind is not None)
+    if numbers is None:
+        return _read_categories(cells, index, found)
+    cells.converted[column] = numbers
+    if unit:
+        found.units[index] = unit
+    mark = options.decimal or table.marks.get(column, table.decimal)
+    if mark == "," and not pc.any(pc.greater_equal(pc.abs(numbers), 1000)).as_py():
+        found.under_thousand.append(index)
+    return Feature(name)
+
+
+def _read_categories(cells: Columns, index: int, found: _Findings) -> Feature:
+    table, column, options = cells.table, cells.columns[index], cells.options
+    name, declared = table.names[column], table.declared.get(column)
     if declared is not None and not options.missing:
         cells.unmarked.add(index)
-        return Feature(name, declared)
-    values = words(table, column, options)
-    categories = vocabulary(values, options) if declared is None else declared
-    cells.put_codes(index, positions_in(categories, values.texts, options)[values.index])
+        categories = declared
+        if MISSING_IN_PANDAS.isdisjoint(declared) and not any("." in c for c in declared):
+            return Feature(name, declared)
+        values = words(table, column, options)
+    else:
+        values = words(table, column, options)
+        categories = vocabulary(values, options) if declared is None else declared
+        cells.put_codes(index, positions_in(categories, values.texts, options)[values.index])
+    if word := _word_for_gaps(values):
+        found.gaps[index] = word
+    if not values.are_numbers and any(re.fullmatch(r"-?\d+\.\d+", c) for c in categories):
+        found.spelled.append(index)
     return Feature(name, categories) if name or categories else ANONYMOUS
+
+
+def _word_for_gaps(values: Values) -> str | None:
+    """The one word that pandas reads as a gap, in a column that has no true gaps."""
+    if len(lost := MISSING_IN_PANDAS.intersection(values.texts)) != 1 or not all(values.texts):
+        return None
+    [word] = lost
+    return word if values.counts[[text == word for text in values.texts]].sum() > 1 else None
 
 
 def _count_blanks_as_values(X: Any, features: list[Feature]) -> dict[int, float]:
@@ -105,10 +181,10 @@ def _count_blanks_as_values(X: Any, features: list[Feature]) -> dict[int, float]
     return fills
 
 
-def _calendar_features(features: Sequence[Feature], dates: dict[int, list[str]]) -> list[Feature]:
-    taken = {feature.name for feature in features} if dates else set()
+def _part_features(features: Sequence[Feature], by_index: dict[int, list[str]]) -> list[Feature]:
+    taken = {feature.name for feature in features} if by_index else set()
     added = []
-    for index, parts in dates.items():
+    for index, parts in by_index.items():
         for part in parts:
             name = features[index].name and f"{features[index].name} ({part})"
             while name and name in taken:

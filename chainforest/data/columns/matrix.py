@@ -1,7 +1,7 @@
 """Putting columns of numbers together as the matrix X."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,9 +53,10 @@ class Columns:
         return self.matrix(offsets), offsets
 
     def matrix(self, offsets: Mapping[int, float]) -> Any:
+        shifted = replace(self, converted={**self.converted}, unmarked={*self.unmarked})
         for index, offset in offsets.items():
-            self.put(index, self.exact(index) - offset)
-        return self._finished(self._narrowed())
+            shifted.put(index, self.exact(index) - offset)
+        return shifted._finished(shifted._narrowed())
 
     def _narrowed(self) -> Any:
         # Overflow shows as an infinity, which is reported later with its place.
@@ -167,5 +168,5 @@ def _require_finite(table: Table, columns: Sequence[int], X: Any) -> None:
         row,
         columns[index],
         "the value is infinite, or beyond ±3.4e38, the range of a 32-bit float. "
-        "Rescale the column, or mark the value as missing.",
+        "Rescale the column, or list the value as missing, as in --missing inf,-inf.",
     )

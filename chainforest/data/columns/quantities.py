@@ -1,44 +1,75 @@
 """Reading one column as numbers, and deciding whether it is numbers at all."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chainforest.data.columns.amounts import Unit, warn_of_bare_numbers, without_unit
 from chainforest.data.columns.bounds import read_bound
-from chainforest.data.columns.values import Values, distinct_values
+from chainforest.data.columns.codes import are_codes
+from chainforest.data.columns.values import Values, is_string, present_values
 from chainforest.data.conventions import Conventions
+from chainforest.data.formats.layout import SAMPLE_ROWS, decimal_marks
 from chainforest.data.formats.numbers import plain_numbers
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING_NUMBER, Number, listed, loosely, quoted, read_number
+from chainforest.data.spelling import Number, listed, quoted, read_number, tidy
 from chainforest.data.table import Table
 from chainforest.errors import InputError
 
 _FEW_VALUES = 12
+_LONGEST = 100
 
 # What each of a column's distinct texts is worth; None for a word or a missing value.
 _Numbers = list[Number | None]
 
 
+def find_decimal_mark(table: Table, columns: Iterable[int]) -> None:
+    """Gives a table without a decimal mark the one that its text shows, as in a CSV."""
+    if table.decimal or table.doubts_points or table.matrix is not None:
+        return
+    table_cells = list(map(table.cells, columns))
+    if not any(is_string(cells.type) for cells in table_cells):
+        return
+    samples = (cells[:SAMPLE_ROWS].to_pylist() for cells in table_cells)
+    marks = decimal_marks([list(map(_as_written, row)) for row in zip(*samples, strict=True)])
+    if len(marks) == 1:
+        table.decimal, table.doubts_points = *marks, marks == {","}
+
+
+def _as_written(cell: object) -> str:
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    return "" if cell is None or is_whole else tidy(str(cell)[:_LONGEST])
+
+
 def read_quantities(
-    table: Table, column: int, options: ReadOptions, *, required: bool
+    table: Table, column: int, options: ReadOptions, unit: Unit | None, *, required: bool
 ) -> pa.ChunkedArray | None:
     """A training column as numbers, or None if it holds categories and numbers are not required."""
-    cells = _quantities(table, column, options, required=required)
+    if column in table.marks and not table.is_free_text:
+        options = replace(options, decimal=options.decimal or table.marks[column])
+    cells = _quantities(table, column, options, unit, required=required)
     if cells is not None and not options.decimal:
         _warn_of_thousands(table, column, cells)
     return cells
 
 
 def match_quantities(
-    table: Table, column: int, options: ReadOptions, feature: str, trained: Conventions
+    table: Table, column: int, options: ReadOptions, feature: str, key: str, trained: Conventions
 ) -> pa.ChunkedArray:
     """A column of new rows as numbers, by the decimal mark and the unit of the training file."""
-    mark = trained.mark_of(feature)
+    mark, unit = trained.mark_of(feature), None
     if column in table.marks:
         options = replace(options, decimal=table.marks[column])
-    cells = _quantities(table, column, options, required=True, trained_mark=mark)
+    if key in trained.suffixes or key in trained.multipliers:
+        unit = Unit(trained.suffixes.get(key, ""), trained.multipliers.get(key))
+        warn_of_bare_numbers(present_values(table, column, options), unit)
+    is_small = mark == "," and key in trained.under_thousand
+    cells = _quantities(
+        table, column, options, unit, required=True, trained_mark=mark, is_small=is_small
+    )
     assert cells is not None, "numbers were required"
     if not (options.decimal or mark):
         _warn_of_thousands(table, column, cells)
@@ -61,9 +92,11 @@ def _quantities(
     table: Table,
     column: int,
     options: ReadOptions,
+    unit: Unit | None,
     *,
     required: bool,
     trained_mark: str | None = None,
+    is_small: bool = False,
 ) -> pa.ChunkedArray | None:
     """The column as numbers, or None if it holds words and numbers are not `required`."""
     cells = table.cells(column)
@@ -76,13 +109,11 @@ def _quantities(
         points_are_decimal = options.decimal == "." if options.decimal else not doubts_points
         if points_are_decimal and (plain := plain_numbers(cells)) is not None:
             return plain
-    values = distinct_values(table, column)
-    missing = MISSING_NUMBER | {loosely(text) for text in options.missing or ()}
-    present = np.array([text.casefold() not in missing for text in values.texts])
-    numbers = [
-        read_number(text) if is_present else None
-        for text, is_present in zip(values.texts, present, strict=True)
-    ]
+    values, scales = present_values(table, column, options), np.ones(1)
+    if unit:
+        values, scales = without_unit(values, unit)
+    present = np.array([bool(text) for text in values.texts])
+    numbers = [read_number(text) for text in values.texts]
     is_word = present & np.array([number is None for number in numbers])
     if is_word.any():
         is_bound = _read_bounds(values, numbers, is_word)
@@ -104,17 +135,17 @@ def _quantities(
             f"{quoted(values.first(is_word))} is not a number, but the column holds numbers. "
             f"Correct the cell, or list the value in --missing{remedy}.",
         )
-    if unit := _only_unit(values, numbers):
-        table.units[column] = unit
+    if sign := _only_unit(values, numbers):
+        table.units[column] = sign
     mark = _decimal_mark(values, numbers, options)
     if not mark and trained_mark:
-        mark = _trained_mark(values, numbers, trained_mark)
+        mark = _trained_mark(values, numbers, trained_mark, is_small=is_small)
     if mark := mark or table.decimal:
         table.marks[column] = mark
     else:
         mark = _likely_mark(values, numbers, may_guess=not required)
     chosen = [number and number[mark == ","] for number in numbers]
-    return pa.chunked_array([np.array(chosen, dtype=np.float64)[values.index]])
+    return pa.chunked_array([(np.array(chosen, dtype=np.float64) * scales)[values.index]])
 
 
 def _read_bounds(values: Values, numbers: _Numbers, is_word: np.ndarray) -> np.ndarray:
@@ -138,6 +169,12 @@ def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) ->
                 "If they are measurements, list the other values in --missing; if not, name the "
                 "column in --categorical."
             )
+        return True
+    if are_codes(values, present, is_word):
+        values.warn(
+            f"numbers are mixed with codes such as {quoted(values.first(is_word))}, so all were "
+            "read as categories. If the numbers are quantities, correct the other cells."
+        )
         return True
     # A scale such as 2, 3, 4, 5more is a category; one slip among measurements is not.
     if present.sum() > _FEW_VALUES or values.counts[is_word].min() < 3 or word_share < 0.1:
@@ -208,15 +245,24 @@ def _decimal_mark(values: Values, numbers: _Numbers, options: ReadOptions) -> st
     return mark
 
 
-def _trained_mark(values: Values, numbers: _Numbers, trained: str) -> str:
-    """The training column's mark, unless the other columns of this table show the other one."""
-    mark = values.table.decimal or trained
+def _trained_mark(values: Values, numbers: _Numbers, trained: str, *, is_small: bool) -> str:
+    """The training column's mark, unless the other columns of this table show the other one.
+
+    If the training column `is_small`, below 1000, a point hardly separates thousands.
+    """
+    table = values.table
     unclear = [bool(number and number.with_point != number.with_comma) for number in numbers]
-    if any(unclear) and (mark != trained or (values.table.doubts_points and mark == ".")):
+    if not any(unclear):
+        return table.decimal or trained
+    example = values.first(unclear)
+    is_point_likely = is_small and "." in example and not table.doubts_points
+    mark = table.decimal or ("." if is_point_likely else trained)
+    # A program that sends text seldom writes thousands marks.
+    is_surprising = mark not in example and (is_small or not (table.path or table.decimal))
+    if mark != trained or (table.doubts_points and mark == ".") or is_surprising:
         values.warn(
-            f"{quoted(values.first(unclear))} was read with the decimal mark '{mark}', but the "
-            f"file may not be written like the training file, which has '{trained}'. Name the "
-            "mark with --decimal."
+            f"{quoted(example)} was read with the decimal mark '{mark}', but the rows may not be "
+            f"written like the training file, which has '{trained}'. Name the mark with --decimal."
         )
     return mark
 

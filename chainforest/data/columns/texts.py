@@ -111,7 +111,10 @@ def refuse_long_cells(table: Table, column: int) -> None:
     if table.matrix is not None or not is_string((cells := table.cells(column)).type):
         return
     most = limits.MAX_CELL_CHARACTERS
-    if (pc.max(pc.binary_length(cells)).as_py() or 0) <= most:
+    if (
+        cells.get_total_buffer_size() <= most
+        or (pc.max(pc.binary_length(cells)).as_py() or 0) <= most
+    ):
         return
     lengths = pc.utf8_length(cells).fill_null(0).to_numpy()
     if lengths[row := int((lengths > most).argmax())] > most:

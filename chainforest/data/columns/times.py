@@ -23,7 +23,8 @@ from chainforest.data.columns.dates import (
 )
 from chainforest.data.columns.durations import form_of, parse_durations, warn_of_minutes
 from chainforest.data.columns.month_names import names_a_month
-from chainforest.data.columns.values import Values, distinct_values, is_string
+from chainforest.data.columns.values import MisfitError, Values, distinct_values, is_string
+from chainforest.data.columns.zones import on_the_training_clock, training_zone
 from chainforest.data.conventions import Conventions
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
@@ -47,10 +48,7 @@ class Times(NamedTuple):
     in_utc: bool | None = None
     separators: str | None = None
     form: str | None = None
-
-
-class MisfitError(Exception):
-    """Most cells are dates or durations, but not all. The table has the warning."""
+    zone: str | None = None
 
 
 def read_times(table: Table, column: int, options: ReadOptions, *, required: bool) -> Times | None:
@@ -147,7 +145,9 @@ def _training_dates(values: Values, dates: Dates, options: ReadOptions, *, requi
     is_shown = given or len(orders) > 1 or _shows_order(dates)
     zones = dates.zone[~np.isnan(dates.zone + seconds)]
     in_utc = not zones.any() if len(zones) else None
-    return Times(seconds[values.index], True, order if is_shown else None, in_utc, separators)
+    zone = training_zone(values, seconds, dates.zone)
+    shown = order if is_shown else None
+    return Times(seconds[values.index], True, shown, in_utc, separators, zone=zone)
 
 
 def _shows_order(dates: Dates) -> bool:
@@ -211,19 +211,5 @@ def match_times(
     if (wrong := is_present & np.isnan(seconds)).any():
         raise values.error(wrong, f"{misfit(values, dates, wrong, order, origin)}.")
     seconds = without_placeholders(values, seconds)
-    return _on_the_training_clock(values, seconds, dates.zone, trained.in_utc.get(key))
-
-
-def _on_the_training_clock(
-    values: Values, seconds: np.ndarray, zones: np.ndarray, in_utc: bool | None
-) -> np.ndarray:
-    named = zones[~np.isnan(zones + seconds)]
-    if in_utc:
-        seconds = seconds - np.where(np.isfinite(zones), zones, 0)
-    if np.isinf(named).any() if in_utc else in_utc is False and len(named) and not named.any():
-        here, before = ("local time", "UTC") if in_utc else ("UTC", "local time")
-        values.warn(
-            f"the dates are in {here}, but in training they were in {before}. They were read as "
-            "they are written. If the clocks differ, convert them to the training zone."
-        )
-    return seconds[values.index]
+    clock = trained.zones.get(key), trained.in_utc.get(key)
+    return on_the_training_clock(values, seconds, dates.zone, *clock)[values.index]

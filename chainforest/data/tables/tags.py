@@ -5,14 +5,11 @@ import shlex
 from collections import Counter
 
 from chainforest.data.columns.markers import LIST_TRUE_MISSING, replaces_usual_spellings
+from chainforest.data.columns.printed_lists import unwrapped
 from chainforest.data.columns.values import Values
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted, tidy
 
-_QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
-_CALL = re.compile(r"(?:set|frozenset|list|tuple|array|c)\((.*?)(?:, ?dtype=[^()]*)?\)")
-_NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)""")
-_SPACED_NUMBERS = re.compile(r"[-+\d. ]+|(?:True|False| )+")
 _JOINT = re.compile(r"\s*([&+/\\·•、，；])\s*|( (?:and|und|et|y|e|en|or|-) )", re.IGNORECASE)
 _BITS = {"0": 0, "0.": 0, "false": 0, "1": 1, "1.": 1, "true": 1}
 _PLACEHOLDERS = MISSING_NUMBER - MISSING
@@ -22,7 +19,7 @@ _UNKNOWN = {"missing", "unknown"}
 
 def split_tags(values: Values, options: ReadOptions, *, is_training: bool) -> list[list[str]]:
     """The tags of each of the column's distinct values."""
-    contents = [_unwrapped(text) for text in values.texts]
+    contents = [unwrapped(text) for text in values.texts]
     plain = [content if isinstance(content, str) else "" for content in contents]
     separator = options.tag_separator or _tag_separator(values, plain, is_training)
     pieces = (c.split(separator) if isinstance(c, str) else c for c in contents)
@@ -39,23 +36,6 @@ def indicator_rows(tag_sets: list[list[str]]) -> list[list[int]] | None:
     if all(loosely(tag) in _BITS for tags in tag_sets for tag in tags):
         return [[_BITS[loosely(tag)] for tag in tags] for tags in tag_sets]
     return None
-
-
-def _unwrapped(text: str) -> str | list[str]:
-    """A printed collection's items; or text without brackets, which a separator must split."""
-    if text in ("character(0)", "integer(0)"):
-        return []
-    inner = _NUMPY_SCALAR.sub(r"\1", text)
-    if call := _CALL.fullmatch(inner):
-        inner = call[1] if call[1].startswith(("[", "{")) else f"[{call[1]}]"
-    brackets, inner = inner[:1] + inner[-1:], inner[1:-1].strip()
-    # '(new) cat (old)' and '(other)' are names.
-    is_tuple = brackets == "()" and re.fullmatch(r"""|['"].*|[^()]*,[^()]*""", inner)
-    if not (is_tuple or brackets in ("[]", "{}")):
-        return text
-    if re.search(r"""^['"]|[,;]""", inner):
-        return ["".join(groups) for groups in _QUOTED_TAG.findall(inner)]
-    return inner.split() if _SPACED_NUMBERS.fullmatch(inner) else inner
 
 
 def _settle_placeholders(values: Values, tag_sets: list[list[str]]) -> None:

@@ -41,6 +41,7 @@ def in_new_rows(
         for name, feature in zip(headerless.names_in(table, names, trained), features, strict=False)
         if feature.categories is not None
         or feature.name in trained.dates
+        or feature.name in trained.tags
         or (trained.mark_of(feature.name) or ".") != (table.decimal or ".")
     ]
     return (column for column in map(table.position, [*wanted, *others]) if column is not None)

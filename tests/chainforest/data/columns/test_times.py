@@ -210,11 +210,16 @@ def test_dates_in_an_array_and_in_a_file_without_a_header(write, assert_cells):
     assert_array_equal(X, data.X[1:])
 
 
+def test_iso_dates_are_read_alike_beside_another_form():
+    cells = ["1582-10-04", "1969-12-31 23:59:59.25", "2024-02-29T07:05+05:30", "2024-12-31 00:00Z"]
+    assert_array_equal(load(cells).X, load([*cells, "March 3, 2024"]).X[:-1])
+
+
 def test_new_rows_in_another_zone():
     data = load(MOMENTS.tz_localize("UTC"))
     tokyo = frame(MOMENTS.tz_localize("UTC").tz_convert("Asia/Tokyo"))
     assert_array_equal(read_features(tokyo, data.features, data.conventions), data.X)
-    data = load_dataset(tokyo, target="plan")
+    data = load(MOMENTS.strftime("%Y-%m-%d %H:%M JST"))
     with pytest.warns(ReadingWarning, match="in UTC, but in training they were in local time"):
         read_features(frame(MOMENTS.tz_localize("UTC")), data.features, data.conventions)
 
