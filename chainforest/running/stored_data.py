@@ -10,7 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data import Conventions, Dataset
-from chainforest.data.dataset import EmbeddedFeature, Embedder, embedder_of, features_from
+from chainforest.data.conventions import key_of
+from chainforest.data.dataset import (
+    ConvertedFeature,
+    EmbeddedFeature,
+    Embedder,
+    embedder_of,
+    features_from,
+)
 from chainforest.errors import InputError
 from reports.store.folder import RunFolder
 
@@ -60,6 +67,8 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
             digest, *prompt = plain[3:]
             embedder = Embedder("", digest, vectors.shape[1], *prompt)._replace(**origin)
             known[column] = EmbeddedFeature.of(known[column], embedder, vectors)
+        elif key_of(known[column].name, column) in conventions.dates:
+            known[column] = ConvertedFeature.of(known[column], conventions)  # for the encoder
     described = (tuple(known), tuple(labels), target, groups, train_rows)
     return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions, times=times)
 
