@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -70,14 +71,19 @@ class Hub:
     """Holds the one repository team/small. Its branch is at the commit that was pushed last."""
 
     def __init__(self, cache):
-        self.cache, self.commits, self.is_online, self.requests = cache, {}, True, 0
+        self.cache, self.commits, self.requests = cache, {}, 0
+        self.is_online, self.is_mirror = True, False
 
     def file_exists(self, name, file, revision=None):
         self.requests += 1
         if not self.is_online:
             raise OSError("no network")
         folder = self.commits.get(revision or [*self.commits][-1])
-        return name == "team/small" and bool(folder) and (folder / file).exists()
+        exists = name == "team/small" and bool(folder) and (folder / file).exists()
+        if self.is_mirror and not exists:
+            answer = SimpleNamespace(status_code=404, headers={}, request=None)
+            raise huggingface_hub.errors.HfHubHTTPError("Not Found", response=answer)
+        return exists
 
     def download(self, revision=None, files=None):
         commit, repository = revision or [*self.commits][-1], self.cache / "models--team--small"
@@ -147,7 +153,9 @@ def test_what_the_cache_lacks_is_fetched_from_the_same_commit(hub, folder, tmp_p
     assert embedded("team/small").fingerprint == data.fingerprint
 
 
-def test_a_model_that_has_no_modules_on_the_hub_is_asked_for_once(hub, folder):
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_a_model_that_has_no_modules_on_the_hub_is_asked_for_once(hub, folder, is_mirror):
+    hub.is_mirror = is_mirror
     (folder / "modules.json").unlink()
     hub.download()
     first, hub.is_online = embedded("team/small"), False

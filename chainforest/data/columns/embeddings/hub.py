@@ -42,16 +42,15 @@ def _local_copy(source: str, commit: str | None) -> Path | None:
 
 
 def _download(source: str, commit: str | None) -> Path | None:
-    from huggingface_hub import constants, file_exists
-
-    def hub_has(file: str) -> bool:
-        return any(file_exists(name, file, revision=commit) for name in repositories(source))
+    from huggingface_hub import constants
 
     # Without a network this fails at once, where loading retries each file for half a minute.
-    if not (has_modules := hub_has("modules.json")) and not hub_has("config.json"):
+    has_modules = _is_on_hub(source, "modules.json", commit)
+    if not (has_modules or _is_on_hub(source, "config.json", commit)):
         raise LookupError("the hub has no such model, or it is private")
-    place = {"revision": commit, "cache_folder": constants.HF_HUB_CACHE}
-    network.open_network(source, local_files_only=False, device="cpu", **place)
+    if has_modules or not (commit and _local_copy(source, commit)):
+        place = {"revision": commit, "cache_folder": constants.HF_HUB_CACHE}
+        network.open_network(source, local_files_only=False, device="cpu", **place)
     folder = _local_copy(source, commit)
     if folder and not has_modules:
         with suppress(OSError):  # the hub is then asked again
@@ -60,6 +59,19 @@ def _download(source: str, commit: str | None) -> Path | None:
     elif folder and not _is_whole(folder):  # the library takes a lost connection for no file
         raise ConnectionError("some of its files did not arrive")
     return folder
+
+
+def _is_on_hub(source: str, file: str, commit: str | None) -> bool:
+    from huggingface_hub import errors, file_exists
+
+    for repository in repositories(source):
+        try:
+            if file_exists(repository, file, revision=commit):
+                return True
+        except errors.HfHubHTTPError as error:
+            if error.response.status_code != 404:  # a mirror's, which lacks the hub's error code
+                raise
+    return False
 
 
 def _is_whole(snapshot: Path) -> bool:

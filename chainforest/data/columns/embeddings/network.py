@@ -22,7 +22,7 @@ _PROBE = (
     "Où est ma facture ? Где мой счёт? 我的发票在哪里？",
     " ".join(word for word in ("river", "invoice", "violin", "fever", "goal") for _ in range(220)),
 )
-_ROUNDING = 0.01  # the share of its length by which a device or half precision moves a vector
+_ROUNDING = 0.02  # as a share of a vector's length; bfloat16 moves e5-small-v2's by 0.013
 
 
 def require_extra() -> None:
