@@ -13,6 +13,7 @@ from sklearn.datasets import load_sample_image
 
 from chainforest.data import catalogue, load_dataset
 from chainforest.errors import InputError
+from tests.cards import mock_card
 
 Image = pytest.importorskip("PIL.Image", reason="the voc extra is not installed")
 resnet = pytest.importorskip("chainforest.data.resnet", reason="the voc extra is not installed")
@@ -203,3 +204,13 @@ def test_a_missing_extra_is_named_before_any_download(tmp_path, monkeypatch, ref
     monkeypatch.delitem(sys.modules, "chainforest.data.resnet")
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     assert ".[voc]" in refusal("voc2007", data_dir=tmp_path)
+
+
+def test_features_are_computed_on_a_card_only_where_it_works(monkeypatch, tmp_path):
+    (config := tmp_path / "config.json").write_text('{"pretrained_cfg": {}}')
+    monkeypatch.setattr(resnet, "fetch_weights", lambda: [config, tmp_path / "weights"])
+    monkeypatch.setattr(resnet, "load_file", lambda file, device: {"device": device})
+    card = mock_card(monkeypatch)
+    assert resnet.ResNet18.pretrained().weights == {"device": "cuda"}
+    card.has_kernels = False
+    assert resnet.ResNet18.pretrained().weights == {"device": "cpu"}
