@@ -149,6 +149,16 @@ def test_a_model_embeds_new_text_with_the_same_model_wherever_it_is(library, tmp
         exported(embedded(None), tmp_path / "y.model").predict(NEW_MESSAGES, embeddings=folder)
 
 
+def test_a_model_names_no_home_folder_and_finds_its_files_in_another(
+    library, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "ann"))
+    model = exported(embedded(model_folder(tmp_path / "ann/models/m")), tmp_path / "x.model")
+    assert model.encoder.features[0].embedder.source == "~/models/m"
+    monkeypatch.setenv("HOME", str((tmp_path / "ann").rename(tmp_path / "bob")))
+    assert len(model.predict(NEW_MESSAGES)) == len(NEW_MESSAGES)
+
+
 @pytest.mark.parametrize("installed", [None, "5.1.0"])
 def test_without_the_extra_the_error_says_what_to_install(
     installed, library, tmp_path, monkeypatch

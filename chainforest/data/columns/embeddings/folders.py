@@ -1,6 +1,7 @@
 """Finding an embedding model's files on this machine, and telling models apart by them."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -17,9 +18,12 @@ _TOKENIZERS = ("tokenizer.json", "vocab.*", "*.model")
 
 
 def settled(source: str) -> str:
-    """A folder's absolute path, or else a name on Hugging Face."""
+    """A folder's full path, or else a name on Hugging Face. Saved models hold it."""
     if (folder := Path(source).expanduser()).is_dir():
-        return str(folder.resolve())
+        folder, home = folder.resolve(), Path(os.path.expanduser("~")).resolve()
+        # A home folder's name is its user's, and a model is passed on.
+        is_at_home = home.name and folder.parent.is_relative_to(home)
+        return str("~" / folder.relative_to(home) if is_at_home else folder)
     if not is_hub_name(source) or folder.exists():
         raise InputError(
             f"--embeddings takes a model's folder, or its name on Hugging Face such as "
@@ -39,7 +43,7 @@ def repositories(name: str) -> list[str]:
 
 def local_copies(source: str) -> Iterator[Path]:
     """The folders that hold this model's weights and tokenizer, the current revision first."""
-    for folder in _cached_revisions(source) if is_hub_name(source) else [Path(source)]:
+    for folder in _cached_revisions(source) if is_hub_name(source) else [Path(source).expanduser()]:
         if all(_first_match(parts_of(folder), kind) for kind in (_WEIGHTS, _TOKENIZERS)):
             yield folder
 
