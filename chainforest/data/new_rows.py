@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data.columns.markers import with_split_markers
-from chainforest.data.columns.matching import feature_columns, match_features
+from chainforest.data.columns.matching import Matcher
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import ConvertedFeature, Feature, TextFeature
 from chainforest.data.formats import read_table
@@ -66,7 +66,8 @@ class RowReader:
         carried = (f.conventions for f in features if isinstance(f, ConvertedFeature))
         self.trained = conventions or next(carried, Conventions())
         self.known = tuple(features)
-        self.names = [feature.name for feature in self.trained.without_parts(self.known)]
+        self.matcher = Matcher(self.known, self.trained)
+        self.names = self.matcher.names
 
     def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
         table, reading = self.table(source, options)
@@ -100,8 +101,8 @@ class RowReader:
         if table.headerless_width and self.trained.headerless_width:
             columns: Sequence[int] = headerless.columns_in(table, self.names, self.trained)
         else:
-            columns = feature_columns(table, self.known, self.trained, "the model")
-        return match_features(table, columns, self.known, reading, self.trained, extend=False)
+            columns = self.matcher.columns(table, "the model")
+        return self.matcher.matrix(table, columns, reading)
 
 
 def warn_of_guesses(table: Table) -> None:

@@ -1,11 +1,13 @@
 """The training and the test rows, each with the columns that hold what is to be predicted."""
 
 import shlex
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from chainforest.data.columns.values import words
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import read_vector
 from chainforest.data.options import ReadOptions, as_list
@@ -31,11 +33,11 @@ class Part(NamedTuple):
         return self.outcome.columns if self.outcome_table is self.table else []
 
 
-def labelled(part: Part, options: ReadOptions) -> Part:
+def labelled(part: Part, options: ReadOptions, known: Container[str] = ()) -> Part:
     """Without the rows whose outcome is missing, if the options say so."""
     if options.unlabelled != "drop":
         return part
-    kept = ~unlabelled_rows(part.outcome_table, part.outcome, options)
+    kept = ~unlabelled_rows(part.outcome_table, part.outcome, options, known)
     if kept.all():
         return part
     source = part.outcome_table.source
@@ -149,9 +151,10 @@ def to_test(
     outcome = Outcome(train.outcome.form, columns)
     # One column is enough to clear nearly every file.
     first = outcome._replace(form="class", columns=columns[:1])
-    if unlabelled_rows(outcome_table, first, options).all():
+    known = set(words(trained, train.outcome.columns[0], options).texts)
+    if unlabelled_rows(outcome_table, first, options, known).all():
         raise _unscorable(train, table, f"has no value in {outcome_table.title(columns[0])}")
-    return labelled(Part(table, outcome_table, outcome), options)
+    return labelled(Part(table, outcome_table, outcome), options, known)
 
 
 def _lacks_outcome(table: Table, train: Part, names: list[str]) -> bool:

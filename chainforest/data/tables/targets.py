@@ -43,7 +43,7 @@ def read_outcome(
     """y and the names of its labels or classes. For a test table, `known` is the training's."""
     advice = partial(unlabelled_advice, table, outcome, options)
     if outcome.form == "class":
-        values = words(table, outcome.columns[0], options)
+        values = words(table, outcome.columns[0], options, known or ())
         _require_present(values, "class", advice)
         return _classes(values, options, known, mended or {})
     if outcome.form == "tags":
@@ -186,7 +186,7 @@ def _holds_classes(table: Table, column: int, options: ReadOptions) -> bool:
 def _tags(
     table: Table, column: int, options: ReadOptions, known: Names | None, advice: Callable[[], str]
 ) -> tuple[np.ndarray, Names]:
-    values = words(table, column, options)
+    values = words(table, column, options, known or ())
     written = distinct_values(table, column)
     unknown = [bool(raw) and not t for raw, t in zip(written.texts, values.texts, strict=True)]
     if any(unknown):

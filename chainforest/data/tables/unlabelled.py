@@ -1,5 +1,6 @@
 """Rows whose class, tags or labels are missing."""
 
+from collections.abc import Container
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -12,11 +13,13 @@ from chainforest.data.tables.roles import Outcome
 from chainforest.errors import InputError
 
 
-def unlabelled_rows(table: Table, outcome: Outcome, options: ReadOptions) -> np.ndarray:
+def unlabelled_rows(
+    table: Table, outcome: Outcome, options: ReadOptions, known: Container[str] = ()
+) -> np.ndarray:
     """One missing label is enough. An empty cell of tags is not missing: it has no tags."""
     unlabelled = np.zeros(table.rows, dtype=bool)
     for column in outcome.columns:
-        values = words(table, column, options)
+        values = words(table, column, options, known)
         is_missing = np.array([not text for text in values.texts])
         if outcome.form == "tags":
             is_missing &= [bool(text) for text in distinct_values(table, column).texts]

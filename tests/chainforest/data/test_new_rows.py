@@ -160,3 +160,17 @@ def test_an_unseen_value_among_ticks_is_said_to_be_a_blank():
     data = load_dataset(pd.DataFrame({"c": ["x", None] * 2}), ["a", "b"] * 2)
     with pytest.warns(ReadingWarning, match="It is read as a blank"):
         assert read_features({"c": True}, data.features, data.conventions) == data.X[1]
+
+
+@pytest.mark.parametrize("unlabelled", [None, "drop"])
+def test_a_training_class_wins_over_a_spelling_of_missing(write, unlabelled):
+    training = pd.DataFrame({"x": [1.5, 2.5], "k": ["EU", "NA"]})
+    data = load_dataset(training, test=write("x,k\n1,NA\n2,NA\n"), unlabelled=unlabelled)
+    assert (data.labels, data.y.tolist()) == (("EU", "NA"), [0, 1, 1, 1])
+
+
+def test_leading_zeros_far_down_a_file_make_codes(write):
+    codes = ["90210", "60601", "10115"] * 100 + ["02134", "00501"] * 100
+    rows = "".join(f"{code},{'ab'[row % 2]}\n" for row, code in enumerate(codes))
+    [feature] = load_dataset(write("zip,k\n" + rows), target="k").features
+    assert set(feature.categories) == set(codes)
