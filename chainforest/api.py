@@ -1,14 +1,13 @@
 """`run`: the command line's main job, from Python."""
 
 import os
-import re
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from functools import cache, partial
+from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -20,6 +19,7 @@ from chainforest.data.options import read_options
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry
 from chainforest.running import head_start
+from chainforest.running.default_folder import default_folder
 from chainforest.running.job_folders import job_warnings
 from chainforest.running.surprises import folder_warnings
 from chainforest.shadowing import refuse_shadowed_packages
@@ -84,10 +84,12 @@ def run(
     target: str | None = None,
     drop: str | Iterable[Any] | None = None,
     groups: str | None = None,
+    time: str | None = None,
     methods: Any = None,
     folds: int | None = None,
     holdout: float | None = None,
     ordered: bool | None = None,
+    split_copies: bool | None = None,
     repeats: int | None = None,
     trials: int | None = None,
     metric: str | None = None,
@@ -112,7 +114,7 @@ def run(
 
     Bad input raises `InputError` before any fit. A task that fails is a row of the results.
     """
-    started = STARTED.get(time.monotonic())
+    started = STARTED.get(monotonic())
     if not isinstance(source, str | os.PathLike | Dataset):
         raise InputError("To run on arrays or a data frame, pass load_dataset(X, y) as the source.")
     read = {name: v for name, v in asdict(read_options(reading)).items() if v is not None}
@@ -122,15 +124,15 @@ def run(
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
         **{"positive": positive, "decision_rules": decision_rules},
         **{"workers": workers, "time_limit": time_limit, "budget": budget, "read": read},
-        "wait_for_workers": wait_for_workers,
+        **{"time": time, "split_copies": split_copies, "wait_for_workers": wait_for_workers},
     }
     refuse_shadowed_packages(on_workers=True)
     experiment = resolve_experiment(source, options)
     asked = experiment.resources
     deadline = Deadline(asked.budget, started + asked.budget) if asked.budget else None
-    out = os.fspath(out or os.path.join("runs", re.sub(r"[^\w-]+", "-", experiment.name)))
     wait = asked.wait_for_workers or WAIT_SECONDS
     say = (lambda _: None) if quiet else partial(print, file=sys.stderr)
+    out = os.fspath(out or default_folder(experiment, source, say))
     with (
         terminate_as_ctrl_c(),
         Access(address, asked.workers, asked.gpus_per_trial, wait) as access,

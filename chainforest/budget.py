@@ -10,6 +10,8 @@ from typing import Any, Self
 
 # When the command began, if the run is a command's. Its imports count against the budget.
 STARTED: ContextVar[float] = ContextVar("started")
+# How the reason begins for which a budget skipped a row of the results.
+LATE = "it did not fit"
 
 
 def budget_seconds(given: Any) -> float:

@@ -1,15 +1,15 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
 import sys
-import time
 from pathlib import Path
+from time import monotonic
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from chainforest import flags, inspection
-from chainforest.budget import STARTED
+from chainforest.budget import LATE, STARTED
 from chainforest.errors import InputError
 from chainforest.methods import EVERY_METHOD
 from chainforest.printing import print_outcome, print_table
@@ -52,10 +52,14 @@ def run(
     target: flags.Target = None,
     drop: flags.Drop = None,
     groups: flags.Groups = None,
+    time: flags.Time = None,
     methods: Annotated[str | None, Option(help="Names or module:Class, with commas.")] = None,
     folds: Annotated[int | None, Option(help="K-fold cross-validation. [default: 5]")] = None,
     holdout: Annotated[float | None, Option(help="The share of rows to test on.")] = None,
     ordered: Annotated[bool, Option("--ordered", help="Split the rows in time order.")] = False,
+    split_copies: Annotated[
+        bool, Option("--split-copies", help="Let copies of a row fall on both sides of a split.")
+    ] = False,
     repeats: Annotated[int | None, Option(help="Repeats with new seeds. [default: 1]")] = None,
     trials: Annotated[
         int | None, Option(help="Tuning trials for each method. [default: 0]")
@@ -85,11 +89,12 @@ def run(
     """Compare methods on data. Run it again to do only what is missing."""
     options = {name: value for name, value in locals().items() if name != "reading"}
     del options["allow_failures"]
-    clock = STARTED.set(time.monotonic())
+    clock = STARTED.set(monotonic())
     from chainforest import api
 
     try:
-        finished = api.run(**{**options, **reading, "ordered": ordered or None})
+        switches = {"ordered": ordered or None, "split_copies": split_copies or None}
+        finished = api.run(**{**options, **reading, **switches})
     except KeyboardInterrupt:
         print(
             "\nInterrupted. Finished work is stored: run the same command to go on.",
@@ -111,8 +116,17 @@ def run(
         print(
             f"Failed trials: {len(errors)}. Running again retries them. The first: {errors.iloc[0]}"
         )
+    for dataset in (unanswered := _out_of_time(finished.results)):
+        print(f"Failed: the budget let no method learn from {dataset}. Run again with more time.")
     print(f"Results: {finished.path}/results.parquet\nReport:  {finished.report}")
-    raise typer.Exit(1 if len(failed) and not allow_failures else 0)
+    raise typer.Exit(1 if unanswered or (len(failed) and not allow_failures) else 0)
+
+
+def _out_of_time(results: Any) -> list[str]:
+    """The data sets on which the budget let nothing finish, or only the baseline."""
+    late = results[results["error"].str.startswith(LATE, na=False)]
+    learned = results[(results["status"] == "ok") & (results["method"] != "majority")]
+    return sorted(set(late["dataset"]) - set(learned["dataset"]))
 
 
 app.command()(inspection.inspect)
@@ -174,9 +188,11 @@ def predict(
     with plain_warnings():
         loaded = load_model(model, trust_code=trust_code)
         if probabilities:
-            predictions = loaded.predict_proba(file, **reading)
+            predictions = loaded.predict_proba(Path(file), **reading)
         else:
-            predictions = loaded.predict(file, threshold=threshold, positive=positive, **reading)
+            predictions = loaded.predict(
+                Path(file), threshold=threshold, positive=positive, **reading
+            )
     write_table(predictions, out)
 
 
@@ -216,7 +232,7 @@ def explain(
     reading |= {"target": target, "metric": metric, "positive": positive, "repeats": repeats}
     with plain_warnings():
         loaded = load_model(model, trust_code=trust_code)
-        table = loaded.explain(file, rows=rows, columns=columns, seed=seed, **reading)
+        table = loaded.explain(Path(file), rows=rows, columns=columns, seed=seed, **reading)
     print_importances(table)
     if out:
         write_table(table, out)

@@ -48,6 +48,7 @@ class Splits(_Section):
     holdout: float | None = Field(default=None, gt=0, lt=1)
     ordered: bool = False
     repeats: int = Field(default=1, ge=1)
+    split_copies: bool = False
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -132,6 +133,7 @@ class DatasetEntry(_Section):
     target: str | None = None
     drop: str | list[str] | None = None
     groups: str | None = None
+    time: str | None = None
     read: dict[str, Any] = {}
     splits: Splits | None = None
     methods: list[str] | str | None = None

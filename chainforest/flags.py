@@ -16,6 +16,9 @@ Labels = Annotated[
 Target = Annotated[str | None, Option(help="The class column.")]
 Drop = Annotated[str | None, Option(help="Columns to leave out, with commas.")]
 Groups = Annotated[str | None, Option(help="A column whose groups are never split.")]
+Time = Annotated[
+    str | None, Option(help="A column that orders the rows: test on the latest, as --ordered does.")
+]
 DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINFOREST_DATA]")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Allow an estimator class of your own to be imported.")

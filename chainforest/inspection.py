@@ -26,6 +26,7 @@ def inspect(
     target: flags.Target = None,
     drop: flags.Drop = None,
     groups: flags.Groups = None,
+    time: flags.Time = None,
     data_dir: flags.DataDir = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     **reading: object,
@@ -35,6 +36,7 @@ def inspect(
     from chainforest.data_summary import summarise
 
     roles = {"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups}
+    roles["time"] = time
     given: dict[str, Any] = {
         name: value for name, value in (roles | reading).items() if value is not None
     }
@@ -52,6 +54,7 @@ def inspect(
 
 
 def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:
+    from chainforest.data.columns.copies import copies_in
     from chainforest.data_summary import columns_by_type
 
     lines = {"Rows": f"{summary['rows']:,}"}
@@ -59,6 +62,8 @@ def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:
         lines["Rows"] += f" ({summary['train_rows']:,} train, {summary['test_rows']:,} test)"
     if summary["groups"] is not None:
         lines["Groups"] = f"{summary['groups']:,}"
+    if (copies := copies_in(dataset)) is not None:
+        lines["Copies"] = f"{len(copies) - len(set(copies.tolist())):,} rows copy an earlier row"
     lines["Features"] = f"{summary['features']:,}{' (sparse)' if summary['sparse'] else ''}"
     for kind, names in columns_by_type(dataset).items():
         shown = _first_of(filter(None, names))

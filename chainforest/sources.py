@@ -15,12 +15,15 @@ from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import RECIPES as RECIPES
 from chainforest.data.catalogue.names import Named, resolve
 from chainforest.data.options import as_list, read_options
+from chainforest.data.splitter import Splitter
+from chainforest.devices import allowing_gpu
 from chainforest.errors import InputError
 from chainforest.estimator_objects import method_tables
-from chainforest.experiment import DatasetEntry, Experiment, parse_experiment
+from chainforest.experiment import DatasetEntry, Experiment, Splits, parse_experiment
 from chainforest.methods import ENSEMBLES
 
-DATA_OPTIONS = ("test", "labels", "target", "drop", "groups")
+DATA_OPTIONS = ("test", "labels", "target", "drop", "groups", "time")
+_SUFFIXES = re.compile(r"(?i)(?<=.)\.[a-z]\w*?(\.(gz|bz2|xz|zip))?$")
 SECTION_OF = {
     "trials": "tuning",
     "workers": "resources",
@@ -36,6 +39,13 @@ class Source:
     data: Dataset
     credit: str | None = None
 
+    def splitting(self, experiment: Experiment) -> Splits:
+        return self.entry.splits or experiment.splits
+
+    def splitter(self, experiment: Experiment) -> Splitter:
+        asked = self.splitting(experiment)
+        return Splitter.of(self.data, ordered=asked.ordered, split_copies=asked.split_copies)
+
 
 def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
     """`options` that are not None override what an experiment file or a recipe says."""
@@ -48,7 +58,8 @@ def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
     text = named.name
     content: dict[str, Any]
     if not named.is_experiment:
-        content = {"name": Path(text).name.split(".")[0], "datasets": [{"source": text, **reading}]}
+        name = text if isinstance(source, Dataset) else _SUFFIXES.sub("", Path(text).name)
+        content = {"name": name, "datasets": [{"source": text, **reading}]}
     else:
         content = _read_experiment(named)
         parse_experiment(content, text)  # so that the file's faults are blamed on the file
@@ -69,7 +80,9 @@ def _as_flag(key: re.Match[str]) -> str:
 def load_sources(experiment: Experiment, source: Any, data_dir: Any) -> list[Source]:
     if isinstance(source, Dataset):
         return [Source(experiment.datasets[0], source)]
-    sources = list(_load_all(experiment, data_dir))
+    all_refuse_gpu = experiment.methods and all(e.gpu is False for e in experiment.methods)
+    with allowing_gpu(not all_refuse_gpu and experiment.resources.gpus_per_trial != 0):
+        sources = list(_load_all(experiment, data_dir))
     if not sources:
         raise InputError("Every data set of this experiment is optional, and none is present.")
     names = [loaded.data.name for loaded in sources]
@@ -146,16 +159,15 @@ def _beside(folder: Path, entry: Any) -> Any:
 
 
 def _overridden(content: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    splits = {
-        name: given.pop(name)
-        for name in ("folds", "holdout", "ordered", "repeats")
-        if name in given
-    }
+    splits = {name: given.pop(name) for name in Splits.model_fields if name in given}
     owners = [content, *(entry for entry in content["datasets"] if "splits" in entry)]
     for owner in owners:
         replaced = ("folds", "holdout") if {"folds", "holdout"} & set(splits) else ()
         kept = {key: v for key, v in owner.get("splits", {}).items() if key not in replaced}
         owner["splits"] = kept | splits
+    for entry in content["datasets"]:
+        if "time" in entry:
+            entry["splits"] = entry.get("splits", content["splits"]) | {"ordered": True}
     for entry in content["datasets"] if "positive" in given else ():
         entry.pop("positive", None)
     if "methods" in given:

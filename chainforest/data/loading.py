@@ -16,15 +16,20 @@ from chainforest.data.catalogue.names import resolve
 from chainforest.data.checks import find_warnings
 from chainforest.data.columns.embeddings.vectors import with_embeddings
 from chainforest.data.columns.features import columns_except, infer_features
+from chainforest.data.columns.identifiers import find_identifiers
+from chainforest.data.columns.kinds import given_kinds
 from chainforest.data.columns.markers import with_split_markers
-from chainforest.data.columns.matching import feature_columns, match_features
+from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.matrix import stack_rows
 from chainforest.data.conventions import KEPT_OPTIONS, Conventions
 from chainforest.data.dataset import Dataset, Kind
+from chainforest.data.doubts import column_doubts, given_split_doubts
 from chainforest.data.formats import read_table
 from chainforest.data.formats.arff import split_advice
 from chainforest.data.formats.binary_file import plain_name
+from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, as_list, read_options
+from chainforest.data.spelling import listed
 from chainforest.data.table import Request
 from chainforest.data.tables import headerless, parts, text_columns
 from chainforest.data.tables.class_values import class_conventions
@@ -32,10 +37,12 @@ from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_idle_renames
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
+from chainforest.data.tables.time_order import newest_first, time_ranks
 from chainforest.data.tables.unlabelled import only_rows
 from chainforest.errors import InputError
 
 
+@within_memory()
 def load_dataset(
     source: Any,
     y: Any = None,
@@ -45,6 +52,7 @@ def load_dataset(
     target: str | None = None,
     drop: str | Iterable[str] | None = (),
     groups: Any = None,
+    time: str | None = None,
     name: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -54,7 +62,8 @@ def load_dataset(
     `source` is a file, a catalogue name, an array, a sparse matrix or a data frame. What is to be
     predicted is `y`, or the class column `target`, or `labels`: names, a glob, a Mulan XML file,
     'first:N', 'last:N' or one column of tags. `test` is a second source, or `(X, y)` when `y` is
-    given. `groups` is a column's name or one value per row. `options` are ReadOptions' fields.
+    given. `groups` is a column's name or one value per row, and `time` names the column that
+    orders the rows. `options` are ReadOptions' fields. Columns of IDs are left out.
     """
     reading = read_options(options)
     if not (labels is None or isinstance(labels, str | os.PathLike)):
@@ -64,7 +73,7 @@ def load_dataset(
         (named := resolve(source)).refuse_unless_data()
         if named.meaning == "built-in":
             given = {"y": y, "test": test, "labels": labels, "target": target, "groups": groups}
-            given |= {"drop": as_list(drop) or None, **options}
+            given |= {"drop": as_list(drop) or None, "time": time, **options}
             named.refuse_reading_options(key for key, value in given.items() if value is not None)
             return BUILT_IN[named.name].load(name or named.name)
         entry = catalogue.CATALOGUE[named.name] if named.meaning == "catalogue" else None
@@ -82,10 +91,11 @@ def load_dataset(
     drop = drop if isinstance(drop, str) else as_list(drop)
     roles = {"labels": labels, "target": target, "drop": drop, "groups": groups}
     texts = partial(text_columns.in_training, **roles, options=reading)
-    table = read_table(source, reading, "X", Request(text_columns=texts))
+    asked = [column for column in (target, groups, time) if isinstance(column, str)]
+    table = read_table(source, reading, "X", Request(text_columns=texts, named=asked))
     reading = with_split_markers(reading, table)
     group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
-    set_aside = table.select(drop, "--drop") + group_column
+    set_aside = (dropped := table.select(drop, "--drop")) + group_column
     if y is not None:
         train = parts.with_y(table, *parts.given_apart(y, table.rows, "y", source), reading)
         set_aside += parts.copies_of_y(table, train.outcome_table, set_aside)
@@ -94,7 +104,7 @@ def load_dataset(
     else:
         train = Part(table, table, find_outcome(table, labels, target, set_aside, reading))
     train = parts.labelled(train, reading)
-    dataset = _training_set(train, set_aside, reading, entry.mended if entry else {})
+    dataset, kept_ids = _without_ids(train, set_aside, reading, entry.mended if entry else {})
     loaded = [train]
     if table.test is not None and test is not None:
         raise InputError(f"{table.source} has test rows of its own. Leave out --test.")
@@ -115,16 +125,23 @@ def load_dataset(
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
         groups=_groups(loaded, groups, reading, source),
         dropped_rows=tuple(np.flatnonzero(~_kept(loaded)).tolist()),
+        times=None if time is None else time_ranks([p.table for p in loaded], str(time), reading),
+        time_column=time,
+        newest_first=newest_first(dataset, train.table, dropped, reading),
     )
     warn_of_idle_renames(
         [(part.outcome_table, part.outcome.columns[0]) for part in loaded], reading
     )
     if reading.embeddings:
         kept_in = catalogue.cache_folder(data_dir) / "embeddings"
-        features = with_embeddings(dataset.features, reading.embeddings, kept_in)
+        features = with_embeddings(
+            dataset.features, reading.embeddings, kept_in, reading.embedding_prompt
+        )
         dataset = replace(dataset, features=features)
     noted = [w for part in loaded for t in (part.table, part.outcome_table) for w in t.warnings]
-    return replace(dataset, warnings=tuple(dict.fromkeys(noted + find_warnings(dataset))))
+    doubts = column_doubts(dataset, kept_ids)
+    warnings = [*noted, *find_warnings(dataset, kept_ids), *doubts, *given_split_doubts(dataset)]
+    return replace(dataset, warnings=tuple(dict.fromkeys(warnings)), doubts=tuple(doubts))
 
 
 def _catalogue_files(entry: catalogue.Entry, data_dir: Any) -> list[Path]:
@@ -142,6 +159,28 @@ def _name_of(path: Path | None, has_test: bool) -> str:
     return re.sub(r"(?i)(?<=.)[-_.]train$", "", stem) if has_test else stem
 
 
+def _without_ids(
+    part: Part, set_aside: list[int], options: ReadOptions, mended: Mapping[str, str]
+) -> tuple[Dataset, list[int]]:
+    """The training set, and the places in its X of the IDs that could not be left out."""
+    table, noted = part.table, len(part.table.warnings)
+    dataset = _training_set(part, set_aside, options, mended)
+    columns = columns_except(table, set_aside + part.outcome_columns_in_table)
+    typed = given_kinds(table, options)
+    places = [place for place in find_identifiers(dataset) if columns[place] not in typed]
+    # Columns without names are matched by their places, so none can go.
+    if not places or table.is_anonymous or len(places) == len(columns):
+        return dataset, places
+    ids = [columns[place] for place in places]
+    del dataset, table.warnings[noted:]
+    names = tuple(table.names[column] for column in ids)
+    table.warnings.append(
+        f"Column {listed(names)} only numbers or names the rows, so it was left out as an ID. To "
+        "keep it, name it in --numeric, --categorical or --text."
+    )
+    return replace(_training_set(part, set_aside + ids, options, mended), id_columns=names), []
+
+
 def _training_set(
     part: Part, set_aside: list[int], options: ReadOptions, mended: Mapping[str, str]
 ) -> Dataset:
@@ -152,6 +191,7 @@ def _training_set(
             f"{table.source}: no column is left as a feature. Check --labels and --drop, and "
             "--delimiter if the table has more columns than were found."
         )
+    table.require_distinct_names([*columns, *part.outcome_columns_in_table])
     y, labels = read_outcome(part.outcome_table, outcome, options, mended=mended)
     X, features, conversions = infer_features(table, columns, options)
     target = None if outcome.form == "labels" else part.outcome_table.names[outcome.columns[0]]
@@ -189,18 +229,15 @@ def _test_request(train: Dataset, group_column: list[str]) -> Request:
     texts = partial(
         text_columns.in_new_rows, features=train.features, trained=train.conventions, others=others
     )
-    return Request([f.name for f in train.conventions.without_parts(train.features)], texts)
+    names = [feature.name for feature in train.conventions.without_parts(train.features)]
+    return Request(names, texts, named=others)
 
 
 def _with_test_rows(train: Dataset, part: Part, options: ReadOptions) -> Dataset:
-    others = part.outcome_columns_in_table
-    columns = feature_columns(
-        part.table, train.features, train.conventions, "the training data", others
-    )
+    matcher = Matcher(train.features, train.conventions)
+    columns = matcher.columns(part.table, "the training data", part.outcome_columns_in_table)
     y, labels = read_outcome(part.outcome_table, part.outcome, options, known=train.labels)
-    X, features = match_features(
-        part.table, columns, train.features, options, train.conventions, extend=True
-    )
+    X, features = matcher.matrix(part.table, columns, options, extend=True)
     return replace(
         train,
         X=stack_rows(train.X, X),

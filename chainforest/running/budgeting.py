@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from chainforest import costs
-from chainforest.budget import Deadline
+from chainforest.budget import LATE, Deadline
 from chainforest.running.combining import is_stored
 from chainforest.running.schedule import Schedule, SplitName, split_of
 from chainforest.running.tasks import Folding, Skipped, Task, foldings
@@ -91,7 +91,7 @@ def cut(plan: Plan, outcome: Outcome, schedule: Schedule) -> Plan:
 
 
 def late(task: Task, deadline: Deadline) -> Skipped:
-    reason = f"it did not fit {deadline}; run again with more time to go on"
+    reason = f"{LATE} {deadline}; run again with more time to go on"
     return Skipped(task.goal, task.contender.name, task.split, reason, is_late=True)
 
 

@@ -2,20 +2,40 @@
 
 from collections.abc import Iterator
 
+from chainforest.data import Dataset
+from chainforest.data.doubts import given_split_doubts, repeat_doubts
 from chainforest.experiment import Experiment
 from chainforest.running.fair_input import has_raw_columns, is_scale_sensitive
 from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
+
+_POOLED = (
+    "The training and test rows were pooled and split anew, so these are not the test file's "
+    "scores. To score on it, give neither --folds nor --holdout."
+)
+
+
+def doubts(data: Dataset, plan: list[Task | Skipped]) -> list[str]:
+    """Why the scores may be too good on the splits of this plan."""
+    splits = list(dict.fromkeys(row.split for row in plan if row.goal.data is data))
+    if any(split.name == "test" for split in splits):
+        return [*data.doubts, *given_split_doubts(data)]
+    pooled = [_POOLED] if data.train_rows else []
+    return [*data.doubts, *pooled, *repeat_doubts(data, [(s.train, s.test) for s in splits])]
+
+
+def data_warnings(data: Dataset) -> list[str]:
+    """Without the doubts, which depend on the splits."""
+    doubted = {*data.doubts, *given_split_doubts(data)}
+    return [warning for warning in data.warnings if warning not in doubted]
 
 
 def plan_warnings(
     experiment: Experiment, sources: list[Source], plan: list[Task | Skipped]
 ) -> Iterator[str]:
     for source in sources:
-        data, splitting = source.data, source.entry.splits or experiment.splits
-        yield from (f"{data.name}: {warning}" for warning in data.warnings)
-        if data.train_rows and (splitting.folds or splitting.holdout):
-            yield f"{data.name}: its training and test rows are pooled and split anew, as asked."
+        notes = (*data_warnings(source.data), *doubts(source.data, plan))
+        yield from (f"{source.data.name}: {note}" for note in notes)
     for goal in dict.fromkeys(task.goal for task in plan):
         yield from (f"{goal.data.name}: {advice}" for advice in goal.advice())
     if experiment.tuning.trials == 1:

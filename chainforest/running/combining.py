@@ -104,7 +104,7 @@ class Panel:
         return np.sort(np.random.default_rng(self.task.seed).permutation(len(self._held))[:most])
 
     def _parts(self) -> np.ndarray:
-        folds, groups = self.task.folds, self.task.rows.data.groups
+        folds, groups = self.task.folds, self.task.goal.splitter.units
         if len(folds) >= PARTS:
             return np.repeat(np.arange(len(folds)), [len(fold.held) for fold in folds])
         units = self._held if groups is None else groups[self._held]

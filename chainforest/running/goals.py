@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainforest.data import Dataset
+from chainforest.data.splitter import Splitter
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import Experiment
 from chainforest.sources import Source
@@ -25,6 +26,7 @@ class Goal:
     positive: int | None
     has_usual_positive: bool
     rule: Rule | None
+    splitter: Splitter
 
     def truth(self, rows: np.ndarray) -> Truth:
         return Truth(self.data.y[rows], len(self.data.labels), self.positive)
@@ -57,6 +59,7 @@ def goal_for(experiment: Experiment, source: Source, first_training_rows: np.nda
         positive,
         positive == rarer,
         rule if rule and data.kind in rule.kinds else None,
+        source.splitter(experiment),
     )
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from chainforest.data import make_splits, validation_split
-from chainforest.data.splits import inner_splits
+from chainforest.data import make_splits
+from chainforest.data.splitter import Splitter
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, Tuning
 from chainforest.running.affording import Means
@@ -42,8 +42,7 @@ def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Ski
 
 def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped]:
     data, tuning = source.data, experiment.tuning
-    splitting = source.entry.splits or experiment.splits
-    splits = make_splits(data, seed=experiment.seed, **splitting.model_dump())
+    splits = make_splits(data, seed=experiment.seed, **source.splitting(experiment).model_dump())
     goal = goal_for(experiment, source, splits[0].train)
     entries = entries_of(experiment, source)
     contenders = {
@@ -65,11 +64,11 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     for split in splits:
         # Every method gets the same seed on a split, so that equal first forests can be shared.
         seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
-        rows = Partition(data, split.train, split.test)
-        validation = _validation(rows, goal, tuning, splitting.ordered, seed) if searched else None
+        rows, inner = Partition(data, split.train, split.test), goal.splitter.within(split.train)
+        validation = _validation(rows, goal, tuning, inner, seed) if searched else None
         folds: tuple[Partition, ...] = ()
         if folded or ensembles:
-            folds = _folds(rows, experiment.inner_folds, splitting.ordered, seed)
+            folds = _folds(rows, experiment.inner_folds, inner, seed)
         found: dict[str, Task | Skipped] = {}
         for name, contender in contenders.items():
             if contender is None:
@@ -117,14 +116,11 @@ def _with_members(
 
 
 def _validation(
-    rows: Partition, goal: Goal, tuning: Tuning, ordered: bool, seed: int
+    rows: Partition, goal: Goal, tuning: Tuning, inner: Splitter, seed: int
 ) -> Partition | None:
     """None if no prediction of those rows would have a score, as ROC AUC with one class."""
     data, train = rows.data, rows.train
-    groups = None if data.groups is None else data.groups[train]
-    fit, held = validation_split(
-        data.y[train], groups, fraction=tuning.validation, ordered=ordered, seed=seed
-    )
+    fit, held = inner.validation(tuning.validation, seed)
     truth = goal.truth(train[held])
     even = np.full((len(held), truth.n_labels), 1 / truth.n_labels, np.float32)
     if goal.metric.score(truth, Outputs(truth.y, even)) is None:
@@ -132,9 +128,8 @@ def _validation(
     return Partition(data, train[fit], train[held])
 
 
-def _folds(rows: Partition, count: int | None, ordered: bool, seed: int) -> tuple[Partition, ...]:
+def _folds(rows: Partition, count: int | None, inner: Splitter, seed: int) -> tuple[Partition, ...]:
     data, train = rows.data, rows.train
     count = count or (FEWER_INNER_FOLDS if len(train) > MANY_ROWS else INNER_FOLDS)
-    groups = None if data.groups is None else data.groups[train]
-    found = inner_splits(data.y[train], groups, folds=count, ordered=ordered, seed=seed)
+    found = inner.inner_folds(count, seed)
     return tuple(Partition(data, train[fit], train[held]) for fit, held in found)

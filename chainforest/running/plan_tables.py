@@ -6,6 +6,7 @@ from typing import Any
 
 from chainforest.experiment import Experiment
 from chainforest.methods import revisions
+from chainforest.running.cautions import data_warnings, doubts
 from chainforest.running.goals import Goal
 from chainforest.running.identity import to_json
 from chainforest.running.tasks import Skipped, Task
@@ -31,7 +32,7 @@ def planned_tables(
     return {
         "plan": rows,
         "datasets": [
-            _dataset_row(goals[source.data.name], source.credit, notes)
+            _dataset_row(goals[source.data.name], source.credit, plan, notes)
             for source in sources
             if source.data.name in goals
         ],
@@ -45,8 +46,10 @@ def planned_tables(
     }
 
 
-def _dataset_row(goal: Goal, credit: str | None, notes: Sequence[str]) -> dict[str, Any]:
-    data = goal.data
+def _dataset_row(
+    goal: Goal, credit: str | None, plan: list[Task | Skipped], notes: Sequence[str]
+) -> dict[str, Any]:
+    data, splitter = goal.data, goal.splitter
     return {
         "dataset": data.name,
         "kind": data.kind,
@@ -55,10 +58,14 @@ def _dataset_row(goal: Goal, credit: str | None, notes: Sequence[str]) -> dict[s
         "rows": data.X.shape[0],
         "features": data.X.shape[1],
         "labels": data.labels,
-        "warnings": [*data.warnings, *goal.advice(), *notes],
+        "warnings": [*data_warnings(data), *goal.advice(), *notes],
+        "doubts": doubts(data, plan),
         "credit": credit,
         "fingerprint": data.fingerprint,
-        "groups": data.groups,
+        "groups": splitter.units,
+        "kept_together": [n for n in ("groups", "copies") if getattr(splitter, n) is not None],
+        "time": data.time_column,
+        "id_columns": data.id_columns,
         "dropped_rows": data.dropped_rows,
         "first_test_row": data.first_test_row or data.train_rows,
     }

@@ -147,8 +147,10 @@ def test_no_more_splits_are_started_than_the_ensemble_has_time_for():
     assert -schedule.deadline.end > ensembles * costs.combining(50_000, 40_000, 3, False)
 
 
-def test_with_no_time_all_is_skipped_and_nothing_fails(tmp_path):
-    done = in_process("run", "digits", "--budget", "0.1s", "--out", tmp_path)
+def test_with_no_time_all_is_skipped_and_the_command_fails(tmp_path):
+    command = ["run", "digits", "--budget", "0.1s", "--allow-failures", "--out", tmp_path]
+    done = in_process(*command, expect=1)
+    assert "Failed: the budget let no method learn from digits" in done.stdout
     assert "to keep to the budget of 0.1s" in done.stderr
     assert set(RunFolder(tmp_path).tables()["results"]["status"].to_pylist()) == {"skipped"}
     assert "no method finished within the budget" in (tmp_path / "report.html").read_text()

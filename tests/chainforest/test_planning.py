@@ -10,7 +10,7 @@ from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import SGDClassifier
 
 from chainforest import InputError, load_dataset
-from chainforest.data.splits import inner_splits
+from chainforest.data.splitter import Splitter
 from chainforest.running.cautions import plan_warnings
 from chainforest.running.plan import plan_tasks
 from chainforest.running.scoring import scored_record
@@ -79,7 +79,9 @@ def test_the_paper_recipes_keep_their_own_decisions():
 @pytest.mark.parametrize("n_groups", [3, 20])
 def test_inner_folds_respect_groups_and_time(ordered, n_groups):
     groups = np.arange(60) * n_groups // 60
-    found = inner_splits(np.arange(60) % 2, groups, folds=5, ordered=ordered)
+    found = Splitter(np.arange(60) % 2, groups, np.arange(60) if ordered else None).inner_folds(
+        5, 0
+    )
     assert len(found) == min(5, n_groups - ordered)
     for fit, held in found:
         assert not set(groups[fit]) & set(groups[held])
@@ -87,9 +89,9 @@ def test_inner_folds_respect_groups_and_time(ordered, n_groups):
 
 
 def test_an_inner_fold_never_learns_from_one_class():
-    found = inner_splits(np.array([0] * 25 + [1, 0] * 18), None, folds=5, ordered=True)
+    found = Splitter(np.array([0] * 25 + [1, 0] * 18), times=np.arange(61)).inner_folds(5, 0)
     assert [len(fit) for fit, _ in found] == [30, 41, 51]
-    assert inner_splits(np.array([0]), None, folds=5) == []
+    assert Splitter(np.array([0])).inner_folds(5, 0) == []
 
 
 @pytest.mark.parametrize(

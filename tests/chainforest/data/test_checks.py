@@ -20,11 +20,9 @@ def test_clean_data_gives_no_warning():
     ("name", "values"),
     [
         ("timestamp", NOISE),
-        ("customerId", NOISE),
-        ("serial", np.arange(ROWS) * 3),
-        ("ticket", [f"T-{n}" for n in range(ROWS)]),
+        ("step", np.arange(ROWS) * 3),
         ("day", pd.date_range("2024-01-01", periods=4).repeat(10)),
-        ("load", [f"{n % 15} kg" for n in range(ROWS)]),
+        ("load", [f"{n % 15} {['kg', 'lb'][n % 2]}" for n in range(ROWS)]),
         ("two_levels", 1e9 * (1 + CLASSES) + NOISE),
         ("tiny", 1e-60 * NOISE),
         ("blank", np.full(ROWS, np.nan)),
@@ -43,14 +41,6 @@ def test_constant_labels():
     never, always = load_dataset(NOISE[:, None], labels).warnings
     assert "'never' is 0" in never
     assert "'always' is 1" in always
-
-
-def test_duplicates_count_only_where_a_split_can_part_them():
-    X = np.r_[NOISE[:-2], NOISE[:2]][:, None]
-    assert load_dataset(X, CLASSES).warnings[0].startswith("2 rows repeat")
-    assert load_dataset(X, CLASSES, groups=X[:, 0]).warnings == ()
-    data = load_dataset(X[:30], CLASSES[:30], test=(X[30:], CLASSES[30:]))
-    assert data.warnings[0].startswith("2 test rows repeat")
 
 
 def test_gesture_b1_as_a_plain_file(shared_data):

@@ -95,7 +95,8 @@ def test_a_repeat_depends_on_the_seed_and_its_number_only():
     code = (
         "import numpy as np; from chainforest.data import Dataset, make_splits\n"
         "y = np.random.default_rng(0).random((40, 3)) < 0.3\n"
-        "print([s.test.tolist() for s in make_splits(Dataset('', '', None, y, (), ()), seed=7)])"
+        "data = Dataset('', '', np.eye(40), y, (), ())\n"
+        "print([s.test.tolist() for s in make_splits(data, seed=7)])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{three[:5]}\n"
 

@@ -1,0 +1,147 @@
+"""Copies: rows with equal features that chance cannot explain.
+
+Rows of a few categories must repeat, and new rows will too. So each row gets the number of equal
+rows that chance would give it, and repeats count as copies only where there are far more.
+"""
+
+from itertools import compress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from chainforest.data.columns.encoding.plain import dense_columns
+from chainforest.data.dataset import Dataset, Feature, TextFeature
+
+# Copies are this many times as frequent as chance makes them, by a Poisson test at this level.
+_EXCESS, _LEVEL = 3, 1e-3
+# Among the least likely rows alone, that can also come from columns that go together.
+_EXCESS_OF_FEW = 100
+_FEWEST_DISTINCT = 10
+# Equal rows with different targets are a common case, such as "no visit yet", if there are this
+# many or if chance gives this many.
+_COMMON, _PLAUSIBLE = 10, 0.02
+# Further repeats add no evidence, since columns that go together also make a few rows frequent.
+_MOST_REPEATS = 3
+_MOST_COLUMNS, _SAMPLE = 256, 2000
+_MEASURED_VALUES = 30  # from which a quantity is no short list of levels
+_BITS_PER_BYTE = 2  # of text
+_CELLS_AT_ONCE = 2**22
+
+_FOUND: WeakKeyDictionary[Dataset, np.ndarray | None] = WeakKeyDictionary()
+
+
+def copies_in(dataset: Dataset) -> np.ndarray | None:
+    """For each row, the first row that it is a copy of, or itself. None if no row is copied."""
+    if dataset not in _FOUND:
+        _FOUND[dataset] = _find(dataset)
+    return _FOUND[dataset]
+
+
+def _find(dataset: Dataset) -> np.ndarray | None:
+    from scipy.special import gammainc
+
+    _, first, pattern, sizes = np.unique(_row_hashes(dataset.X), True, True, True)
+    if not _FEWEST_DISTINCT <= len(first) < len(pattern):
+        return None
+    expected = _expected_repeats(dataset, first, sizes)
+    repeats = np.minimum(sizes - 1, _MOST_REPEATS) * ~_are_common(dataset, first, pattern, expected)
+    # From the least likely row on, as far as there are clearly more repeats than chance gives.
+    order = np.lexsort((repeats, expected))
+    found, by_chance = np.cumsum(repeats[order]), np.cumsum(expected[order])
+    excess = np.where(np.arange(len(order)) >= len(order) // 2, _EXCESS, _EXCESS_OF_FEW)
+    is_excess = (found > excess * by_chance) & (gammainc(found, by_chance) < _LEVEL)
+    if not is_excess.any():
+        return None
+    is_copied = (repeats > 0) & (expected <= expected[order][is_excess][-1])
+    return np.where(is_copied[pattern], first[pattern], np.arange(len(pattern)))
+
+
+def _are_common(
+    dataset: Dataset, first: np.ndarray, pattern: np.ndarray, expected: np.ndarray
+) -> np.ndarray:
+    """A test file's labels are not read, so that they cannot change what is learned."""
+    y, known = dataset.y[: dataset.train_rows], pattern[: dataset.train_rows]
+    differs = (y != y[first[known]]).reshape(len(y), -1).any(axis=1)
+    is_mixed = np.bincount(known[differs], minlength=len(first)) > 0
+    return is_mixed & (
+        (np.bincount(known, minlength=len(first)) >= _COMMON) | (expected > _PLAUSIBLE)
+    )
+
+
+def _expected_repeats(dataset: Dataset, first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each distinct row, how many other rows should equal it.
+
+    That is the other rows which agree with it in the first columns, for as long as any does, times
+    the chance of its values in the remaining columns. Columns that go together would make the
+    product too small, so the count covers as many of them as it can, from either end.
+    """
+    X = dataset.X
+    filled = np.bincount(X.indices, minlength=X.shape[1]) if sparse.issparse(X) else (X != 0).sum(0)
+    chosen = np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])
+    columns = [
+        _coded(values[first], dataset.features[column])
+        for column, values in zip(chosen, dense_columns(X, chosen), strict=True)
+    ]
+    columns.sort(key=lambda column: column[0].max())
+    columns = list(compress(columns, ~_are_redundant([codes for codes, _ in columns])))
+    return np.maximum(_along(columns, sizes), _along(columns[::-1], sizes))
+
+
+def _are_redundant(columns: list[np.ndarray]) -> np.ndarray:
+    """Which columns follow from a later one, as a country does from a city."""
+    sample = np.column_stack([codes[:_SAMPLE] for codes in columns])
+    are_redundant = np.zeros(len(columns), bool)
+    for place, codes in enumerate(sample.T):
+        _, first, level = np.unique(codes, return_index=True, return_inverse=True)
+        if len(first) <= len(codes) / 2:
+            are_redundant[:place] |= (sample[first[level], :place] == sample[:, :place]).all(axis=0)
+    return are_redundant
+
+
+def _coded(values: np.ndarray, feature: Feature) -> tuple[np.ndarray, Any]:
+    """Each row's code, and the chance of its value if no other row has it."""
+    import pandas as pd  # workers import this package, and do not split
+
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    least: Any = 1 / len(levels)
+    if isinstance(feature, TextFeature):
+        texts = [*(feature.categories or ()), ""]
+        lengths = np.array([len(text.encode(errors="replace")) for text in texts])
+        bits = _BITS_PER_BYTE * lengths[np.nan_to_num(values, nan=-1).astype(np.int64)]
+        least = np.minimum(least, 0.5**bits)
+    elif feature.categories is None and len(levels) >= _MEASURED_VALUES:
+        gaps = np.diff(np.sort(levels[~np.isnan(levels)]).astype(np.float64))
+        least *= gaps.min() / np.median(gaps)
+    return codes.astype(np.min_scalar_type(len(levels))), least
+
+
+def _along(columns: list[tuple[np.ndarray, Any]], sizes: np.ndarray) -> np.ndarray:
+    rest = sizes.sum() - sizes
+    expected = rest.astype(np.float64)
+    rows, cells = np.arange(len(sizes)), np.zeros(len(sizes), np.int64)
+    for codes, least in columns:
+        expected *= np.maximum((np.bincount(codes, sizes)[codes] - sizes) / rest, least)
+        _, cells = np.unique(cells * len(sizes) + codes[rows], return_inverse=True)
+        agreeing = np.bincount(cells, sizes[rows])[cells] - sizes[rows]
+        rows, cells, agreeing = (part[agreeing > 0] for part in (rows, cells, agreeing))
+        expected[rows] = agreeing
+    return expected
+
+
+def _row_hashes(X: Any) -> np.ndarray:
+    """A random linear form of each row's bits, modulo 2**64."""
+    weights = np.frombuffer(np.random.default_rng(0).bytes(8 * X.shape[1]), np.uint64) | 1
+    if sparse.issparse(X):
+        terms = _bits(X.data) * weights[X.indices]
+        return np.diff(np.insert(np.cumsum(terms), 0, 0)[X.indptr])
+    step = max(_CELLS_AT_ONCE // X.shape[1], 1)
+    blocks = (_bits(X[start : start + step]) for start in range(0, len(X), step))
+    return np.concatenate([np.einsum("ij,j->i", block, weights) for block in blocks])
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    """Equal for 0 and -0, and for all gaps. Whole numbers' low bits, which are 0, are filled."""
+    bits = np.fmin(values.astype(np.float32) + 0, np.inf).view(np.uint32)
+    return bits ^ bits >> 16

@@ -1,0 +1,88 @@
+"""Columns that only number or name the rows."""
+
+import re
+
+import numpy as np
+
+from chainforest.data.columns.copies import copies_in
+from chainforest.data.columns.date_doubts import resembles_a_date
+from chainforest.data.columns.encoding.plain import dense_columns
+from chainforest.data.conventions import key_of
+from chainforest.data.dataset import Dataset, Feature, TextFeature
+
+_FEWEST_ROWS = 20
+_NEARLY_ALL = 0.9
+_SAMPLE = 1000
+# The mean of 1 / gap between neighbours is 1 in an unbroken run, 0.7 in a random half of one, and
+# at most 0.4 in measurements that are as often distinct. The fewer the rows, the more it varies.
+_UNBROKEN, _MARGIN = 0.5, 1.8
+_ID_NAME = re.compile(
+    r"(^| )(id|uuid|guid|key|code|no|nr|number)$|^id |^(index|idx|row|serial|unnamed 0)$"
+)
+_QUANTITY_NAME = re.compile(
+    r"(^| )(year|yr|month|week|day|date|time|timestamp|hour|minute|second|age|duration|price|cost"
+    r"|amount|salary|income|score|count|size|length|width|height|depth|weight|mass|distance|dose"
+    r"|temperature|speed|mm|cm|km|kg)s?( |$)"
+)
+AMOUNT = re.compile(r"[-+]?[^\w\s#]?\d[\d.,]* ?[^\d\s]{1,6}")
+
+
+def name_words(name: str) -> str:
+    """'customerId' as 'customer id'."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name_words(name)))
+
+
+def find_identifiers(dataset: Dataset) -> list[int]:
+    """Their places in X. An ID is distinct in nearly every row, copies aside."""
+    X, conventions = dataset.X[: dataset.train_rows], dataset.conventions
+    if X.shape[0] < _FEWEST_ROWS:
+        return []
+    head = X[:_SAMPLE]
+    places = np.flatnonzero((head != 0).sum(axis=0) >= _FEWEST_ROWS - 1)
+    places = places[places < len(conventions.without_parts(dataset.features))]
+    converted = {*conventions.parts, *conventions.durations, *conventions.units}
+    converted |= {*conventions.suffixes, *conventions.multipliers}
+    found = []
+    for place, first in zip(places.tolist(), dense_columns(head, places), strict=True):
+        feature = dataset.features[place]
+        key = key_of(feature.name, place)
+        if key in converted or (first % 1 > 0).any() or len(np.unique(first)) < _FEWEST_ROWS:
+            continue
+        (values,) = dense_columns(X, np.array([place]))
+        distinct = np.unique(values[~np.isnan(values)]).astype(np.float64)
+        if not _is_code_or_run(feature, distinct + conventions.offsets.get(key, 0)):
+            continue
+        rows = X.shape[0]
+        if len(distinct) < _NEARLY_ALL * rows and (copies := copies_in(dataset)) is not None:
+            rows = len(np.unique(copies[:rows]))
+        if len(distinct) >= _NEARLY_ALL * rows:
+            found.append(place)
+    return found
+
+
+def _is_code_or_run(feature: Feature, distinct: np.ndarray) -> bool:
+    if isinstance(feature, TextFeature) or len(distinct) < 2:
+        return False
+    if feature.categories is not None:
+        sample = feature.categories[:: len(feature.categories) // _FEWEST_ROWS + 1]
+        misread = [resembles_a_date(text) or bool(AMOUNT.fullmatch(text)) for text in sample]
+        return is_named_as_id(feature.name) or 2 * sum(misread) <= len(sample)
+    if (distinct % 1).any():
+        return False
+    if is_named_as_id(feature.name):
+        return True
+    is_quantity = _QUANTITY_NAME.search(name_words(feature.name)) or _are_years_or_days(distinct)
+    least = _UNBROKEN + _MARGIN / np.sqrt(len(distinct))
+    return not is_quantity and (1 / np.diff(distinct)).mean() >= least
+
+
+def _are_years_or_days(distinct: np.ndarray) -> bool:
+    """Such as 2024, or 20240325."""
+    years, months, days = distinct // 10_000, distinct // 100 % 100, distinct % 100
+    are_days = ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all()
+    years = years if are_days and years[0] else distinct
+    return bool(years[0] >= 1500 and years[-1] <= 2100)

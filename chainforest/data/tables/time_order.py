@@ -1,0 +1,99 @@
+"""The order of the rows in time: by the column of --time, or against the file's own order."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from chainforest.data.columns.encoding.plain import dense_columns
+from chainforest.data.columns.identifiers import name_words
+from chainforest.data.columns.matrix import Columns
+from chainforest.data.columns.quantities import read_quantities
+from chainforest.data.columns.times import MisfitError, read_times
+from chainforest.data.dataset import Dataset
+from chainforest.data.options import DATE_ORDERS, ReadOptions
+from chainforest.data.table import Table
+from chainforest.errors import InputError
+
+_TIME_NAME = re.compile(r"(^| )(timestamp|time stamp|datetime|date)( |$)|^(time|year)$|ed at$")
+_SAMPLE = 2000
+_IN_ORDER = 0.8  # the correlation of ranks and places
+
+
+def is_named_as_time(name: str) -> bool:
+    return bool(_TIME_NAME.search(name_words(name)))
+
+
+def time_ranks(tables: Sequence[Table], name: str, options: ReadOptions) -> np.ndarray:
+    """Each row's rank by a column of dates, times or numbers. Equal values share a rank."""
+    parts = []
+    for table in tables:
+        (column,) = table.find([name], "--time")
+        values, order = _moments(table, column, options)
+        if np.isnan(values).any():
+            problem = "--time needs a value in every row. Fill it in, or remove the row."
+            raise table.error(np.isnan(values).argmax(), column, problem)
+        if order in DATE_ORDERS:  # a test file may be too short to show it
+            options = replace(options, date_order=order)
+        parts.append(values)
+    return np.unique(np.concatenate(parts), return_inverse=True)[1]
+
+
+def _moments(table: Table, column: int, options: ReadOptions) -> tuple[np.ndarray, str | None]:
+    """The column as numbers that grow with time, and the order in which its dates are written."""
+    # On a copy, so that a column which is no feature leaves no unit or mark behind.
+    table = replace(table, marks=dict(table.marks), units={})
+    try:
+        times = read_times(table, column, options, required=False)
+        numbers = None if times else read_quantities(table, column, options, None, required=False)
+    except MisfitError:
+        times = numbers = None
+    if numbers is not None:
+        return Columns(table, [column], options, {column: numbers}).exact(0), None
+    times = times or read_times(table, column, options, required=True)
+    assert times, "they were required"
+    return times.seconds, times.order
+
+
+def newest_first(
+    dataset: Dataset, table: Table, dropped: Sequence[int], options: ReadOptions
+) -> str | None:
+    """A column of times that falls down the training file, if none rises."""
+    trends = {name: trend(values) for name, values in _times_in(dataset, table, dropped, options)}
+    if max(trends.values(), default=0) >= _IN_ORDER:
+        return None
+    return next((name for name, found in trends.items() if found <= -_IN_ORDER), None)
+
+
+def trend(values: np.ndarray) -> float:
+    """How nearly the values are sorted: 1 if they only rise, and -1 if they only fall."""
+    values = values[:: len(values) // _SAMPLE + 1]
+    values = values[~np.isnan(values)]
+    if len(values) < 5 or not np.ptp(values):
+        return 0.0
+    ranks = np.searchsorted(np.sort(values), values)
+    places = np.arange(len(values)) - (len(values) - 1) / 2
+    return float(ranks @ places / (np.sort(ranks) @ places))
+
+
+def _times_in(
+    dataset: Dataset, table: Table, dropped: Sequence[int], options: ReadOptions
+) -> Iterator[tuple[str, np.ndarray]]:
+    for place, (name, categories) in enumerate(dataset.conventions.without_parts(dataset.features)):
+        if name and categories is None and _is_time(name, dataset):
+            (values,) = dense_columns(dataset.X, np.array([place]))
+            yield name, values[: table.rows]
+    quiet = replace(table, warnings=[], marks=dict(table.marks), units={})
+    for column in dropped:
+        name = table.names[column]
+        try:
+            times = read_times(quiet, column, options, required=False)
+            if (times and times.are_dates) or is_named_as_time(name):
+                yield name, _moments(quiet, column, options)[0]
+        except (InputError, MisfitError):  # which may be why it was dropped
+            continue
+
+
+def _is_time(name: str, dataset: Dataset) -> bool:
+    return name in dataset.conventions.dates or is_named_as_time(name)

@@ -1,0 +1,39 @@
+"""Where a run goes without --out: runs/NAME, unless that holds a run on other data."""
+
+import os
+import re
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from chainforest.data import Dataset
+from chainforest.experiment import Experiment
+from reports.store.folder import RunFolder
+from reports.store.location import RunFolderError
+
+
+def default_folder(experiment: Experiment, source: Any, say: Callable[[str], None]) -> str:
+    """The folder of an earlier run on the same data, else the first that holds no run."""
+    first = os.path.join("runs", re.sub(r"[^\w-]+", "-", experiment.name))
+    folders = (f"{first}-{number}" if number > 1 else first for number in count(1))
+    folder = next(folder for folder in folders if not _holds_other_data(folder, experiment, source))
+    if folder != first:
+        say(f"{first} holds a run on other data, so this run goes to {folder}.")
+    return folder
+
+
+def _holds_other_data(place: str, experiment: Experiment, source: Any) -> bool:
+    """A file counts by its path, so that its run goes on in one folder as it is corrected."""
+    try:
+        folder = RunFolder(place)
+        if isinstance(source, Dataset):
+            stored = folder.tables("datasets")["datasets"]["fingerprint"].to_pylist()
+            return bool(stored) and source.fingerprint not in stored
+        before = [entry["source"] for entry in folder.manifest()["experiment"]["datasets"]]
+    except (RunFolderError, OSError, KeyError):  # it is new, or the run will say what is wrong
+        return False
+    return set(map(_path, before)).isdisjoint(_path(entry.source) for entry in experiment.datasets)
+
+
+def _path(source: str) -> str:
+    return os.path.realpath(os.path.expanduser(source))

@@ -1,0 +1,83 @@
+"""`--time`, and `--ordered` on rows that run backwards."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from chainforest import InputError
+from chainforest.data import load_dataset, make_splits
+from chainforest.data.splitter import Splitter
+
+NEWEST_FIRST = Path(__file__).parents[2] / "fixtures" / "inputs" / "newest-first.csv"
+ROWS = pd.read_csv(NEWEST_FIRST)
+DAYS = pd.to_datetime(ROWS["signup"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "drop"),
+    [
+        (NEWEST_FIRST, ()),
+        (NEWEST_FIRST, "signup"),
+        (ROWS.assign(signup=DAYS + pd.to_timedelta(np.arange(150) % 5, "D")), ()),
+    ],
+)
+def test_ordered_refuses_rows_that_run_backwards(rows, drop):
+    data = load_dataset(rows, target="y", drop=drop)
+    with pytest.raises(
+        InputError, match=r"by column 'signup' they are the latest. Use --time signup"
+    ):
+        make_splits(data, holdout=0.3, ordered=True)
+    assert len(make_splits(data, holdout=0.3)) == 1
+
+
+def test_a_falling_date_beside_a_rising_one_is_no_fault():
+    data = load_dataset(ROWS.assign(ordered_on=DAYS[::-1].to_numpy()), target="y")
+    assert make_splits(data, holdout=0.3, ordered=True)[0].test.min() == 105
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        DAYS,
+        DAYS.dt.strftime("%d/%m/%Y"),
+        DAYS.dt.strftime("%Y%m%d").astype(int),
+        DAYS.dt.day_of_year,
+        1.7e15 + DAYS.dt.day_of_year,
+    ],
+)
+@pytest.mark.parametrize("drop", [(), "signup"])
+def test_time_orders_every_split_and_inner_fold(written, drop):
+    order = np.random.default_rng(0).permutation(len(ROWS))
+    rows, days = ROWS.assign(signup=written).iloc[order], DAYS.to_numpy()[order]
+    data = load_dataset(rows, target="y", time="signup", drop=drop)
+    (holdout,) = make_splits(data, holdout=0.3)
+    assert holdout.name == "time"
+    assert abs(len(holdout.test) - 45) <= 2
+    for split in [holdout, *make_splits(data, folds=3)]:
+        assert days[split.train].max() < days[split.test].min()
+        inner, known = Splitter.of(data).within(split.train), days[split.train]
+        for fit, held in [*inner.inner_folds(3, 0), inner.validation(0.25, 0)]:
+            assert known[fit].max() < known[held].min()
+
+
+def test_a_test_file_of_earlier_rows_keeps_its_split_with_a_doubt():
+    data = load_dataset(ROWS[:100], test=ROWS[100:], target="y", time="signup")
+    assert len(make_splits(data)[0].test) == 50
+    assert "Of the test rows, 50 are earlier" in data.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (DAYS.mask(ROWS.index == 7), "row 8, column 'signup': --time needs a value in every row"),
+        (["north", "south"] * 75, "column 'signup': 'north' is not a date"),
+        (["2024-01-01"] * 150, "at least 2 different times"),
+    ],
+)
+def test_a_column_that_orders_nothing_is_refused(values, message):
+    with pytest.raises(InputError, match=message):
+        make_splits(
+            load_dataset(ROWS.assign(signup=values), target="y", time="signup"), holdout=0.3
+        )
