@@ -31,7 +31,7 @@ def autogluon(python: str, study: Path, data_dir: Path, out: Path) -> pd.DataFra
     rows = {}
     for source in load_sources(resolve_experiment(study, {}), study, data_dir):
         data, folder = source.data, out / "autogluon" / source.data.name
-        (split,) = make_splits(data, holdout=0.5, seed=0)
+        (split,) = make_splits(data, holdout=0.5, seed=0, split_copies=True)
         if not (usage := folder / "usage.json").exists():
             folder.mkdir(parents=True, exist_ok=True)
             frame = Encoder(data.features, "frame").fit(data.X[split.train]).transform(data.X)

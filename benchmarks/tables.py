@@ -10,6 +10,8 @@ from pathlib import Path
 
 UCI = ("balance", "bupa", "german", "heart", "magic")
 UCI += ("mfeat-mor", "mfeat-zer", "pima", "segment", "sonar")
+# The halves on which AutoGluon was measured.
+SPLITS = "{ holdout = 0.5, split_copies = true }"
 
 
 def quoted(path: Path) -> str:
@@ -23,7 +25,7 @@ def twelve_tables(folder: Path) -> dict[str, str]:
         drop = "duration\""""
     tables["shoppers"] = f"""source = {quoted(folder / "shoppers/online_shoppers_intention.csv")}
         target = "Revenue\""""
-    return {n: f'name = "{n}"\n{own}\nsplits = {{ holdout = 0.5 }}' for n, own in tables.items()}
+    return {n: f'name = "{n}"\n{own}\nsplits = {SPLITS}' for n, own in tables.items()}
 
 
 def experiment(path: Path, top: str, tables: Iterable[str]) -> Path:
