@@ -75,7 +75,7 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
 
 def _store_notes(folder: RunFolder, data: Dataset) -> None:
     """What is outside the fingerprint, and so may differ between data sets that share a copy."""
-    content = {"target": data.target, "conventions": asdict(data.conventions)}
+    content: dict[str, Any] = {"target": data.target, "conventions": asdict(data.conventions)}
     if embedder := embedder_of(data.features):
         content |= {
             "embeddings": embedder.source,
