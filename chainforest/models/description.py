@@ -164,10 +164,12 @@ def _compare(saved: dict[str, int], found: dict[str, int]) -> None:
 
 
 def _require_converted_columns(conventions: Conventions, features: Features) -> None:
-    quantities = {*conventions.dates, *conventions.durations, *conventions.offsets}
+    if both := conventions.dates.keys() & conventions.tags.keys():
+        raise ValueError(f"'{min(both)}' cannot hold both dates and tags")
+    quantities = {*conventions.parts, *conventions.durations, *conventions.offsets}
     if quantities or conventions.blanks:
-        own = enumerate(conventions.without_parts(features))
-        columns = {key_of(name, index): categories for index, (name, categories) in own}
+        given = enumerate(conventions.without_parts(features))
+        columns = {key_of(name, index): categories for index, (name, categories) in given}
         for key in sorted({*quantities, *conventions.blanks}):
             if key not in columns or (key in quantities and columns[key] is not None):
                 raise ValueError(f"'features' has no column '{key}' that can be converted so")

@@ -34,8 +34,11 @@ class Ranges:
 
     @classmethod
     def learn(cls, X: Any, features: Sequence[Feature], conventions: Conventions) -> Self:
-        given = conventions.without_parts(features)
-        columns = np.flatnonzero([feature.categories is None for feature in given])
+        # A list of tags is in X as their number, which its user would not call its range.
+        given = enumerate(conventions.without_parts(features))
+        columns = np.flatnonzero(
+            [f.categories is None and key_of(f.name, n) not in conventions.tags for n, f in given]
+        )
         counts = X.shape[0] - _counts(X[:, columns], np.isnan)
         columns, counts = columns[counts >= FEWEST_VALUES], counts[counts >= FEWEST_VALUES]
         low, high = _second_lowest(X[:, columns]), -_second_lowest(-X[:, columns])

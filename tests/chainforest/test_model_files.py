@@ -234,6 +234,7 @@ COLOUR = ["colour", ["blue", "green", "red"]]
         ("class-forest", "features", [["colour", None], COLOUR], "'colour' 2 times"),
         ("class-forest", "format_version", 0, "'format_version' is wrong"),
         ("class-forest", "conventions.mark", "x", "decimal mark"),
+        ("class-forest", "conventions.tags", {"genre": ["a"]}, "no column 'genre'"),
         ("class-forest", "conventions.colour", "x", "'conventions.colour' is unknown"),
         ("class-forest", "conventions.options", {"sheet": "x"}, "'sheet' is not an option"),
         ("class-forest", "conventions.options", {"decimal": "x"}, "not valid reading options"),

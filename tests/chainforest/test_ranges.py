@@ -91,6 +91,11 @@ def test_a_few_stray_rows_are_not_many(path):
         assert len(model.predict(batch)) == len(batch)
 
 
+def test_longer_lists_of_tags_are_not_out_of_range(tmp_path):
+    model = trained(pd.DataFrame({"genres": ["a|b", "b|c", "c|a"] * 20}), tmp_path / "model")
+    assert len(model.predict(pd.DataFrame({"genres": ["a|b|c"] * 20}))) == 20
+
+
 def test_a_model_does_not_hold_one_rows_value_as_a_bound(tmp_path):
     rows = customers(300)[["income"]].clip(upper=90_000)
     rows.loc[:2, "income"] = [9_876_543, 123_456, 1_234]
