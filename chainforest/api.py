@@ -28,7 +28,7 @@ from cluster.access import Access
 from cluster.imports import collector_paused
 from cluster.session import WAIT_SECONDS, ClusterError, refuse_unreachable, terminate_as_ctrl_c
 from reports.analysis.leaderboard import leaderboard
-from reports.html.page import write_report
+from reports.html.page import Report, write_report
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
 
@@ -60,6 +60,7 @@ class Live:
     experiment: Experiment
     datasets: dict[str, Dataset]
     contents: dict[str, str]
+    report: Report
     leaderboard: pd.DataFrame
     results: pd.DataFrame
     trials: pd.DataFrame
@@ -161,14 +162,14 @@ def run(
                 _warn([] if quiet else folder_warnings(folder, experiment, sources))
                 with head_start.report_loading():
                     execute(experiment, sources, plan, folder, access, quiet, deadline)
-                write_report(folder)
+                report = write_report(folder)
     trials = folder.tables("trials")["trials"].to_pandas()
     tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
     finished = Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
     datasets = {source.data.name: source.data for source in sources}
     kept = (frame.copy() for frame in (finished.leaderboard, finished.results, finished.trials))
     place = finished.path if folder.location.local else out
-    LIVE[finished] = Live(place, experiment, datasets, contents, *kept)
+    LIVE[finished] = Live(place, experiment, datasets, contents, report, *kept)
     return finished
 
 

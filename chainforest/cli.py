@@ -103,7 +103,7 @@ def run(
         raise typer.Exit(INTERRUPTED) from None
     finally:
         STARTED.reset(clock)
-    print_outcome(finished, out)
+    print_outcome(finished)
     failed = finished.results[finished.results["status"] == "failed"]
     for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
         print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
@@ -158,8 +158,8 @@ def export(
     from chainforest.models.writing import plain_warnings
 
     with plain_warnings():
-        model = exporting.export(run, out, method=method, dataset=dataset, trust_code=trust_code)
-    print(f"Saved {model.method} to {out}")
+        model, verdict = exporting.refit_and_save(run, out, method, dataset, trust_code)
+    print(f"{verdict}\nSaved {model.method} to {out}")
 
 
 @app.command()

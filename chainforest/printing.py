@@ -29,13 +29,12 @@ def print_table(
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def print_outcome(run: "Run", out: str | None) -> None:
-    """The report's verdict, then the leaderboard. `out` may hold what `run.path` hides of a URI."""
+def print_outcome(run: "Run") -> None:
+    """The report's verdict, then the leaderboard."""
+    from chainforest.api import LIVE
     from reports.analysis.exported import with_exported_rules
-    from reports.html.page import VERDICT
-    from reports.store.location import Location
 
-    print(Location(out or run.path).read(VERDICT).decode())
+    print(LIVE[run].report.verdict)
     print_leaderboard(with_exported_rules(run.leaderboard, run.results, run.trials))
 
 

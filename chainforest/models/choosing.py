@@ -7,7 +7,7 @@ import pandas as pd
 from chainforest.errors import InputError, suggestion
 
 
-def choose_method(board: pd.DataFrame, dataset: str | None, method: str | None) -> dict[str, Any]:
+def choose_dataset(board: pd.DataFrame, dataset: str | None) -> str:
     if board.empty:
         raise InputError("This run has no finished result: every method was skipped.")
     names = list(board["dataset"].unique())
@@ -15,7 +15,11 @@ def choose_method(board: pd.DataFrame, dataset: str | None, method: str | None) 
         raise InputError(f"The run has several data sets. Give --dataset: {', '.join(names)}.")
     if dataset is not None and dataset not in names:
         raise InputError(f"The run has no data set '{dataset}'. {suggestion(dataset, names)}")
-    board = board[board["dataset"] == (dataset or names[0])]
+    return dataset or str(names[0])
+
+
+def choose_method(board: pd.DataFrame, dataset: str, method: str | None) -> dict[str, Any]:
+    board = board[board["dataset"] == dataset]
     if method is not None and method not in set(board["method"]):
         raise InputError(f"The run has no method '{method}'. {suggestion(method, board['method'])}")
     board = board[

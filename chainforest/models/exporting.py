@@ -1,22 +1,32 @@
 """`export`: find a method in a live run or in a run's folder, refit it and save it."""
 
 import os
+import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from chainforest.api import LIVE, Live, Run, content_of
 from chainforest.errors import InputError
 from chainforest.experiment import OBJECTS, MethodEntry
 from chainforest.methods import revisions
 from chainforest.models.archive import refuse_other_file, save_model
-from chainforest.models.choosing import choose_method
+from chainforest.models.choosing import choose_dataset, choose_method
 from chainforest.models.model import Model
 from chainforest.models.refitting import Refit
 from chainforest.running.stored_data import stored_dataset
 from reports.analysis.leaderboard import leaderboard
+from reports.analysis.study import studies
+from reports.analysis.verdict import baselines_of, verdict
+from reports.html.statements import Statement, statement
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
+
+
+class VerdictWarning(UserWarning):
+    """The exported model comes from a run that learned nothing, or whose scores are in doubt."""
 
 
 def export(
@@ -33,23 +43,43 @@ def export(
     gained most in validation, and the model decides by the rule that was scored. An ensemble refits
     the members that it kept, and combines them as it did in the run.
 
+    It repeats the run's verdict on standard error: as a `VerdictWarning` if that has doubts, or if
+    nothing was learned.
+
     Given a folder, a method of your own needs `trust_code`, as the run
     names a module, and one that holds Python objects needs the `Run` itself.
     """
+    model, said = refit_and_save(run, out, method, dataset, trust_code)
+    if said.is_sound:
+        print(said, file=sys.stderr)
+    else:
+        warnings.warn(str(said), VerdictWarning, stacklevel=2)
+    return model
+
+
+def refit_and_save(
+    run: Run | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    method: str | None,
+    dataset: str | None,
+    trust_code: bool,
+) -> tuple[Model, Statement]:
+    """The model, and the run's verdict on its data set."""
     if "://" in os.fspath(out):
         raise InputError("A model is saved to a local file. Copy it to its URI afterwards.")
     refuse_other_file(path := Path(out).expanduser())
     if isinstance(run, Run) and run in LIVE:
-        refit = _from_live_run(LIVE[run], dataset, method)
+        refit, said = _from_live_run(LIVE[run], dataset, method)
     else:
-        refit = _from_folder(run.path if isinstance(run, Run) else run, dataset, method, trust_code)
+        place = run.path if isinstance(run, Run) else run
+        refit, said = _from_folder(place, dataset, method, trust_code)
     (model, params), chosen = refit.model(), refit.chosen
     score = {chosen["metric"]: None if pd.isna(chosen["score"]) else chosen["score"]}
     save_model(model, path, {"dataset": chosen["dataset"], "params": params, "score_in_run": score})
-    return model
+    return model, said
 
 
-def _from_live_run(live: Live, dataset: str | None, method: str | None) -> Refit:
+def _from_live_run(live: Live, dataset: str | None, method: str | None) -> tuple[Refit, Statement]:
     entries = {entry.title: entry for entry in live.experiment.methods or ()}
 
     def entry(name: str) -> MethodEntry:
@@ -61,19 +91,20 @@ def _from_live_run(live: Live, dataset: str | None, method: str | None) -> Refit
             )
         return found
 
-    chosen = choose_method(live.leaderboard, dataset, method)
-    data = live.datasets[chosen["dataset"]]
+    dataset = choose_dataset(live.leaderboard, dataset)
+    data, said = live.datasets[dataset], live.report.statements[dataset]
+    chosen = choose_method(live.leaderboard, dataset, method or said.to_export)
     origin = (live.experiment.seed, live.place, revisions())
-    return Refit(chosen, entry, data, live.results, live.trials, *origin)
+    return Refit(chosen, entry, data, live.results, live.trials, *origin), said
 
 
 def _from_folder(
     place: str | os.PathLike[str], dataset: str | None, method: str | None, trust_code: bool
-) -> Refit:
+) -> tuple[Refit, Statement]:
     try:
         folder = RunFolder(place)
         manifest = folder.manifest()
-        tables = folder.tables("results", "plan", "datasets", "trials")
+        tables = folder.tables()
     except (RunFolderError, OSError) as error:
         raise InputError(str(error)) from None
     if (experiment := manifest.get("experiment")) is None:
@@ -81,8 +112,12 @@ def _from_folder(
             f"{folder.location.shown}/manifest.json is damaged. Repeat the run to restore it: "
             "its stored work is reused."
         )
-    results, plan, datasets, trials = (table.to_pandas() for table in tables.values())
-    chosen = choose_method(leaderboard(results, plan, datasets), dataset, method)
+    frames = (tables[name].to_pandas() for name in ("results", "plan", "datasets"))
+    dataset = choose_dataset(board := leaderboard(*frames), dataset)
+    tables["datasets"] = tables["datasets"].filter(pc.field("dataset") == dataset)
+    [study] = studies(tables, folder.rankings)
+    said = statement(study, verdict(study, baselines_of(experiment)))
+    chosen = choose_method(board, dataset, method or said.to_export)
     entries = {e.get("name") or e["method"]: e for e in experiment.get("methods", ())}
 
     def entry(name: str) -> MethodEntry:
@@ -100,7 +135,6 @@ def _from_folder(
             )
         return MethodEntry(**stored)
 
-    fingerprint = datasets.set_index("dataset").loc[chosen["dataset"], "fingerprint"]
-    data = stored_dataset(folder, chosen["dataset"], fingerprint)
+    data = stored_dataset(folder, dataset, study.fingerprint or "")
     origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}))
-    return Refit(chosen, entry, data, results, trials, *origin)
+    return Refit(chosen, entry, data, study.results, study.trials, *origin), said
