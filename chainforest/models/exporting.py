@@ -89,7 +89,7 @@ def _from_live_run(live: Live, dataset: str | None, method: str | None) -> tuple
                 f"{name} has changed since the run, or a variable that its code reads has, so the "
                 "model would not be the one that was scored. Undo the change, or run it again."
             )
-        return found
+        return _on_device(found, live.experiment.resources.gpus_per_trial)
 
     dataset = choose_dataset(live.leaderboard, dataset)
     data, said = live.datasets[dataset], live.report.statements[dataset]
@@ -133,8 +133,14 @@ def _from_folder(
                 f"{stored['method']} is not one of chainforest's methods, and refitting it runs "
                 "its module's code. If you trust the run, pass --trust-code."
             )
-        return MethodEntry(**stored)
+        gpus = experiment.get("resources", {}).get("gpus_per_trial")
+        return _on_device(MethodEntry(**stored), gpus)
 
     data = stored_dataset(folder, dataset, study.fingerprint or "")
     origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}))
     return Refit(chosen, entry, data, study.results, study.trials, *origin), said
+
+
+def _on_device(entry: MethodEntry, gpus_per_trial: float | None) -> MethodEntry:
+    """A run that kept off the GPU is refitted without one."""
+    return entry.model_copy(update={"gpu": False}) if gpus_per_trial == 0 else entry
