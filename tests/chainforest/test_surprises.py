@@ -14,7 +14,7 @@ def test_a_run_warns_of_dropped_methods_and_of_another_files_run(
         Path(f"sales.{year}.csv").write_text("x,kind\n" + f"1.5,a\n{year},b\n" * 10)
 
     def said(year, methods):
-        chainforest.run(f"sales.{year}.csv", methods=methods, holdout=0.3, workers=1)
+        chainforest.run(f"sales.{year}.csv", "runs/sales", methods=methods, holdout=0.3, workers=1)
         return capsys.readouterr().err
 
     assert "runs/sales" not in said(2023, "majority,sklearn.svm:SVC")
