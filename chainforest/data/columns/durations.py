@@ -39,7 +39,7 @@ def parse_durations(texts: list[str], order: str | None) -> Durations:
     if len(lengths) < sum(map(bool, texts)):
         pieces = cut(texts)
         seconds = np.where(pieces.has_clock & (pieces.day == ""), pieces.seconds, np.nan)
-        has_clock = pieces.has_clock.any()
+        has_clock = bool(pieces.has_clock.any())
     seconds[fits] = lengths_in_seconds([_for_pandas(text, order) for text in lengths])
     seconds[[text == "0" for text in texts]] = 0  # in any unit
     are_sure = has_clock or not all(map(_DOUBTFUL.fullmatch, lengths))

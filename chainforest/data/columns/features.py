@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.columns.amounts import Unit, find_unit
@@ -18,9 +19,17 @@ from chainforest.data.columns.sentinels import warn_of_sentinels
 from chainforest.data.columns.tag_lists import Tags, read_tags
 from chainforest.data.columns.texts import holds_text, read_texts, refuse_long_cells
 from chainforest.data.columns.times import Times, read_times
-from chainforest.data.columns.values import MisfitError, Values, positions_in, vocabulary, words
+from chainforest.data.columns.values import (
+    MisfitError,
+    Values,
+    is_string,
+    positions_in,
+    vocabulary,
+    words,
+)
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import ANONYMOUS, ConvertedFeature, Feature, TextFeature
+from chainforest.data.formats.numbers import plain_numbers
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_IN_PANDAS
 from chainforest.data.table import Table
@@ -109,15 +118,19 @@ def _read_column(cells: Columns, index: int, kind: str | None, found: _Findings)
             cells.put(index, times.seconds)
             found.times[index] = times
             return Feature(name)
-        unit = find_unit(table, column, options, required=bool(kind)) if may_be_numbers else None
+        # Spares each column of a wide table the searches for units, tags and text.
+        has_words = declared is not None or _has_words(table.cells(column))
+        unit = None
+        if may_be_numbers and has_words:
+            unit = find_unit(table, column, options, required=kind is not None)
     except MisfitError:
         return _read_categories(cells, index, found)
     if kind is None and not unit:
-        if tags := read_tags(table, column, options):
+        if has_words and (tags := read_tags(table, column, options)):
             cells.put(index, tags.counts)
             found.tags[index] = tags
             return Feature(name)
-        if holds_text(table, column):
+        if has_words and holds_text(table, column):
             kind = "text"
         elif declared is not None or holds_padded_codes(table, column, options):
             kind = "categorical"
@@ -137,6 +150,10 @@ def _read_column(cells: Columns, index: int, kind: str | None, found: _Findings)
     if mark == "," and not pc.any(pc.greater_equal(pc.abs(numbers), 1000)).as_py():
         found.under_thousand.append(index)
     return Feature(name)
+
+
+def _has_words(cells: pa.ChunkedArray) -> bool:
+    return is_string(cells.type) and plain_numbers(cells) is None
 
 
 def _read_categories(cells: Columns, index: int, found: _Findings) -> Feature:

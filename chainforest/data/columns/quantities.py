@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from chainforest.errors import InputError
 
 _FEW_VALUES = 12
 _LONGEST = 100
+_SAMPLE_COLUMNS = 400
 
 # What each of a column's distinct texts is worth; None for a word or a missing value.
 _Numbers = list[Number | None]
@@ -30,7 +32,7 @@ def find_decimal_mark(table: Table, columns: Iterable[int]) -> None:
     """Gives a table without a decimal mark the one that its text shows, as in a CSV."""
     if table.decimal or table.doubts_points or table.matrix is not None:
         return
-    table_cells = list(map(table.cells, columns))
+    table_cells = list(map(table.cells, islice(columns, _SAMPLE_COLUMNS)))
     if not any(is_string(cells.type) for cells in table_cells):
         return
     samples = (cells[:SAMPLE_ROWS].to_pylist() for cells in table_cells)
@@ -258,7 +260,9 @@ def _trained_mark(values: Values, numbers: _Numbers, trained: str, *, is_small: 
     is_point_likely = is_small and "." in example and not table.doubts_points
     mark = table.decimal or ("." if is_point_likely else trained)
     # A program that sends text seldom writes thousands marks.
-    is_surprising = mark not in example and (is_small or not (table.path or table.decimal))
+    is_surprising = (
+        mark == "," and "." in example and (is_small or not (table.path or table.decimal))
+    )
     if mark != trained or (table.doubts_points and mark == ".") or is_surprising:
         values.warn(
             f"{quoted(example)} was read with the decimal mark '{mark}', but the rows may not be "

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from chainforest.data import limits
 from chainforest.data.columns.bounds import read_bound
 from chainforest.data.columns.printed_lists import unwrapped
+from chainforest.data.columns.rare_categories import MOST_COPIES
 from chainforest.data.columns.texts import holds_text
 from chainforest.data.columns.values import KnownWords, Values, is_string, vocabulary, words
 from chainforest.data.options import ReadOptions
@@ -58,7 +59,7 @@ def read_tags(table: Table, column: int, options: ReadOptions) -> Tags | None:
         [] if _says_none(tags) and tags[0] not in in_company else tags for tags in cell_tags
     ]
     rows: Counter[str] = Counter()
-    for tags, count in zip(cell_tags, values.counts.tolist(), strict=True):
+    for tags, count in zip(cell_tags, _counts_without_copies(values).tolist(), strict=True):
         rows.update(dict.fromkeys(tags, count))
     names, coverage = _common_tags(values, rows, options)
     # Words that seldom come back, as keywords, are better served by n-grams.
@@ -140,6 +141,20 @@ def _are_tag_numbers(cell_tags: list[list[str]]) -> bool:
     """Vectors have one length, and measurements have fractions or come twice in a cell."""
     is_set = [len(set(tags)) == len(tags) and all(map(str.isdigit, tags)) for tags in cell_tags]
     return len({len(tags) for tags in cell_tags if tags}) > 1 and sum(is_set) >= 0.98 * len(is_set)
+
+
+def _counts_without_copies(values: Values) -> np.ndarray:
+    """The rows of each cell. A few copies of a row count once, since its tags may name a person."""
+    are_copies = (values.counts > 1) & (values.counts <= MOST_COPIES)
+    for column in range(len(values.table.names)):
+        if not len(rows := np.flatnonzero(are_copies[values.index])):
+            break
+        cells = values.table.cells(column).take(rows).combine_chunks()
+        codes = pc.dictionary_encode(cells, null_encoding="encode").indices.to_numpy()
+        any_code = np.zeros(len(are_copies), codes.dtype)
+        any_code[places := values.index[rows]] = codes
+        are_copies[places[codes != any_code[places]]] = False
+    return np.where(are_copies, 1, values.counts)
 
 
 def _common_tags(

@@ -67,6 +67,13 @@ def test_rare_and_new_tags_get_no_feature(train, holder):
         again({"c": ["Noir", "War"], "n": 0}, data)
 
 
+@pytest.mark.parametrize(("sizes", "has_feature"), [([7, 7], False), ([7, 8], True)])
+def test_copies_of_a_row_count_once(sizes, has_feature):
+    frame = pd.DataFrame({"c": LISTS + [["Ann Lee"]] * 2, "size": [0] * len(LISTS) + sizes})
+    data = load_dataset(frame, np.arange(len(frame)) % 2)
+    assert ("Ann Lee" in data.conventions.tags["c"]) == has_feature
+
+
 def test_a_typed_tag_may_hold_a_comma(train):
     data = train([["Food, Drink", "Bars"], ["Bars"], ["Food, Drink"]] * 2)
     assert without_n(again({"c": "Food, Drink", "n": 0}, data)).tolist() == [[1, 0, 1]]
