@@ -1,8 +1,8 @@
 """How the training file was written, which test rows and rows to predict are read by."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
 
 ClassType = Literal[
     "bool", "int8", "int16", "int32", "int64",
@@ -90,16 +90,6 @@ class Conventions:
         columns, parts = list(self.without_parts(range(len(names)))), self.parts
         places = {key_of(names[index], index): index for index in columns} if parts else {}
         return columns + [places[key] for key, added in parts.items() for _ in added]
-
-    def without(self, keys: Collection[str]) -> Self:
-        """With no word of these columns."""
-        kept: dict[str, Any] = {}
-        for name, entries in vars(self).items():
-            if isinstance(entries, dict) and name not in ("options", "class_spellings"):
-                kept[name] = {key: value for key, value in entries.items() if key not in keys}
-            elif isinstance(entries, list) and name != "headerless_outcome":
-                kept[name] = [key for key in entries if key not in keys]
-        return replace(self, **kept)
 
 
 def key_of(name: str, index: int) -> str:

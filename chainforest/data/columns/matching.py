@@ -127,28 +127,6 @@ class Matcher:
         return [index for index in places if key_of(self.names[index], index) not in others]
 
 
-def feature_columns(
-    table: Table,
-    features: Features,
-    trained: Conventions,
-    asked_by: str,
-    others: Sequence[int] = (),
-) -> Sequence[int]:
-    return Matcher(features, trained).columns(table, asked_by, others)
-
-
-def match_features(
-    table: Table,
-    columns: Sequence[int],
-    features: Features,
-    options: ReadOptions,
-    trained: Conventions,
-    *,
-    extend: bool,
-) -> tuple[Any, Features]:
-    return Matcher(features, trained).matrix(table, columns, options, extend=extend)
-
-
 def _lacks_offset(cells: Columns, index: int, offset: float) -> bool:
     """Whether the column comes from a Dataset's X: float32, and nearer to 0 than to the offset."""
     if not (is_array(cells.table) and cells.table.matrix.dtype == np.float32):
