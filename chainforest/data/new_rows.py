@@ -16,6 +16,7 @@ from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import ConvertedFeature, Feature, TextFeature
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import as_rows
+from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, read_options
 from chainforest.data.spelling import quoted
 from chainforest.data.table import Request, Table
@@ -70,8 +71,9 @@ class RowReader:
         self.names = self.matcher.names
 
     def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
-        table, reading = self.table(source, options)
-        X, extended = self.matrix(table, reading)
+        with within_memory():
+            table, reading = self.table(source, options)
+            X, extended = self.matrix(table, reading)
         warn_of_guesses(table)
         return X, extended
 

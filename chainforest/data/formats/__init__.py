@@ -1,6 +1,7 @@
 """From a file or a Python object to a Table. A file's content picks its reader before its name."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,9 @@ def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
 
 
 def _absence(path: Path) -> str:
+    # An address may hold a secret, so it is not repeated. Path has folded its '//'.
+    if address := re.match(r"([a-z][a-z0-9+.-]+):[/\\]", str(path), re.IGNORECASE):
+        return f"Data is not read from {address[1]}:// addresses. Copy it to a file, and name that."
     if os.path.isdir(path):
         return f"{path} is a folder. Name a data file in it."
     if os.path.exists(path):

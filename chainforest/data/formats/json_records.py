@@ -63,7 +63,8 @@ class _Reader:
                 place = f"line {lines[row]}" if table.line_of else f"row {row + 1}"
                 raise InputError(f"{table.source}, {place}: this is not a record. {_SHAPE}")
         table.rows = len(records)
-        self.builder.add_records(records)
+        if records:
+            self.builder.add_records(records)
         return self.builder.finish()
 
     def _values(self) -> Iterator[tuple[int, Any]]:

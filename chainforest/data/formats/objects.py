@@ -30,7 +30,7 @@ def read_object(
     elif isinstance(data, Mapping | pd.Series | pd.DataFrame):
         frame = _as_frame(data, source)
         names = [tidy(str(name)) for name in frame.columns]
-        if frame is data:
+        if isinstance(data, pd.DataFrame):
             _add_index(builder, frame.index, names)
         _add_frame(builder, frame, names)
     elif hasattr(data, "__arrow_c_stream__"):

@@ -56,7 +56,7 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
     stored = list(zip(columns.column_names, columns.columns, strict=True))
     levels = [level for level in noted.get("index_columns", ()) if isinstance(level, dict)]
     index = [(level["name"], _range_index(level, len(columns))) for level in levels]
-    data = []
+    data: list[tuple[str, pa.ChunkedArray]] = []
     # pandas stores its index last, where it would pass for the class.
     for name, cells in stored:
         if name.startswith("__index_level_"):

@@ -6,8 +6,9 @@ A nested column is spread over several, and every column ends as numbers, truth 
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +31,7 @@ from chainforest.data.spelling import tidy
 from chainforest.data.table import Request, Table, name_key
 from chainforest.errors import InputError
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 class TableBuilder:
@@ -40,12 +41,6 @@ class TableBuilder:
         self.table, self.request, self.mark = table, request, decimal or "."
         self.names: list[str] = []
         table.names = self.names
-        # One row cannot show what a column is, so the names that are expected decide.
-        self.expected = {name_key(name): name for name in (*request.features, *request.named)}
-        self.expected_parts: dict[str, list[str]] = {}
-        for key, name in self.expected.items():
-            for parent in parents_of(key):
-                self.expected_parts.setdefault(parent, []).append(name)
         # For each column that no table could hold, the first row that shows it.
         self.irregular: dict[int, int] = {}
         self.absent_cells = 0
@@ -70,7 +65,7 @@ class TableBuilder:
         """What a pandas index is called as a column, or None if it is no data."""
         if name is None:
             # In a CSV it has an empty header, so a model that was trained there asks for it.
-            unnamed = [key for key in self.expected if re.fullmatch(r"column \d+", key)]
+            unnamed = [key for key in self._expected if re.fullmatch(r"column \d+", key)]
             if unnamed != ["column 1"]:
                 return None
             name = "column 1"
@@ -131,7 +126,8 @@ class TableBuilder:
 
     def add_records(self, records: Sequence[Mapping[Any, Any]], prefix: str = "") -> None:
         # Some writers omit empty fields, so the fullest record shows the order best.
-        keys = dict.fromkeys(chain(max(records, key=len, default=()), *records))
+        fullest = max(records, key=len)
+        keys = dict.fromkeys(chain(fullest, *records))
         self.require_room(len(keys), records)
         for key in keys:
             self.add_values(prefix + tidy(str(key)), [record.get(key) for record in records])
@@ -144,11 +140,25 @@ class TableBuilder:
                 f"{limits.MAX_ABSENT_KEYS:,} cells would be empty. Save sparse data as LIBSVM."
             )
 
+    @cached_property
+    def _expected(self) -> dict[str, str]:
+        """One row cannot show what a column is, so the names that are expected decide."""
+        names = filter(None, chain(self.request.features, self.request.named))
+        return {name_key(name): name for name in names}
+
+    @cached_property
+    def _expected_by_parent(self) -> dict[str, list[str]]:
+        parts: dict[str, list[str]] = {}
+        for key, name in self._expected.items():
+            for parent in parents_of(key):
+                parts.setdefault(parent, []).append(name)
+        return parts
+
     def _may_spread(self, name: str) -> bool:
-        return bool(name) and name_key(name) not in self.expected
+        return bool(name) and name_key(name) not in self._expected
 
     def _expected_parts(self, name: str) -> list[str]:
-        return self.expected_parts.get(name_key(name), []) if self._may_spread(name) else []
+        return self._expected_by_parent.get(name_key(name), []) if self._may_spread(name) else []
 
     def _note_parts(self, name: str, first: int) -> None:
         self.table.parts[name] = list(range(first, len(self.names)))

@@ -130,10 +130,10 @@ def to_test(
         if table.headerless_width:
             width = headerless.filled_width(table)
             problem = f"has {width} columns, so it seems to lack {listed(names)}"
-            raise _unscorable(train, table, problem)
+            raise _unscorable(table, problem)
         guess = suggestion(names[0], [n for n in table.names if n not in train.table.names])
         guess = f" {guess}" if guess.endswith("?") else ""
-        raise _unscorable(train, table, f"has no column {listed(names)}", guess)
+        raise _unscorable(table, f"has no column {listed(names)}", guess)
     headerless.require_same_width(table, train.table)
     is_lone_vector = outcome_table is not table and len(trained.names) == 1
     if trained.is_anonymous or outcome_table.is_anonymous or is_lone_vector:
@@ -153,7 +153,7 @@ def to_test(
     first = outcome._replace(form="class", columns=columns[:1])
     known = set(words(trained, train.outcome.columns[0], options).texts)
     if unlabelled_rows(outcome_table, first, options, known).all():
-        raise _unscorable(train, table, f"has no value in {outcome_table.title(columns[0])}")
+        raise _unscorable(table, f"has no value in {outcome_table.title(columns[0])}")
     return labelled(Part(table, outcome_table, outcome), options, known)
 
 
@@ -166,14 +166,13 @@ def _lacks_outcome(table: Table, train: Part, names: list[str]) -> bool:
     return all(table.position(name) is None for name in names)
 
 
-def _unscorable(train: Part, test: Table, problem: str, guess: str = "") -> InputError:
-    run = f"runs/{train.table.path.name.split('.')[0]}" if train.table.path else "RUN"
+def _unscorable(test: Table, problem: str, guess: str = "") -> InputError:
     rows = shlex.quote(str(test.path)) if test.path else "FILE"
     header = " --header-row 0" if test.headerless_width else ""
     return InputError(
         f"{test.source} {problem}, and a file without the target cannot be scored.{guess} To "
-        "predict its rows, run without --test, and then:\n"
-        f"  chainforest export {shlex.quote(run)} --out best.model\n"
+        "predict its rows, run with --out runs/first and without --test, and then:\n"
+        "  chainforest export runs/first --out best.model\n"
         f"  chainforest predict best.model {rows}{header} --out predictions.csv"
     )
 
@@ -189,7 +188,7 @@ def _test_tables(
         return table, given_apart(test[1], table.rows, "the test's y", test[0])[0]
     table = read_table(test, options, "test", request)
     if table.outcome is None and train.table.outcome is not None and table.is_anonymous:
-        raise _unscorable(train, table, f"has no '{train.table.outcome.name}'")
+        raise _unscorable(table, f"has no '{train.table.outcome.name}'")
     if (table.outcome is None) != (train.table.outcome is None):
         apart, other = (table, train.table) if table.outcome else (train.table, table)
         raise InputError(

@@ -30,7 +30,6 @@ def find_outcome(
     table: Table, labels: Any, target: str | None, set_aside: Sequence[int], options: ReadOptions
 ) -> Outcome:
     """What the flags say; else a Mulan XML, else MEKA's -C, else the last column."""
-    table.require_distinct_names(c for c in range(len(table.names)) if c not in set_aside)
     if labels is not None and target is not None:
         raise InputError(
             "Give --labels for multi-label data or --target for one class per row, not both."

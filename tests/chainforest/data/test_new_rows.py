@@ -1,6 +1,7 @@
 """Test files and rows to predict are read the way the training file was."""
 
 from math import nan
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -167,6 +168,16 @@ def test_a_training_class_wins_over_a_spelling_of_missing(write, unlabelled):
     training = pd.DataFrame({"x": [1.5, 2.5], "k": ["EU", "NA"]})
     data = load_dataset(training, test=write("x,k\n1,NA\n2,NA\n"), unlabelled=unlabelled)
     assert (data.labels, data.y.tolist()) == (("EU", "NA"), [0, 1, 1, 1])
+
+
+@pytest.mark.parametrize("given_as", [str, Path])
+def test_an_address_is_refused_without_its_secret(write, refusal, given_as):
+    address, training = given_as("s3://KEY:SEC/RET@bucket/rows.csv"), write(PLAIN)
+    with pytest.raises(InputError) as caught:
+        read_features(address, load_dataset(training).features)
+    for message in (str(caught.value), refusal(address), refusal(training, test=address)):
+        assert "s3://" in message
+        assert not any(part in message for part in ("KEY", "SEC", "RET"))
 
 
 def test_leading_zeros_far_down_a_file_make_codes(write):

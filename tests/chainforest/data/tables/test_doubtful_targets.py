@@ -113,7 +113,7 @@ def test_a_test_file_without_the_target(write, refusal, content):
     test = write(content) if content else INPUTS / "kaggle-test.csv"
     message = refusal(INPUTS / "kaggle-train.csv", target="plan", test=test)
     assert "without the target cannot be scored" in message
-    assert "chainforest export runs/kaggle-train --out best.model" in message
+    assert "chainforest export runs/first --out best.model" in message
     assert f"chainforest predict best.model {test}" in message
 
 
