@@ -54,7 +54,7 @@ def _label_method(name: str, estimator: str, summary: str, **options: Any) -> Me
 
 def _network(name: str, estimator: str, summary: str, **options: Any) -> Method:
     lighter = {"n_networks": 1, "epochs": 40}
-    options = {"cost": costs.recurrent, "revision": 2, "in_folds": lighter, **options}
+    options = {"cost": costs.recurrent, "revision": 3, "in_folds": lighter, **options}
     return _label_method(name, estimator, summary, neural=True, **options)
 
 
@@ -102,9 +102,13 @@ METHODS = (
         cost=costs.powerset_trees,
         revision=2,
     ),
-    _baseline("powerset-svm", "PowersetSVM", "Label powerset, RBF SVM", cost=costs.svm),
+    _baseline("powerset-svm", "PowersetSVM", "Label powerset, RBF SVM", cost=costs.svm, revision=2),
     _baseline(
-        "chain-lr", "LogisticChain", "Chain of logistic regressions", cost=costs.logistic_chain
+        "chain-lr",
+        "LogisticChain",
+        "Chain of logistic regressions",
+        cost=costs.logistic_chain,
+        revision=2,
     ),
     _baseline(
         "relevance-rf", "RelevanceForest", "A random forest per label", cost=costs.relevance_forest
@@ -124,7 +128,7 @@ METHODS = (
         "RBCC, powerset trees and a kernel method, blended",
         neural=True,
         default=True,
-        revision=2,
+        revision=3,
         text_input="words",
         cost=costs.blend,
     ),
@@ -136,7 +140,7 @@ METHODS = (
         "lightgbm:LightGBMClassifier",
         "Gradient-boosted trees, stopped early",
         default=True,
-        revision=3,
+        revision=4,
         input="frame",
         text_input="words",
         cost=costs.boosting,
@@ -159,7 +163,7 @@ METHODS = (
         "linear:LinearClassifier",
         "Logistic regression or a linear SVM",
         default=True,
-        revision=2,
+        revision=3,
         text_input="sparse",
         cost=costs.linear,
         leads=True,
@@ -169,6 +173,7 @@ METHODS = (
         "kernel_ridge:KernelRidgeClassifier",
         "Kernel ridge regression, calibrated",
         default=True,
+        revision=2,
         text_input="sparse",
         cost=costs.kernel_ridge,
     ),
@@ -178,6 +183,7 @@ METHODS = (
         "chainforest.standard.mlp:MLPClassifier",
         "A small neural network on scaled columns",
         default=True,
+        revision=2,
         cost=costs.mlp,
     ),
     Method(
@@ -186,6 +192,7 @@ METHODS = (
         "chainforest.standard.discriminant:DiscriminantClassifier",
         "Regularised discriminant analysis",
         default=True,
+        revision=2,
         cost=costs.discriminant,
     ),
     Method(
@@ -194,7 +201,7 @@ METHODS = (
         "chainforest.standard.svm:SVMClassifier",
         "RBF SVM on scaled columns",
         default=True,
-        revision=2,
+        revision=3,
         text_input="sparse",
         cost=costs.svm,
     ),
@@ -229,6 +236,7 @@ METHODS = (
         "chainforest.blending:BlendClassifier",
         "Extra trees, a kernel method and logistic regression, blended",
         default=True,
+        revision=2,
         text_input="words",
         cost=costs.blend,
     ),

@@ -24,21 +24,25 @@ class LogisticChainClassifier(MultiLabelClassifier):
 
     Features are scaled to a range of 1 and `C` is the inverse of the penalty. As in scikit-learn's
     `ClassifierChain`, a label's probability is given the predictions for the labels before it.
+    `robust` draws in far values and skewed columns before scaling.
     """
 
+    robust = False  # for models that were saved before it existed
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "C": [Interval(Real, 0, None, closed="neither")]
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "robust": ["boolean"],
     }
 
-    def __init__(self, C: float = 1.0) -> None:
+    def __init__(self, C: float = 1.0, *, robust: bool = True) -> None:
         self.C = C
+        self.robust = robust
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
         return {"C": {"low": 0.03, "high": 300.0, "log": True}}
 
     def _fit(self, X: Any, Y: np.ndarray) -> None:
-        self.scaler_ = FeatureScaler("range").fit(X)
+        self.scaler_ = FeatureScaler("range", self.robust).fit(X)
         X = self.scaler_.transform(X)
         self.chain_ = np.argsort(-Y.sum(axis=0, dtype=np.int64), kind="stable")
         n_features, n_labels = X.shape[1], Y.shape[1]

@@ -170,7 +170,9 @@ class NeuralClassifier(MultiLabelClassifier):
         self.novelty_ = float((counts == 1).sum() / len(Y))
         if not Y.shape[1]:
             return self
-        self.scaler_ = FeatureScaler("deviation" if self.scale else "none").fit(X)
+        self.scaler_ = FeatureScaler("deviation" if self.scale else "none", robust=self.scale).fit(
+            X
+        )
         self._check_decoder(self._decoder_class(self._network(), self.seen_sets_))
         training = self._training(bounded(self.scaler_.transform(X)), Y, device)
         for done in training.run():

@@ -127,16 +127,20 @@ class PowersetSVMClassifier(PowersetClassifier):
 
     `C` is `SVC`'s; gamma is `gamma_factor` over the features' total variance. Probabilities are
     a softmax of the one-against-one vote counts: they rank well, but are not calibrated.
+    `robust` draws in far values and skewed columns before scaling.
     """
 
+    robust = False  # for models that were saved before it existed
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "C": [Interval(Real, 0, None, closed="neither")],
         "gamma_factor": [Interval(Real, 0, None, closed="neither")],
+        "robust": ["boolean"],
     }
 
-    def __init__(self, C: float = 10.0, *, gamma_factor: float = 1.0) -> None:
+    def __init__(self, C: float = 10.0, *, gamma_factor: float = 1.0, robust: bool = True) -> None:
         self.C = C
         self.gamma_factor = gamma_factor
+        self.robust = robust
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
@@ -146,7 +150,7 @@ class PowersetSVMClassifier(PowersetClassifier):
         }
 
     def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
-        self.scaler_ = FeatureScaler("deviation").fit(X)
+        self.scaler_ = FeatureScaler("deviation", self.robust).fit(X)
         X = self.scaler_.transform(X)
         variance = float((X * X).sum() / X.shape[0] - (X.mean(axis=0) ** 2).sum())
         self.gamma_ = self.gamma_factor / max(variance, 1e-12)

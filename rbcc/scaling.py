@@ -5,6 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from chainforest.portable.tails import Tails, flat
+
 SPARSE_BELOW_DENSITY = 0.1
 # Single precision ends at 3.4e38. This leaves room for a weighted sum of a row's features.
 LARGEST = np.float32(1e30)
@@ -18,22 +20,29 @@ class FeatureScaler:
     sparse data sparse, and does not blow up rare words. The output is CSR or dense according to
     the training data's density, so sparse and dense inputs give the same model. A new value
     that scaling would take past ±`LARGEST` stops there.
+
+    A `robust` one first draws in far values and skewed columns, with `Tails`.
     """
 
-    def __init__(self, spread: Literal["deviation", "range", "none"]) -> None:
-        self.spread = spread
+    tails: Tails | None = None
+
+    def __init__(self, spread: Literal["deviation", "range", "none"], robust: bool = False) -> None:
+        self.spread, self.robust = spread, robust
 
     def fit(self, X: Any) -> "FeatureScaler":
-        low, high = _flat(X.min(axis=0)), _flat(X.max(axis=0))
+        low, high = flat(X.min(axis=0)), flat(X.max(axis=0))
         self.columns = np.flatnonzero(low < high) if (low < high).any() else np.array([0])
-        X, low, high = X[:, self.columns], low[self.columns], high[self.columns]
-        filled = _flat((X != 0).sum(axis=0)) / X.shape[0]
+        X = X[:, self.columns]
+        if self.robust:
+            self.tails = Tails.learn(X)
+            X = self.tails.transform(X)
+        filled = flat((X != 0).sum(axis=0)) / X.shape[0]
         self.keep_sparse = bool(filled.mean() < SPARSE_BELOW_DENSITY)
         centre, scale = np.zeros(len(filled)), np.ones(len(filled))
         if self.spread != "none":
-            ones = _flat((X == 1).sum(axis=0)) / X.shape[0]
+            ones = flat((X == 1).sum(axis=0)) / X.shape[0]
             measured = np.flatnonzero((filled > 0.5) & (ones < filled))
-            scale = np.maximum(-low, high)
+            scale = np.maximum(-flat(X.min(axis=0)), flat(X.max(axis=0)))
             for block in np.array_split(measured, 1 + len(measured) // 32):
                 values = np.array(_dense(X[:, block]), dtype=np.float64, order="C")
                 centre[block] = values.mean(axis=0)
@@ -47,6 +56,8 @@ class FeatureScaler:
 
     def transform(self, X: Any) -> Any:
         X, centre, scale = X[:, self.columns], self.centre, self.scale
+        if self.tails:
+            X = self.tails.transform(X)
         if np.abs(centre).max() > LARGEST:  # the difference of two halves cannot overflow
             X, centre, scale = X * HALF, centre * HALF, scale * HALF
         with np.errstate(over="ignore"):
@@ -77,7 +88,3 @@ def _sparse_scaled(X: Any, centre: np.ndarray, scale: np.ndarray) -> Any:
 
 def _dense(X: Any) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else np.asarray(X)
-
-
-def _flat(X: Any) -> np.ndarray:
-    return _dense(X).ravel().astype(np.float64)

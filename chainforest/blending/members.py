@@ -67,7 +67,7 @@ class LogisticMember(ClassesMember):
         super().__init__(None)
 
     def fit(self, X: Any, target: np.ndarray) -> Self:
-        self.scaler = FeatureScaler("deviation").fit(X)
+        self.scaler = FeatureScaler("deviation", robust=True).fit(X)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
@@ -95,7 +95,7 @@ class KernelMember:
             self.candidates = np.eye(target.shape[1], dtype=np.uint8)
         else:
             self.candidates = np.unique(target, axis=0)
-        self.scaler, self.mean = FeatureScaler("deviation").fit(X), target.mean(axis=0)
+        self.scaler, self.mean = FeatureScaler("deviation", robust=True).fit(X), target.mean(axis=0)
         X, n_rows = self.scaler.transform(X), len(target)
         self.centres = X[
             np.sort(np.random.default_rng(self.seed).permutation(n_rows)[:MOST_CENTRES])

@@ -9,13 +9,16 @@ import numpy as np
 
 from chainforest.data import ENCODING_REVISION, FORMS, Encoder, Feature, TextFeature
 from chainforest.data.columns.encoder import Encoders
+from chainforest.data.columns.encoding.constants import Constants
 from chainforest.data.columns.encoding.frames import FrameColumns
+from chainforest.data.columns.encoding.later_dates import STAND_INS, LaterDates
 from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, text_columns
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.models.description import Description, DescriptionError
+from chainforest.portable.tails import LEVELS, Tails
 
 ENCODER = "encoder.npz"
 
@@ -65,7 +68,8 @@ def _file_of(form: str) -> str:
 
 
 def _encoder_bytes(encoder: Encoder) -> bytes:
-    steps: dict[str, Any] = {"frame": encoder.frame_, "scaling": encoder.scaling_}
+    names = ("constants", "dates", "frame", "tails", "scaling")
+    steps = {name: getattr(encoder, f"{name}_") for name in names}
     for name in ("ngrams", "selections", "projections"):
         steps |= {f"{name}.{column}": own for column, own in getattr(encoder, f"{name}_").items()}
     arrays = {name: getattr(encoder.plain_, name) for name in PlainColumns.ARRAYS}
@@ -99,6 +103,10 @@ def _read_encoder(described: Description, form: str, content: bytes) -> Encoder:
         encoder.frame_ = _taken(arrays, "frame", FrameColumns)
     if form == "scaled" or (form == "sparse" and encoder.ngrams_):
         encoder.scaling_ = _taken(arrays, "scaling", Scaling)
+    if "constants.columns" in arrays:  # from encoding revision 3
+        encoder.constants_ = _taken(arrays, "constants", Constants)
+        encoder.dates_ = _taken(arrays, "dates", LaterDates)
+        encoder.tails_ = encoder.scaling_ and _taken(arrays, "tails", Tails)
     if arrays:
         raise DescriptionError(f"'form' and 'text_columns' leave the encoder's {min(arrays)} over")
     _check_contents(encoder)
@@ -109,7 +117,7 @@ def _taken(arrays: dict[str, np.ndarray], name: str, step: Any) -> Any:
     if any(f"{name}.{field.name}" not in arrays for field in fields(step)):
         raise DescriptionError(f"'form' and 'text_columns' need {name}, which the encoder lacks")
     own = {field.name: arrays.pop(f"{name}.{field.name}") for field in fields(step)}
-    _require(all(np.isfinite(array).all() for array in own.values()), name)
+    _require(step is Constants or all(np.isfinite(array).all() for array in own.values()), name)
     return step(**own)
 
 
@@ -124,6 +132,19 @@ def _check_contents(encoder: Encoder) -> None:
     if frame := encoder.frame_:
         most = max(len(feature.categories or ()) for feature in encoder.features)
         _require(((frame.codes >= 0) & (frame.codes < most)).all(), "categories")
+    if constants := encoder.constants_:
+        _require(
+            constants.columns.shape == constants.values.shape == constants.others.shape,
+            "list of constants",
+        )
+    if dates := encoder.dates_:
+        is_even = dates.stand_ins.shape == (len(dates.steady), *STAND_INS)
+        _require(
+            is_even and np.isin(dates.steady, range(len(dates.columns))).all(), "list of dates"
+        )
+    if tails := encoder.tails_:
+        is_even = tails.knots.shape == (len(tails.skewed), len(LEVELS))
+        _require(is_even and (tails.low <= tails.high).all(), "scaling")
     if encoder.scaling_:
         _require((encoder.scaling_.scale > 0).all(), "scaling")
 

@@ -28,6 +28,7 @@ OURS = {
     "chainforest.portable.logistic": {"Logistic"},
     "chainforest.portable.prior": {"Prior"},
     "chainforest.portable.svm": {"Duels"},
+    "chainforest.portable.tails": {"Tails"},
     "chainforest.portable.trees": {"Trees"},
     "chainforest.standard.catboost": {"CatBoostClassifier", "MultiLabelCatBoostClassifier"},
     "chainforest.standard.catboost_file": {"CatBoostFile"},

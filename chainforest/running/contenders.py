@@ -154,6 +154,8 @@ def make_contender(
         code, modules = _own_code(entry, method, estimator, space)
         cloudpickle.dumps([clone(estimator), space.entries])  # as every task will
         form = choose_form(method, estimator, entry.input, _is_object(entry.method), has_text)
+        if has_text and _rows_behind(estimator) and getattr(estimator, "text", False) is None:
+            estimator.set_params(text=form in ("sparse", "words"))
     except Exception as error:  # a user's estimator can raise anything
         cause = str(error).strip()
         raise InputError(

@@ -53,15 +53,22 @@ class DiscriminantClassifier(MultiClassClassifier):
     A class's covariance is drawn towards that of all classes, which counts as `pooling` rows for
     each column. Left as None, it is chosen by the log loss on held-out training rows, which also
     calibrate the probabilities. Wide data is first cut to its 100 leading directions.
+    `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
+    text: bool | None = None  # for models that were saved before it existed
+    bounds_: Any = (-np.inf, np.inf)  # likewise
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "pooling": [POSITIVE, None],
+        "text": ["boolean", None],
         "random_state": ["random_state"],
     }
 
-    def __init__(self, pooling: float | None = None, *, random_state: Any = 0) -> None:
+    def __init__(
+        self, pooling: float | None = None, *, text: bool | None = None, random_state: Any = 0
+    ) -> None:
         self.pooling = pooling
+        self.text = text
         self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
@@ -71,12 +78,17 @@ class DiscriminantClassifier(MultiClassClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
         X, y = self._begin_fit(X, y)
-        self.scaler_, self.directions_ = ColumnScaler().fit(X), None
+        self.scaler_, self.directions_ = ColumnScaler(self.text).fit(X), None
         seed = seed_of(self.random_state)
         if len(self.scaler_.columns) > MOST_COLUMNS:
             sample = self.scaler_.transform(X[:: 1 + len(y) // SAMPLE_ROWS])
             self.directions_ = randomized_svd(sample, MOST_COLUMNS, random_state=seed)[2].T
+        else:
+            covariance = np.cov(self._prepared(X), rowvar=False, ddof=0)
+            self.directions_ = np.linalg.eigh(np.atleast_2d(covariance))[1]
         X, self.log_shares_ = self._prepared(X), np.log(np.bincount(y) / len(y))
+        # Columns that went together in training may part, and such a row is far from every class.
+        self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
         folds = stratified_folds(y, N_FOLDS, ENOUGH_ROWS, seed)
 
         @cache
@@ -102,7 +114,7 @@ class DiscriminantClassifier(MultiClassClassifier):
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
         def probabilities(X: Any) -> np.ndarray:
-            densities = self.bells_.log_densities(self._prepared(X))
+            densities = self.bells_.log_densities(self._prepared(X).clip(*self.bounds_))
             return softmax(self.slope_ * densities + self.log_shares_, axis=1)
 
         return probabilities

@@ -25,17 +25,25 @@ USUAL_CURVE = np.array([5.0, 1.0, 0.0])
 class _KernelRidge:
     """What the two kinds of task share."""
 
+    text: bool | None = None  # for models that were saved before it existed
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "gamma": [POSITIVE, None],
         "alpha": [POSITIVE, None],
+        "text": ["boolean", None],
         "random_state": ["random_state"],
     }
 
     def __init__(
-        self, gamma: float | None = None, *, alpha: float | None = None, random_state: Any = 0
+        self,
+        gamma: float | None = None,
+        *,
+        alpha: float | None = None,
+        text: bool | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.gamma = gamma
         self.alpha = alpha
+        self.text = text
         self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
@@ -46,7 +54,7 @@ class _KernelRidge:
         }
 
     def _regress(self, X: Any, Y: np.ndarray, is_one_of: bool) -> None:
-        self.scaler_ = ColumnScaler().fit(X)
+        self.scaler_ = ColumnScaler(self.text).fit(X)
         dense = not self.scaler_.keep_sparse
         self.quantiles_ = Quantiles.learn(self.scaler_.transform(X)) if dense else None
         order = np.random.default_rng(seed_of(self.random_state)).permutation(len(Y))
@@ -112,6 +120,7 @@ class KernelRidgeClassifier(_KernelRidge, MultiClassClassifier):
     For dense data, d is the Manhattan distance between the columns' quantiles. For sparse data it
     is the squared Euclidean distance. `alpha` is the penalty. Either, left as None, is chosen by
     the leave-one-out log loss, which also calibrates the probabilities.
+    `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
     def fit(self, X: Any, y: Any) -> Self:

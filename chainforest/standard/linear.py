@@ -22,17 +22,25 @@ WIDE = 1000  # sparse columns, from which the SVM is the quicker and the more ac
 class _Linear:
     """What the two kinds of task share."""
 
+    text: bool | None = None  # for models that were saved before it existed
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "C": [POSITIVE, None],
         "loss": [StrOptions({"auto", "logistic", "squared_hinge"})],
+        "text": ["boolean", None],
         "random_state": ["random_state"],
     }
 
     def __init__(
-        self, C: float | None = None, *, loss: str = "auto", random_state: Any = 0
+        self,
+        C: float | None = None,
+        *,
+        loss: str = "auto",
+        text: bool | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.C = C
         self.loss = loss
+        self.text = text
         self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
@@ -44,7 +52,7 @@ class _Linear:
 
     def _scaled(self, X: Any) -> Any:
         """Also settles the loss, which depends on the columns."""
-        self.scaler_ = ColumnScaler().fit(X)
+        self.scaler_ = ColumnScaler(self.text).fit(X)
         X = self.scaler_.transform(X).astype(np.float64)
         is_wide = self.scaler_.is_text or (sparse.issparse(X) and X.shape[1] >= WIDE)
         suited = "squared_hinge" if is_wide else "logistic"
@@ -62,6 +70,7 @@ class LinearClassifier(_Linear, MultiClassClassifier):
     each class against the rest. `auto` takes the second for text and other wide sparse data.
     `C` is the inverse of the penalty. Left as None, it is chosen by the log loss on held-out
     training rows, and kept as `C_`.
+    `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -18,6 +18,7 @@ from stacking.base import COUNT, POSITIVE, MultiClassClassifier
 
 FEWEST_STEPS, MOST_STEPS = 10, 160  # between two checks of the held-out loss
 PATIENCE = 5  # checks without a gain
+LEAST_FALL = 1e-3  # of the log loss, which near 0 can keep falling by a share of itself for ever
 FEW_ROWS, MOST_HELD_ROWS = 400, 5000
 SOFT_BOUND = 3.0  # in standard deviations
 
@@ -42,14 +43,17 @@ class MLPClassifier(MultiClassClassifier):
     Adam trains it for at most `max_steps` batches. What is kept is a running mean of the weights,
     at its least log loss on held-out training rows. `alpha` is the L2 penalty. `n_networks`, each
     with other rows held out, are averaged: by default three on a small table, and otherwise one.
+    `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
+    text: bool | None = None  # for models that were saved before it existed
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden_size": [COUNT],
         "alpha": [Interval(Real, 0, None, closed="left")],
         "learning_rate": [POSITIVE],
         "max_steps": [COUNT],
         "n_networks": [COUNT, None],
+        "text": ["boolean", None],
         "random_state": ["random_state"],
     }
 
@@ -61,6 +65,7 @@ class MLPClassifier(MultiClassClassifier):
         learning_rate: float = 0.005,
         max_steps: int = 20_000,
         n_networks: int | None = None,
+        text: bool | None = None,
         random_state: Any = 0,
     ) -> None:
         self.hidden_size = hidden_size
@@ -68,6 +73,7 @@ class MLPClassifier(MultiClassClassifier):
         self.learning_rate = learning_rate
         self.max_steps = max_steps
         self.n_networks = n_networks
+        self.text = text
         self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
@@ -81,7 +87,7 @@ class MLPClassifier(MultiClassClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
         X, y = self._begin_fit(X, y)
-        self.scaler_, seed = ColumnScaler().fit(X), seed_of(self.random_state)
+        self.scaler_, seed = ColumnScaler(self.text).fit(X), seed_of(self.random_state)
         X, count = self._prepared(X), self.n_networks or (3 if len(y) < FEW_ROWS else 1)
         every_row = np.arange(len(y))
         parts = max(count, 8, len(y) // MOST_HELD_ROWS)
@@ -123,7 +129,8 @@ class MLPClassifier(MultiClassClassifier):
             ).mean()
             if loss < least or not check:
                 least, best = loss, network
-            mark, waited = (loss, 0) if loss < mark * (1 - LEAST_GAIN / 2) else (mark, waited + 1)
+            has_gained = loss < min(mark * (1 - LEAST_GAIN / 2), mark - LEAST_FALL)
+            mark, waited = (loss, 0) if has_gained else (mark, waited + 1)
             if waited > PATIENCE + check // 10:
                 break
         return best

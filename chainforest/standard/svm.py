@@ -29,19 +29,28 @@ class SVMClassifier(MultiClassClassifier):
     The kernel is exp(-γ‖x - x'‖²), where γ is `gamma_factor` over the columns' summed variance.
     `C` is the inverse of the penalty. Either, left as None, is chosen by the log loss on held-out
     training rows, and kept as `C_` or `gamma_factor_`. Those rows also calibrate the probabilities.
+    `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
+    text: bool | None = None  # for models that were saved before it existed
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "C": [POSITIVE, None],
         "gamma_factor": [POSITIVE, None],
+        "text": ["boolean", None],
         "random_state": ["random_state"],
     }
 
     def __init__(
-        self, C: float | None = None, *, gamma_factor: float | None = None, random_state: Any = 0
+        self,
+        C: float | None = None,
+        *,
+        gamma_factor: float | None = None,
+        text: bool | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.C = C
         self.gamma_factor = gamma_factor
+        self.text = text
         self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
@@ -54,7 +63,7 @@ class SVMClassifier(MultiClassClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
         X, y = self._begin_fit(X, y)
-        self.scaler_ = ColumnScaler().fit(X)
+        self.scaler_ = ColumnScaler(self.text).fit(X)
         X = self.scaler_.transform(X).astype(np.float64)
         variance = max(float(((X * X).mean(axis=0) - X.mean(axis=0) ** 2).sum()), 1e-6)
         calibration = _calibration(X, y, variance, seed_of(self.random_state))

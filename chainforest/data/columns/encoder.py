@@ -8,18 +8,22 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data.columns.embeddings.vectors import embed
+from chainforest.data.columns.encoding.constants import Constants
 from chainforest.data.columns.encoding.frames import FrameColumns
+from chainforest.data.columns.encoding.later_dates import LaterDates, date_columns
 from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, dense_columns, text_columns
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
+from chainforest.data.columns.rare_categories import without_rare_categories
 from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature
 from chainforest.errors import InputError, suggestion
+from chainforest.portable.tails import Tails
 
 FORMS = ("dense", "scaled", "sparse", "words", "frame")
-# Raise it when a change alters what text becomes, or what a form other than `dense` gives.
+# Raise it when a change alters what any form gives, and see to `is_plain`.
 # Saved models record it, and must go on encoding as they did.
-ENCODING_REVISION = 2
+ENCODING_REVISION = 3
 
 # The most columns for text, shared evenly by a table's text columns.
 MAX_NGRAMS = 100_000  # of words, and again of characters
@@ -33,14 +37,16 @@ class Encoder:
     """Gives X in one of the `FORMS`. The columns of texts follow all the others.
 
     - `dense`: gaps are filled and categories one-hot encoded. Text is a few hundred columns.
-    - `scaled`: `dense`, standardised.
+    - `scaled`: `dense`, standardised, with far values and skewed columns drawn in by `Tails`.
     - `sparse`: CSR, with the TF-IDF of every word and character n-gram.
     - `words`: as `dense`, but text is a few thousand n-grams, and makes the whole CSR.
     - `frame`: a data frame that keeps categories and gaps. Text is as in `dense`.
 
-    In every form, a text's sentence embeddings follow its own columns, and sparse X gives CSR.
-    What is learned is plain arrays, in `plain_`, `frame_` and `scaling_`, and by text column in
-    `ngrams_`, `selections_` and `projections_`.
+    In every form, what was constant in training stays so, dates keep to their training range, a
+    text's sentence embeddings follow its n-grams, and sparse X gives CSR.
+
+    What is learned is plain arrays, in `constants_`, `dates_`, `plain_`, `frame_`, `tails_` and
+    `scaling_`, and by text column in `ngrams_`, `selections_` and `projections_`.
     """
 
     _gives_codes = False
@@ -49,7 +55,10 @@ class Encoder:
         if form not in FORMS:
             raise InputError(f"'{form}' is not a form of input. {suggestion(form, FORMS)}")
         self.features, self.form = tuple(features), form
+        self.constants_: Constants | None = None
+        self.dates_: LaterDates | None = None
         self.frame_: FrameColumns | None = None
+        self.tails_: Tails | None = None
         self.scaling_: Scaling | None = None
         self.ngrams_: dict[int, Ngrams] = {}
         self.selections_: dict[int, Selection] = {}
@@ -61,7 +70,7 @@ class Encoder:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Only `words` reads `y`, if it is multi-label, to keep the n-grams that tell most."""
+        """`y` tells how to take later dates, and for `words` which n-grams tell most."""
         return self._fit(_Rows(X, self.features), y)
 
     def transform(self, X: Any, features: Sequence[Feature] | None = None) -> Any:
@@ -86,18 +95,24 @@ class Encoder:
         return other
 
     def _fit(self, rows: "_Rows", y: Any) -> Self:
+        known = rows.once("known", lambda: without_rare_categories(rows.X, self.features))
+        self.constants_ = rows.once("constants", lambda: Constants.learn(known, self.features))
+        self.dates_ = rows.once("dates", lambda: LaterDates.learn(known, y, self.features))
+        rows = rows.once("limited", lambda: _Rows(self._limited(known), self.features))
         self.plain_ = rows.once("plain", lambda: PlainColumns().fit(rows.X, self.features))
         texts = text_columns(self.features)
         for column in texts:
             self._fit_text(rows, y, column, len(texts))
-        self.frame_ = self.scaling_ = None
+        self.frame_ = self.tails_ = self.scaling_ = None
         if self.form == "frame" and not rows.is_sparse:
             self.frame_ = FrameColumns.learn(rows.X, self.features)
         elif self.form == "scaled":
+            self.tails_ = rows.once("tails", lambda: Tails.learn(self._plain(rows)))
             widths = [block.shape[1] for block in self._text_blocks(rows)]
             self.scaling_ = Scaling.standard(self._dense(rows), widths)
         elif self.form == "sparse" and texts:
-            self.scaling_ = Scaling.beside_ngrams(self._plain(rows))
+            self.tails_ = rows.once("tails", lambda: Tails.learn(self._plain(rows)))
+            self.scaling_ = Scaling.beside_ngrams(self._tamed(rows))
         return self
 
     def _fit_text(self, rows: "_Rows", y: Any, column: int, sharers: int) -> None:
@@ -122,15 +137,21 @@ class Encoder:
                 lambda: Projection.learn(self._words(rows, column), directions),
             )
 
-    def _transform(self, rows: "_Rows") -> Any:
+    def _transform(self, given: "_Rows") -> Any:
+        rows = given.once("limited", lambda: _Rows(self._limited(given.X), given.features))
         if self.frame_ is not None:
             X = rows.X.toarray() if rows.is_sparse else rows.X
             if self._gives_codes:
                 return self.frame_.coded(X, self._text_blocks(rows))
             return self.frame_.transform(X, self._text_blocks(rows), self.features)
         if self.form == "sparse" or (self.form == "words" and self.ngrams_):
-            return _sparse_join([self._scaled(self._plain(rows)), *self._text_blocks(rows)])
+            return _sparse_join([self._scaled(self._tamed(rows)), *self._text_blocks(rows)])
         return self._scaled(self._dense(rows))
+
+    def _limited(self, X: Any) -> Any:
+        for step in filter(None, (self.dates_, self.constants_)):  # an older model has neither
+            X = step.transform(X)
+        return X
 
     def _scaled(self, X: Any) -> Any:
         return X if self.scaling_ is None else self.scaling_.transform(X)
@@ -138,11 +159,17 @@ class Encoder:
     def _plain(self, rows: "_Rows") -> Any:
         return rows.once("plain columns", lambda: self.plain_.transform(rows.X))
 
+    def _tamed(self, rows: "_Rows") -> Any:
+        if (tails := self.tails_) is None:
+            return self._plain(rows)
+        return rows.once("tamed", lambda: tails.transform(self._plain(rows)))
+
     def _dense(self, rows: "_Rows") -> Any:
         if not self.ngrams_:
-            return self._plain(rows)
+            return self._tamed(rows)
         join = _sparse_join if rows.is_sparse else np.hstack
-        return rows.once("dense", lambda: join([self._plain(rows), *self._text_blocks(rows)]))
+        name = ("dense", self.tails_ is None)
+        return rows.once(name, lambda: join([self._tamed(rows), *self._text_blocks(rows)]))
 
     def _text_blocks(self, rows: "_Rows") -> list[Any]:
         block = {"sparse": self._tfidf, "words": self._words}.get(self.form, self._projected)
@@ -206,6 +233,15 @@ def encode(
     return {form: (own._transform(train), own._transform(held)) for form, own in encoders.items()}
 
 
+def is_plain(features: Sequence[Feature], X_train: Any) -> bool:
+    """Whether these rows get the `dense` form that every `ENCODING_REVISION` has given them."""
+    if text_columns(features) or date_columns(features):
+        return False
+    X = _Rows(X_train, features).X
+    has_constants = len(Constants.learn(X, features).columns) > 0
+    return not has_constants and without_rare_categories(X, features) is X
+
+
 class _Rows:
     """Rows of X, and what encoders with the same training rows have made of them so far."""
 
@@ -247,7 +283,7 @@ class _Rows:
     def _embedded(self, column: int, embedder: Embedder) -> np.ndarray:
         feature, codes = self.features[column], self.codes(column)
         block, filled = np.zeros((len(codes), embedder.width), np.float32), codes >= 0
-        if isinstance(feature, EmbeddedFeature) and feature.embedder.digest == embedder.digest:
+        if isinstance(feature, EmbeddedFeature) and feature.embedder.key == embedder.key:
             block[filled] = feature.vectors[codes[filled]]
         else:
             used, places = np.unique(codes[filled], return_inverse=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from chainforest.data.columns.encoding.plain import FEW_CATEGORIES, text_columns
+from chainforest.data.columns.encoding.plain import text_columns
 from chainforest.data.dataset import Feature
 
 if TYPE_CHECKING:
@@ -37,8 +37,7 @@ class FrameColumns:
         for place, source in enumerate(sources.tolist()):
             if features[source].categories is not None:
                 values = X[:, source]
-                codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-                codes = codes if len(codes) <= FEW_CATEGORIES else codes[counts > 1]
+                codes = np.unique(values[~np.isnan(values)])
                 sizes[place] = len(codes)
                 kept.append(codes.astype(np.int64))
         return cls(sources, sizes, np.concatenate(kept))

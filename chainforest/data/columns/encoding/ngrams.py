@@ -2,7 +2,7 @@
 
 import unicodedata
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,8 @@ from typing import Any, Self
 import numpy as np
 import regex
 from scipy import sparse
+
+from chainforest.data.columns.rare_categories import MOST_COPIES
 
 CHARACTERS = (3, 5)  # the shortest and longest character n-gram
 MIN_TEXTS = 2  # an n-gram of one text alone identifies it, and teaches nothing
@@ -41,9 +43,14 @@ class Ngrams:
     def learn(cls, texts: Sequence[str], limit: int) -> tuple[Self, Any]:
         """At most `limit` n-grams of each kind, the commonest; and the TF-IDF of `texts`."""
         vocabularies, weights, blocks = [], [], []
+        # A text that stands twice would give all its n-grams away, so copies count once.
+        copies, rows = Counter(texts), {text: row for row, text in enumerate(texts)}
+        voters = [
+            n for n, text in enumerate(texts) if rows[text] == n or copies[text] > MOST_COPIES
+        ]
         for counts, terms in _counted(texts):
             holders = np.bincount(counts.indices, minlength=len(terms))
-            kept = _commonest(holders, terms, limit)
+            kept = _commonest(np.bincount(counts[voters].indices), terms, limit)
             vocabularies.append([terms[place] for place in kept])
             weights.append((1 + np.log((1 + len(texts)) / (1 + holders[kept]))).astype(np.float32))
             blocks.append(_weighted(counts[:, kept], weights[-1]))

@@ -9,9 +9,6 @@ from scipy import sparse
 from chainforest.data.dataset import Feature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
 
-# With more categories than this, one that occurs once identifies its row and teaches nothing.
-FEW_CATEGORIES = 20
-
 
 class PlainColumns:
     """Imputes missing values and one-hot encodes categories, from the training rows alone.
@@ -141,10 +138,5 @@ def dense_columns(X: Any, positions: np.ndarray) -> Any:
 
 
 def _indicated_codes(counts: np.ndarray) -> np.ndarray:
-    seen = np.flatnonzero(counts)
-    if len(seen) <= FEW_CATEGORIES:
-        return seen
     commonest = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT]
-    repeated = np.sort(commonest[counts[commonest] > 1])
-    # A code that no row holds leaves one column of zeros, so the output is never without columns.
-    return repeated if len(repeated) else np.array([np.iinfo(np.int32).max])
+    return np.sort(commonest[counts[commonest] > 0])

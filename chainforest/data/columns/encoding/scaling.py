@@ -12,6 +12,8 @@ _LARGEST = 1e15
 _CELLS_AT_ONCE = 2**22
 # The variance of a text's columns together, unless the other columns have more.
 _TEXT_VARIANCE = 16
+# A rarer value than this is scaled as if it were this common, or it would swamp the other columns.
+_RARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +30,9 @@ class Scaling:
         The columns of a block share one scale. Apart, a text's hundreds of faint columns would
         drown both its strong ones and the rest of the table.
         """
-        mean, variance, _ = _moments(X)
+        mean, variance, filled = _moments(X)
         others = start = X.shape[1] - sum(texts)
+        variance[:others] /= np.where(filled > 0, filled / _RARE, 1).clip(max=1)[:others]
         for width in texts:
             block = variance[start : start + width]
             block[:] = block.sum() / max(others, _TEXT_VARIANCE)

@@ -13,6 +13,8 @@ FEATURES = (
     Feature("blank"),
 )
 TRAIN = np.array([[0, 0, 0, nan], [3, 1, 1, nan], [nan, 2, 0, nan], [6, 0, 0, nan]], np.float32)
+# Each category stands often enough to be learned.
+TRAIN = np.tile(TRAIN, (6, 1))
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, sparse.csr_matrix])
@@ -23,7 +25,7 @@ def test_imputes_and_encodes_from_training_rows(container, assert_cells):
     assert type(encoded) is type(X)
     assert_cells(
         encoded,
-        [[3, 1, 0, 0, 1, 5], [100, 0, 0, 0, 0.25, 0], [0, 0, 0, 0, 0.25, 0], [1, 0, 0, 1, 0, 0]],
+        [[3, 1, 0, 0, 1, 0], [100, 0, 0, 0, 0.25, 0], [0, 0, 0, 0, 0.25, 0], [1, 0, 0, 1, 0, 0]],
     )
     assert_cells(X, rows)
 

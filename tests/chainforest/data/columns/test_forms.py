@@ -221,7 +221,7 @@ def test_scaling_survives_constant_and_extreme_columns(container):
 def test_a_frame_keeps_gaps_and_the_training_rows_categories():
     features = [Feature('"a": [b]', ("held", "x", "y")), Feature("")]
     X = np.array([[1, nan], [2, 7], [nan, 8], [0, 9]], np.float32)
-    frame = Encoder(features, "frame").fit(X[:3]).transform(X)
+    frame = Encoder(features, "frame").fit(np.tile(X[:3], (6, 1))).transform(X)
     expected = {"x0": pd.Categorical.from_codes([0, 1, -1, -1], [0, 1]), "x1": X[:, 1]}
     pd.testing.assert_frame_equal(frame, pd.DataFrame(expected))
 

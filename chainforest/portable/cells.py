@@ -1,0 +1,20 @@
+"""Sparse matrices in which a change to the stored values must also reach some of the zeros."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+def storing_zeros(X: Any, columns: np.ndarray) -> Any:
+    """A copy of the CSR matrix `X` that stores every cell of `columns`, and each cell once."""
+    if not len(columns):
+        X = X.copy()
+        X.sum_duplicates()
+        return X
+    cells, n_rows = X.tocoo(), X.shape[0]
+    values = np.concatenate([cells.data, np.zeros(n_rows * len(columns), X.dtype)])
+    rows = np.concatenate([cells.row, np.arange(n_rows).repeat(len(columns))])
+    places = np.concatenate([cells.col, np.tile(columns, n_rows)])
+    index = sparse.get_index_dtype(maxval=max(len(values), *X.shape))  # libsvm takes only 32 bits
+    return type(X)((values, (rows.astype(index), places.astype(index))), shape=X.shape)
