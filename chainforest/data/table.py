@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -109,18 +109,23 @@ class Table:
                     "line names the columns, use --header-row."
                 )
 
-    def find(self, names: Sequence[str], asked_by: str) -> list[int]:
+    def twins(self) -> list[str]:
+        """The names that differ from another column's only in case or spaces, as 't' and 'T'."""
+        return [name for name in self._exact if name_key(name) not in self._loose]
+
+    def find(self, names: Sequence[str], asked_by: str, exact: Collection[str] = ()) -> list[int]:
+        """No other spelling stands in for the names in `exact`."""
         if self.is_anonymous and names:
             raise InputError(
                 f"{asked_by} names a column, but {self.source} has no column names. "
                 "Pass a data frame, or store feature_names in a .npz file."
             )
         positions = [self.position(name) for name in names]
-        if len(set(positions)) < len(set(names)):
+        if exact or len(set(positions)) < len(set(names)):
             # Where both 't' and 'T' are asked for, neither stands in for the other.
             uses = Counter(dict(zip(names, positions, strict=True)).values())
             positions = [
-                found if name in self._exact or uses[found] == 1 else None
+                found if name in self._exact or (uses[found] == 1 and name not in exact) else None
                 for name, found in zip(names, positions, strict=True)
             ]
         absent = [name for name, found in zip(names, positions, strict=True) if found is None]
