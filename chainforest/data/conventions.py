@@ -61,6 +61,8 @@ class Conventions:
     spelled: list[str] = field(default_factory=list)
     # Columns without a value, which are ignored.
     empty: list[str] = field(default_factory=list)
+    # Names such as 't' beside 'T', for which no other spelling may stand in.
+    twins: list[str] = field(default_factory=list)
     # Columns with decimal commas that never reached 1000, so that '12.125' is not 12125.
     under_thousand: list[str] = field(default_factory=list)
     # The 'kg' of '56 kg'; and where any cell had a multiplier such as 'B', the commonest or ''.

@@ -93,6 +93,7 @@ def infer_features(
         gaps=keyed(found.gaps),
         spelled=keys(found.spelled),
         empty=keys(empty),
+        twins=sorted(set(table.twins()).intersection(feature.name for feature in features)),
         under_thousand=keys(found.under_thousand),
         suffixes=keyed({index: unit.name or None for index, unit in found.units.items()}),
         multipliers=keyed({index: unit.multiplier for index, unit in found.units.items()}),

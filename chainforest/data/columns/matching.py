@@ -53,9 +53,8 @@ class Matcher:
                     "exactly those columns, in their order."
                 )
             return columns
-        if not self._empty:
-            return table.find(names, asked_by)
-        found = iter(table.find([name for name in names if name not in self._empty], asked_by))
+        needed = [name for name in names if name not in self._empty]
+        found = iter(table.find(needed, asked_by, exact=self.trained.twins))
         return [_ABSENT if name in self._empty else next(found) for name in names]
 
     def matrix(

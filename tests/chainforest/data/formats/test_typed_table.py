@@ -170,6 +170,10 @@ def test_a_name_does_not_stand_in_for_its_twin(write, refusal):
     for source in (write("t\n1\n", "new.csv"), {"t": 1}, pd.DataFrame({"t": [1]})):
         with pytest.raises(InputError, match="no column 'T'"):
             rows_of(data, source)
+    for roles in ({"target": "k", "drop": "t"}, {"target": "t", "drop": "k"}):
+        data = load_dataset(write("t,T,k\n1,2.5,a\n3,4.5,b\n"), **roles)
+        with pytest.raises(InputError, match="no column 'T'"):
+            rows_of(data, {"t": 1})
     train = write("x,T,t\n1.5,2.5,a\n3.5,4.5,b\n")
     for header, absent in [("x,t", "T"), ("x,T", "t")]:
         test = write(f"{header}\n1,2\n", "test.csv")
