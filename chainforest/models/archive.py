@@ -119,6 +119,8 @@ def load_model(path: str | os.PathLike[str], *, trust_code: bool = False) -> Mod
     A model that holds your own estimator class loads only with `trust_code`, because that imports
     the modules that the file names. It also lifts the limit on the file's unpacked size.
     """
+    if "://" in os.fspath(path):  # which may hold a secret, and so is not repeated
+        raise InputError("A model is loaded from a local file. Copy it from its URI first.")
     path = Path(path).expanduser()
     try:
         return _load(path, trust_code)

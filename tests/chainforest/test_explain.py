@@ -276,3 +276,11 @@ def test_page_values_matter_most_to_online_shoppers(shared_data):
     model = trained(estimator, rows[::2], form="frame", target="Revenue")
     with pytest.warns(ExplanationWarning, match="may be chance"):
         assert model.explain(rows[1::2], rows=1000)["feature"][0] == "PageValues"
+
+
+@pytest.mark.filterwarnings("ignore::chainforest.models.explaining.ExplanationWarning")
+def test_a_class_that_is_spelled_like_a_gap_is_scored(tmp_path):
+    rows = pd.DataFrame({"x": np.linspace(0, 1, 40), "region": ["EU"] * 20 + ["NA"] * 20})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    model = trained(LogisticRegression(), rows, target="region")
+    assert model.explain(tmp_path / "rows.csv", quiet=True).attrs["all_rows"] == 40

@@ -118,6 +118,11 @@ def test_a_damaged_or_newer_model_is_a_clear_error(tmp_path, changed):
             load_model(tmp_path / "model")
 
 
+def test_a_uri_is_refused_without_being_repeated():
+    with pytest.raises(InputError, match=r"^A model is loaded from a local file[^:]*$"):
+        load_model("s3://KEY:SEC/RET@bucket/x.model")
+
+
 def test_a_model_that_is_not_replaced_is_described(tmp_path, changed):
     with pytest.raises(InputError, match="newer chainforest"):
         refuse_other_file(changed(NEW, "format_version", NEWER))

@@ -100,7 +100,8 @@ def _is_blank(part: Part, reading: ReadOptions) -> bool:
 def _truth(model: "Model", part: Part, reading: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows that can be scored, and their y."""
     table = part.table
-    part = parts.labelled(part, replace(reading, unlabelled=reading.unlabelled or "drop"))
+    dropping = replace(reading, unlabelled=reading.unlabelled or "drop")
+    part = parts.labelled(part, dropping, model.labels)
     kept = np.arange(table.rows) if part.kept is None else np.flatnonzero(part.kept)
     y, names = read_outcome(part.outcome_table, part.outcome, reading, known=model.labels)
     if not (unseen := names[len(model.labels) :]):
