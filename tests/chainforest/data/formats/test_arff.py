@@ -207,4 +207,5 @@ def test_a_mulan_file_with_ids_dates_and_reversed_label_values(write, write_arff
     data = load_dataset(write_arff([*attributes, "R&B/soul {NO,YES}"], rows))
     assert data.labels == ("R&B", "R&B/soul")
     assert data.y.tolist() == [[n % 2, n < 3] for n in range(25)]
-    assert all(f"--drop {name}" in " ".join(data.warnings) for name in ("name", "day"))
+    assert data.id_columns == ("name",)
+    assert "--drop day" in " ".join(data.warnings)
