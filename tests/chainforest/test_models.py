@@ -136,7 +136,8 @@ def test_our_class_named_by_its_module_follows_its_methods_revision():
     def named(method):
         return make_contender(MethodEntry(method=method), "multi-label", ("a", "b"))
 
-    changed, same = named("rbcc:RBCCClassifier"), named("rbcc:LogisticChainClassifier")
+    changed = named("rbcc:RBCCClassifier")
+    same = named(find_method("majority", "multi-label").estimator)
     assert (changed.is_revised_since({}), changed.is_revised_since(revisions())) == (True, False)
     assert not same.is_revised_since({})
     assert changed.code == [*same.code, find_method("rbcc", "multi-label").revision]
