@@ -127,20 +127,30 @@ class PowersetSVMClassifier(PowersetClassifier):
 
     `C` is `SVC`'s; gamma is `gamma_factor` over the features' total variance. Probabilities are
     a softmax of the one-against-one vote counts: they rank well, but are not calibrated.
-    `robust` draws in far values and skewed columns before scaling.
+    `robust` draws in far values and skewed columns before scaling. `text` says that X holds TF-IDF.
     """
 
-    robust = False  # for models that were saved before it existed
+    robust = False  # for models that were saved before these existed
+    text: bool | None = None
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "C": [Interval(Real, 0, None, closed="neither")],
         "gamma_factor": [Interval(Real, 0, None, closed="neither")],
         "robust": ["boolean"],
+        "text": ["boolean", None],
     }
 
-    def __init__(self, C: float = 10.0, *, gamma_factor: float = 1.0, robust: bool = True) -> None:
+    def __init__(
+        self,
+        C: float = 10.0,
+        *,
+        gamma_factor: float = 1.0,
+        robust: bool = True,
+        text: bool | None = None,
+    ) -> None:
         self.C = C
         self.gamma_factor = gamma_factor
         self.robust = robust
+        self.text = text
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
@@ -150,7 +160,7 @@ class PowersetSVMClassifier(PowersetClassifier):
         }
 
     def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
-        self.scaler_ = FeatureScaler("deviation", self.robust).fit(X)
+        self.scaler_ = FeatureScaler("deviation", self.robust, self.text).fit(X)
         X = self.scaler_.transform(X)
         variance = float((X * X).sum() / X.shape[0] - (X.mean(axis=0) ** 2).sum())
         self.gamma_ = self.gamma_factor / max(variance, 1e-12)

@@ -21,27 +21,33 @@ class FeatureScaler:
     the training data's density, so sparse and dense inputs give the same model. A new value
     that scaling would take past ±`LARGEST` stops there.
 
-    A `robust` one first draws in far values and skewed columns, with `Tails`.
+    A `robust` one first draws in far values and skewed columns, with `Tails`. With `text`, columns
+    within [0, 1] are weights of n-grams, and are treated as mostly zero however full they are.
     """
 
     tails: Tails | None = None
 
-    def __init__(self, spread: Literal["deviation", "range", "none"], robust: bool = False) -> None:
-        self.spread, self.robust = spread, robust
+    def __init__(
+        self,
+        spread: Literal["deviation", "range", "none"],
+        robust: bool = False,
+        text: bool | None = None,
+    ) -> None:
+        self.spread, self.robust, self.text = spread, robust, text
 
     def fit(self, X: Any) -> "FeatureScaler":
         low, high = flat(X.min(axis=0)), flat(X.max(axis=0))
         self.columns = np.flatnonzero(low < high) if (low < high).any() else np.array([0])
-        X = X[:, self.columns]
+        X, is_term = X[:, self.columns], ((low >= 0) & (high <= 1))[self.columns] & bool(self.text)
         if self.robust:
-            self.tails = Tails.learn(X)
+            self.tails = Tails.learn(X, is_term)
             X = self.tails.transform(X)
         filled = flat((X != 0).sum(axis=0)) / X.shape[0]
         self.keep_sparse = bool(filled.mean() < SPARSE_BELOW_DENSITY)
         centre, scale = np.zeros(len(filled)), np.ones(len(filled))
         if self.spread != "none":
             ones = flat((X == 1).sum(axis=0)) / X.shape[0]
-            measured = np.flatnonzero((filled > 0.5) & (ones < filled))
+            measured = np.flatnonzero((filled > 0.5) & (ones < filled) & ~is_term)
             scale = np.maximum(-flat(X.min(axis=0)), flat(X.max(axis=0)))
             for block in np.array_split(measured, 1 + len(measured) // 32):
                 values = np.array(_dense(X[:, block]), dtype=np.float64, order="C")

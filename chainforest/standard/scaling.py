@@ -24,8 +24,7 @@ class ColumnScaler(FeatureScaler):
     """
 
     def __init__(self, text: bool | None = None) -> None:
-        super().__init__("deviation", robust=True)
-        self.text = text
+        super().__init__("deviation", robust=True, text=text)
 
     def fit(self, X: Any) -> Self:
         n_rows, low, high = X.shape[0], flat(X.min(axis=0)), flat(X.max(axis=0))

@@ -192,6 +192,21 @@ def test_a_text_of_few_ngrams_is_still_a_text(name):
     assert accuracy(model, *read("few-ngrams-new")) > 0.98
 
 
+@each([method for method in METHODS if method.kind == "multi-label" and method.name in SCALING])
+def test_words_that_every_training_text_has_are_not_missed(method):
+    data = dataset(*read("few-ngrams"), method.kind)
+    model = fitted_model(method.name, quick(method, SMALL), data, method.text_input)
+    assert accuracy(model, *read("few-ngrams-new")) > 0.98
+
+
+@pytest.mark.parametrize("name", ["linear", "kernel-ridge", "powerset-svm", "chain-lr"])
+def test_nor_are_words_that_nearly_every_text_has(name):
+    rows, y = read("few-ngrams")
+    rows.loc[:1, "msg"] = rows.msg[:2].str.replace("the | here", "", regex=True)
+    model = as_in_a_run(name, dataset(rows, y, "multi-label"))
+    assert accuracy(model, *read("few-ngrams-new")) > 0.95
+
+
 @pytest.mark.parametrize("name", ["linear", "svm", "discriminant"])
 @pytest.mark.parametrize("file", ["constant-date", "noise-date"])
 def test_a_date_that_tells_nothing_costs_nothing(name, file):

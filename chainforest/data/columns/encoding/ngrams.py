@@ -16,6 +16,7 @@ from scipy import sparse
 from chainforest.data.columns.rare_categories import MOST_COPIES
 
 CHARACTERS = (3, 5)  # the shortest and longest character n-gram
+MANY_TEXTS = 10
 MIN_TEXTS = 2  # an n-gram of one text alone identifies it, and teaches nothing
 
 # Chinese and Japanese have no spaces, and one character says about as much as a word. Any other
@@ -50,7 +51,11 @@ class Ngrams:
         ]
         for counts, terms in _counted(texts):
             holders = np.bincount(counts.indices, minlength=len(terms))
-            kept = _commonest(np.bincount(counts[voters].indices), terms, limit)
+            votes = np.bincount(counts[voters].indices, minlength=len(terms))
+            # What each of many texts has equally often teaches nothing, and later ones may lack it.
+            shared = np.flatnonzero(holders >= max(len(texts), MANY_TEXTS))
+            votes[shared[np.ptp(counts[:, shared].toarray(), axis=0) == 0]] = 0
+            kept = _commonest(votes, terms, limit)
             vocabularies.append([terms[place] for place in kept])
             weights.append((1 + np.log((1 + len(texts)) / (1 + holders[kept]))).astype(np.float32))
             blocks.append(_weighted(counts[:, kept], weights[-1]))
