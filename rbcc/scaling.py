@@ -1,5 +1,6 @@
 """Feature scaling that depends on a matrix's values alone, never on how it is stored."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -49,8 +50,7 @@ class FeatureScaler:
             ones = flat((X == 1).sum(axis=0)) / X.shape[0]
             measured = np.flatnonzero((filled > 0.5) & (ones < filled) & ~is_term)
             scale = np.maximum(-flat(X.min(axis=0)), flat(X.max(axis=0)))
-            for block in np.array_split(measured, 1 + len(measured) // 32):
-                values = np.array(_dense(X[:, block]), dtype=np.float64, order="C")
+            for block, values in dense_blocks(X, measured):
                 centre[block] = values.mean(axis=0)
                 scale[block] = (
                     values.std(axis=0) if self.spread == "deviation" else np.ptp(values, 0)
@@ -72,6 +72,12 @@ class FeatureScaler:
             else:
                 X = np.ascontiguousarray((_dense(X) - centre) / scale)
         return X if self.spread == "none" else bounded(X)
+
+
+def dense_blocks(X: Any, columns: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A few of the `columns` at a time, with their values in double precision."""
+    for block in np.array_split(columns, 1 + len(columns) // 32):
+        yield block, np.array(_dense(X[:, block]), dtype=np.float64, order="C")
 
 
 def bounded(X: Any) -> Any:

@@ -106,7 +106,7 @@ def _read_encoder(described: Description, form: str, content: bytes) -> Encoder:
     if "constants.columns" in arrays:  # from encoding revision 3
         encoder.constants_ = _taken(arrays, "constants", Constants)
         encoder.dates_ = _taken(arrays, "dates", LaterDates)
-        encoder.tails_ = encoder.scaling_ and _taken(arrays, "tails", Tails)
+        encoder.tails_ = _taken(arrays, "tails", Tails) if encoder.scaling_ else None
     if arrays:
         raise DescriptionError(f"'form' and 'text_columns' leave the encoder's {min(arrays)} over")
     _check_contents(encoder)

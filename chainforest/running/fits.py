@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from chainforest.data import Dataset
-from chainforest.data.columns.encoder import ENCODING_REVISION
+from chainforest.data.columns.encoder import ENCODING_REVISION, is_plain
 from chainforest.running.contenders import Contender
 from chainforest.running.identity import content_key, to_json
 from cluster.responses import Target
@@ -28,7 +28,9 @@ class Partition:
 
     @cached_property
     def training_key(self) -> str:
-        return content_key(self.data.fingerprint, _digest(self.train))
+        data = self.data
+        encoding = [] if is_plain(data.features, data.X, self.train) else [ENCODING_REVISION]
+        return content_key(data.fingerprint, _digest(self.train), *encoding)
 
     @cached_property
     def key(self) -> str:
@@ -39,8 +41,7 @@ class Partition:
         return Target(len(self.data.labels), self.data.kind == "multi-label")
 
     def dag_key(self, request: DagRequest) -> str:
-        encoding = [ENCODING_REVISION] * self.data.has_text
-        return content_key(self.training_key, vars(request), DAG_REVISION, *encoding)
+        return content_key(self.training_key, vars(request), DAG_REVISION)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.portable.tails import Tails, flat
-from rbcc.scaling import SPARSE_BELOW_DENSITY, FeatureScaler
+from rbcc.scaling import SPARSE_BELOW_DENSITY, FeatureScaler, dense_blocks
 
 FEWEST_TERMS = 200
 # In the `sparse` form a date's parts lie within ±1 too, but they vary far more than embeddings.
@@ -39,15 +39,15 @@ class ColumnScaler(FeatureScaler):
         self.keep_sparse = bool(self.is_text or counts.mean() < SPARSE_BELOW_DENSITY * n_rows)
 
         self.tails = Tails.learn(X, is_kept)
-        by_column = sparse.csc_array(self.tails.transform(X), dtype=np.float64)
-        counts = np.diff(by_column.indptr)
+        X = self.tails.transform(X)
+        counts = flat((X != 0).sum(axis=0))
         is_centred = (counts > n_rows / 2) & ~is_kept
-        centre = np.where(is_centred, by_column.sum(axis=0) / n_rows, 0)
-        by_column.data -= np.repeat(centre, counts)
-        by_column.data **= 2
-        squares = by_column.sum(axis=0) + (n_rows - counts) * centre**2
-        scale = np.sqrt(squares / np.where(is_centred, n_rows, counts.clip(1)))
-        scale[is_kept] = 1
+        centre, scale = np.zeros(len(counts)), np.ones(len(counts))
+        for block, values in dense_blocks(X, np.flatnonzero(is_centred)):
+            centre[block], scale[block] = values.mean(axis=0), values.std(axis=0)
+        rest = np.flatnonzero(~is_centred & ~is_kept)
+        squares = sparse.csc_array(X[:, rest]).astype(np.float64).power(2).sum(axis=0)
+        scale[rest] = np.sqrt(squares / counts[rest].clip(1))
         if self.is_text:
             is_small = (low >= -1) & (high <= 1) & (scale < WIDEST_EMBEDDING_DEVIATION)
             for block in (is_centred & is_small, is_centred & ~is_small):

@@ -1,17 +1,23 @@
 """The step before scaling, and the encoder's steps for constant columns and later dates."""
 
+import tomllib
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
 
 from chainforest.data import FORMS, Encoder, Feature, TextFeature, load_dataset
-from chainforest.data.columns.encoder import is_plain
 from chainforest.data.columns.encoding.later_dates import has_drift
+from chainforest.experiment import MethodEntry
 from chainforest.portable.tails import Tails
+from chainforest.running import fits
+from chainforest.running.contenders import make_contender
 from chainforest.standard.scaling import ColumnScaler
-from rbcc import BDClassifier, LogisticChainClassifier, PowersetSVMClassifier
+from rbcc import BDClassifier, LogisticChainClassifier, PowersetSVMClassifier, RBCCClassifier
 from rbcc.scaling import FeatureScaler
+from tests.commands import ROOT
 from tests.generators import labelled_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -115,8 +121,35 @@ def test_chance_is_seldom_taken_for_drift():
     assert sum(has_drift(X[:, 0], X[:, 1:], X[:, 1] > X[:, 2]) for X in tables) <= 6
 
 
-def test_only_rows_that_no_revision_changed_are_plain():
-    rows, y = pd.DataFrame({"x": np.arange(20.0) / 7, "site": ["a", "b"] * 10}), [0, 1] * 10
-    changes = [{"k": 1}, {"day": pd.date_range("2024", periods=20)}, {"site": [*"ab" * 9, *"ac"]}]
-    tables = (load_dataset(rows.assign(**change), y) for change in [{}, *changes])
-    assert [is_plain(data.features, data.X) for data in tables] == [True, False, False, False]
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("column", "is_touched"),
+    [
+        (list("ab" * 15), False),
+        (1.5 * (np.arange(30) == 3), False),
+        (1.5 * (np.arange(30) == 25), True),
+        ([*"ab" * 9, "a", "c", *"abccc" * 2], True),
+        (pd.date_range("2024", periods=30), True),
+    ],
+)
+def test_no_fit_or_dag_of_an_earlier_encoding_is_reused(column, is_touched, container, monkeypatch):
+    """The last three are constant in training, have a rare category there, and are dates."""
+    data = load_dataset(pd.DataFrame({"x": np.sin(range(30)), "k": column}), [0, 1] * 15)
+    data = replace(data, X=container(data.X))
+
+    def keys():
+        rows = fits.Partition(data, np.arange(20), np.arange(20, 30))
+        return {rows.key, rows.dag_key(RBCCClassifier().dag_request())}
+
+    now = keys()
+    monkeypatch.setattr(fits, "ENCODING_REVISION", 2)
+    assert len(now - keys()) == 2 * is_touched
+
+
+def test_the_papers_recipe_scales_its_baselines_plainly():
+    recipe = tomllib.loads((ROOT / "chainforest/recipes/rbcc-paper.toml").read_text())
+    for entry in recipe["methods"]:
+        entry = MethodEntry(**entry) if isinstance(entry, dict) else MethodEntry(method=entry)
+        settings = make_contender(entry, "multi-label", ("a", "b")).estimator.get_params()
+        assert not settings.get("robust")
+        assert not settings.get("scale")

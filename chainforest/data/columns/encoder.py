@@ -8,14 +8,19 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data.columns.embeddings.vectors import embed
-from chainforest.data.columns.encoding.constants import Constants
+from chainforest.data.columns.encoding.constants import Constants, ranges
 from chainforest.data.columns.encoding.frames import FrameColumns
 from chainforest.data.columns.encoding.later_dates import LaterDates, date_columns
 from chainforest.data.columns.encoding.ngrams import Ngrams
-from chainforest.data.columns.encoding.plain import PlainColumns, dense_columns, text_columns
+from chainforest.data.columns.encoding.plain import (
+    PlainColumns,
+    category_counts,
+    dense_columns,
+    text_columns,
+)
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
-from chainforest.data.columns.rare_categories import without_rare_categories
+from chainforest.data.columns.rare_categories import MOST_COPIES, without_rare_categories
 from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature
 from chainforest.errors import InputError, suggestion
 from chainforest.portable.tails import Tails
@@ -149,9 +154,9 @@ class Encoder:
         return self._scaled(self._dense(rows))
 
     def _limited(self, X: Any) -> Any:
-        for step in filter(None, (self.dates_, self.constants_)):  # an older model has neither
-            X = step.transform(X)
-        return X
+        if self.constants_ is None or self.dates_ is None:  # as in an older model
+            return X
+        return self.constants_.transform(self.dates_.transform(X))
 
     def _scaled(self, X: Any) -> Any:
         return X if self.scaling_ is None else self.scaling_.transform(X)
@@ -233,13 +238,22 @@ def encode(
     return {form: (own._transform(train), own._transform(held)) for form, own in encoders.items()}
 
 
-def is_plain(features: Sequence[Feature], X_train: Any) -> bool:
-    """Whether these rows get the `dense` form that every `ENCODING_REVISION` has given them."""
+def is_plain(features: Sequence[Feature], X: Any, train: np.ndarray) -> bool:
+    """Whether the `dense` form that the rows `train` teach is that of every revision.
+
+    Planning asks for each fold, so only the columns that a few rows leave in doubt are read whole.
+    """
     if text_columns(features) or date_columns(features):
         return False
-    X = _Rows(X_train, features).X
-    has_constants = len(Constants.learn(X, features).columns) > 0
-    return not has_constants and without_rare_categories(X, features) is X
+    doubted = Constants.learn(X[train[:: 1 + len(train) // 1000]], features).columns
+    low, high, _ = ranges(X[:, doubted][train])
+    if not (low < high).all():
+        return False
+    for codes in dense_columns(X, np.flatnonzero(category_counts(features))):
+        known = codes[train][~np.isnan(codes[train])]
+        if np.isin(np.bincount(known.astype(np.intp)), range(1, MOST_COPIES + 1)).any():
+            return without_rare_categories(rows := X[train], features) is rows
+    return True
 
 
 class _Rows:
