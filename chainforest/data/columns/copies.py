@@ -4,6 +4,7 @@ Rows of a few categories must repeat, and new rows will too. So each row gets th
 rows that chance would give it, and repeats count as copies only where there are far more.
 """
 
+import math
 from itertools import compress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,6 +19,10 @@ from chainforest.data.dataset import Dataset, Feature, TextFeature
 _EXCESS, _LEVEL = 3, 1e-3
 # Among the least likely rows alone, that can also come from columns that go together.
 _EXCESS_OF_FEW = 100
+# A class often has rows that are alike, so within one the bar is higher too.
+_EXCESS_IN_CLASS = 6
+# A rare value's chance is taken as this many times its share, since it may go with other values.
+_DOUBT = 10
 _FEWEST_DISTINCT = 10
 # Equal rows with different targets are a common case, such as "no visit yet", if there are this
 # many or if chance gives this many.
@@ -40,22 +45,57 @@ def copies_in(dataset: Dataset) -> np.ndarray | None:
 
 
 def _find(dataset: Dataset) -> np.ndarray | None:
-    from scipy.special import gammainc
-
     _, first, pattern, sizes = np.unique(_row_hashes(dataset.X), True, True, True)
     if not _FEWEST_DISTINCT <= len(first) < len(pattern):
         return None
-    expected = _expected_repeats(dataset, first, sizes)
+    columns, elsewhere = _described(dataset, first)
+    if _is_multiplied(dataset, pattern, columns):
+        return first[pattern]
+    expected = elsewhere * np.maximum(_along(columns, sizes), _along(columns[::-1], sizes))
     repeats = np.minimum(sizes - 1, _MOST_REPEATS) * ~_are_common(dataset, first, pattern, expected)
-    # From the least likely row on, as far as there are clearly more repeats than chance gives.
+    is_copied = _beyond_chance(repeats, expected)
+    for rows in _by_class(dataset, first):
+        is_copied[rows] |= _beyond_chance(repeats[rows], expected[rows], _EXCESS_IN_CLASS)
+    if not is_copied.any():
+        return None
+    return np.where(is_copied[pattern], first[pattern], np.arange(len(pattern)))
+
+
+def _beyond_chance(repeats: np.ndarray, expected: np.ndarray, excess: int = _EXCESS) -> np.ndarray:
+    """From the least likely row on, as far as there are clearly more repeats than chance gives."""
+    from scipy.special import gammainc
+
     order = np.lexsort((repeats, expected))
     found, by_chance = np.cumsum(repeats[order]), np.cumsum(expected[order])
-    excess = np.where(np.arange(len(order)) >= len(order) // 2, _EXCESS, _EXCESS_OF_FEW)
-    is_excess = (found > excess * by_chance) & (gammainc(found, by_chance) < _LEVEL)
-    if not is_excess.any():
-        return None
-    is_copied = (repeats > 0) & (expected <= expected[order][is_excess][-1])
-    return np.where(is_copied[pattern], first[pattern], np.arange(len(pattern)))
+    factor = np.where(np.arange(len(order)) >= len(order) // 2, excess, _EXCESS_OF_FEW)
+    is_excess = (found > factor * by_chance) & (gammainc(found, by_chance) < _LEVEL)
+    return (repeats > 0) & (expected <= expected[order][is_excess].max(initial=-1))
+
+
+def _by_class(dataset: Dataset, first: np.ndarray) -> list[np.ndarray]:
+    """The distinct training rows of each class, since one that was oversampled has few."""
+    if dataset.y.ndim == 2:
+        return []
+    known = np.flatnonzero(first < (dataset.train_rows or len(dataset.y)))
+    classes = dataset.y[first[known]]
+    large = np.flatnonzero(np.bincount(classes) >= _FEWEST_DISTINCT)
+    return [known[classes == code] for code in large]
+
+
+def _is_multiplied(
+    dataset: Dataset, pattern: np.ndarray, columns: list[tuple[np.ndarray, Any]]
+) -> bool:
+    """Whether the whole table stands a few times, as after a join. No sample does.
+
+    A designed experiment may, but it has most combinations of its levels.
+    """
+    sizes = np.bincount(pattern)
+    combinations = math.prod(int(codes.max()) + 1 for codes, _ in columns)
+    if not 1 < np.gcd.reduce(sizes) < _COMMON or 2 * len(sizes) >= combinations:
+        return False
+    y = dataset.y[: dataset.train_rows]
+    labelled = np.c_[pattern[: len(y)], _row_hashes(y.reshape(len(y), -1)).view(np.int64)]
+    return bool(np.gcd.reduce(np.unique(labelled, axis=0, return_counts=True)[1]) > 1)
 
 
 def _are_common(
@@ -70,13 +110,8 @@ def _are_common(
     )
 
 
-def _expected_repeats(dataset: Dataset, first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """For each distinct row, how many other rows should equal it.
-
-    That is the other rows which agree with it in the first columns, for as long as any does, times
-    the chance of its values in the remaining columns. Columns that go together would make the
-    product too small, so the count covers as many of them as it can, from either end.
-    """
+def _described(dataset: Dataset, first: np.ndarray) -> tuple[list[tuple[np.ndarray, Any]], Any]:
+    """The distinct rows' fullest columns as codes, and the chance of their other rare values."""
     X = dataset.X
     filled = np.bincount(X.indices, minlength=X.shape[1]) if sparse.issparse(X) else (X != 0).sum(0)
     chosen = np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])
@@ -86,7 +121,9 @@ def _expected_repeats(dataset: Dataset, first: np.ndarray, sizes: np.ndarray) ->
     ]
     columns.sort(key=lambda column: column[0].max())
     columns = list(compress(columns, ~_are_redundant([codes for codes, _ in columns])))
-    return np.maximum(_along(columns, sizes), _along(columns[::-1], sizes))
+    chances = _DOUBT * filled / X.shape[0]
+    rare = np.setdiff1d(np.flatnonzero((chances > 0) & (chances < 1)), chosen)
+    return columns, np.exp((X[:, rare] != 0)[first] @ np.log(chances[rare], dtype=np.float32))
 
 
 def _are_redundant(columns: list[np.ndarray]) -> np.ndarray:
@@ -101,7 +138,7 @@ def _are_redundant(columns: list[np.ndarray]) -> np.ndarray:
 
 
 def _coded(values: np.ndarray, feature: Feature) -> tuple[np.ndarray, Any]:
-    """Each row's code, and the chance of its value if no other row has it."""
+    """Each row's code, and the chance that a value has if all are equally likely."""
     import pandas as pd  # workers import this package, and do not split
 
     codes, levels = pd.factorize(values, use_na_sentinel=False)
@@ -118,11 +155,19 @@ def _coded(values: np.ndarray, feature: Feature) -> tuple[np.ndarray, Any]:
 
 
 def _along(columns: list[tuple[np.ndarray, Any]], sizes: np.ndarray) -> np.ndarray:
+    """For each distinct row, how many other rows should equal it.
+
+    That is the other rows which agree with it in the first columns, for as long as any does, times
+    the chance of its values in the remaining columns. Columns that go together would make the
+    product too small, so the count covers as many of them as it can.
+    """
     rest = sizes.sum() - sizes
     expected = rest.astype(np.float64)
     rows, cells = np.arange(len(sizes)), np.zeros(len(sizes), np.int64)
     for codes, least in columns:
-        expected *= np.maximum((np.bincount(codes, sizes)[codes] - sizes) / rest, least)
+        alike = np.bincount(codes, sizes)[codes]
+        floor = np.minimum(least, _DOUBT * alike / sizes.sum())
+        expected *= np.maximum((alike - sizes) / rest, floor)
         _, cells = np.unique(cells * len(sizes) + codes[rows], return_inverse=True)
         agreeing = np.bincount(cells, sizes[rows])[cells] - sizes[rows]
         rows, cells, agreeing = (part[agreeing > 0] for part in (rows, cells, agreeing))

@@ -150,3 +150,39 @@ def test_one_flag_gives_the_plain_splits():
         make_splits(data, split_copies=True), make_splits(distinct), strict=True
     ):
         np.testing.assert_array_equal(ours.test, plain.test)
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_a_table_of_categories_that_stands_several_times_is_copies(times):
+    rng = np.random.default_rng(0)
+    X, y, origin = repeated(codes(rng, 300, 5, 4), rng, times)
+    assert all(is_apart(origin, s.train, s.test) for s in make_splits(load_dataset(X, y)))
+
+
+def test_a_designed_experiment_has_no_copies():
+    levels = np.tile(np.indices((2, 3, 4)).reshape(3, -1).T, (4, 1))
+    assert copies_in(load_dataset(levels, levels.sum(axis=1) % 2)) is None
+
+
+def test_an_oversampled_class_is_found_among_categories():
+    rng = np.random.default_rng(0)
+    X = codes(rng, 300, 3, 4).assign(age=rng.integers(18, 80, 300))
+    origin = np.r_[:300, rng.integers(30, size=240)]
+    copies = copies_in(load_dataset(X.iloc[origin], 1 * (origin < 30)))
+    assert (copies[300:] == copies[origin[300:]]).mean() > 0.9
+
+
+def test_copies_of_rows_with_a_few_rare_words_are_found():
+    rng = np.random.default_rng(0)
+    words = rng.integers(2000, size=(300, 4)).ravel()
+    X = sparse.csr_array((np.ones(1200), (np.arange(1200) // 4, words)))
+    origin = np.r_[:300, :60]
+    np.testing.assert_array_equal(copies_in(load_dataset(X[origin], origin % 2)), origin)
+
+
+@pytest.mark.parametrize("levels", [(400,), (60, 20)])
+def test_wide_one_hot_rows_must_repeat(levels):
+    rng = np.random.default_rng(0)
+    drawn = rng.integers(levels, size=(1500, len(levels)))
+    X = pd.get_dummies(pd.DataFrame(drawn).astype(str))
+    assert copies_in(load_dataset(X, drawn[:, 0] % 2)) is None
