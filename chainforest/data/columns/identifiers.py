@@ -16,13 +16,26 @@ _SAMPLE = 1000
 # The mean of 1 / gap between neighbours is 1 in an unbroken run, 0.7 in a random half of one, and
 # at most 0.4 in measurements that are as often distinct. The fewer the rows, the more it varies.
 _UNBROKEN, _MARGIN = 0.5, 1.8
+# What is numbered. After any other word, "number" may be a count and "id" the end of "lipid".
+_THING = (
+    r"(row|record|case|serial|sample|subject|patient|participant|respondent|person|user|member"
+    r"|customer|cust|client|employee|emp|student|passenger|account|acct|order|invoice|ticket|claim"
+    r"|policy|contract|loan|application|booking|transaction|session|item|product|part|reference"
+    r"|tracking|card|phone|id)"
+)
 _ID_NAME = re.compile(
-    r"(^| )(id|uuid|guid|key|code|no|nr|number)$|^id |^(index|idx|row|serial|unnamed 0)$"
+    r"(^| )(id ?\d?|uuid|guid|uid|pk|sku|key|code|no|nr|nro|identifier|identifiant|codigo|código)$"
+    rf"|^id |{_THING} ?(id|no|nr|nbr|num|number|ref)$|\wnummer$|(编号|編號|序号|番号|번호)$"
+    r"|^(index|idx|row|serial|number|nummer|num[eé]ro|n[uú]mero|номер|unnamed 0)$"
 )
 _QUANTITY_NAME = re.compile(
-    r"(^| )(year|yr|month|week|day|date|time|timestamp|hour|minute|second|age|duration|price|cost"
-    r"|amount|salary|income|score|count|size|length|width|height|depth|weight|mass|distance|dose"
-    r"|temperature|speed|mm|cm|km|kg)s?( |$)"
+    r"(^| )(year|yr|month|week|day|date|time|timestamp|hour|minute|second|age|duration|cost"
+    r"|score|count|size|mass|distance|dose|temperature|temp|speed|mm|cm|km|kg|rent|revenue|sale"
+    r"|balance|total|point|area|volume|pressure|elevation|altitude|mileage|jahr|alter|betrag"
+    r"|gewicht|année|âge|prix|montant|poids|año|edad|precio|importe|peso|preço|prezzo|prijs"
+    r"|цена)s?( |$)"
+    r"|(price|preis|amount|salary|income|length|width|height|depth|weight)s?( |$)"
+    r"|价格|価格|金额|年龄"
 )
 AMOUNT = re.compile(r"[-+]?[^\w\s#]?\d[\d.,]* ?[^\d\s]{1,6}")
 
@@ -75,14 +88,21 @@ def _is_code_or_run(feature: Feature, distinct: np.ndarray) -> bool:
         return False
     if is_named_as_id(feature.name):
         return True
-    is_quantity = _QUANTITY_NAME.search(name_words(feature.name)) or _are_years_or_days(distinct)
+    if _QUANTITY_NAME.search(name_words(feature.name)) or _are_dates(distinct):
+        return False
     least = _UNBROKEN + _MARGIN / np.sqrt(len(distinct))
-    return not is_quantity and (1 / np.diff(distinct)).mean() >= least
+    return bool((1 / np.diff(distinct)).mean() >= least)
 
 
-def _are_years_or_days(distinct: np.ndarray) -> bool:
-    """Such as 2024, or 20240325."""
-    years, months, days = distinct // 10_000, distinct // 100 % 100, distinct % 100
-    are_days = ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all()
-    years = years if are_days and years[0] else distinct
-    return bool(years[0] >= 1500 and years[-1] <= 2100)
+def _are_dates(distinct: np.ndarray) -> bool:
+    """Such as 2024, 202403, 240325 or 20240325."""
+    ending, before = distinct % 100, distinct // 100
+
+    def within(values: np.ndarray, least: int, most: int) -> bool:
+        return bool(least <= values.min() and values.max() <= most)
+
+    years = before // 100
+    are_days = within(ending, 1, 31) and within(before % 100, 1, 12)
+    if are_days and (within(years, 1500, 2100) or (within(years, 1, 99) and np.ptp(before))):
+        return True
+    return within(before if within(ending, 1, 12) else distinct, 1500, 2100)

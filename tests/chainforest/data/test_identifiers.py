@@ -30,6 +30,10 @@ def features(name, values, **options):
         ("n", COUNT + 10**15),
         ("n", np.r_[COUNT[:-4], 0, 1, np.nan, np.nan]),
         ("customerId", RNG.permutation(10**6)[:ROWS]),
+        *[
+            (name, RNG.permutation(10**6)[:ROWS])
+            for name in ("customerid", "CUSTID", "order_num", "RowNumber", "Kundennummer", "编号")
+        ],
         ("order_no", COUNT + 1900),
         ("ticket", [f"T-{n}" for n in COUNT]),
         ("account", [f"{n:05}" for n in COUNT * 797]),
@@ -51,6 +55,13 @@ def test_an_id_is_left_out(name, values):
         ("day", pd.date_range("2024-01-01", periods=ROWS)),
         ("opened", pd.date_range("2024-01-01", periods=ROWS).strftime("%Y%m%d").astype(int)),
         ("price", RNG.permutation(ROWS) + 100),
+        *[(name, COUNT + 100) for name in ("saleprice", "rent", "Preis", "wavelength")],
+        *[
+            (name, RNG.permutation(10**6)[:ROWS])
+            for name in ("Reynolds number", "copy_number", "lipid", "paid")
+        ],
+        ("period", 200001 + COUNT // 12 * 100 + COUNT % 12),
+        ("opened", pd.date_range("2024-01-01", periods=ROWS).strftime("%y%m%d").astype(int)),
         ("paid", [f"${n + 100}" for n in COUNT]),
         ("revenue", RNG.permutation(10**6)[:ROWS]),
         ("reading", RNG.integers(1500, size=ROWS)),
