@@ -29,7 +29,7 @@ from chainforest.data.formats.arff import split_advice
 from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, as_list, read_options
-from chainforest.data.spelling import listed
+from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Request
 from chainforest.data.tables import headerless, parts, text_columns
 from chainforest.data.tables.class_values import class_conventions
@@ -103,6 +103,11 @@ def load_dataset(
         train = parts.with_own_y(table, table.outcome, labels, target, reading)
     else:
         train = Part(table, table, find_outcome(table, labels, target, set_aside, reading))
+    if time is not None and table.find([str(time)], "--time")[0] in train.outcome_columns_in_table:
+        raise InputError(
+            f"{table.source}: --time names {quoted(str(time))}, which is also what is predicted. "
+            "Name the class column with --target, or the label columns with --labels."
+        )
     train = parts.labelled(train, reading)
     dataset, kept_ids = _without_ids(train, set_aside, reading, entry.mended if entry else {})
     loaded = [train]

@@ -5,18 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.columns.identifiers import name_words
 from chainforest.data.columns.matrix import Columns
 from chainforest.data.columns.quantities import read_quantities
 from chainforest.data.columns.times import MisfitError, read_times
+from chainforest.data.columns.values import is_string
 from chainforest.data.dataset import Dataset
 from chainforest.data.options import DATE_ORDERS, ReadOptions
 from chainforest.data.table import Table
 from chainforest.errors import InputError
 
 _TIME_NAME = re.compile(r"(^| )(timestamp|time stamp|datetime|date)( |$)|^(time|year)$|ed at$")
+_PERIOD = r"^ *(?P<year>\d{4})[-/ ]?[QWqw](?P<number>\d\d?) *$"
 _SAMPLE = 2000
 _IN_ORDER = 0.8  # the correlation of ranks and places
 
@@ -44,16 +47,39 @@ def _moments(table: Table, column: int, options: ReadOptions) -> tuple[np.ndarra
     """The column as numbers that grow with time, and the order in which its dates are written."""
     # On a copy, so that a column which is no feature leaves no unit or mark behind.
     table = replace(table, marks=dict(table.marks), units={})
+    if (periods := _periods(table, column)) is not None:
+        return periods, None
     try:
         times = read_times(table, column, options, required=False)
         numbers = None if times else read_quantities(table, column, options, None, required=False)
     except MisfitError:
         times = numbers = None
     if numbers is not None:
-        return Columns(table, [column], options, {column: numbers}).exact(0), None
+        values = Columns(table, [column], options, {column: numbers}).exact(0)
+        if _end_in_years(values):
+            problem = "these look like dates with the year last. Write them as 2024-03-25."
+            raise table.error(0, column, problem)
+        return values, None
     times = times or read_times(table, column, options, required=True)
     assert times, "they were required"
     return times.seconds, times.order
+
+
+def _periods(table: Table, column: int) -> np.ndarray | None:
+    """Quarters or weeks, such as 2024Q3 or 2024-W35, which are no dates."""
+    if not is_string((cells := table.cells(column)).type):
+        return None
+    if (found := pc.extract_regex(cells, _PERIOD)).null_count:
+        return None
+    year, number = (part.cast("float64").to_numpy() for part in found.flatten())
+    return 100 * year + number
+
+
+def _end_in_years(values: np.ndarray) -> bool:
+    """Such as 25032024, whose order as numbers is not their order in time."""
+    pairs, years = np.array([values // 10**6, values // 10**4 % 100]), values % 10**4
+    are_days = (pairs.min(axis=0) >= 1) & (pairs.min(axis=0) <= 12) & (pairs.max(axis=0) <= 31)
+    return bool((are_days & (years >= 1900) & (years <= 2100)).all() and np.ptp(pairs[0]))
 
 
 def newest_first(

@@ -81,3 +81,24 @@ def test_a_column_that_orders_nothing_is_refused(values, message):
         make_splits(
             load_dataset(ROWS.assign(signup=values), target="y", time="signup"), holdout=0.3
         )
+
+
+@pytest.mark.parametrize(
+    "periods", [["2024Q1", "2023Q4", "2024Q2"], ["2024-W9", "2023-W52", "2024-W10"]]
+)
+def test_quarters_and_weeks_order_the_rows(periods):
+    frame = pd.DataFrame({"t": periods * 4, "x": np.arange(12) / 7})
+    assert load_dataset(frame, np.arange(12) % 2, time="t").times.tolist() == [1, 0, 2] * 4
+
+
+def test_digits_with_the_year_last_are_not_ordered_as_numbers():
+    days = pd.date_range("2023-11-01", periods=30, freq="5D")
+    frame = pd.DataFrame({"t": days.strftime("%d%m%Y").astype(int), "x": np.arange(30) / 7})
+    with pytest.raises(InputError, match="dates with the year last"):
+        load_dataset(frame, np.arange(30) % 2, time="t")
+
+
+def test_the_time_is_not_the_target():
+    frame = pd.DataFrame({"x": np.arange(30) / 7, "year": 2020 + np.arange(30) // 10})
+    with pytest.raises(InputError, match="'year', which is also what is predicted"):
+        load_dataset(frame, time="year")
