@@ -50,6 +50,8 @@ class Table:
     zones: dict[int, str] = field(default_factory=dict)
     # The columns that a nested column was spread over, for which its name still stands.
     parts: dict[str, list[int]] = field(default_factory=dict)
+    # How many of the first columns were a pandas index, which 'first:N' does not count.
+    index_width: int = 0
     line_of: Callable[[int], int] | None = None
     path: Path | None = None
     relation: str | None = None

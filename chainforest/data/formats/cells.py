@@ -34,7 +34,7 @@ def plain_cells(cells: Any) -> Any:
         return cells.cast(pa.float64())
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return cells
-    if is_text_type(kind):
+    if is_string(kind):
         return cells
     if pa.types.is_string_view(kind):
         return cells.cast(pa.large_string())
@@ -76,7 +76,7 @@ def is_list_type(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def is_text_type(kind: pa.DataType) -> bool:
+def is_string(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
@@ -87,6 +87,7 @@ def printed_lists(texts: Any) -> Any:
     texts = pc.if_else(pc.equal(texts, ""), None, texts)
     if not pc.all(pc.match_substring_regex(texts, r"^\[[^\[]*\]$")).as_py():
         return None
+    texts = pc.replace_substring_regex(texts, r"\b(None|null)\b", "nan")
     items = pc.split_pattern_regex(pc.utf8_trim(texts, "[] \r\n"), r"\s*,\s*|\s+")
     for kind in (pa.int64(), pa.float64(), pa.bool_()):
         with suppress(pa.ArrowInvalid):

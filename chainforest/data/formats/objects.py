@@ -164,6 +164,7 @@ def _add_index(builder: TableBuilder, index: pd.Index, columns: Sequence[str]) -
     for level, given in enumerate(index.names):
         if name := builder.index_name(given, [*builder.names, *columns]):
             _add_series(builder, name, pd.Series(index.get_level_values(level)))
+    builder.table.index_width = len(builder.names)
 
 
 def _add_frame(builder: TableBuilder, frame: pd.DataFrame, names: Sequence[str]) -> None:
@@ -174,7 +175,7 @@ def _add_frame(builder: TableBuilder, frame: pd.DataFrame, names: Sequence[str])
     if all(isinstance(c.dtype, pd.SparseDtype) and c.dtype.fill_value == 0 for c in columns):
         # One matrix has no place for an index of words.
         table.matrix, table.columns = sparse.csr_array(frame.sparse.to_coo()), []
-        builder.names[:] = names
+        builder.names[:], table.index_width = names, 0
         return
     for name, series in zip(names, columns, strict=True):
         _add_series(builder, name, series)

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from chainforest.data import limits
 from chainforest.data.formats.binary_file import open_binary
+from chainforest.data.formats.cells import cell_text
 from chainforest.data.formats.numbers import fits_float32
 from chainforest.data.formats.typed_table import TableBuilder
 from chainforest.data.spelling import tidy
@@ -53,7 +55,11 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
     """An Arrow table's columns, with what pandas noted about its index and its categories."""
     builder.table.rows = len(columns)
     noted = columns.schema.pandas_metadata or {}
-    stored = list(zip(columns.column_names, columns.columns, strict=True))
+    types = {c.get("field_name"): str(c.get("numpy_type")) for c in noted.get("columns", ())}
+    stored = [
+        (name, _periods(cells, types[name]) if types.get(name, "").startswith("period[") else cells)
+        for name, cells in zip(columns.column_names, columns.columns, strict=True)
+    ]
     levels = [level for level in noted.get("index_columns", ()) if isinstance(level, dict)]
     index = [(level["name"], _range_index(level, len(columns))) for level in levels]
     data: list[tuple[str, pa.ChunkedArray]] = []
@@ -67,6 +73,7 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
         others = [*builder.names, *(name for name, _ in data)]
         if cells is not None and (name := builder.index_name(given, others)):
             builder.add_arrow(name, cells)
+    builder.table.index_width = len(builder.names)
     # Parquet itself keeps the categorical type for text only.
     categorical = {
         column.get("field_name")
@@ -77,6 +84,13 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
         if name in categorical and not pa.types.is_dictionary(cells.type):
             builder.table.textual |= {len(builder.names)}
         builder.add_arrow(tidy(name), cells)
+
+
+def _periods(cells: pa.ChunkedArray, dtype: str) -> pa.Array:
+    """pandas stores the month 2020-01 as 600."""
+    ordinals = cells.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+    periods = pd.arrays.PeriodArray(ordinals, dtype=pd.api.types.pandas_dtype(dtype))
+    return pa.array(map(cell_text, periods), pa.large_string())
 
 
 def _range_index(level: dict[str, int], rows: int) -> pa.Array | None:

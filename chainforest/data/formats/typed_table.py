@@ -1,4 +1,4 @@
-"""The one step by which CSV, JSON, Parquet, Feather, data frames and dicts become a Table.
+"""The one step by which CSV, JSON, xlsx, Parquet, Feather, frames and dicts become a Table.
 
 A nested column is spread over several, and every column ends as numbers, truth values or text.
 """
@@ -20,7 +20,7 @@ from chainforest.data.formats.cells import (
     cell_text,
     is_fraction,
     is_list_type,
-    is_text_type,
+    is_string,
     number_lists,
     plain_cells,
     printed_lists,
@@ -38,6 +38,8 @@ class TableBuilder:
     """Adds columns to a table that has none yet. `decimal` is the mark that the user names."""
 
     def __init__(self, table: Table, request: Request, decimal: str | None = None) -> None:
+        if table.headerless_width:  # its names are positions, which no column may shift
+            request = request._replace(named=table.names)
         self.table, self.request, self.mark = table, request, decimal or "."
         self.names: list[str] = []
         table.names = self.names
@@ -79,6 +81,10 @@ class TableBuilder:
             unified = _chunked(cells).unify_dictionaries()
             codes = pa.chunked_array([chunk.indices for chunk in unified.chunks])
             self.add_categories(name, codes, unified.chunk(0).dictionary.to_pylist())
+        elif isinstance(kind, pa.FixedShapeTensorType):
+            self.add_arrow(name, cells.cast(kind.storage_type))
+        elif isinstance(kind, pa.ListViewType | pa.LargeListViewType):
+            self.add_values(name, cells.to_pylist())
         elif cells.null_count == len(cells) and (parts := self._expected_parts(name)):
             for part in parts:
                 self._append(part, pa.nulls(len(cells), pa.float64()))
@@ -87,7 +93,7 @@ class TableBuilder:
             for field, part in zip(kind, cells.flatten(), strict=True):
                 self.add_arrow(f"{name}.{tidy(field.name)}", part)
             self._note_parts(name, first)
-        elif is_text_type(kind):
+        elif is_string(kind):
             self._add_text_cells(name, cells)
         elif not pa.types.is_nested(kind):
             if zone := getattr(kind, "tz", None):
@@ -241,8 +247,10 @@ def _are_measurements(lists: Cells, length: int) -> bool:
     entries = pc.list_flatten(lists)
     if pa.types.is_integer(kind := entries.type):
         rows = np.sort(entries.to_numpy(zero_copy_only=False).reshape(-1, length))
-        # No row lists a tag twice, and tags are not just 0 and 1 in every row.
-        return bool((rows[:, 1:] == rows[:, :-1]).any() or (length > 1 and rows.max() <= 1))
+        # No row lists a tag twice. Tags come back, and are not just 0 and 1 in every row.
+        are_varied = len(np.unique(rows)) > max(len(rows) / 2, 20)
+        is_repeated = (rows[:, 1:] == rows[:, :-1]).any()
+        return bool(is_repeated or (length > 1 and (are_varied or rows.max() <= 1)))
     return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind) or kind == pa.bool_())
 
 

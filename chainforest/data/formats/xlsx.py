@@ -24,6 +24,7 @@ from chainforest.data.formats.layout import (
     layout_of_records,
     options_for_lone_header,
 )
+from chainforest.data.formats.typed_table import TableBuilder
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, loosely, quoted, tidy, without_zero_fraction
 from chainforest.data.table import Request, Table, blank_rows_warning, unnamed_column_error
@@ -74,13 +75,10 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
     marks = decimal_marks([_typed_text(cells) for cells in islice(rows.values(), SAMPLE_ROWS)])
     decimal = next(iter(marks)) if len(marks) == 1 else None
     columns = list(zip(*rows.values(), strict=True))
-    made = [_column(columns[index], options.decimal, decimal) for index in named]
-    return Table(
+    table = Table(
         source=str(path),
         path=path,
         names=[layout.names[index] for index in named],
-        columns=[cells for cells, _ in made],
-        marks={column: mark for column, (_, mark) in enumerate(made) if mark},
         rows=len(rows),
         line_of=list(rows).__getitem__,
         is_free_text=True,
@@ -89,6 +87,13 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
         headerless_width=len(layout.names) if options.header_row == 0 else None,
         warnings=[*warnings, *layout.warnings],
     )
+    builder = TableBuilder(table, request)
+    for index in named:
+        cells, mark = _column(columns[index], options.decimal, decimal)
+        if mark:
+            table.marks[len(builder.names)] = mark
+        builder.add_arrow(layout.names[index], cells)
+    return builder.finish()
 
 
 def _refuse_strict(path: Path, stream: IO[bytes]) -> None:

@@ -135,13 +135,13 @@ def _xml_columns(table: Table, xml: Path) -> list[int]:
 
 def _end_columns(table: Table, count: int, asked_by: str) -> list[int]:
     """The first `count` columns, or the last if it is negative."""
-    width = len(table.names)
-    if abs(count) >= width:
+    columns = range(table.index_width, len(table.names))
+    if abs(count) >= (width := len(columns)):
         raise InputError(
             f"{table.source} has {width} columns, so {asked_by} leaves no feature. "
             "Name the label columns with --labels."
         )
-    return list(range(count) if count > 0 else range(width + count, width))
+    return list(columns[:count] if count > 0 else columns[count:])
 
 
 def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:

@@ -282,3 +282,45 @@ def test_a_file_too_large_for_the_memory(tmp_path, monkeypatch, refusal, module,
 
     monkeypatch.setattr(module, function, fail)
     assert f"{name} holds, or claims to hold, more than fits in memory" in refusal(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "vectors",
+    [
+        [[0.5, None], [1.5, 2.0], [2.5, 4.0], [3.5, 1.0]],
+        [[640 + 7 * n, 480 - 5 * n] for n in range(24)],
+    ],
+    ids=["a gap", "whole numbers"],
+)
+def test_a_vector_is_read_alike_from_a_frame_a_csv_and_a_workbook(tmp_path, vectors):
+    frame = pd.DataFrame({"size": vectors, "k": np.resize(["a", "b"], len(vectors))})
+    frame.to_csv(tmp_path / "set.csv", index=False)
+    frame.to_excel(tmp_path / "set.xlsx", index=False)
+    for source in (frame, tmp_path / "set.csv", tmp_path / "set.xlsx"):
+        np.testing.assert_array_equal(load_dataset(source, target="k").X, np.float32(vectors))
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.fixed_shape_tensor(pa.float32(), [2]), pa.list_view(pa.float32())]
+)
+def test_tensors_and_list_views_are_vectors(kind):
+    vectors = [[0.5, 1.0], [1.5, 2.0], [2.5, 4.0], [3.5, 1.0]]
+    table = pa.table({"v": pa.array(vectors, kind), "k": ["a", "b"] * 2})
+    assert load_dataset(table, target="k").X.tolist() == vectors
+
+
+def test_periods_in_parquet_are_dates(tmp_path):
+    months = pd.PeriodIndex(["2020-01", None, "2021-07", "2020-03"], freq="M")
+    frame = pd.DataFrame({"month": months, "k": ["a", "b"] * 2})
+    frame.to_parquet(path := tmp_path / "set.parquet")
+    data = load_dataset(path, target="k")
+    assert list(data.conventions.dates) == ["month"]
+    np.testing.assert_array_equal(data.X, load_dataset(frame, target="k").X)
+
+
+def test_the_first_columns_are_counted_after_a_named_index(tmp_path):
+    frame = pd.DataFrame({"cat": [0, 1, 1], "dog": [1, 1, 0], "size": [1.5, 2.5, 4.0]})
+    frame.index = pd.Index(["north", "south", "north"], name="region")
+    frame.to_parquet(path := tmp_path / "set.parquet")
+    for source in (frame, path):
+        assert load_dataset(source, labels="first:2").labels == ("cat", "dog")
