@@ -28,8 +28,7 @@ def pets(tmp_path):
 
 def test_json(pets):
     summary = json.loads(inspect(pets, "--labels", "cat,dog", "--json"))
-    (warning,) = summary.pop("warnings")
-    assert "--drop id" in warning
+    assert summary.pop("warnings") == []
     assert summary == {
         **{"name": "pets", "kind": "multi-label", "target": None, "groups": None},
         **{"rows": 4, "train_rows": None, "test_rows": None},
@@ -45,7 +44,14 @@ def test_text(pets):
         *("pets: multi-label", "Rows 4", "numeric 2 (id, size)", "categorical 1 (colour)"),
         *("Cardinality 1.250 labels per row", "Distinct label sets 3", "dog 3 75.0%"),
     } <= set(lines)
-    assert lines[-1].startswith("Warning: Column 'id'")
+
+
+def test_an_id_is_named_and_left_out(pets):
+    rows = (f"{100 + n};{n % 7},5;red;{n % 2};{n // 2 % 2}\n" for n in range(40))
+    pets.write_text(PETS + "".join(rows))
+    shown = " ".join(inspect(pets, "--labels", "last:2").split())
+    assert "numeric 1 (size)" in shown
+    assert "Warning: Column 'id' only numbers or names the rows" in shown
 
 
 def test_classes_with_the_flags_of_run(pets):

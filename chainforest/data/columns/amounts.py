@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,12 @@ import pyarrow.compute as pc
 
 from chainforest.data.columns.bounds import read_bound
 from chainforest.data.columns.month_names import names_a_month
-from chainforest.data.columns.values import MisfitError, Values, is_string, present_values
+from chainforest.data.columns.values import FEW_VALUES, MisfitError, Values, present_values
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import Number, quoted, read_number
 from chainforest.data.table import Table
 
-_FEW_VALUES = 12
 # Other letters before a number make a code. `read_number` knows $, €, £ and ¥ themselves.
 _CURRENCY = (
     r"USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|Rs\.?|Rp|kr\.?"
@@ -24,7 +25,7 @@ _CURRENCY = (
 _HINT = rf"^\s*(?:(?:{_CURRENCY})|[^0-9A-Za-z]{{0,8}}\d[\d.,'’\s\xa0\x{{202f}}]*\D{{1,24}}[23]?$)"
 _AMOUNT = re.compile(
     rf"(?:(?P<currency>{_CURRENCY}) ?)?(?P<number>[^\w]{{0,5}}\d(?:[\d.,'’ ]*\d)?(?: ?[%+$€£¥])?)"
-    r"(?P<space> ?)(?P<words>(?:[^\W\d]|[°/])[^\d ,;|]*[23]?(?: [^\d ,;|]+){0,2})?"
+    r" ?(?P<words>(?:[^\W\d]|[°/])[^\d ,;|]*[23]?(?: [^\d ,;|]+){0,2})?"
 )
 _MULTIPLIERS = {
     **dict.fromkeys(["k", "K", "thousand"], 1e3),
@@ -35,8 +36,16 @@ _MULTIPLIERS = {
 # Without a currency, these are metres, bytes and tonnes.
 _OF_MONEY = {"m": 1e6, "MM": 1e6, "b": 1e9, "B": 1e9, "T": 1e12}
 _BESIDE_BILLIONS = re.compile(r"[$€£¥]|\d ?[kKM]$")
-# 4th is a rank, and 12A a flat or a seat.
-_NO_UNIT = re.compile(r"st|nd|rd|th|[A-IN-UX-Z]")
+# '4th grade' is a rank, and '12 Main St' an address.
+_NO_AMOUNT = re.compile(
+    r"^\d+(st|nd|rd|th)\b|[a-z] (St|Street|Ave|Avenue|Rd|Road|Blvd|Dr|Drive|Ln|Lane|Way)\.?$"
+)
+# 12a is a flat, and 2XL a size. Letters this few and close must be a known unit.
+_LIKE_A_CODE = re.compile(r"\d+[A-Za-z_ºª]{1,2}")
+_SHORT_UNIT = re.compile(
+    r"[dghlmsyJLVW]|(?i:[kmu]g|[cknmu]m|[cdm]l|[dgklmt]b|[km][avw]|[mnp]s|[fkp]t|[hy]r|[aw]h"
+    r"|[ho]z|[hm]p|cc|ha|in|kj|mi|mo|pa|px|wk|yd)"
+)
 
 
 class Unit(NamedTuple):
@@ -64,10 +73,7 @@ def find_unit(table: Table, column: int, options: ReadOptions, *, required: bool
     is_money = any(map(_BESIDE_BILLIONS.search, values.texts))
     amounts = [_split(text, is_money=is_money) for text in values.texts]
     is_marked = np.array([bool(a and (a.unit or a.multiplier)) for a in amounts])
-    rows = values.counts[list(map(bool, values.texts))].sum()
-    share = values.counts[is_marked].sum() / max(rows, 1)
-    are_enough = is_marked.sum() >= (2 if share > 0.5 else 3) and share >= 0.1
-    if not (is_marked.any() if required else are_enough):
+    if not is_marked.any():
         return None
     units: Counter[str] = Counter()
     multipliers: Counter[str] = Counter()
@@ -77,14 +83,29 @@ def find_unit(table: Table, column: int, options: ReadOptions, *, required: bool
             units[amount.unit] += count if amount.unit or amount.multiplier else 0
     name, multiplier = units.most_common(1)[0][0], multipliers.most_common(1)[0][0]
     unit = Unit(name, multiplier if any(multipliers) else None)
-    return unit if required or _is_the_only_unit(values, amounts, unit, rows) else None
+    if required or (_is_a_unit(values, is_marked, unit) and _is_the_only(values, amounts, unit)):
+        return unit
+    return None
 
 
-def _is_the_only_unit(values: Values, amounts: list[_Amount | None], unit: Unit, rows: int) -> bool:
+def _is_a_unit(values: Values, is_marked: np.ndarray, unit: Unit) -> bool:
+    """Whether what stands beside the marked numbers holds for the whole column."""
+    is_counted = [text not in ("", "0") for text in values.texts]
+    share = values.counts[is_marked].sum() / values.counts[is_counted].sum()
+    # Among bare ages, '3 months' is the exception. Small numbers need no multiplier, though.
+    if is_marked.sum() < (2 if share > 0.5 else 3) or (unit.name and share < 0.75):
+        return False
+    if not all(map(_LIKE_A_CODE.fullmatch, compress(values.texts, is_marked))):
+        return True
+    # A few values such as 401k and 403b are names.
+    return bool(_SHORT_UNIT.fullmatch(unit.name) if unit.name else is_marked.sum() > FEW_VALUES)
+
+
+def _is_the_only(values: Values, amounts: list[_Amount | None], unit: Unit) -> bool:
     signs = {n.unit for a in amounts if a and (n := _number(a.number)) and any(n[:2])}
     if len(signs - {""}) > 1 or signs == {"", "%"} or names_a_month(unit.name):
         return False
-    if unit.name in ("d", "h", "m", "s") and len(amounts) <= _FEW_VALUES:
+    if unit.name in ("d", "h", "m", "s") and len(amounts) <= FEW_VALUES:
         return False  # a few steps such as 5m and 15m, which --dates reads as durations
     is_word = np.array(
         [bool(text) and not a for text, a in zip(values.texts, amounts, strict=True)]
@@ -93,7 +114,8 @@ def _is_the_only_unit(values: Values, amounts: list[_Amount | None], unit: Unit,
     if not (is_word | is_other).any():
         return True
     # 'Studio' beside '2 bedrooms' makes a scale. A stray word among measurements is an error.
-    if len(amounts) <= _FEW_VALUES or values.counts[is_word | is_other].sum() > rows / 20:
+    rows = values.counts[list(map(bool, values.texts))].sum()
+    if len(amounts) <= FEW_VALUES or values.counts[is_word | is_other].sum() > rows / 20:
         return False
     if is_other.any():
         values.warn(
@@ -133,15 +155,13 @@ def warn_of_bare_numbers(values: Values, unit: Unit) -> None:
 def _split(text: str, *, is_money: bool) -> _Amount | None:
     if _number(text):
         return _Amount(text)
-    found = _AMOUNT.fullmatch(text) if len(text) < 60 else None
+    found = _AMOUNT.fullmatch(text) if len(text) < 60 and not _NO_AMOUNT.search(text) else None
     if not found or not _number(number := found["number"]) or re.match(r"0\d", number):
         return None
     currency, words = found["currency"] or "", (found["words"] or "").split()
     multiplier = ""
     if words and _scale(words[0], is_money=is_money or bool(currency)):
         multiplier = words.pop(0)
-    elif words and not found["space"] and number.isdigit() and _NO_UNIT.fullmatch(words[0]):
-        return None
     return _Amount(number, multiplier, " ".join(filter(None, [currency, *words])))
 
 

@@ -6,12 +6,12 @@ from itertools import compress
 import numpy as np
 import pyarrow.compute as pc
 
-from chainforest.data.columns.values import Values, is_string, present_values
+from chainforest.data.columns.values import FEW_VALUES, Values, present_values
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Table
 
-_FEW_VALUES = 12
-_CLOCK = re.compile(r"([01]\d|2[0-4])[0-5]\d")
+_CLOCK = re.compile(r"([01]\d|2[0-4])([0-5]\d){1,2}")
 # Letters beside digits, or a ZIP+4. 'about 40' and '12 kg' are numbers with a remark.
 _CODE = re.compile(
     r"(?!\w?[a-z]+\.? ?[\d.,]+$|[\d.,]+ [^\d]+$)(?=.*\d)(?=.*[^\W\d])[\w./# -]+|\d{5}-\d{4}"
@@ -42,9 +42,9 @@ def holds_padded_codes(table: Table, column: int, options: ReadOptions) -> bool:
 
 def _are_padded_quantities(digits: list[str], rows: int) -> bool:
     """Programs pad hours, ages, bearings and amounts too, to fill a field."""
-    if len(digits) <= _FEW_VALUES or (width := max(map(len, digits))) > 18:
+    if len(digits) <= FEW_VALUES or (width := max(map(len, digits))) > 18:
         return False
-    if width == 4 and all(map(_CLOCK.fullmatch, digits)):
+    if all(map(_CLOCK.fullmatch, digits)):
         return True
     are_mostly_distinct = 2 * len(digits) > rows
     if width > 3:
@@ -57,11 +57,14 @@ def _are_padded_quantities(digits: list[str], rows: int) -> bool:
 
 def are_codes(values: Values, present: np.ndarray, is_word: np.ndarray) -> bool:
     """Whether the words among a column's numbers are too many and too alike to be slips."""
-    is_code = is_word.copy()
+    is_code, is_number = is_word.copy(), present & ~is_word
     is_code[is_word] = [bool(_CODE.fullmatch(text)) for text in compress(values.texts, is_word)]
-    if not all(map(str.isdigit, compress(values.texts, present & ~is_word))):
+    if not all(map(str.isdigit, compress(values.texts, is_number))):
         # Beside fractions, 'V57.1' is a diagnosis, and '12.5a' a measurement with a footnote.
         is_code[is_code] = [text[0].isalpha() for text in compress(values.texts, is_code)]
+        # An instrument's few error codes come back far more often than its readings.
+        if values.counts[is_code].sum() > 4 * is_code.sum() * values.counts[is_number].mean():
+            return False
     rows, distinct = values.counts[is_code].sum(), is_code.sum()
     share = rows / values.counts[present].sum()
     are_many = (distinct >= 3 and share >= 0.1) or (distinct >= 10 and share >= 0.01)

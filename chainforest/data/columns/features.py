@@ -22,13 +22,13 @@ from chainforest.data.columns.times import Times, read_times
 from chainforest.data.columns.values import (
     MisfitError,
     Values,
-    is_string,
     positions_in,
     vocabulary,
     words,
 )
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import ANONYMOUS, ConvertedFeature, Feature, TextFeature
+from chainforest.data.formats.cells import is_string
 from chainforest.data.formats.numbers import plain_numbers
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_IN_PANDAS

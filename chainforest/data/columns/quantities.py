@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from chainforest.data.columns.amounts import Unit, warn_of_bare_numbers, without_unit
 from chainforest.data.columns.bounds import read_bound
 from chainforest.data.columns.codes import are_codes
-from chainforest.data.columns.values import Values, is_string, present_values
+from chainforest.data.columns.values import FEW_VALUES, Values, present_values
 from chainforest.data.conventions import Conventions
+from chainforest.data.formats.cells import is_string
 from chainforest.data.formats.layout import SAMPLE_ROWS, decimal_marks
 from chainforest.data.formats.numbers import plain_numbers
 from chainforest.data.options import ReadOptions
@@ -20,7 +21,6 @@ from chainforest.data.spelling import Number, listed, quoted, read_number, tidy
 from chainforest.data.table import Table
 from chainforest.errors import InputError
 
-_FEW_VALUES = 12
 _LONGEST = 100
 _SAMPLE_COLUMNS = 400
 
@@ -179,7 +179,7 @@ def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) ->
         )
         return True
     # A scale such as 2, 3, 4, 5more is a category; one slip among measurements is not.
-    if present.sum() > _FEW_VALUES or values.counts[is_word].min() < 3 or word_share < 0.1:
+    if present.sum() > FEW_VALUES or values.counts[is_word].min() < 3 or word_share < 0.1:
         return False
     values.warn(
         f"numbers are mixed with {quoted(values.first(is_word))}, so it was read as categories. "

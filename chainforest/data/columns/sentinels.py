@@ -39,6 +39,8 @@ def _far_and_repeated(cells: np.ndarray) -> tuple[str, ...]:
     looks_odd = np.isin(values.astype(np.float32), _SENTINELS)
     if len(others := values[~looks_odd]) < 3:
         return ()
+    if all(f"{value:g}".endswith("9") for value in others):  # prices such as 4.99 and 199
+        return ()
     low, high = others[[0, -1]]
     is_far = (np.fmax(low - values, values - high) > 2 * (high - low)) | ((values < 0) & (low >= 0))
     return tuple(f"{value:.10g}" for value in values[looks_odd & is_far & (counts > 1)])

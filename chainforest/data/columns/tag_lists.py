@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -14,13 +15,16 @@ from chainforest.data.columns.bounds import read_bound
 from chainforest.data.columns.printed_lists import unwrapped
 from chainforest.data.columns.rare_categories import MOST_COPIES
 from chainforest.data.columns.texts import holds_text
-from chainforest.data.columns.values import KnownWords, Values, is_string, vocabulary, words
+from chainforest.data.columns.values import KnownWords, Values, vocabulary, words
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, listed, read_number, tidy
 from chainforest.data.table import Table
 
 _SEPARATORS = ";|,"
 _HINT = r"[;|,\[({]"
+# A record, or a list of lists or records, whose items a typed table puts in quotes.
+_NESTED = re.compile(r"""\[['"]?[\[{]|\[['"]?\(.*,|[({]\s*[\[({]|\{\s*(['"]).*?\1\s*:""")
 _SAMPLE = 2000
 _MOST_WORDS = 4
 _MOST_TAGS = 1000
@@ -47,8 +51,10 @@ def read_tags(table: Table, column: int, options: ReadOptions) -> Tags | None:
     distinct = pc.unique(cells).drop_null()
     texts = distinct[:: max(len(distinct) // _SAMPLE, 1)].to_pylist()
     sample = [text for text in map(tidy, texts) if text.casefold() not in MISSING_NUMBER]
+    if 2 * sum(bool(_NESTED.match(text)) for text in sample) >= len(sample):
+        return None
     separator = None
-    if not (sample and _are_printed_tags(sample)):
+    if not _are_printed_tags(sample):
         separator = next((sign for sign in _SEPARATORS if _separates_tags(sign, sample)), None)
         if separator is None:
             return None
@@ -101,11 +107,9 @@ def _says_none(tags: list[str]) -> bool:
 
 
 def _are_printed_tags(sample: list[str]) -> bool:
-    """Whether the cells are lists as a program prints them, and no records, vectors or prose."""
+    """Whether the cells are lists as a program prints them, and no vectors or prose."""
     lists = [text for text in sample if isinstance(unwrapped(text), list) or text[0] == "["]
     if len(lists) < 0.9 * len(sample) or not all(text[-1] in "])}" for text in lists):
-        return False
-    if any(re.search(r"""^.\s*[\[({]|^\{\s*(['"]).*?\1\s*:""", text) for text in lists):
         return False
     cell_tags = [_split(text, None) for text in lists]
     if not any(len(tags) > 1 for tags in cell_tags) and not any(
@@ -129,7 +133,18 @@ def _separates_tags(separator: str, sample: list[str]) -> bool:
         # '1,5' has a decimal comma, unless other cells are like '1,5,12'.
         lists = sum(not (read_number(text) or read_bound(text)) for text in several)
         return lists >= max(len(several) / 50, 2) and _are_tag_numbers(cell_tags)
-    return median(len(tag.split()) for tag in every) <= _MOST_WORDS
+    are_short = median(len(tag.split()) for tag in every) <= _MOST_WORDS
+    return are_short and not _is_in_order(cell_tags, separator)
+
+
+def _is_in_order(cell_tags: list[list[str]], separator: str) -> bool:
+    """Whether the places count, as in the route 'JFK,LAX' or the address 'Soho, London, UK'."""
+    steps = {step for tags in cell_tags for step in pairwise(tags)}
+    if all(len(tags) == 2 for tags in cell_tags) and any(step[::-1] in steps for step in steps):
+        return len(steps) <= limits.MAX_ONE_HOT
+    # A town is nearly always followed by the same country.
+    leaders = {first for first, _ in steps}
+    return separator == "," and len(leaders) > 3 and len(steps) <= 1.1 * len(leaders)
 
 
 def _are_numbers(cell_tags: list[list[str]]) -> bool:

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data import limits
-from chainforest.data.columns.values import Values, distinct_values, is_string
+from chainforest.data.columns.values import Values, distinct_values
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER
 from chainforest.data.table import Table

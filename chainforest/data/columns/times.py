@@ -23,9 +23,10 @@ from chainforest.data.columns.dates import (
 )
 from chainforest.data.columns.durations import form_of, parse_durations, warn_of_minutes
 from chainforest.data.columns.month_names import names_a_month
-from chainforest.data.columns.values import MisfitError, Values, distinct_values, is_string
+from chainforest.data.columns.values import MisfitError, Values, distinct_values
 from chainforest.data.columns.zones import on_the_training_clock, training_zone
 from chainforest.data.conventions import Conventions
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
 from chainforest.data.table import Table

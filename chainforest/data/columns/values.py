@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from chainforest.data.columns.markers import replaces_usual_spellings
 from chainforest.data.columns.rare_categories import is_placeholder
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import (
     MISSING,
@@ -30,6 +31,8 @@ from chainforest.errors import InputError
 
 # True or false for each distinct text.
 Chosen = Sequence[bool] | np.ndarray
+# Up to this many different values may be the steps of a scale, and not measurements.
+FEW_VALUES = 12
 
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _ONLY_ROW = np.zeros(1, dtype=np.int32)
@@ -76,10 +79,6 @@ class Values:
 
     def _first_row(self, chosen: Chosen) -> int:
         return int(np.asarray(chosen)[self.index].argmax())
-
-
-def is_string(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_large_string(kind) or pa.types.is_string(kind))
 
 
 def distinct_values(table: Table, column: int) -> Values:

@@ -58,6 +58,8 @@ def test_other_codes_among_numbers(train, cells):
         ["pending", "refused", "broken"] * 5,
         [f"about {n}" for n in range(15)],
         [f"{n}-{n + 5}" for n in range(15)],
+        [f"{n} months" for n in range(2, 12)] * 2,
+        ["ERR1", "ERR2", "ERR3"] * 5 + ["0.5"],
     ],
     ids=lambda strays: strays[0],
 )
@@ -98,9 +100,10 @@ def test_other_padded_codes(train, cells):
         [f"{hour:02}" for hour in range(24)] * 3,
         [f"{bearing:03}" for bearing in range(10, 361, 10)] * 3,
         [f"{hour:02}{minute}" for hour in range(5, 23) for minute in (15, 40)] * 3,
+        [f"{hour:02}{hour + 7}{hour + 30}" for hour in range(5, 23)],
         [f"{cents**3:09}" for cents in range(5, 40)],
     ],
-    ids=["fractions", "a slip", "signs", "hours", "bearings", "clocks", "amounts"],
+    ids=["fractions", "a slip", "signs", "hours", "bearings", "clocks", "seconds", "amounts"],
 )
 def test_padded_quantities_stay_quantities(train, cells):
     assert_array_equal(train(cells).X[:, 0], np.float32(cells))
@@ -128,6 +131,10 @@ def test_amounts_with_a_suffix(inputs):
         (["950", "1.2K", "3M", "2B"], [950, 1200, 3e6, 2e9]),
         (["€1.5m", "€700k", "€2 billion"], [1.5e6, 7e5, 2e9]),
         (["USD 12.50", "USD 3", "4 USD"], [12.5, 3, 4]),
+        (["64GB", "128GB", "256GB"], [64, 128, 256]),
+        (["21C", "21.5C", "19C"], [21, 21.5, 19]),
+        (["0"] * 9 + ["5 mm", "2 mm", "8 mm"], [0] * 9 + [5, 2, 8]),
+        (["1.2k", "3.4k", "5k", *WHOLES], [1200, 3400, 5000, *map(int, WHOLES)]),
         (["₹500", "₹20"], [500, 20]),
         (["56円", "120円"], [56, 120]),
     ],
@@ -152,6 +159,14 @@ def test_a_column_of_one_unit(train, reread, cells, expected):
         ["1-5 years", "6-10 years", "10+ years", "<1 year"],
         ["3 March", "5 March"],
         ["007 AB", "012 AB"],
+        ["2XL", "3XL", "4XL"],
+        ["2WD", "4WD"],
+        ["401k", "403b", "457b"],
+        ["100m", "400m", "5k", "10k"],
+        ["1", "2", "3", "1a", "2a", "3a"],
+        ["4th grade", "5th grade"],
+        ["12 Main St", "40 Main St", "7 Main St"],
+        [f"{n}AB" for n in WHOLES],
     ],
     ids=lambda cells: cells[0],
 )
@@ -233,6 +248,7 @@ def test_a_far_repeated_number_is_named_with_missing(inputs):
         ([10, 50, 80, 5000], None),
         ([499, 899, 799, 999], None),
         ([0, 999], None),
+        ([4.99, 9.99, 19.99, 99.99], None),
     ],
 )
 def test_which_numbers_look_like_placeholders(given_as, cells, flag):

@@ -107,9 +107,13 @@ def test_numbers_may_be_tags(train, form):
         ["[0-10)", "[10-20)", "[20-30)"],
         ["(0, 10]", "(10, 20]", "(20, 30]"],
         ["[deleted]", "[removed]"],
+        ["JFK,LAX", "LAX,JFK", "ORD,LAX", "JFK,ORD"],
+        ["Soho, London, UK", "London, UK", "Leeds, UK", "UK", "Lyon, France", "France"],
+        [[{"sku": 1}], [{"sku": 1}, {"sku": 2}], [{"sku": 2}]],
+        [[[1, 2], [3, 4]], [[3, 4]]],
         ['{"a": 1, "b": 2}', '{"a": 2, "b": 1}'],
     ],
-    ids=lambda cells: cells[0],
+    ids=lambda cells: str(cells[0]),
 )
 def test_what_only_resembles_tags(train, cells):
     assert not train(cells * 3).conventions.tags
