@@ -119,7 +119,7 @@ def test_noise_dates_of_any_span(name, days, unit):
 RULES = {
     "a change of level": lambda rows, y: y | (rows.signup > "2024-09-01"),
     "a change of effect": lambda rows, y: y ^ (rows.signup > "2024-03-01"),
-    "weekends": lambda rows, y: rows.signup.dt.dayofweek > 4,
+    "weekends": lambda rows, y: rows.signup.dt.day_of_week > 4,
     "summers": lambda rows, y: rows.signup.dt.month.between(6, 8),
     "nights": lambda rows, y: rows.signup.dt.hour < 7,
 }
