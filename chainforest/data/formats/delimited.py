@@ -64,7 +64,7 @@ def read_delimited(file: TextFile, options: ReadOptions, request: Request) -> Ta
     table.rows = len(columns[0])
     if keeps_blank and len(blank := np.flatnonzero(_blank_rows(columns))):
         table.warnings.append(blank_rows_warning(file.path, line_of(int(blank[0])), len(blank)))
-    builder = TableBuilder(replace(table, names=()), request)
+    builder = TableBuilder(replace(table), request)
     for index in named:
         builder.add_arrow(layout.names[index], columns[index])
     return builder.finish()

@@ -45,7 +45,7 @@ def test_tickets_among_numbers_are_categories(inputs):
     ids=["houses", "invoices", "diagnoses", "zip+4", "tickets"],
 )
 def test_other_codes_among_numbers(train, cells):
-    assert set(train(cells * 2).features[0].categories) == set(cells)
+    assert set(train(sorted(cells * 2)).features[0].categories) == set(cells)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_other_padded_codes(train, cells):
         ["0", "10", "0.5", "03"],
         ["5", "007", "130", "12"],
         ["-05", "07", "12"],
-        [f"{hour:02}" for hour in range(24)] * 3,
+        [f"{hour:02}" for hour in range(24) for _ in range(3)],
         [f"{bearing:03}" for bearing in range(10, 361, 10)] * 3,
         [f"{hour:02}{minute}" for hour in range(5, 23) for minute in (15, 40)] * 3,
         [f"{hour:02}{hour + 7}{hour + 30}" for hour in range(5, 23)],

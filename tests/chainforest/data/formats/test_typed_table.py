@@ -324,3 +324,8 @@ def test_the_first_columns_are_counted_after_a_named_index(tmp_path):
     frame.to_parquet(path := tmp_path / "set.parquet")
     for source in (frame, path):
         assert load_dataset(source, labels="first:2").labels == ("cat", "dog")
+
+
+def test_a_vector_shifts_no_column_of_a_file_without_a_header(write):
+    data = load_dataset(write('"[0.5, 1.5]",1,a\n"[2.5, 1.5]",2,b\n' * 2), header_row=0)
+    assert [feature.name for feature in data.features] == ["column 1", "column 2"]
