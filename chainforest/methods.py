@@ -192,7 +192,7 @@ METHODS = (
         "chainforest.standard.discriminant:DiscriminantClassifier",
         "Regularised discriminant analysis",
         default=True,
-        revision=2,
+        revision=3,
         cost=costs.discriminant,
     ),
     Method(

@@ -10,6 +10,7 @@ from scipy import optimize, sparse
 from scipy.special import log_softmax, softmax
 from sklearn.utils.extmath import randomized_svd
 
+from chainforest.portable.tails import flat
 from chainforest.standard.scaling import ColumnScaler
 from chainforest.standard.validation import descend, seed_of, stratified_folds
 from stacking.base import POSITIVE, MultiClassClassifier
@@ -18,6 +19,9 @@ MOST_COLUMNS, SAMPLE_ROWS = 100, 20_000
 N_FOLDS, ENOUGH_ROWS = 5, 1000
 FIRST_POOLING, FACTOR, STEPS = 1.0, 5.0, 3
 DEGREES = 10  # of freedom, of Student's t
+# A column with less variance, as that of a rare value, gets the rest in every class. Or a row with
+# that value would be far from all of them, and the widest bell would win whatever else it held.
+LEAST_VARIANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,8 @@ class Bells:
     whiteners: np.ndarray
 
     @classmethod
-    def learn(cls, X: np.ndarray, y: np.ndarray, pooling: float) -> Self:
+    def learn(cls, X: np.ndarray, y: np.ndarray, pooling: float, noise: np.ndarray) -> Self:
+        """`noise` is a covariance that is added to every class's."""
         counts, d = np.bincount(y), X.shape[1]
         parts = [X[y == own] for own in range(len(counts))]
         means = np.array([part.mean(axis=0) for part in parts])
@@ -37,6 +42,7 @@ class Bells:
         ridge = 0.1 * d * (X.var(axis=0).mean() + 1e-6)
         common = (scatters.sum(axis=0) + ridge * np.eye(d)) / len(y)
         covariances = (scatters + pooling * d * common) / (counts + pooling * d)[:, None, None]
+        covariances += noise
         return cls(means, np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1))
 
     def log_densities(self, X: np.ndarray) -> np.ndarray:
@@ -86,6 +92,7 @@ class DiscriminantClassifier(MultiClassClassifier):
         else:
             covariance = np.cov(self._prepared(X), rowvar=False, ddof=0)
             self.directions_ = np.linalg.eigh(np.atleast_2d(covariance))[1]
+        noise = self._noise(self.scaler_.transform(X))
         X, self.log_shares_ = self._prepared(X), np.log(np.bincount(y) / len(y))
         # Columns that went together in training may part, and such a row is far from every class.
         self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
@@ -96,15 +103,21 @@ class DiscriminantClassifier(MultiClassClassifier):
             if not folds:
                 return 1.0, 0.0
             held = [rows[:: 1 + len(rows) // SAMPLE_ROWS] for _, rows in folds]
-            fitted = (Bells.learn(X[train], y[train], pooling) for train, _ in folds)
+            fitted = (Bells.learn(X[train], y[train], pooling, noise) for train, _ in folds)
             found = [bells.log_densities(X[rows]) for bells, rows in zip(fitted, held, strict=True)]
             return _slope(np.concatenate(found), self.log_shares_, y[np.concatenate(held)])
 
         self.pooling_ = self.pooling or descend(
             lambda own: calibration(own)[1], FIRST_POOLING, FACTOR, STEPS
         )
-        self.slope_, self.bells_ = calibration(self.pooling_)[0], Bells.learn(X, y, self.pooling_)
+        self.slope_ = calibration(self.pooling_)[0]
+        self.bells_ = Bells.learn(X, y, self.pooling_, noise)
         return self
+
+    def _noise(self, scaled: Any) -> np.ndarray:
+        least = 0 if self.scaler_.is_text else LEAST_VARIANCE  # every n-gram is rare
+        lack = (least - flat((scaled * scaled).mean(axis=0))).clip(0)
+        return (self.directions_.T * lack) @ self.directions_
 
     def _prepared(self, X: Any) -> np.ndarray:
         X = self.scaler_.transform(X).astype(np.float64)

@@ -144,6 +144,19 @@ def test_a_far_value_counts_as_the_farthest_in_training(method):
     assert accuracy(model, far, y_later) > 0.7
 
 
+@pytest.mark.parametrize("name", ["discriminant", "linear", "svm"])
+@pytest.mark.parametrize(("usual", "rare"), [("north", "south"), (3.0, 7.0)])
+@pytest.mark.parametrize(("n_rows", "n_rare"), [(150, 2), (1000, 12)])
+def test_a_value_that_few_training_rows_had_may_become_the_usual_one(
+    name, usual, rare, n_rows, n_rare
+):
+    (rows, y), (later, y_later) = customers(n_rows, seed=0), customers(400, seed=1)
+    rows = rows.drop(columns="signup").assign(site=usual)
+    rows.loc[: n_rare - 1, "site"] = rare
+    model = as_in_a_run(name, chainforest.load_dataset(rows, y))
+    assert accuracy(model, later.assign(site=rare), y_later) > 0.8
+
+
 def credit_table(n_rows, seed, shape):
     random = np.random.default_rng(seed)
     causes = random.normal(size=(n_rows, 4))
