@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 import numpy as np
 from scipy import sparse
 
+from chainforest.data.columns.copies import copies_in
 from chainforest.data.columns.identifiers import AMOUNT
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import Dataset, Feature, TextFeature
@@ -86,10 +87,15 @@ def _problem(
 
 
 def _rare_classes(dataset: Dataset) -> Iterator[str]:
-    counts = np.bincount(dataset.y[: dataset.train_rows])
+    y = dataset.y[: dataset.train_rows]
+    counts = all_counts = np.bincount(y)
+    if (copies := copies_in(dataset)) is not None:
+        counts = np.bincount(np.unique(copies[: len(y)] * len(counts) + y) % len(counts))
     rare = np.flatnonzero((counts > 0) & (counts < _RARE))
     rows = "training row" if dataset.train_rows else "row"
     advice = "too few to learn or to score. Check the spelling, or add rows."
+    if (counts < all_counts)[rare].any():
+        advice = f"copies aside, {advice}"
     if len(rare) > 3:
         names = [dataset.labels[code] for code in rare]
         yield f"Classes {listed(names)} have fewer than {_RARE} {rows}s each, {advice}"

@@ -31,6 +31,7 @@ _COMMON, _PLAUSIBLE = 10, 0.02
 _MOST_REPEATS = 3
 _MOST_COLUMNS, _SAMPLE = 256, 2000
 _MEASURED_VALUES = 30  # from which a quantity is no short list of levels
+_SENTENCE_WORDS = 4
 _BITS_PER_BYTE = 2  # of text
 _CELLS_AT_ONCE = 2**22
 
@@ -90,12 +91,20 @@ def _is_multiplied(
     A designed experiment may, but it has most combinations of its levels.
     """
     sizes = np.bincount(pattern)
-    combinations = math.prod(int(codes.max()) + 1 for codes, _ in columns)
-    if not 1 < np.gcd.reduce(sizes) < _COMMON or 2 * len(sizes) >= combinations:
+    if not 1 < np.gcd.reduce(sizes) < _COMMON:
+        return False
+    is_design = 2 * len(sizes) >= math.prod(int(codes.max()) + 1 for codes, _ in columns)
+    if is_design and not any(map(_holds_sentences, dataset.features)):
         return False
     y = dataset.y[: dataset.train_rows]
     labelled = np.c_[pattern[: len(y)], _row_hashes(y.reshape(len(y), -1)).view(np.int64)]
     return bool(np.gcd.reduce(np.unique(labelled, axis=0, return_counts=True)[1]) > 1)
+
+
+def _holds_sentences(feature: Feature) -> bool:
+    """A few texts that each stand several times are read as categories."""
+    words = [len(text.split()) for text in feature.categories or ()]
+    return len(words) >= _FEWEST_DISTINCT and bool(np.median(words) >= _SENTENCE_WORDS)
 
 
 def _are_common(
@@ -118,12 +127,20 @@ def _described(dataset: Dataset, first: np.ndarray) -> tuple[list[tuple[np.ndarr
     columns = [
         _coded(values[first], dataset.features[column])
         for column, values in zip(chosen, dense_columns(X, chosen), strict=True)
-    ]
+        if not _names_each(values[first], dataset.features[column])
+    ] or [(np.zeros(len(first), np.uint8), 1.0)]
     columns.sort(key=lambda column: column[0].max())
     columns = list(compress(columns, ~_are_redundant([codes for codes, _ in columns])))
     chances = _DOUBT * filled / X.shape[0]
     rare = np.setdiff1d(np.flatnonzero((chances > 0) & (chances < 1)), chosen)
     return columns, np.exp((X[:, rare] != 0)[first] @ np.log(chances[rare], dtype=np.float32))
+
+
+def _names_each(values: np.ndarray, feature: Feature) -> bool:
+    """Such a column is an ID if the rows are copies, and else a shop's. So it shows neither."""
+    if isinstance(feature, TextFeature) or (values % 1).any():
+        return False
+    return bool(np.ptp(values) < 2 * len(values) and len(np.unique(values)) == len(values))
 
 
 def _are_redundant(columns: list[np.ndarray]) -> np.ndarray:

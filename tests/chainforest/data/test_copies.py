@@ -186,3 +186,26 @@ def test_wide_one_hot_rows_must_repeat(levels):
     drawn = rng.integers(levels, size=(1500, len(levels)))
     X = pd.get_dummies(pd.DataFrame(drawn).astype(str))
     assert copies_in(load_dataset(X, drawn[:, 0] % 2)) is None
+
+
+def test_a_few_texts_that_stand_three_times_are_copies():
+    rng = np.random.default_rng(0)
+    X, y, origin = repeated(TABLES["text"](rng)[:40], rng)
+    assert all(is_apart(origin, s.train, s.test) for s in make_splits(load_dataset(X, y)))
+
+
+def test_a_class_made_of_one_rows_copies_is_named():
+    origin = np.r_[:80, [0] * 30]
+    data = load_dataset(np.random.default_rng(0).normal(size=(80, 3))[origin], 1 * (origin == 0))
+    assert any("Class '1' has one row, copies aside, too few" in w for w in data.warnings)
+
+
+@pytest.mark.parametrize("prefix", ["s", ""])
+@pytest.mark.parametrize(
+    "shops", [np.arange(120) % 30, np.random.default_rng(0).integers(30, size=150)]
+)
+def test_a_shop_beside_its_region_is_no_id_and_makes_no_copies(shops, prefix):
+    frame = pd.DataFrame({"shop": shops, "region": shops % 5, "large": shops // 20})
+    data = load_dataset(frame.astype(str).radd(prefix), shops % 2)
+    assert copies_in(data) is None
+    assert data.id_columns == ()
