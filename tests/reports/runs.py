@@ -37,7 +37,7 @@ class Run:
         self.data[name] = (list(labels), y)
         self.positives[name] = labels.index(facts["positive"]) if "positive" in facts else None
         metric = "subset_accuracy" if is_multi_label else "accuracy"
-        facts.setdefault("kept_together", ["groups"] if facts.get("groups") else [])
+        facts.setdefault("kept_together", [] if facts.get("groups") is None else ["groups"])
         self.planned["datasets"].append(
             {"dataset": name, "kind": kind, "metric": metric, "rows": rows, "features": 5}
             | {"labels": list(labels), "warnings": [], "fingerprint": name, **facts}
