@@ -273,12 +273,14 @@ EVERY_METHOD = (*METHODS, *ENSEMBLES)
 
 
 def revisions() -> dict[str, dict[str, int]]:
-    """By kind and name, those that are past the first."""
+    """By kind and name, those that are past the first, and that of the methods' input."""
+    from chainforest.data.columns.encoder import ENCODING_REVISION  # too slow for `--help`
+
     revised = [method for method in EVERY_METHOD if method.revision > 1]
     return {
         kind: {method.name: method.revision for method in revised if method.kind == kind}
         for kind in (MULTI_LABEL, MULTI_CLASS)
-    }
+    } | {"input": {"encoding": ENCODING_REVISION}}
 
 
 def rows_of_class(own: type) -> list[Method]:

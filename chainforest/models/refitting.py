@@ -104,10 +104,11 @@ class Refit:
         data = self.data
         contender = make_contender(self.entry(name), data.kind, data.labels, data.has_text)
         assert contender, "it has results on this data"
-        if contender.is_revised_since(self.revisions):
+        has_other_input = contender.has_other_input_since(self.revisions, data)
+        if has_other_input or contender.is_revised_since(self.revisions):
             warnings.warn(
-                f"{name} has changed since this run, so the model is not the one that was scored. "
-                "Repeat the run to score it as it is now.",
+                f"{name}{' or its input' * has_other_input} has changed since this run, so the "
+                "model is not the one that was scored. Repeat the run to score it as it is now.",
                 VersionWarning,
                 stacklevel=5,
             )

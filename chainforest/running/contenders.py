@@ -13,9 +13,11 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from sklearn.base import clone
 
-from chainforest.data.columns.encoder import ENCODING_REVISION
+from chainforest.data import Dataset
+from chainforest.data.columns.encoder import ENCODING_REVISION, is_plain
 from chainforest.errors import InputError
 from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
@@ -99,6 +101,14 @@ class Contender:
         """Whether our code for it predicts otherwise than at a run's `revisions`."""
         rows = _rows_behind(self.estimator) if ":" in self.method.name else [self.method]
         return any(row.revision != revisions.get(row.kind, {}).get(row.name, 1) for row in rows)
+
+    def has_other_input_since(
+        self, revisions: Mapping[str, Mapping[str, int]], data: Dataset
+    ) -> bool:
+        """Whether `data` is encoded for it otherwise than at a run's `revisions`."""
+        if revisions.get("input", {}).get("encoding") == ENCODING_REVISION:
+            return False
+        return self.form == "scaled" or not is_plain(data.features, data.X, np.arange(len(data.y)))
 
     def identity(self) -> list[Any]:
         """All about the method that decides its results, and not its name."""

@@ -132,6 +132,23 @@ def test_export_warns_of_a_method_that_has_changed_since_the_run(tmp_path, work)
     assert not commands.in_process(*current).stderr
 
 
+@pytest.mark.parametrize(
+    ("column", "form", "has_changed"),
+    [
+        (np.sqrt(np.arange(40)), "dense", False),
+        (np.sqrt(np.arange(40)), "scaled", True),
+        (pd.date_range("2024-01-01", periods=40), "dense", True),
+        (["north", "south", "east"] * 13 + ["west"], "frame", True),
+    ],
+)
+def test_an_unchanged_method_may_get_other_input_than_in_an_older_run(column, form, has_changed):
+    rows = pd.DataFrame({"a": np.sin(np.arange(40)), "b": column})
+    data = chainforest.load_dataset(rows, np.arange(40) % 2)
+    forest = make_contender(MethodEntry(method="forest", input=form), data.kind, data.labels)
+    assert forest.has_other_input_since({}, data) == has_changed
+    assert not forest.has_other_input_since(revisions(), data)
+
+
 def test_our_class_named_by_its_module_follows_its_methods_revision():
     def named(method):
         return make_contender(MethodEntry(method=method), "multi-label", ("a", "b"))
