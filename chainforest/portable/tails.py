@@ -62,17 +62,26 @@ class Tails:
             for column, knots in zip(self.skewed.tolist(), self.knots, strict=True):
                 X[:, column] = np.interp(X[:, column], knots, LEVELS)
             return np.subtract(X, self.usual, out=X)
-        zeros = self.transform(np.zeros((1, X.shape[1]), np.float32))
-        X = storing_zeros(X.tocsr().astype(np.float32, copy=False), np.flatnonzero(zeros))
+        X = storing_zeros(X.tocsr().astype(np.float32, copy=False), self._moving_zero())
         np.clip(X.data, self.low[X.indices], self.high[X.indices], out=X.data)
         cells = np.flatnonzero(np.isin(X.indices, self.skewed))
         cells = cells[np.argsort(X.indices[cells])]
-        by_column = np.split(cells, np.searchsorted(X.indices[cells], self.skewed))[1:]
-        for column, knots in zip(by_column, self.knots, strict=True):
-            X.data[column] = np.interp(X.data[column], knots, LEVELS)
+        # A row of word counts has few of its thousands of skewed columns.
+        filled, starts = np.unique(X.indices[cells], return_index=True)
+        places = self.skewed.searchsorted(filled)
+        for column, place in zip(np.split(cells, starts)[1:], places, strict=True):
+            X.data[column] = np.interp(X.data[column], self.knots[place], LEVELS)
         X.data -= self.usual[X.indices]
         X.eliminate_zeros()
         return X
+
+    def _moving_zero(self) -> np.ndarray:
+        """The columns in which 0 becomes another value."""
+        zeros = np.clip(np.float32(0), self.low, self.high)
+        zeros[self.skewed] = 0
+        for place in np.flatnonzero(self.knots[:, 0] < 0):
+            zeros[self.skewed[place]] = np.interp(0, self.knots[place], LEVELS)
+        return np.flatnonzero(zeros != self.usual)
 
 
 def flat(row: Any) -> np.ndarray:

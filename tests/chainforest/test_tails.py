@@ -153,3 +153,17 @@ def test_the_papers_recipe_scales_its_baselines_plainly():
         settings = make_contender(entry, "multi-label", ("a", "b")).estimator.get_params()
         assert not settings.get("robust")
         assert not settings.get("scale")
+
+
+def test_a_sparse_row_costs_only_the_columns_that_it_fills(monkeypatch):
+    random = np.random.default_rng(0)
+    X = (np.exp(3 * random.normal(size=(200, 60))) * (random.random((200, 60)) < 0.2)).astype("f4")
+    X[:, 0], X[:, 1] = -X[:, 0], X[:, 1] + 1
+    tails, calls, interp = Tails.learn(X), [], np.interp
+    assert len(tails.skewed) > 50
+    np.testing.assert_array_equal(
+        tails.transform(sparse.csr_array(X)).toarray(), tails.transform(X)
+    )
+    monkeypatch.setattr(np, "interp", lambda *args: calls.append(None) or interp(*args))
+    tails.transform(sparse.csr_array(X[:1]))
+    assert len(calls) <= np.count_nonzero(X[0]) + 1
