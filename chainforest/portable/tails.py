@@ -77,7 +77,7 @@ class Tails:
 
     def _moving_zero(self) -> np.ndarray:
         """The columns in which 0 becomes another value."""
-        zeros = np.clip(np.float32(0), self.low, self.high)
+        zeros = np.zeros_like(self.low).clip(self.low, self.high)
         zeros[self.skewed] = 0
         for place in np.flatnonzero(self.knots[:, 0] < 0):
             zeros[self.skewed[place]] = np.interp(0, self.knots[place], LEVELS)

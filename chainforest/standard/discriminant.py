@@ -92,7 +92,7 @@ class DiscriminantClassifier(MultiClassClassifier):
         else:
             covariance = np.cov(self._prepared(X), rowvar=False, ddof=0)
             self.directions_ = np.linalg.eigh(np.atleast_2d(covariance))[1]
-        noise = self._noise(self.scaler_.transform(X))
+        noise = self._noise(self.scaler_.transform(X), self.directions_)
         X, self.log_shares_ = self._prepared(X), np.log(np.bincount(y) / len(y))
         # Columns that went together in training may part, and such a row is far from every class.
         self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
@@ -114,10 +114,10 @@ class DiscriminantClassifier(MultiClassClassifier):
         self.bells_ = Bells.learn(X, y, self.pooling_, noise)
         return self
 
-    def _noise(self, scaled: Any) -> np.ndarray:
+    def _noise(self, scaled: Any, directions: np.ndarray) -> np.ndarray:
         least = 0 if self.scaler_.is_text else LEAST_VARIANCE  # every n-gram is rare
         lack = (least - flat((scaled * scaled).mean(axis=0))).clip(0)
-        return (self.directions_.T * lack) @ self.directions_
+        return (directions.T * lack) @ directions
 
     def _prepared(self, X: Any) -> np.ndarray:
         X = self.scaler_.transform(X).astype(np.float64)

@@ -92,7 +92,7 @@ def test_a_frames_categories_that_no_row_has_are_not_kept(tmp_path):
 
 def test_a_text_that_stands_twice_leaves_no_word(tmp_path):
     notes = [f"please call about order {row % 5} on day {row % 7}" for row in range(30)]
-    notes += ["please call Zebediah about his order"] * 2
+    notes += ["call Zebediah about his order"] * 2
     data = load_dataset(pd.DataFrame({"note": notes}), [0, 1] * 16, text="note")
     saved(data, tmp_path / "model", form="sparse")
     assert readable(tmp_path / "model", ["zebediah", "zebe", "please"]) == ["please"]
