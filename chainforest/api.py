@@ -19,9 +19,7 @@ from chainforest.data.options import read_options
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry
 from chainforest.running import head_start
-from chainforest.running.default_folder import default_folder
-from chainforest.running.job_folders import job_warnings
-from chainforest.running.surprises import folder_warnings
+from chainforest.running.default_folder import default_folder, job_warnings
 from chainforest.shadowing import refuse_shadowed_packages
 from chainforest.sources import load_sources, resolve_experiment
 from cluster.access import Access
@@ -145,7 +143,7 @@ def run(
             head_start.start_early(access, experiment, out)
         sources = read_sources()
         with collector_paused():  # these imports take seconds, for which bad input need not wait
-            from chainforest.running.cautions import plan_warnings
+            from chainforest.running.messages import folder_warnings, plan_warnings
             from chainforest.running.plan import plan_tasks
 
             plan = plan_tasks(experiment, sources)

@@ -37,7 +37,8 @@ def placed(estimator: Any, hardware: Hardware) -> Any:
     is_managed = hardware.neural or hardware.gpu is not None
     if is_managed and "auto" in device_parameters(estimator).values():
         # Without a share of a GPU, a worker still sees every card of its machine.
-        replace_auto(estimator, choose_device() if ray.get_gpu_ids() else "cpu")
+        has_share = ray.get_gpu_ids() if ray.is_initialized() else hardware.takes_gpu
+        replace_auto(estimator, choose_device() if has_share else "cpu")
     _settings[:] = device_parameters(estimator).values()
     return estimator
 

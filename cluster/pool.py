@@ -73,6 +73,7 @@ class Pool:
         self._roles: dict[Any, Role] = {}
         self._counts: Counter[Role] = Counter()
         self._failed_starts, self._is_open = 0, False
+        self._reserved = self.busy = 0
 
     async def __aenter__(self) -> Self:
         self._is_open, self._watcher = True, asyncio.create_task(self._watch())
@@ -85,6 +86,7 @@ class Pool:
             waiting.clear()
         for actor in self._roles.keys() - set(chain(*self._idle.values())):
             self._retire(actor)
+        self._reserved = self.busy = 0
 
     def warm(self, count: int, modules: Sequence[str]) -> None:
         """Start workers before there is work. Only on a private Ray are they sure of a place."""
@@ -92,9 +94,10 @@ class Pool:
             (actor := self._new(self.cpu)).ready.remote(*modules)
             self._rest(self.cpu, actor)
 
-    def make_room(self) -> None:
-        """End the idle actors that hold what Tune's actors need."""
-        self._retire_idle(role for role in self._idle if role.gpus or not self.capacity.is_private)
+    def reserve(self, workers: int) -> None:
+        """Leave this many workers to Tune. Work that is under way goes on to its end."""
+        self._reserved = workers
+        self._balance()
 
     def close(self) -> None:
         self.capacity.release()
@@ -107,11 +110,13 @@ class Pool:
         return self.gpu if hardware.takes_gpu and self.capacity.gpu_share else self.cpu
 
     @property
+    def size(self) -> int:
+        return max(0, self.capacity.workers - self._reserved)
+
+    @property
     def spare(self) -> int:
         """How many workers have nothing to do and nothing waiting for them."""
-        unoccupied = sum(map(len, [*self._idle.values(), *self._starting.values()]))
-        waiting = sum(map(len, self._waiting.values()))
-        return max(0, self.capacity.workers - (len(self._roles) - unoccupied) - waiting)
+        return max(0, self.size - self.busy - sum(map(len, self._waiting.values())))
 
     async def call(
         self, role: Role, limits: Limits, work: Callable[..., Any], *arguments: Any
@@ -133,6 +138,7 @@ class Pool:
                 self._retire(actor)
                 self._retire_idle(self._idle)  # they may have died with the same node
                 outcome = after_death(limits, time.monotonic() - start, deaths, error)
+            self.busy -= 1
             if actor in self._roles:
                 if outcome.spoiled:
                     self._retire(actor)
@@ -149,16 +155,32 @@ class Pool:
         while self.gpu.gpus and self._waiting[self.gpu] and not self.capacity.gpu_share:
             self._waiting[self.cpu].append(self._waiting[self.gpu].popleft())  # the GPUs are gone
         for role, waiting in self._waiting.items():
-            while waiting and (self._idle[role] or self._borrow(role)):
+            while waiting and self.busy < self.size and (self._idle[role] or self._borrow(role)):
                 if not (granted := waiting.popleft()).done():
                     granted.set_result(self._idle[role].pop())
+                    self.busy += 1
+        if self._reserved:
+            self._make_room()
         for role, waiting in self._waiting.items():
             most = max(self.capacity.gpu_slots, 1) if role.gpus else self.capacity.workers
             while len(waiting) > len(self._starting[role]) and self._counts[role] < most:
-                if len(self._roles) >= self.capacity.workers and not self._retire_one_unneeded():
+                if self.busy + sum(map(len, self._starting.values())) >= self.size:
+                    if not self._retire_unneeded_start():
+                        return
+                elif len(self._roles) >= self.capacity.workers and not self._retire_one_unneeded():
                     return
                 actor = self._new(role)
                 self._starting[role][actor] = asyncio.create_task(self._start(role, actor))
+
+    def _make_room(self) -> None:
+        """End the actors that have no work, but hold what Tune's actors need."""
+        for role in self._waiting:
+            if role.gpus or not self.capacity.is_private:
+                if self._idle[role]:
+                    self.capacity.demand.withdraw()  # or its queued tasks take the CPUs first
+                self._retire_idle([role])
+                while self._starting[role] and len(self._roles) > self.size:
+                    self._retire(next(reversed(self._starting[role])))
 
     def _new(self, role: Role) -> Any:
         # On a private Ray the pool's own count is the limit, so an actor can idle through a search.
@@ -197,15 +219,19 @@ class Pool:
             self._failed_starts = 0
         self._balance()
 
-    def _retire_one_unneeded(self) -> bool:
+    def _retire_unneeded_start(self) -> bool:
         for role, waiting in self._waiting.items():
             if len(self._starting[role]) > len(waiting):
                 self._retire(next(reversed(self._starting[role])))
                 return True
-            if self._idle[role]:
-                self._retire(self._idle[role].pop())
-                return True
         return False
+
+    def _retire_one_unneeded(self) -> bool:
+        if self._retire_unneeded_start():
+            return True
+        if idle := next(filter(None, self._idle.values()), None):
+            self._retire(idle.pop())
+        return idle is not None
 
     def _retire_idle(self, roles: Iterable[Role], seconds: float = 0.0) -> None:
         for idle in map(self._idle.__getitem__, roles):

@@ -36,7 +36,7 @@ class Capacity:
         self.share = DEFAULT_GPU_SHARE if gpu_share is None else gpu_share
         node = ray._private.worker._global_node
         self.is_fixed = bool(node and node.is_head())  # a ray:// client has no node
-        self._demand, self._wanted, self._wanted_on_gpu = Demand(), 0, 0
+        self.demand, self._wanted, self._wanted_on_gpu = Demand(), 0, 0
         self._probes: dict[str, Any] = {}
         self._usable: dict[str, bool] = {}
         self._was_met = False
@@ -74,13 +74,13 @@ class Capacity:
             on_gpu = min(self._wanted_on_gpu, self.most_workers) if self.gpu_share else 0
             more_gpus = max(on_gpu - self.gpu_slots, 0)
             others = self._wanted - (self._wanted_on_gpu if on_gpu else 0)
-            self._demand.ask(min(others + on_gpu, self.most_workers) - self.cpus - more_gpus)
+            self.demand.ask(min(others + on_gpu, self.most_workers) - self.cpus - more_gpus)
             if self.share:
-                self._demand.ask(more_gpus, self.share)
+                self.demand.ask(more_gpus, self.share)
 
     def release(self) -> None:
         self.want(0)
-        self._demand.withdraw()
+        self.demand.withdraw()
 
     def await_workers(self, time_left: float | None = None) -> None:
         """Return once the cluster meets the request. Ray would wait for ever for what it lacks.

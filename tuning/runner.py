@@ -1,14 +1,18 @@
-"""Run many searches side by side in one Ray Tune experiment, so that they share its actors."""
+"""Run trials in Ray Tune, in a thread, on the workers that the pool leaves to them."""
 
+import asyncio
 import logging
 import sys
 import tempfile
+import threading
 import time
 import uuid
 import warnings
-from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 from unittest.mock import patch
 
@@ -16,68 +20,179 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from cluster.attempts import Attempt, after_death
+from cluster.attempts import Attempt, Limits, after_death
+from cluster.devices import Hardware
 from cluster.environment import variables
 from cluster.errors import describe
-from cluster.resources import REFRESH_SECONDS, Capacity, Watch
-from tuning.search import Proposal, Search, Trial
+from cluster.fitting import Checkpoints, Rows
+from cluster.pool import Pool
+from cluster.resources import REFRESH_SECONDS, Watch
 from tuning.settings import PENDING_TRIALS, SETTINGS
-from tuning.trial import Evaluation, Objective
+from tuning.trial import Evaluation, Parcel, TrialFit
 
 RAMP = 16  # trials that may wait for an actor at once, on a cluster that can grow
+POLL_SECONDS = 0.02
 
 
-@dataclass(frozen=True)
-class Job:
-    """A search, and the driver's part in it.
+class _Stopped(Exception):
+    pass
 
-    `recall` gives a proposal's trial if its fit was made before. `judge` gives it from a new fit,
-    as soon as that ends.
+
+@dataclass(eq=False)
+class _Request:
+    fit: TrialFit
+    outcome: Future[Attempt] = field(default_factory=Future)
+    parcel: Parcel | None = None
+    started: float | None = None
+    deaths: int = 0
+
+
+class TrialRunner(Searcher):
+    """The searches share one Tune experiment, and so its actors. It lasts while any is open.
+
+    To Tune it is a searcher that hands on the trials it is given, and retries those that die.
     """
 
-    search: Search
-    objective: Objective
-    recall: Callable[[Proposal], Trial | None]
-    judge: Callable[[Proposal, Attempt], Trial]
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(metric="score", mode="max")
+        self.pool, self.capacity = pool, pool.capacity
+        self.running: dict[str, _Request] = {}
+        self.is_stopped = False
+        self._waiting: deque[_Request] = deque()
+        self._widths: set[Callable[[], int]] = set()
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._spoiled = 0
 
-    def propose(self) -> Proposal | None:
-        while (proposal := self.search.propose()) and (trial := self.recall(proposal)):
-            self.search.record(trial)
-        return proposal
-
-
-def run_searches(jobs: Sequence[Job], capacity: Capacity, end: float | None = None) -> None:
-    """Return once every search has had its trials, or raise TimeoutError at the monotonic `end`."""
-    searcher = _Searches(jobs, capacity)
-    if not searcher.has_work():
-        return
-    objectives = [ray.put(job.objective) for job in jobs]
-    shares = [searcher.gpu_share if job.objective.hardware.takes_gpu else 0 for job in jobs]
-    hidden = [capacity.hides_gpus_from(job.objective.hardware) for job in jobs]
-    # Tune reuses an actor only for an equal request. For one bundle, both strategies are alike.
-    requests = [
-        tune.PlacementGroupFactory([{"CPU": 1, "GPU": share}], "STRICT_PACK" if hides else "PACK")
-        for share, hides in zip(shares, hidden, strict=True)
-    ]
-    trainable = tune.with_resources(
-        tune.with_parameters(Evaluation, objectives=objectives, hides_gpus=hidden),
-        lambda config: requests[config["search"]],
-    )
-    # Tune finds trainables by name, so two of one name would run each other's data.
-    trainable.__name__ = f"trial_{uuid.uuid4().hex[:8]}"
-    pending = max(capacity.workers, 0 if capacity.is_fixed else RAMP)
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        variables(SETTINGS | {PENDING_TRIALS: str(pending)}),
-        patch.object(logging.getLogger("ray"), "handlers", [logging.NullHandler()]),
-        patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()]),
-        warnings.catch_warnings(action="ignore"),
-    ):
+    @contextmanager
+    def search(self, width: Callable[[], int]) -> Iterator[None]:
+        """Within it, the pool leaves `width()` workers to this search."""
+        self._widths.add(width)
         try:
+            yield
+        finally:
+            self._widths.remove(width)
+            self._reserve()
+
+    async def run(
+        self, limits: Limits, hardware: Hardware, rows: Rows, estimator: Any, at: Checkpoints | None
+    ) -> Attempt:
+        request = _Request(
+            TrialFit(estimator, hardware, rows, at, limits, self.capacity.most_workers)
+        )
+        request.outcome.set_running_or_notify_cancel()  # so that only Tune's thread ends it
+        self._reserve()
+        with self._lock:
+            self._waiting.append(request)
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._serve, daemon=True)
+                self._thread.start()
+        try:
+            return await asyncio.wrap_future(request.outcome)
+        finally:
+            asyncio.get_running_loop().call_later(POLL_SECONDS, self._reserve)
+
+    def stop(self) -> None:
+        """End the trials that are under way, and wait for Tune to end."""
+        self.is_stopped, thread = True, self._thread
+        if thread:
+            thread.join()
+
+    def suggest(self, trial_id: str) -> Any:
+        while not (request := self._next()):
+            if self.running:
+                return None
+            if self.is_stopped or not self._widths:
+                return Searcher.FINISHED
+            time.sleep(POLL_SECONDS)  # told None with nothing running, Tune sleeps for a second
+        self.running[trial_id], request.parcel = request, Parcel(request.fit)
+        hides_gpus = self.capacity.hides_gpus_from(request.fit.hardware)
+        return {"fit": request.parcel, "gpus": self._gpus(request), "hides_gpus": hides_gpus}
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        if not error and trial_id in self.running:
+            outcome = result["outcome"].take()
+            self._spoiled += outcome.spoiled
+            self._ended(trial_id).outcome.set_result(outcome)
+
+    def on_death(self, trial_id: str, cause: Any) -> None:
+        request = self._ended(trial_id)
+        if self._spoiled and request.started is None:  # it was handed an actor that had to end
+            self._spoiled -= 1
+        else:
+            request.deaths += 1
+        elapsed = time.monotonic() - (request.started or time.monotonic())
+        if isinstance(cause, ray.exceptions.RayTaskError):
+            request.outcome.set_result(Attempt(error=describe(cause.cause), seconds=elapsed))
+        elif failure := after_death(request.fit.limits, elapsed, request.deaths, cause):
+            request.outcome.set_result(failure)
+        else:
+            request.started = None
+            with self._lock:
+                self._waiting.appendleft(request)
+
+    @property
+    def gpu_trials(self) -> int:
+        return sum(bool(self._gpus(request)) for request in self.running.values())
+
+    def _reserve(self) -> None:
+        self.pool.reserve(sum(width() for width in self._widths))
+
+    def _next(self) -> _Request | None:
+        capacity, busy = self.capacity, self.pool.busy
+        # Tune keeps an actor only if a trial is waiting for it. Trials can wait, though, only when
+        # it is the cluster's size that holds them back.
+        may_wait = capacity.cpus <= capacity.most_workers and not busy
+        if self.is_stopped or len(self.running) >= (capacity.workers - busy) * (1 + may_wait):
+            return None
+        are_gpus_booked = self.gpu_trials > capacity.gpu_slots
+        with self._lock:
+            for request in self._waiting:
+                if not (are_gpus_booked and self._gpus(request)):
+                    self._waiting.remove(request)
+                    return request
+        return None
+
+    def _gpus(self, request: _Request) -> float:
+        return self.capacity.gpu_share if request.fit.hardware.takes_gpu else 0
+
+    def _ended(self, trial_id: str) -> _Request:
+        request = self.running.pop(trial_id)
+        assert request.parcel
+        request.parcel.take()
+        return request
+
+    def _serve(self) -> None:
+        """A search may open while an experiment ends, and then gets a new one."""
+        error = None
+        while True:
+            with self._lock:
+                if error or self.is_stopped or not self._waiting:
+                    for request in (*self.running.values(), *self._waiting):
+                        request.outcome.set_exception(error or _Stopped())
+                    self.running, self._waiting, self._thread = {}, deque(), None
+                    return
+            try:
+                self._experiment()
+            except Exception as raised:
+                error = raised.__cause__ or raised if isinstance(raised, tune.TuneError) else raised
+
+    def _experiment(self) -> None:
+        trainable = tune.with_resources(Evaluation, _resources)
+        # Tune finds trainables by name, so two runs would otherwise take each other's.
+        trainable.__name__ = f"trial_{uuid.uuid4().hex[:8]}"
+        pending = max(self.capacity.workers, 0 if self.capacity.is_fixed else RAMP)
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+            variables(SETTINGS | {PENDING_TRIALS: str(pending)}),
+            patch.object(logging.getLogger("ray"), "handlers", [logging.NullHandler()]),
+            patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()]),
+            warnings.catch_warnings(action="ignore"),
+        ):
             tune.Tuner(
                 trainable,
                 tune_config=tune.TuneConfig(
-                    search_alg=searcher,
+                    search_alg=self,
                     num_samples=sys.maxsize,
                     reuse_actors=True,
                     trial_dirname_creator=lambda trial: trial.trial_id,
@@ -85,128 +200,44 @@ def run_searches(jobs: Sequence[Job], capacity: Capacity, end: float | None = No
                 run_config=tune.RunConfig(
                     storage_path=scratch,
                     verbose=0,
-                    callbacks=[_Events(searcher, end)],
+                    callbacks=[_Events(self)],
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
             ).fit()
-        except tune.TuneError as error:
-            raise error.__cause__ or error from None
-
-
-class _Searches(Searcher):
-    """Hands Tune the next trial of the first search that has one, and retries those that die."""
-
-    def __init__(self, jobs: Sequence[Job], capacity: Capacity) -> None:
-        super().__init__(metric="score", mode="max")
-        self.jobs, self.unfinished = jobs, deque(range(len(jobs)))
-        self.ready: deque[tuple[int, Proposal]] = deque()
-        self.running: dict[str, tuple[int, Proposal]] = {}
-        self.started: dict[str, float] = {}
-        self.deaths: Counter[tuple[int, int]] = Counter()
-        self.capacity, self.gpu_share, self.spoiled = capacity, capacity.gpu_share, 0
-
-    @property
-    def most_at_once(self) -> int:
-        # Tune keeps an actor only if a trial is waiting for it. Trials can wait, though, only when
-        # it is the cluster's size that holds them back.
-        return self.capacity.workers * (
-            2 if self.capacity.cpus <= self.capacity.most_workers else 1
-        )
-
-    def follow_cluster(self) -> None:
-        widths = {number: self.jobs[number].search.width for number in self.unfinished}
-        on_gpu = sum(width for number, width in widths.items() if self._takes_gpu(number))
-        self.capacity.want(sum(widths.values()), on_gpu)
-        self.capacity.refresh()
-
-    def has_work(self) -> bool:
-        gpus_are_booked = self.gpu_trials() > self.capacity.gpu_slots
-        while self.unfinished and not self.ready:
-            for number in self.unfinished:
-                if gpus_are_booked and self._takes_gpu(number):
-                    continue
-                if proposal := self.jobs[number].propose():
-                    self.ready.append((number, proposal))
-                    break
-                if self.jobs[number].search.finished:
-                    self.unfinished.remove(number)
-                    break
-            else:
-                break
-        return bool(self.ready)
-
-    def suggest(self, trial_id: str) -> Any:
-        if len(self.running) >= self.most_at_once:
-            return None
-        if not self.has_work():
-            return None if self.running else Searcher.FINISHED
-        number, proposal = self.running[trial_id] = self.ready.popleft()
-        return {"search": number, "proposal": proposal}
-
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        if not error and trial_id in self.running:
-            self.started.pop(trial_id, None)
-            outcome = result["outcome"].take()
-            self.spoiled += outcome.spoiled
-            self._record(*self.running.pop(trial_id), outcome)
-
-    def on_death(self, trial_id: str, cause: Any) -> None:
-        number, proposal = self.running.pop(trial_id)
-        if self.spoiled and trial_id not in self.started:  # it was handed an actor that had to end
-            self.spoiled -= 1
-        else:
-            self.deaths[number, proposal.number] += 1
-        elapsed = time.monotonic() - self.started.pop(trial_id, time.monotonic())
-        limits, deaths = self.jobs[number].objective.limits, self.deaths[number, proposal.number]
-        if isinstance(cause, ray.exceptions.RayTaskError):
-            error: str | None = describe(cause.cause)
-        elif failure := after_death(limits, elapsed, deaths, cause):
-            error = failure.error
-        else:
-            self.ready.appendleft((number, proposal))
-            return
-        self._record(number, proposal, Attempt(error=error, seconds=elapsed))
-
-    def gpu_trials(self) -> int:
-        return sum(self._takes_gpu(number) for number, _ in self.running.values())
-
-    def _takes_gpu(self, number: int) -> bool:
-        return bool(self.gpu_share) and self.jobs[number].objective.hardware.takes_gpu
-
-    def _record(self, number: int, proposal: Proposal, outcome: Attempt) -> None:
-        job = self.jobs[number]
-        job.search.record(job.judge(proposal, outcome))
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # Tune pickles its searcher for a restore that we never ask for
 
-    def __deepcopy__(self, memo: Any) -> "_Searches":
+    def __deepcopy__(self, memo: Any) -> "TrialRunner":
         return self
 
     def save(self, checkpoint_path: str) -> None:
         pass
 
 
-class _Events(tune.Callback):
-    """Tells the searcher what Tune's searcher interface does not."""
+def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
+    """Tune reuses an actor only for an equal request. For one bundle, both strategies are alike."""
+    strategy = "STRICT_PACK" if config["hides_gpus"] else "PACK"
+    return tune.PlacementGroupFactory([{"CPU": 1, "GPU": config["gpus"]}], strategy)
 
-    def __init__(self, searcher: _Searches, end: float | None) -> None:
-        self.searcher, self.end = searcher, end
-        self.checked, self.watch = time.monotonic(), Watch(searcher.capacity)
+
+class _Events(tune.Callback):
+    """Tells the runner what Tune's searcher interface does not."""
+
+    def __init__(self, runner: TrialRunner) -> None:
+        self.runner, self.checked, self.watch = runner, time.monotonic(), Watch(runner.capacity)
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.searcher.started[trial.trial_id] = time.monotonic()
+        self.runner.running[trial.trial_id].started = time.monotonic()
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.searcher.on_death(trial.trial_id, trial.get_pickled_error())
+        self.runner.on_death(trial.trial_id, trial.get_pickled_error())
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        now = time.monotonic()
-        if self.end and now > self.end:
-            raise TimeoutError
+        runner, now = self.runner, time.monotonic()
+        if runner.is_stopped and runner.running:
+            raise _Stopped
         if now - self.checked > REFRESH_SECONDS:
-            self.checked = now
-            searcher = self.searcher
-            searcher.follow_cluster()
-            is_stuck = bool(searcher.running) and not searcher.started
-            self.watch.check(is_stuck, searcher.gpu_share if searcher.gpu_trials() else 0)
+            self.checked, requests = now, runner.running.values()
+            is_stuck = bool(requests) and not any(request.started for request in requests)
+            self.watch.check(is_stuck, runner.capacity.gpu_share if runner.gpu_trials else 0)

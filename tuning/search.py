@@ -8,7 +8,7 @@ continues exactly where an undisturbed one would.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
@@ -21,8 +21,7 @@ RANDOM_TRIALS = 5
 REDRAWS = 20
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     """`bars` holds, for each checkpoint, the score below which the trial stops."""
 
     number: int

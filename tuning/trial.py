@@ -1,41 +1,42 @@
-"""What runs in a Tune actor: one fit, with the proposed parameters."""
+"""What runs in a Tune actor: one fit."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-import ray
 from ray import tune
 
-from cluster.attempts import Attempt, Limits, attempt
+from cluster.attempts import Limits, attempt
 from cluster.devices import Hardware, hide_gpus
 from cluster.fitting import Checkpoints, Rows, memory_shared, run_fit
 from cluster.prediction import Prediction
-from tuning.search import CHECKPOINTS, Proposal
 
 
 @dataclass(frozen=True)
-class Objective:
-    """`rows` holds out the validation rows. A fit with an `interim_score` may be stopped early."""
+class TrialFit:
+    """`rows` holds out the validation rows. `workers` is the most that the run has."""
 
-    build: Callable[[dict[str, Any]], Any]
-    interim_score: Callable[[Prediction], float] | None
-    rows: Rows
+    estimator: Any
     hardware: Hardware
+    rows: Rows
+    checkpoints: Checkpoints | None
     limits: Limits
     workers: int
 
+    def __call__(self) -> Prediction:
+        with memory_shared(self.workers):
+            return run_fit(self.estimator, self.hardware, self.rows, self.checkpoints)
 
-@dataclass
+
 class Parcel:
-    """Tune copies each trial's result and keeps it to the end, which predictions cannot afford."""
+    """Tune copies each trial's config and result and keeps them to the end. Ours are too large."""
 
-    outcome: Attempt
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
-    def take(self) -> Attempt:
-        outcome, self.outcome = self.outcome, Attempt()
-        return outcome
+    def take(self) -> Any:
+        content, self.content = self.content, None
+        return content
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -44,12 +45,10 @@ class Parcel:
 class Evaluation(tune.Trainable):
     """Runs a whole trial in one step. It keeps no state, so any search can reuse its actor."""
 
-    def setup(  # type: ignore[override]
-        self, config: dict[str, Any], objectives: list[Any], hides_gpus: list[bool]
-    ) -> None:
-        if hides_gpus[config["search"]]:
+    def setup(self, config: dict[str, Any]) -> None:
+        if config["hides_gpus"]:
             hide_gpus()
-        self.objectives, self.spoiled = objectives, False
+        self.spoiled = False
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         if self.spoiled:
@@ -57,16 +56,7 @@ class Evaluation(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        objective: Objective = ray.get(self.objectives[self.config["search"]])
-        outcome = attempt(objective.limits, _fit, objective, self.config["proposal"])
+        fit: TrialFit = self.config["fit"].take()
+        outcome = attempt(fit.limits, fit)
         self.spoiled = outcome.spoiled
         return {"done": True, "outcome": Parcel(outcome)}
-
-
-def _fit(objective: Objective, proposal: Proposal) -> Prediction:
-    checkpoints = None
-    if score := objective.interim_score:
-        checkpoints = Checkpoints(CHECKPOINTS, lambda at, found: score(found) < proposal.bars[at])
-    estimator = objective.build(proposal.params)
-    with memory_shared(objective.workers):
-        return run_fit(estimator, objective.hardware, objective.rows, checkpoints)

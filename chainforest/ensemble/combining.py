@@ -121,7 +121,7 @@ def outputs_of(combination: Combination, opinions: Opinions) -> Outputs:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class CombinerInput:
     """Each member's prediction of the test rows, then of each inner fold.
 
     `taken` picks the out-of-fold rows to learn from, which `truth` and `parts` describe.
@@ -144,12 +144,12 @@ class Combined:
     summary: dict[str, Any]
 
 
-def combine(lesson: Lesson) -> Combined:
+def combine(given: CombinerInput) -> Combined:
     """Its times include the members': all their fits, and the predictions of those it keeps."""
-    start, names, truth = time.perf_counter(), list(lesson.predictions), lesson.truth
-    by_member, target = list(lesson.predictions.values()), Target(truth.n_labels, truth.y.ndim == 2)
-    opinions = Opinions.of([own[1:] for own in by_member], target).rows(lesson.taken)
-    fitted = lesson.combiner.fit(opinions, Judge(truth, lesson.metric, lesson.rule), lesson.parts)
+    start, names, truth = time.perf_counter(), list(given.predictions), given.truth
+    by_member, target = list(given.predictions.values()), Target(truth.n_labels, truth.y.ndim == 2)
+    opinions = Opinions.of([own[1:] for own in by_member], target).rows(given.taken)
+    fitted = given.combiner.fit(opinions, Judge(truth, given.metric, given.rule), given.parts)
     learned, finals = time.perf_counter(), [by_member[member][:1] for member in fitted.members_]
     outputs = outputs_of(fitted.combination_, Opinions.of(finals, target))
     fits = (fit for own in by_member for fit in own)

@@ -26,9 +26,9 @@ from chainforest.models.model import Model
 from chainforest.models.ranges import Ranges
 from chainforest.models.skops_io import skops_io
 from chainforest.models.trained_rows import row_digests
-from chainforest.running.combining import stored_combination
 from chainforest.running.contenders import Contender, make_contender
 from chainforest.running.goals import has_two_classes
+from chainforest.running.stored_fits import stored_combination
 from reports.analysis.decisions import Decision
 from reports.analysis.exported import choose_result
 from reports.analysis.outputs import rarer_class

@@ -1,18 +1,18 @@
 """Run as much of a plan as a budget allows, and cut the plan down to a fair comparison."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import replace
 from itertools import zip_longest
 
 from chainforest import costs
 from chainforest.budget import LATE, Deadline
-from chainforest.running.combining import is_stored
+from chainforest.running.results import TaskNode, members_of
 from chainforest.running.schedule import Schedule, SplitName, split_of
-from chainforest.running.tasks import Folding, Skipped, Task, foldings
-from reports.store.pieces import Store
+from chainforest.running.tasks import Skipped, Task
 
 Plan = list[Task | Skipped]
+Has = Callable[[TaskNode], bool]  # whether a node has ended
 
 FIRST_TRIALS, TRIALS_FACTOR = 4, 4
 # For ending Ray, and for the tables and the report: at least, and for each data set, task and cell.
@@ -59,29 +59,17 @@ def _by_split(tasks: Iterable[Task]) -> dict[str, dict[SplitName, list[Task]]]:
     return found
 
 
-@dataclass(eq=False)
-class Outcome:
-    """The keys of the work that has ended, with the errors of what failed."""
-
-    store: Store
-    finished: set[str] = field(default_factory=set)
-    failures: dict[str, str] = field(default_factory=dict)
-
-    def has(self, work: Task | Folding) -> bool:
-        return work.key in self.finished or (
-            isinstance(work, Folding) and is_stored(self.store, work)
-        )
-
-    def is_whole(self, plan: Plan) -> bool:
-        tasks = (task for task in plan if isinstance(task, Task))
-        return all(all(map(self.has, foldings(t))) if t.members else self.has(t) for t in tasks)
+def is_whole(plan: Plan, has: Has) -> bool:
+    """Whether all has ended, apart from the ensembles' last step."""
+    tasks = (task for task in plan if isinstance(task, Task))
+    return all(all(map(has, members_of(t))) if t.members else has(TaskNode(t)) for t in tasks)
 
 
-def cut(plan: Plan, outcome: Outcome, schedule: Schedule) -> Plan:
+def cut(plan: Plan, has: Has, schedule: Schedule) -> Plan:
     """Keep the methods that finished the same splits, and ensembles of the same members on each."""
     kept: dict[SplitName, set[tuple[str, ...]]] = {}
     for dataset, splits in _by_split(schedule.tasks).items():
-        done = {split: set(_done(tasks, outcome)) for split, tasks in splits.items()}
+        done = {split: set(_done(tasks, has)) for split, tasks in splits.items()}
         first = next(iter(done.values()))
         leading = {names for names in first if names[-1] in schedule.leading(dataset)}
         whole = [own for split, own in done.items() if split in schedule.splits and own >= leading]
@@ -107,14 +95,14 @@ def like(plan: Plan, model: Plan) -> Plan:
     return rows
 
 
-def _done(tasks: list[Task], outcome: Outcome) -> Iterator[tuple[str, ...]]:
+def _done(tasks: list[Task], has: Has) -> Iterator[tuple[str, ...]]:
     """Each finished method's name, and each finished member's name after its ensemble's."""
     for task in tasks:
-        if not task.members and outcome.has(task):
+        if not task.members and has(TaskNode(task)):
             yield (task.contender.name,)
-        for own in foldings(task):
-            if outcome.has(own.member) and outcome.has(own):
-                yield task.contender.name, own.contender.name
+        for member in members_of(task):
+            if has(TaskNode(member.task)) and has(member):
+                yield task.contender.name, member.task.contender.name
 
 
 def _within(

@@ -64,7 +64,15 @@ class Contender:
 
     def build(self, seed: int, params: Mapping[str, Any]) -> Any:
         chosen = {name: self._choice(name, value) for name, value in params.items()}
-        return build_estimator(self.estimator, seed if self.seeded else None, {}, chosen)
+        estimator = with_parameters(clone(self.estimator), clone(chosen, safe=False))
+        if self.seeded:
+            seeds = [
+                name
+                for name, value in estimator.get_params().items()
+                if name == "random_state" or (name.endswith("__random_state") and value is None)
+            ]
+            estimator.set_params(**{name: seed for name in seeds if name not in params})
+        return estimator
 
     def defaults(self) -> dict[str, Any]:
         """Without what it takes through `**kwargs` and was not given: that default is unknown."""
@@ -126,23 +134,6 @@ class Contender:
         described = to_json(value)
         known = [*entry, self.defaults().get(name)]
         return next((own for own in known if to_json(json.loads(to_json(own))) == described), value)
-
-
-def build_estimator(
-    template: Any, seed: int | None, dags: Mapping[DagRequest, Any], params: Mapping[str, Any]
-) -> Any:
-    """A fresh estimator, given its DAG if that is among `dags`."""
-    estimator = with_parameters(clone(template), clone(dict(params), safe=False))
-    if seed is not None:
-        seeds = [
-            name
-            for name, value in estimator.get_params().items()
-            if name == "random_state" or (name.endswith("__random_state") and value is None)
-        ]
-        estimator.set_params(**{name: seed for name in seeds if name not in params})
-    if hasattr(estimator, "dag_request") and (request := estimator.dag_request()) in dags:
-        estimator.set_params(dag=dags[request])
-    return estimator
 
 
 def make_contender(

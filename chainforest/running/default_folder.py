@@ -1,15 +1,19 @@
-"""Where a run goes without --out: runs/NAME, unless that holds a run on other data."""
+"""Where a run writes: the default folder, and folders that a Ray job would lose."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
 from chainforest.data import Dataset
+from chainforest.errors import InputError
 from chainforest.experiment import Experiment
+from cluster.session import inside_job, is_temporary_in_job
 from reports.store.folder import RunFolder
-from reports.store.location import RunFolderError
+from reports.store.location import Location, RunFolderError
+
+REMEDY = "Give --out a URI such as s3://, or an absolute path on a disk that lasts."
 
 
 def default_folder(experiment: Experiment, source: Any, say: Callable[[str], None]) -> str:
@@ -37,3 +41,19 @@ def _holds_other_data(place: str, experiment: Experiment, source: Any) -> bool:
 
 def _path(source: str) -> str:
     return os.path.realpath(os.path.expanduser(source))
+
+
+def job_warnings(out: str, location: Location) -> Iterator[str]:
+    """Raises for a folder that is sure to be lost."""
+    if not (location.local and inside_job()):
+        return
+    if is_temporary_in_job(location.local):
+        raise InputError(
+            f"{location.shown} is inside Ray's temporary copy of the working folder, which is "
+            f"deleted after the job. {REMEDY}"
+        )
+    if "://" not in out and not os.path.isabs(out):
+        yield (
+            f"this job writes to {location.shown} on the disk of the node that runs it, which is "
+            f"lost with that node. {REMEDY}"
+        )

@@ -8,26 +8,30 @@ from dataclasses import dataclass
 from typing import Any
 
 from chainforest.budget import Deadline
-from chainforest.experiment import Experiment
+from chainforest.experiment import Experiment, Resources
 from chainforest.running.budgeting import (
-    Outcome,
     Plan,
     cut,
+    is_whole,
     late,
     like,
     schedule_for,
     trial_counts,
 )
-from chainforest.running.driver import Driver
-from chainforest.running.notices import costly_skips, late_skips, overview
+from chainforest.running.executor import Executor
+from chainforest.running.graph import Graph
+from chainforest.running.messages import costly_skips, late_skips, overview
+from chainforest.running.ordering import announce, batches, nodes_to_run, progress_of
 from chainforest.running.plan import plan_tasks
 from chainforest.running.plan_tables import description, planned_tables
+from chainforest.running.ray_executor import RayExecutor
+from chainforest.running.results import node_of
 from chainforest.running.schedule import Schedule
-from chainforest.running.settling import settle, settle_ensemble, with_stored_costly
 from chainforest.running.stored_data import store_dataset
-from chainforest.running.tasks import Task
+from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
 from cluster.access import Access
+from cluster.attempts import Limits
 from cluster.session import inside_job
 from reports.store.folder import RunFolder
 
@@ -47,14 +51,21 @@ def execute(
 ) -> None:
     """The caller holds the folder. Ray starts only if there is work for it."""
     with ExitStack() as stack:
-        run = _Execution(experiment, sources, folder, access, quiet, stack, Outcome(folder))
-        plan = with_stored_costly(folder, plan)
-        to_do, done = run.unsettled(plan)
+        run = _Execution(experiment, sources, folder, access, quiet, stack, Graph(folder))
+        plan = run.with_stored_costly(plan)
+        to_do, done = run.unfinished(plan)
         run.say(*costly_skips(plan), *overview(folder, to_do, done))
         if deadline and to_do:
             run.within(deadline, plan, to_do)
         else:
             run.work(plan, to_do)
+
+
+def executor_for(
+    tasks: list[Task], access: Access, resources: Resources, deadline: Deadline | None
+) -> Executor:
+    limits = Limits(resources.time_limit, resources.memory_gb)
+    return RayExecutor(tasks, access.pool, limits, deadline)
 
 
 @dataclass(eq=False)
@@ -65,19 +76,26 @@ class _Execution:
     access: Access
     quiet: bool
     stack: ExitStack
-    outcome: Outcome
+    graph: Graph
     has_begun: bool = False
 
     def say(self, *lines: str) -> None:
         for line in () if self.quiet else lines:
             print(line, file=sys.stderr)
 
-    def unsettled(self, plan: Plan) -> tuple[list[Task], list[dict[str, Any]]]:
-        """The tasks that need work, and the facts of the others."""
-        tasks = {task.key: task for task in plan if isinstance(task, Task)}
-        done = {key: facts for key, task in tasks.items() if (facts := settle(self.folder, task))}
-        self.outcome.finished |= done.keys()
-        return [task for key, task in tasks.items() if key not in done], list(done.values())
+    def unfinished(self, plan: Sequence[Task | Skipped]) -> tuple[list[Task], list[dict[str, Any]]]:
+        """The tasks that need a new fit, and the facts of the others."""
+        tasks, ended = {task.key: task for task in plan if isinstance(task, Task)}, self.graph.ended
+        self.graph.derive(map(node_of, tasks.values()))
+        to_do = [task for key, task in tasks.items() if key not in ended]
+        return to_do, [ended[key].value for key in tasks if key in ended]
+
+    def with_stored_costly(self, plan: Plan) -> Plan:
+        """A default that is too costly to run still shows, if all its results are stored."""
+        costly = {row: row.costly for row in plan if isinstance(row, Skipped) and row.costly}
+        lacking = {task.group for task in self.unfinished(list(costly.values()))[0]}
+        shown: dict[Any, Task] = {row: t for row, t in costly.items() if t.group not in lacking}
+        return [shown.get(row, row) for row in plan]
 
     def work(
         self,
@@ -86,33 +104,35 @@ class _Execution:
         deadline: Deadline | None = None,
         schedule: Schedule | None = None,
     ) -> None:
-        driver = None
-        if to_do and not (deadline and deadline.left < SHORTEST_WORK):
-            pool, resources = self.access.pool, self.experiment.resources
-            driver = Driver(to_do, self.folder, pool, resources, self.quiet, deadline)
+        """With a `deadline` it stops there, and leaves the ensembles' last step to its caller."""
+        if not to_do or (deadline and deadline.left < SHORTEST_WORK):
+            self._begin(plan)
+            return
+        graph, nodes = self.graph, nodes_to_run(self.graph, to_do, with_ensembles=not deadline)
+        executor = executor_for(to_do, self.access, self.experiment.resources, deadline)
+        announce(graph, nodes, executor)
         # Only now, so that a request that the cluster refuses leaves earlier tables as they were.
         self._begin(plan)
-        if driver:
-            driver.run(schedule)
-            self.outcome.finished |= driver.finished
-            self.outcome.failures |= driver.failures
+        progress = progress_of(graph, nodes, executor, self.quiet, deadline)
+        seconds = deadline.left if deadline else None
+        graph.run(batches(graph, nodes, executor, schedule), executor, progress, seconds)
 
     def within(self, deadline: Deadline, plan: Plan, to_do: list[Task]) -> None:
         """Untuned first, then with more and more trials. The last whole comparison stands."""
-        trials, notes = self.experiment.tuning.trials, []
+        trials, notes, graph = self.experiment.tuning.trials, [], self.graph
         reached, *further = trial_counts(trials)
         if further:
-            plan = with_stored_costly(self.folder, self._plan(reached))
-            to_do = self.unsettled(plan)[0]
+            plan = self.with_stored_costly(self._plan(reached))
+            to_do = self.unfinished(plan)[0]
         # An ensemble that is stored untuned has to be made again from its tuned members.
-        schedule = schedule_for(plan, deadline, () if further else self.outcome.finished)
+        schedule = schedule_for(plan, deadline, () if further else graph.ended)
         until, scheduled = schedule.deadline, set(schedule.tasks)
         self.work(plan, [task for task in to_do if task in scheduled], until, schedule)
-        plan = cut(plan, self.outcome, schedule)
+        plan = cut(plan, graph.has, schedule)
         for count in further:
             tuned = like(self._plan(count), plan)
-            self.work(tuned, self.unsettled(tuned)[0], until)
-            if not self.outcome.is_whole(tuned):
+            self.work(tuned, self.unfinished(tuned)[0], until)
+            if not is_whole(tuned, graph.has):
                 notes.append(f"Tuning: {deadline} allowed {reached} of the {trials} trials.")
                 break
             plan, reached = tuned, count
@@ -121,13 +141,9 @@ class _Execution:
         self.say(*notes, *late_skips(plan, deadline))
 
     def _with_ensembles(self, plan: Plan, deadline: Deadline) -> Plan:
-        unfinished = set()
-        for task in (task for task in plan if isinstance(task, Task) and task.members):
-            if task.key in self.outcome.finished:
-                continue
-            is_due = deadline.left > 0 and task.group not in unfinished
-            if not (is_due and settle_ensemble(self.folder, task, self.outcome.failures)):
-                unfinished.add(task.group)
+        ensembles = [task for task in plan if isinstance(task, Task) and task.members]
+        self.graph.derive(node_of(task) for task in ensembles if deadline.left > 0)
+        unfinished = {task.group for task in ensembles if task.key not in self.graph.ended}
         return [
             late(row, deadline) if isinstance(row, Task) and row.group in unfinished else row
             for row in plan

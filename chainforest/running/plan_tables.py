@@ -4,14 +4,35 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from chainforest.data import Dataset
+from chainforest.data.doubts import given_split_doubts, repeat_doubts
 from chainforest.experiment import Experiment
 from chainforest.methods import revisions
-from chainforest.running.cautions import data_warnings, doubts
 from chainforest.running.goals import Goal
 from chainforest.running.identity import to_json
 from chainforest.running.tasks import Skipped, Task
 from chainforest.sources import Source
 from chainforest.versions import library_versions
+
+_POOLED = (
+    "The training and test rows were pooled and split anew, so these are not the test file's "
+    "scores. To score on it, give neither --folds nor --holdout."
+)
+
+
+def doubts(data: Dataset, plan: list[Task | Skipped]) -> list[str]:
+    """Why the scores may be too good on the splits of this plan."""
+    splits = list(dict.fromkeys(row.split for row in plan if row.goal.data is data))
+    if any(split.name == "test" for split in splits):
+        return [*data.doubts, *given_split_doubts(data)]
+    pooled = [_POOLED] if data.train_rows else []
+    return [*data.doubts, *pooled, *repeat_doubts(data, [(s.train, s.test) for s in splits])]
+
+
+def data_warnings(data: Dataset) -> list[str]:
+    """Without the doubts, which depend on the splits."""
+    doubted = {*data.doubts, *given_split_doubts(data)}
+    return [warning for warning in data.warnings if warning not in doubted]
 
 
 def description(experiment: Experiment) -> dict[str, Any]:

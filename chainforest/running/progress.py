@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Self
 
@@ -16,16 +16,17 @@ ESTIMATE_SECONDS = 1.0
 
 
 class Progress:
-    """Counts steps: DAGs, trials and fits. Steps of one group are taken to last equally long."""
+    """Counts the nodes whose keys are in `steps`. Those of one group take about equally long."""
 
     def __init__(
         self,
-        steps: Iterable[Group],
-        workers: Callable[[], int],
-        quiet: bool,
+        steps: Mapping[str, Group],
+        workers: Callable[[], int] = lambda: 1,
+        quiet: bool = True,
         deadline: Deadline | None = None,
     ) -> None:
-        self.left, self.workers, self.deadline = Counter(steps), workers, deadline
+        self.steps, self.left = dict(steps), Counter(steps.values())
+        self.workers, self.deadline = workers, deadline
         self.total, self.done = self.left.total(), 0
         self._seconds: dict[object, list[float]] = defaultdict(lambda: [0.0, 0])
         self._estimate, self._estimated_at = "", -ESTIMATE_SECONDS
@@ -50,19 +51,23 @@ class Progress:
         if not self._bar.disable:
             self._bar.stop()
 
-    def advance(self, group: Group, message: str, seconds: float, failed: bool = False) -> None:
-        self.skip(group)
-        for key in (group, group[1], None):
-            self._seconds[key][0] += seconds
-            self._seconds[key][1] += 1
+    def advance(self, key: str, message: str, seconds: float, failed: bool = False) -> None:
+        if (group := self.skip(key)) is None:
+            return
+        for alike in (group, group[1], None):
+            self._seconds[alike][0] += seconds
+            self._seconds[alike][1] += 1
         estimate = self._time_left()
         self._bar.update(self._task, completed=self.done, description=f"{estimate}  {message}")
         if failed or not self.console.is_terminal:
             self.console.print(f"[{self.done}/{self.total}, {estimate}] {message}", soft_wrap=True)
 
-    def skip(self, group: Group, steps: int = 1) -> None:
-        self.left[group] -= steps
-        self.done += steps
+    def skip(self, key: str) -> Group | None:
+        """Count a step as done without a word. Gives its group, if it was still to do."""
+        if group := self.steps.pop(key, None):
+            self.left[group] -= 1
+            self.done += 1
+        return group
 
     def _time_left(self) -> str:
         if self.done == self.total or time.monotonic() - self._estimated_at >= ESTIMATE_SECONDS:

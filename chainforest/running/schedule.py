@@ -5,9 +5,9 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import chain, zip_longest
 
 from chainforest.budget import Deadline
-from chainforest.running.tasks import Folding, Task
+from chainforest.running.results import MemberNode, TaskNode
+from chainforest.running.tasks import Task
 
-Work = Task | Folding
 SplitName = tuple[str, str, int]
 
 # The share of its estimate that must be left. Estimates are rough, so a method gets the benefit of
@@ -46,8 +46,8 @@ class Schedule:
         return first if set(first) - {"majority"} else first + rest[:1]
 
     def admitted(
-        self, work: list[Work], workers: Callable[[], int], finished: Container[str]
-    ) -> Iterator[Work]:
+        self, work: list[TaskNode], workers: Callable[[], int], finished: Container[str]
+    ) -> Iterator[TaskNode]:
         """Each is judged when it is asked for, against what was started and has not `finished`."""
         queue = _Queue(work, workers, finished, self.deadline)
         in_turn = list(filter(None, chain(*zip_longest(*self._ordered.values()))))
@@ -61,7 +61,7 @@ class Schedule:
         # These count only if every method finishes them, so they stay out of `splits`.
         yield from self._further_splits(queue, set(self.splits), LAST_TRY)
 
-    def _method(self, queue: "_Queue", task: Task, share: float) -> list[Work]:
+    def _method(self, queue: "_Queue", task: Task, share: float) -> list[TaskNode]:
         dataset, name = task.group
         places = [(split, name) for split in self._planned[dataset] if split in self.splits]
         if name in self._methods[dataset] or (found := queue.take(places, share)) is None:
@@ -71,7 +71,7 @@ class Schedule:
 
     def _further_splits(
         self, queue: "_Queue", into: set[SplitName], share: float
-    ) -> Iterator[Work]:
+    ) -> Iterator[TaskNode]:
         for split in filter(None, chain(*zip_longest(*self._planned.values()))):
             places = [(split, name) for name in self._methods[split[0]]]
             if places and split not in into and (found := queue.take(places, share)) is not None:
@@ -82,19 +82,18 @@ class Schedule:
 class _Queue:
     def __init__(
         self,
-        work: list[Work],
+        work: list[TaskNode],
         workers: Callable[[], int],
         finished: Container[str],
         deadline: Deadline,
     ) -> None:
         self.workers, self.finished, self.deadline = workers, finished, deadline
-        self.started: list[Work] = []
-        self.waiting: dict[tuple[SplitName, str], list[Work]] = defaultdict(list)
-        for own in sorted(work, key=lambda own: isinstance(own, Folding)):
-            task = own.member if isinstance(own, Folding) else own
-            self.waiting[split_of(task), task.contender.name].append(own)
+        self.started: list[TaskNode] = []
+        self.waiting: dict[tuple[SplitName, str], list[TaskNode]] = defaultdict(list)
+        for node in sorted(work, key=lambda node: isinstance(node, MemberNode)):
+            self.waiting[split_of(node.task), node.task.contender.name].append(node)
 
-    def take(self, places: list[tuple[SplitName, str]], share: float) -> list[Work] | None:
+    def take(self, places: list[tuple[SplitName, str]], share: float) -> list[TaskNode] | None:
         """The work of these splits and methods, or None if `share` of it is more than fits."""
         wanted = [own for place in places for own in self.waiting[place]]
         self.started = [own for own in self.started if own.key not in self.finished]

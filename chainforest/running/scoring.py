@@ -16,6 +16,9 @@ from cluster.prediction import Layers, Prediction
 from reports.analysis.decisions import Decision, Rule
 from reports.analysis.metrics import METRICS, Metric, all_scores
 from reports.analysis.outputs import Outputs, Truth
+from reports.store.pieces import Store
+
+FACTS = ("status", "params", "outputs", "scoring", "libraries", "fit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,13 @@ class TrialScorer:
 def scoring_key(task: Task) -> str:
     """Changes when a task's stored scores must be derived again from its fits."""
     return content_key(list(METRICS), task.goal.positive)
+
+
+def finished_facts(store: Store, key: str) -> dict[str, Any]:
+    """Those of a task's stored record. There are none if it is missing or failed."""
+    record = store.get("tasks", key)
+    facts = record.select(FACTS).to_pylist()[0] if record else {}
+    return facts if facts.get("status") == "ok" else {}
 
 
 def scored_record(

@@ -1,128 +1,170 @@
-"""A task's search: its trials are fits, which Tune runs and the driver stores and scores."""
+"""A task's search and its trials. A trial is a fit on the validation rows, with its score."""
 
+import asyncio
 import json
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-from chainforest.running.contenders import build_estimator
-from chainforest.running.dags import Dags
-from chainforest.running.fits import Fit
+from chainforest.running.executor import RunTrial
+from chainforest.running.graph import Graph, Node
 from chainforest.running.identity import to_json
-from chainforest.running.progress import Progress
-from chainforest.running.scoring import TrialScorer
-from chainforest.running.shipped_rows import ShippedRows
-from chainforest.running.stored_fits import store_outcome, stored_prediction
+from chainforest.running.nodes import DagNode, FitNode
+from chainforest.running.scoring import TrialScorer, finished_facts
+from chainforest.running.stored_fits import store_outcome
 from chainforest.running.tasks import Task
 from chainforest.versions import libraries_text
-from cluster.attempts import PLACE, Attempt, Limits
-from cluster.fitting import fit_limits
+from cluster.attempts import PLACE, Attempt
+from cluster.fitting import Checkpoints
 from cluster.prediction import Prediction
 from reports.store.gathering import trial_key
 from reports.store.pieces import Store
 from tuning.search import CHECKPOINTS, Proposal, Search, Trial
 
-if TYPE_CHECKING:
-    from tuning.runner import Job
 
+@dataclass(frozen=True, eq=False)
+class SearchNode(Node):
+    """Its value is the parameters that it chose. A task without trials has chosen none."""
 
-class TaskSearch:
-    """A search maximises, so a loss changes sign on its way in and again on its way out."""
-
-    def __init__(self, task: Task, store: Store, progress: Progress) -> None:
-        assert task.validation
-        self.task, self.rows, self.store, self.progress = task, task.validation, store, progress
-        contender, tuning = task.contender, task.tuning
-        self.score = TrialScorer(task.goal.metric, task.rule, task.goal.truth(self.rows.held))
-        self.checkpoints = CHECKPOINTS if task.stops_trials_early else ()
-        found = (store.get("trials", self._key(number)) for number in range(task.trials))
-        stored = [self._stored_trial(record.to_pylist()[0]) for record in found if record]
-        self.search = Search(
-            contender.space,
-            contender.defaults(),
-            task.trials,
-            task.seed,
-            tuning.parallel_trials,
-            tuning.early_stopping,
-            {trial.number: trial for trial in stored},
-        )
-
-    def job(self, rows: ShippedRows, dags: Dags, limits: Limits, workers: int) -> "Job":
-        from tuning.runner import Job  # ray.tune takes seconds to import
-        from tuning.trial import Objective
-
-        task, contender = self.task, self.task.contender
-        seed, hardware = task.seed if contender.seeded else None, contender.hardware
-        learned = dags.learned(self.rows, task.dag_requests)
-        objective = Objective(
-            partial(build_estimator, contender.estimator, seed, learned),
-            self.score if self.checkpoints else None,
-            rows,
-            hardware,
-            fit_limits(limits, contender.estimator, hardware),
-            workers,
-        )
-        return Job(self.search, objective, self._recall, self._judge)
+    task: Task
+    learns = True
 
     @property
-    def resumed(self) -> int:
-        """How many of its trials were taken whole from an earlier run."""
-        return sum(trial is self.search.stored.get(n) for n, trial in self.search.trials.items())
+    def key(self) -> str:
+        return f"{self.task.search_key} of {self.task.trials}"
 
-    def _fit(self, proposal: Proposal) -> Fit:
-        return self.task.fit(proposal.params, self.rows, *self.checkpoints)
+    @cached_property
+    def trial_keys(self) -> list[str]:
+        return [trial_key(str(self.task.search_key), n) for n in range(self.task.trials)]
 
-    def _recall(self, proposal: Proposal) -> Trial | None:
-        """A fit that another search stopped may be one that this search would let run."""
-        if not (prediction := stored_prediction(self.store, self._fit(proposal))):
-            return None
-        trial = self._trial(proposal, prediction)
-        if prediction.stopped and trial.status == "ok":
-            return None
-        return self._kept(trial, prediction.origin["libraries"], 0.0)
+    @cached_property
+    def dags(self) -> list[DagNode]:
+        """All that a trial or the final fit may ask for. An inner fold asks for its own."""
+        partitions = filter(None, (self.task.validation, self.task.rows))
+        return [DagNode(rows, request) for rows in partitions for request in self.task.dag_requests]
 
-    def _judge(self, proposal: Proposal, outcome: Attempt) -> Trial:
-        if outcome.error:
-            place = {name: getattr(outcome, name) for name in ("error", "seconds", *PLACE)}
-            trial = Trial(proposal.number, proposal.params, "failed", **place)
-        else:
-            trial = self._trial(proposal, store_outcome(self.store, self._fit(proposal), outcome))
-        return self._kept(trial, libraries_text(), outcome.seconds)
+    @cached_property
+    def score(self) -> TrialScorer:
+        task = self.task
+        assert task.validation
+        return TrialScorer(task.goal.metric, task.rule, task.goal.truth(task.validation.held))
 
-    def _trial(self, proposal: Proposal, prediction: Prediction) -> Trial:
-        place: dict[str, Any] = {name: prediction.origin.get(name) for name in PLACE}
-        seconds = prediction.origin["seconds"]
-        trial = Trial(proposal.number, proposal.params, "ok", seconds=seconds, **place)
-        interim: tuple[float, ...] = ()
-        try:
-            for earlier, bar in zip(prediction.earlier, proposal.bars, strict=False):
-                interim = (*interim, score := self.score(earlier))
-                if score < bar:
-                    return replace(trial, status="stopped", score=score, interim_scores=interim)
-            return replace(trial, score=self.score(prediction), interim_scores=interim)
-        except ValueError as error:
-            return replace(trial, status="failed", error=str(error))
+    def stored(self, store: Store) -> Mapping[str, Any] | None:
+        """A search with a failed trial might have chosen otherwise, so it is taken up again."""
+        if not (task := self.task).trials:
+            return {}
+        # The second is the same task, scored for another positive class.
+        facts = finished_facts(store, task.key) or finished_facts(store, task.decisions_key)
+        trials = (store.get("trials", key) for key in self.trial_keys)
+        is_whole = facts and all(t and t["status"][0].as_py() != "failed" for t in trials)
+        return json.loads(facts["params"]) if is_whole else None
 
-    def _kept(self, trial: Trial, libraries: str, seconds: float) -> Trial:
-        metric, signed = self.task.goal.metric, self._signed(vars(trial))
-        named = {"trial": trial.number, "params": to_json(trial.params), "metric": metric.name}
-        record = {**vars(trial), **signed, **named, "libraries": libraries}
-        self.store.put("trials", self._key(trial.number), record)
-        result = trial.error or f"{trial.status}, validation {signed['score']:.3f}"
-        message = f"{self.task.title}, trial {trial.number}: {result}"
-        self.progress.advance(self.task.group, message, seconds, bool(trial.error))
-        return trial
+    async def needs(self, graph: Graph) -> Sequence[Node]:
+        return self.dags
 
-    def _stored_trial(self, record: dict[str, Any]) -> Trial:
-        facts = {name: record[name] for name in ("status", "error", "seconds", *PLACE)}
-        return Trial(record["trial"], json.loads(record["params"]), **facts, **self._signed(record))
+    async def run(self, graph: Graph, needed: list[Attempt]) -> Attempt:
+        search, running = self._resumed(graph.store), set[asyncio.Task[Attempt]]()
+        async with graph.executor.searching(self.task, lambda: search.width) as run_trial:
+            while not search.finished:
+                while proposal := search.propose():
+                    trial = TrialNode(self, proposal, run_trial)
+                    running.add(asyncio.create_task(graph.outcome(trial)))
+                for number in search.trials:
+                    graph.progress.skip(self.trial_keys[number])
+                if running:
+                    ended, running = await asyncio.wait(running, return_when="FIRST_COMPLETED")
+                    for outcome in ended:
+                        search.record(outcome.result().value)
+        if best := search.best():
+            return Attempt(best.params)
+        return Attempt(error=f"every trial failed; the first: {search.trials[0].error}")
 
-    def _signed(self, trial: dict[str, Any]) -> dict[str, Any]:
+    def signed(self, trial: dict[str, Any]) -> dict[str, Any]:
+        """A search maximises, so a loss changes sign on its way in and again on its way out."""
         sign, score = self.task.goal.metric.sign, trial["score"]
         return {
             "score": None if score is None else sign * score,
             "interim_scores": tuple(sign * interim for interim in trial["interim_scores"]),
         }
 
-    def _key(self, number: int) -> str:
-        return trial_key(str(self.task.search_key), number)
+    def _resumed(self, store: Store) -> Search:
+        task, stored = self.task, {}
+        for found in filter(None, (store.get("trials", key) for key in self.trial_keys)):
+            (record,) = found.to_pylist()
+            facts = {name: record[name] for name in ("status", "error", "seconds", *PLACE)}
+            number, params = record["trial"], json.loads(record["params"])
+            stored[number] = Trial(number, params, **facts, **self.signed(record))
+        space, defaults, tuning = task.contender.space, task.contender.defaults(), task.tuning
+        window, stops = tuning.parallel_trials, tuning.early_stopping
+        return Search(space, defaults, task.trials, task.seed, window, stops, stored)
+
+
+@dataclass(frozen=True, eq=False)
+class TrialNode(Node):
+    """Its value is a `Trial`, also if that failed."""
+
+    search: SearchNode
+    proposal: Proposal
+    run_trial: RunTrial
+    learns = True
+
+    @property
+    def key(self) -> str:
+        return self.search.trial_keys[self.proposal.number]
+
+    @cached_property
+    def fitting(self) -> FitNode:
+        task = self.search.task
+        assert task.validation
+        checkpoints = CHECKPOINTS if task.stops_trials_early else ()
+        return FitNode(task.fit(self.proposal.params, task.validation, *checkpoints))
+
+    def stored(self, store: Store) -> Trial | None:
+        """A fit that another search stopped may be one that this search would let run."""
+        if not (prediction := self.fitting.stored(store)):
+            return None
+        trial = self._scored(prediction)
+        if prediction.stopped and trial.status == "ok":
+            return None
+        return self._kept(store, trial, prediction.origin["libraries"])
+
+    async def needs(self, graph: Graph) -> Sequence[Node]:
+        return await self.fitting.needs(graph)
+
+    async def run(self, graph: Graph, needed: list[Attempt]) -> Attempt:
+        fit, score, (number, params, bars) = self.fitting.fit, self.search.score, self.proposal
+        if not (outcome := self.fitting.with_dag(needed)).error:
+            stops = Checkpoints(fit.checkpoints, lambda at, found: score(found) < bars[at])
+            outcome = await self.run_trial(outcome.value, stops if fit.checkpoints else None)
+        if outcome.error:
+            facts = {name: getattr(outcome, name) for name in ("error", "seconds", *PLACE)}
+            trial = Trial(number, params, "failed", **facts)
+        else:
+            trial = self._scored(store_outcome(graph.store, fit, outcome))
+        kept = self._kept(graph.store, trial, libraries_text())
+        return Attempt(kept, trial.error, outcome.seconds)
+
+    def summary(self, outcome: Attempt) -> str:
+        trial, score = outcome.value, self.search.signed(vars(outcome.value))["score"]
+        result = trial.error or f"{trial.status}, validation {score:.3f}"
+        return f"{self.search.task.title}, trial {trial.number}: {result}"
+
+    def _scored(self, prediction: Prediction) -> Trial:
+        facts: dict[str, Any] = {name: prediction.origin.get(name) for name in (*PLACE, "seconds")}
+        trial = Trial(self.proposal.number, self.proposal.params, "ok", **facts)
+        interim: tuple[float, ...] = ()
+        try:
+            for earlier, bar in zip(prediction.earlier, self.proposal.bars, strict=False):
+                interim = (*interim, score := self.search.score(earlier))
+                if score < bar:
+                    return replace(trial, status="stopped", score=score, interim_scores=interim)
+            return replace(trial, score=self.search.score(prediction), interim_scores=interim)
+        except ValueError as error:
+            return replace(trial, status="failed", error=str(error))
+
+    def _kept(self, store: Store, trial: Trial, libraries: str) -> Trial:
+        record = {**vars(trial), **self.search.signed(vars(trial)), "libraries": libraries}
+        record |= {"trial": trial.number, "params": to_json(trial.params)}
+        store.put("trials", self.key, record | {"metric": self.search.task.goal.metric.name})
+        return trial

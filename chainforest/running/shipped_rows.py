@@ -1,12 +1,11 @@
 """A fit's rows on a worker. Every worker imports this, so it imports nothing of the planning."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import ray
 
 from chainforest.data.columns.encoder import Encoder, encode
 from cluster.responses import Target
@@ -14,19 +13,19 @@ from cluster.responses import Target
 
 @dataclass(frozen=True, eq=False)
 class ShippedRows:
-    """`table` refers to the features and their descriptions, which the object store holds once.
+    """`table` gives the features and their descriptions, which all fits share.
 
-    A worker encodes the rows in `form` itself, unless `encoded` refers to the result.
+    A worker encodes the rows in `form` itself, unless `encoded` gives the result.
     """
 
     training_key: str
     target: Target
-    table: Any
+    table: Callable[[], Any]
     train: np.ndarray
     y: np.ndarray
     held: np.ndarray
     form: str
-    encoded: Any = None
+    encoded: Callable[[], Any] | None = None
 
     @property
     def key(self) -> str:
@@ -45,11 +44,11 @@ class ShippedRows:
     def _rows(self, side: int, rows: np.ndarray) -> Any:
         if self.encoded is None:
             return self._encoder.transform(self._table[0][rows])
-        return ray.get(self.encoded)[side].copy()  # an estimator may write to its input
+        return self.encoded()[side].copy()  # an estimator may write to its input
 
     @cached_property
     def _table(self) -> Any:
-        return ray.get(self.table)
+        return self.table()
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -1,5 +1,7 @@
 """A fit's `Prediction` in the run folder's store, and back."""
 
+import base64
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +37,12 @@ def origin_of(outcome: Attempt) -> dict[str, Any]:
 
 def stored_prediction(store: Store, fit: Fit) -> Prediction | None:
     return get_prediction(store, fit.key, fit.rows.target)
+
+
+def stored_combination(store: Store, summary: Mapping[str, Any]) -> bytes | None:
+    """What an ensemble has learned, by the summary in its result."""
+    found = store.get_fit(summary["fit"])
+    return base64.b64decode(found[1]["origin"]["combination"]) if found else None
 
 
 def put_prediction(store: Store, key: str, prediction: Prediction) -> None:

@@ -82,11 +82,6 @@ class Task:
     def is_tuned(self) -> bool:
         return bool(self.trials) or any(member.trials for member in self.members)
 
-    @property
-    def estimates(self) -> list[float]:
-        """The seconds of each of its fits, or 0 where they are unknown."""
-        return [self.estimate_on(rows) for rows in (self.rows, *self.folds)]
-
     def estimate_on(self, rows: Partition) -> float:
         return (self.estimate or 0) * len(rows.train) / len(self.rows.train)
 
@@ -136,48 +131,6 @@ class Task:
 
 
 @dataclass(frozen=True, eq=False)
-class Folding:
-    """A member's fits on an ensemble's inner folds. It is work like a task's, but has no row."""
-
-    ensemble: Task
-    member: Task
-    trials = 0
-
-    @cached_property
-    def key(self) -> str:
-        return content_key(self.member.key, [fold.key for fold in self.ensemble.folds])
-
-    @property
-    def contender(self) -> Contender:
-        return self.member.contender
-
-    @property
-    def is_tuned(self) -> bool:
-        return self.member.is_tuned
-
-    @property
-    def estimates(self) -> list[float]:
-        further = (fold for fold in self.ensemble.folds if fold not in self.member.folds)
-        return [self.member.estimate_on(fold) for fold in further]
-
-    @property
-    def group(self) -> tuple[str, str]:
-        return self.member.rows.data.name, f"{self.contender.name}, inner folds"
-
-    @property
-    def title(self) -> str:
-        return f"{self.member.title}, inner folds for {self.ensemble.contender.name}"
-
-    def error_in(self, failures: Mapping[str, str]) -> str | None:
-        """Its member's or its own, among errors by key."""
-        return failures.get(self.member.key) or failures.get(self.key)
-
-
-def foldings(task: Task) -> list[Folding]:
-    return [Folding(task, member) for member in task.members]
-
-
-@dataclass(frozen=True)
 class Skipped:
     """A row that is not run. One that is too `costly` still shows if its result is stored."""
 

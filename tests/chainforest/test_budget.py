@@ -13,10 +13,11 @@ from chainforest import InputError, costs
 from chainforest.budget import Deadline, budget_seconds
 from chainforest.data import Dataset, Feature
 from chainforest.running import budgeting
-from chainforest.running.budgeting import Outcome, cut, schedule_for, trial_counts
+from chainforest.running.budgeting import cut, schedule_for, trial_counts
 from chainforest.running.plan import plan_tasks
+from chainforest.running.results import TaskNode, members_of
 from chainforest.running.schedule import Schedule
-from chainforest.running.tasks import Task, foldings
+from chainforest.running.tasks import Task
 from chainforest.sources import load_sources, resolve_experiment
 from reports.store.folder import RunFolder
 from tests.commands import in_process
@@ -50,10 +51,14 @@ def large(**options):
     return plan_tasks(experiment, load_sources(experiment, data, None))
 
 
+def has(keys):
+    return lambda node: node.key in keys
+
+
 def scheduled(plan, seconds):
     tasks = [task for task in plan if isinstance(task, Task)]
     schedule = Schedule(tasks, Deadline(seconds, time.monotonic() + seconds))
-    work = [own for task in tasks for own in foldings(task) or [task]]
+    work = [own for task in tasks for own in members_of(task) or [TaskNode(task)]]
     return schedule, list(schedule.admitted(work, lambda: 2, set()))
 
 
@@ -93,13 +98,13 @@ def test_trials_grow_in_steps():
 
 def test_leading_methods_go_first_then_members_and_what_is_hopeless_never_starts():
     _, work = scheduled(large(holdout=0.2, methods="ensemble,svm,blend,majority"), 80)
-    names = list(dict.fromkeys(own.contender.name for own in work))
+    names = list(dict.fromkeys(own.task.contender.name for own in work))
     assert names[:3] == ["majority", "linear", "lightgbm"]
     assert names.index("forest") < names.index("blend")
     assert "svm" not in names
 
 
-def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer(tmp_path):
+def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer():
     schedule, work = scheduled(plan := large(methods="ensemble"), 110)
     assert 1 <= len(schedule.splits) < 5
     # The deadline stops `mlp` on its last split, and `forest` in its inner folds.
@@ -108,7 +113,7 @@ def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer(tmp_pat
     admitted = {split for _, split, _ in schedule.splits}
     work = [own for own in work if own.title.split(", ")[2] in admitted]
     work = [own for own in work if not own.title.startswith(stopped)]
-    rows = cut(plan, Outcome(RunFolder(tmp_path), {own.key for own in work}), schedule)
+    rows = cut(plan, has({own.key for own in work}), schedule)
     kept = [row for row in rows if isinstance(row, Task)]
     splits = {row.contender.name: set() for row in kept}
     for row in kept:
@@ -125,10 +130,10 @@ def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer(tmp_pat
     assert all(set(row.left_out) == {"mlp", "forest", "svm"} for row in kept if row.members)
 
 
-def test_a_split_goes_before_a_leading_member_does(tmp_path):
+def test_a_split_goes_before_a_leading_member_does():
     schedule, work = scheduled(plan := large(methods="ensemble", folds=3), 3600)
     ended = {own.key for own in work if not own.title.startswith("large, lightgbm, fold-3, inner")}
-    rows = cut(plan, Outcome(RunFolder(tmp_path), ended), schedule)
+    rows = cut(plan, has(ended), schedule)
     kept = {row.split.name: row.left_out for row in rows if isinstance(row, Task) and row.members}
     assert list(kept) == ["fold-1", "fold-2"]
     assert not any("lightgbm" in left_out for left_out in kept.values())
@@ -136,7 +141,7 @@ def test_a_split_goes_before_a_leading_member_does(tmp_path):
 
 def test_a_method_of_unknown_cost_comes_after_the_cheap_and_before_the_dear():
     _, work = scheduled(large(holdout=0.2, methods=["blend", GaussianNB(), "discriminant"]), 200)
-    assert [own.contender.name for own in work] == ["discriminant", "GaussianNB", "blend"]
+    assert [own.task.contender.name for own in work] == ["discriminant", "GaussianNB", "blend"]
 
 
 def test_no_more_splits_are_started_than_the_ensemble_has_time_for():

@@ -107,10 +107,13 @@ def cluster(whole_cluster):
 
 @pytest.fixture(scope="module")
 def job_run(whole_cluster, work):
-    work.traps.set(FIT_ROWS, FIT_ROWS)  # or the first worker up could make every fit alone
+    work.traps.set(FIT_ROWS, FIT_ROWS)  # or the first worker up could do all alone
     with ThreadPoolExecutor(1) as thread:
         job = thread.submit(submit, whole_cluster(), work, "study.toml", "--out", work.runs / "job")
         try:
+            work.traps.caught(2, job.done)
+            work.traps.set(TRIAL_ROWS, TRIAL_ROWS)
+            work.traps.release()
             work.traps.caught(2, job.done)
         finally:
             work.traps.release()

@@ -11,7 +11,7 @@ from sklearn.linear_model import SGDClassifier
 
 from chainforest import InputError, load_dataset
 from chainforest.data.splitter import Splitter
-from chainforest.running.cautions import plan_warnings
+from chainforest.running.messages import plan_warnings
 from chainforest.running.plan import plan_tasks
 from chainforest.running.scoring import scored_record
 from chainforest.sources import Source, resolve_experiment

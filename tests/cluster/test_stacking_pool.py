@@ -91,9 +91,13 @@ def test_one_actor_serves_dags_and_fits_and_idles_through_a_search():
         async with pool:
             return (await pool.call(role, Limits(), os.getpid)).value
 
+    async def through_a_search():
+        async with pool:
+            pool.reserve(1)
+
     with closing(Pool(Capacity(1, 0))) as pool:
         processes = {asyncio.run(process(role)) for role in (pool.cpu, pool.dag)}
-        pool.make_room()
+        asyncio.run(through_a_search())
         (only,) = processes | {asyncio.run(process(pool.cpu))}
     assert only not in (None, os.getpid())
 

@@ -165,7 +165,7 @@ def test_a_further_member_refits_no_other_and_another_metric_nothing(out, monkey
     assert set(chainforest.run(rows(), out, methods=more).results["status"]) == {"ok"}
     assert fits(out).items() > before.items()
     assert len(fits(out)) == len(before) + 6 + 1
-    monkeypatch.setattr("chainforest.running.execution.Driver", None)
+    monkeypatch.setattr("chainforest.running.execution.executor_for", None)
     assert set(chainforest.run(rows(), out, methods=more, metric="roc_auc").results["status"]) == {
         "ok"
     }
