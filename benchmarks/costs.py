@@ -5,9 +5,9 @@ import time
 from harness import in_new_process, parser
 
 from chainforest.data import Encoder
-from chainforest.running.affording import Means
-from chainforest.running.plan import plan_tasks
-from chainforest.running.tasks import Task
+from chainforest.running.plan.estimates import Means
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.plan.tasks import Task
 from chainforest.sources import load_sources, resolve_experiment
 
 

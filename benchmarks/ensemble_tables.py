@@ -17,11 +17,11 @@ from harness import ensemble_against_members, parser, show_with_mean, watched
 from tables import experiment, twelve_tables
 
 import chainforest
+from chainforest.core.metrics import all_scores
+from chainforest.core.outputs import Outputs, Truth
 from chainforest.data import Encoder, make_splits
 from chainforest.ensemble.classes import COMBINERS
 from chainforest.sources import load_sources, resolve_experiment
-from reports.analysis.metrics import all_scores
-from reports.analysis.outputs import Outputs, Truth
 
 SCORES = ["log_loss", "accuracy"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from chainforest.core.metrics import metrics_for
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.bootstrap import bootstrap
 from reports.analysis.fits import Fit, Target
-from reports.analysis.metrics import metrics_for
-from reports.analysis.outputs import Outputs, Truth
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

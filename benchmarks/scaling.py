@@ -33,8 +33,8 @@ splits = {{ folds = {folds}, repeats = {repeats} }}
 """
 GRID_LOOP = """
 from pathlib import Path
-from chainforest.running.plan import plan_tasks
-from chainforest.running.tasks import Task
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.plan.tasks import Task
 from chainforest.sources import load_sources, resolve_experiment
 
 experiment = resolve_experiment(grid := Path("study.toml"), {})

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 
-from chainforest.cli import app
+from chainforest.cli.commands import app
 from chainforest.errors import InputError
 
 

@@ -19,7 +19,7 @@ from chainforest.data.options import read_options
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry
 from chainforest.running import head_start
-from chainforest.running.default_folder import default_folder, job_warnings
+from chainforest.running.storage.folders import default_folder, job_warnings
 from chainforest.shadowing import refuse_shadowed_packages
 from chainforest.sources import load_sources, resolve_experiment
 from cluster.access import Access
@@ -69,7 +69,7 @@ LIVE: WeakKeyDictionary[Run, Live] = WeakKeyDictionary()
 
 
 def content_of(entry: MethodEntry) -> str:
-    from chainforest.running.identity import content_key
+    from chainforest.running.estimators.identity import content_key
 
     return content_key(entry.method, entry.params, entry.space)
 
@@ -144,7 +144,7 @@ def run(
         sources = read_sources()
         with collector_paused():  # these imports take seconds, for which bad input need not wait
             from chainforest.running.messages import folder_warnings, plan_warnings
-            from chainforest.running.plan import plan_tasks
+            from chainforest.running.plan.planning import plan_tasks
 
             plan = plan_tasks(experiment, sources)
             from chainforest.running.execution import execute

@@ -274,7 +274,7 @@ EVERY_METHOD = (*METHODS, *ENSEMBLES)
 
 def revisions() -> dict[str, dict[str, int]]:
     """By kind and name, those that are past the first, and that of the methods' input."""
-    from chainforest.data.columns.encoder import ENCODING_REVISION  # too slow for `--help`
+    from chainforest.data.columns.encoding.encoder import ENCODING_REVISION  # too slow for `--help`
 
     revised = [method for method in EVERY_METHOD if method.revision > 1]
     return {

@@ -16,8 +16,8 @@ from typing import Any
 import psutil
 import ray
 
+from chainforest.errors import describe
 from cluster.devices import is_device_lost, usage
-from cluster.errors import describe
 from cluster.imports import collector_paused
 
 TRIES = 3

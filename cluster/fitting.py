@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 import ray
 
+from chainforest.core.prediction import Prediction, predict, predict_in_full
+from chainforest.core.responses import Target
 from cluster.attempts import Limits
 from cluster.devices import Hardware, placed
-from cluster.prediction import Prediction, predict, predict_in_full
-from cluster.responses import Target
 from rbcc.base import MultiLabelClassifier
 from rbcc.graph import Edge
 from rbcc.structure import DagRequest

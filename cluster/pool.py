@@ -11,9 +11,9 @@ from typing import Any, Self
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from chainforest.errors import describe
 from cluster.attempts import TRIES, Attempt, Limits, after_death, attempt, load
 from cluster.devices import Hardware, hide_gpus
-from cluster.errors import describe
 from cluster.resources import REFRESH_SECONDS, Capacity, Watch
 from cluster.session import ClusterError
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from ray import cloudpickle
 
+from chainforest.core.prediction import Prediction
 from cluster.attempts import Attempt, Limits
 from cluster.devices import Hardware, placed
 from cluster.fitting import Rows, fit_limits, memory_shared, predict_held_out
 from cluster.pool import Pool
-from cluster.prediction import Prediction
 from stacking import ForestClassifier
 from stacking.base import LayeredClassifier
 from stacking.forest import Piece

@@ -16,7 +16,7 @@ from typer.main import get_command
 
 import chainforest
 from chainforest.builtin_data import BUILT_IN
-from chainforest.cli import app
+from chainforest.cli.commands import app
 from chainforest.data.catalogue import CATALOGUE
 from chainforest.experiment import Experiment
 from chainforest.methods import METHODS
@@ -69,7 +69,7 @@ def parameters(function):
 
 
 def signatures():
-    from chainforest.models.trust import TRUSTED
+    from chainforest.models.file.trust import TRUSTED
 
     stored = [f"{module}:{name}" for module, names in TRUSTED.items() for name in names]
     names = [name for name in [*exports(), *DOCUMENTED, *stored] if name.startswith(PACKAGES)]

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 import chainforest
+from chainforest.core.decisions import RULES
+from chainforest.core.outputs import Outputs, Truth
 from chainforest.data import FORMS, Encoder
 from chainforest.methods import EVERY_METHOD, find_method
 from chainforest.models.archive import FORMAT_VERSION, save_model
 from chainforest.models.model import Model
 from chainforest.models.refitting import model_of
-from reports.analysis.decisions import RULES
-from reports.analysis.outputs import Outputs, Truth
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SMALL = {

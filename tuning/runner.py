@@ -20,10 +20,10 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
+from chainforest.errors import describe
 from cluster.attempts import Attempt, Limits, after_death
 from cluster.devices import Hardware
 from cluster.environment import variables
-from cluster.errors import describe
 from cluster.fitting import Checkpoints, Rows
 from cluster.pool import Pool
 from cluster.resources import REFRESH_SECONDS, Watch

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from ray import tune
 
+from chainforest.core.prediction import Prediction
 from cluster.attempts import Limits, attempt
 from cluster.devices import Hardware, hide_gpus
 from cluster.fitting import Checkpoints, Rows, memory_shared, run_fit
-from cluster.prediction import Prediction
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from chainforest.data import catalogue
-from chainforest.data.columns.encoder import ENCODING_REVISION, FORMS, Encoder, encode
+from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, FORMS, Encoder, encode
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.options import ReadOptions

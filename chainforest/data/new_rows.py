@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from chainforest.data.columns.markers import with_split_markers
 from chainforest.data.columns.matching import Matcher
+from chainforest.data.columns.parsing.markers import with_split_markers
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import ConvertedFeature, Feature, TextFeature
 from chainforest.data.formats import read_table

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
+from chainforest.core.outputs import Outputs
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.regressions import choice_weights
-from reports.analysis.outputs import Outputs
 from stacking.geometry import log_cppm, vec
 
 COMBINERS = ("pool", "log", "greedy")

@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import gen_batches
 
+from chainforest.core.decisions import Rule
+from chainforest.core.metrics import Metric
+from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.prediction import Prediction
+from chainforest.core.responses import Target
 from chainforest.ensemble import classes, labels
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.packing import packed
-from cluster.prediction import Prediction
-from cluster.responses import Target
-from reports.analysis.decisions import Rule
-from reports.analysis.metrics import Metric
-from reports.analysis.outputs import Outputs, Truth
 
 Combination = classes.ClassCombination | labels.LabelCombination
 

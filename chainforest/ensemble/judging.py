@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reports.analysis.decisions import Rule
-from reports.analysis.metrics import Metric
-from reports.analysis.outputs import Outputs, Truth
+from chainforest.core.decisions import Rule
+from chainforest.core.metrics import Metric
+from chainforest.core.outputs import Outputs, Truth
 
 BLOCKS = 10  # of the jackknife
 STANDARD_ERRORS = 2.0

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit
 
+from chainforest.core.outputs import Outputs
 from chainforest.ensemble.chain import Chain
 from chainforest.ensemble.marginals import Marginals, pooled_logits, shared_weights
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.sets import Candidates, SeenSets
-from reports.analysis.outputs import Outputs
 
 COMBINERS = ("sets", "chain", "marginals")
 OF_SETS = 0.5  # the candidate sets' share of a label's probability

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from chainforest.core.outputs import Outputs
+from chainforest.core.prediction import predict_in_full
+from chainforest.core.responses import Target
 from chainforest.ensemble.combining import Combination, outputs_of
 from chainforest.ensemble.opinions import Opinions
-from cluster.prediction import predict_in_full
-from cluster.responses import Target
-from reports.analysis.outputs import Outputs
 
 
 @dataclass(frozen=True, eq=False)

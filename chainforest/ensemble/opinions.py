@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from cluster.prediction import LabelSets, Prediction
-from cluster.responses import Target
+from chainforest.core.prediction import LabelSets, Prediction
+from chainforest.core.responses import Target
 
 DOUBT = 0.1  # of a member that gives decisions alone
 

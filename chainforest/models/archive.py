@@ -8,28 +8,28 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from chainforest.core.decisions import Decision
 from chainforest.data import ENCODING_REVISION
 from chainforest.errors import InputError
-from chainforest.models.agreement import check_agreement
-from chainforest.models.description import Description, DescriptionError, checked, sealed
-from chainforest.models.encoder_file import (
+from chainforest.models.file.agreement import check_agreement
+from chainforest.models.file.description import Description, DescriptionError, checked, sealed
+from chainforest.models.file.encoder_file import (
     encoder_fields,
     encoder_files,
     encoder_names,
     read_encoders,
 )
-from chainforest.models.estimator_file import (
+from chainforest.models.file.estimator_file import (
     UnbuiltError,
     estimator_bytes,
     needs_scikit_learn,
     read_estimator,
 )
+from chainforest.models.file.unpacking import check_unpacked_size, read_member, unpacked_limit
 from chainforest.models.model import Model
 from chainforest.models.ranges import RANGES, Ranges
 from chainforest.models.trained_rows import TRAINED_ROWS, digest_bytes, read_digests
-from chainforest.models.unpacking import check_unpacked_size, read_member, unpacked_limit
 from chainforest.versions import library_versions
-from reports.analysis.decisions import Decision
 from reports.store.location import Location
 
 FORMAT = "chainforest model"

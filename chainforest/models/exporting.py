@@ -16,13 +16,13 @@ from chainforest.models.archive import refuse_other_file, save_model
 from chainforest.models.choosing import choose_dataset, choose_method
 from chainforest.models.model import Model
 from chainforest.models.refitting import Refit
-from chainforest.running.stored_data import stored_dataset
+from chainforest.running.storage.datasets import stored_dataset
 from reports.analysis.leaderboard import leaderboard
 from reports.analysis.study import studies
 from reports.analysis.verdict import baselines_of, verdict
-from reports.html.statements import Statement, statement
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
+from reports.wording.statements import Statement, statement
 
 
 class VerdictWarning(UserWarning):

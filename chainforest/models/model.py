@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chainforest.core.decisions import Decision
+from chainforest.core.responses import Target
 from chainforest.data import Conventions, Encoder, ReadingWarning, ReadOptions
-from chainforest.data.columns.encoder import Encoders
-from chainforest.data.columns.values import positions_in
+from chainforest.data.columns.encoding.encoder import Encoders
+from chainforest.data.columns.parsing.values import positions_in
 from chainforest.data.new_rows import RowReader
 from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
-from chainforest.models.encoder_file import without_texts
+from chainforest.models.file.encoder_file import without_texts
 from chainforest.models.ranges import Ranges
 from chainforest.models.serving import Answers, Predictor
-from cluster.responses import Target
-from reports.analysis.decisions import Decision
 
 
 @dataclass(frozen=True, eq=False)

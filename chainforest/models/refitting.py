@@ -10,9 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chainforest.core.decisions import Decision
+from chainforest.core.outputs import rarer_class
 from chainforest.data import Dataset, Encoder
-from chainforest.data.columns.encoder import Encoders
-from chainforest.data.columns.rare_categories import with_placeholders, without_rare_categories
+from chainforest.data.columns.encoding.encoder import Encoders
+from chainforest.data.columns.encoding.rare_categories import (
+    with_placeholders,
+    without_rare_categories,
+)
 from chainforest.data.dataset import Feature, embedding_on_cpu
 from chainforest.devices import replace_auto
 from chainforest.ensemble.classes import ClassCombination
@@ -22,16 +27,14 @@ from chainforest.ensemble.packing import unpacked
 from chainforest.errors import InputError
 from chainforest.experiment import MethodEntry
 from chainforest.models.archive import VersionWarning
+from chainforest.models.file.skops_io import skops_io
 from chainforest.models.model import Model
 from chainforest.models.ranges import Ranges
-from chainforest.models.skops_io import skops_io
 from chainforest.models.trained_rows import row_digests
-from chainforest.running.contenders import Contender, make_contender
-from chainforest.running.goals import has_two_classes
-from chainforest.running.stored_fits import stored_combination
-from reports.analysis.decisions import Decision
+from chainforest.running.estimators.contenders import Contender, make_contender
+from chainforest.running.plan.goals import has_two_classes
+from chainforest.running.storage.fits import stored_combination
 from reports.analysis.exported import choose_result
-from reports.analysis.outputs import rarer_class
 from reports.store.folder import RunFolder
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
+from chainforest.core import responses
+from chainforest.core.decisions import Decision
+from chainforest.core.outputs import Outputs
 from chainforest.data import Encoder, Feature
 from chainforest.data.columns.embeddings.vectors import moved
-from chainforest.data.columns.encoder import Encoders
+from chainforest.data.columns.encoding.encoder import Encoders
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.errors import InputError
-from chainforest.models.trust import is_ensemble, is_ours
-from cluster import responses
-from reports.analysis.decisions import Decision
-from reports.analysis.outputs import Outputs
+from chainforest.models.file.trust import is_ensemble, is_ours
 
 ROWS_AT_ONCE = 2**16
 # In the attrs of predictions: how the training file wrote a class that Python prints otherwise.

@@ -9,7 +9,7 @@ from typing import Any
 
 from chainforest.budget import Deadline
 from chainforest.experiment import Experiment, Resources
-from chainforest.running.budgeting import (
+from chainforest.running.budget.cutting import (
     Plan,
     cut,
     is_whole,
@@ -18,17 +18,17 @@ from chainforest.running.budgeting import (
     schedule_for,
     trial_counts,
 )
-from chainforest.running.executor import Executor
-from chainforest.running.graph import Graph
+from chainforest.running.budget.schedule import Schedule
+from chainforest.running.execute.executor import Executor
+from chainforest.running.execute.graph import Graph
+from chainforest.running.execute.ray_executor import RayExecutor
+from chainforest.running.execute.results import node_of
 from chainforest.running.messages import costly_skips, late_skips, overview
 from chainforest.running.ordering import announce, batches, nodes_to_run, progress_of
-from chainforest.running.plan import plan_tasks
-from chainforest.running.plan_tables import description, planned_tables
-from chainforest.running.ray_executor import RayExecutor
-from chainforest.running.results import node_of
-from chainforest.running.schedule import Schedule
-from chainforest.running.stored_data import store_dataset
-from chainforest.running.tasks import Skipped, Task
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.running.storage.datasets import store_dataset
+from chainforest.running.storage.tables import description, planned_tables
 from chainforest.sources import Source
 from cluster.access import Access
 from cluster.attempts import Limits

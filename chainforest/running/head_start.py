@@ -12,8 +12,8 @@ from chainforest.experiment import Experiment
 from chainforest.methods import METHODS
 from cluster.access import Access
 
-WORKER_IMPORTS = ("chainforest.running.shipped_rows",)
-REPORT_IMPORTS = ("reports.html.contents", "reports.html.exports", "reports.html.rendering")
+WORKER_IMPORTS = ("chainforest.running.execute.shipped_rows",)
+REPORT_IMPORTS = ("reports.html.contents", "reports.paper.tables", "reports.html.rendering")
 QUICKLY_READ_BYTES = 2**22
 
 

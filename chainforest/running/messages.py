@@ -6,12 +6,12 @@ from typing import Any
 
 from chainforest.budget import Deadline
 from chainforest.experiment import OBJECTS, Experiment
-from chainforest.running.budgeting import Plan
-from chainforest.running.fair_input import has_raw_columns, is_scale_sensitive
-from chainforest.running.format_1 import has_format_1_result
-from chainforest.running.members import entries_of
-from chainforest.running.plan_tables import data_warnings, doubts
-from chainforest.running.tasks import Skipped, Task
+from chainforest.running.budget.cutting import Plan
+from chainforest.running.estimators.input_forms import has_raw_columns, is_scale_sensitive
+from chainforest.running.plan.members import entries_of
+from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.running.storage.format_1 import has_format_1_result
+from chainforest.running.storage.tables import data_warnings, doubts
 from chainforest.sources import Source
 from chainforest.versions import library_versions
 from reports.store.folder import RunFolder

@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterator
 from itertools import groupby
 
 from chainforest.budget import Deadline
-from chainforest.running.executor import Executor
-from chainforest.running.graph import Batch, Graph, Node
-from chainforest.running.progress import Group, Progress
-from chainforest.running.results import TaskNode, members_of, node_of
-from chainforest.running.schedule import Schedule
-from chainforest.running.tasks import Task
+from chainforest.running.budget.schedule import Schedule
+from chainforest.running.execute.executor import Executor
+from chainforest.running.execute.graph import Batch, Graph, Node
+from chainforest.running.execute.progress import Group, Progress
+from chainforest.running.execute.results import TaskNode, members_of, node_of
+from chainforest.running.plan.tasks import Task
 
 NODES_UNDER_WAY_PER_WORKER = 3
 # Tune's bookkeeping grows with an experiment's trials, and results are due as the run goes.

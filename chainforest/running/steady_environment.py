@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from cluster.access import Access
 from cluster.environment import variables
-from reports.html.figures.styling import styled
+from reports.figures.styling import styled
 from reports.store.location import Location
 from tuning.settings import SETTINGS
 

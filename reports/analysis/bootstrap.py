@@ -5,11 +5,11 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
+from chainforest.core.formulas import Counts, OfCounts, RowMean, some_rows
+from chainforest.core.label_means import LabelMean
+from chainforest.core.metrics import Metric
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.fits import Fit, Target
-from reports.analysis.formulas import Counts, OfCounts, RowMean, some_rows
-from reports.analysis.label_means import LabelMean
-from reports.analysis.metrics import Metric
-from reports.analysis.outputs import Outputs, Truth
 
 RESAMPLES = 1000
 PLAIN_RESAMPLES = 200  # for a metric that has to be computed afresh on each

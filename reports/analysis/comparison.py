@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
+from chainforest.core.formulas import RowMean
+from chainforest.core.metrics import SHARE, Metric
 from reports.analysis.bootstrap import Bootstrap, bootstrap
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate, holm, over_rows, over_splits
 from reports.analysis.fits import Fit, SplitKey, Target
-from reports.analysis.formulas import RowMean
-from reports.analysis.metrics import SHARE, Metric
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
 MOST_RESAMPLED_SPLITS, ENOUGH_SPLITS = 5, 6

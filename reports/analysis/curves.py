@@ -6,9 +6,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from reports.analysis.decisions import Decision
-from reports.analysis.label_means import AVERAGE_PRECISION, ROC_AUC, Column
-from reports.analysis.outputs import Outputs, Truth
+from chainforest.core.decisions import Decision
+from chainforest.core.label_means import AVERAGE_PRECISION, ROC_AUC, Column
+from chainforest.core.outputs import Outputs, Truth
 
 BINS = 10
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from reports.analysis.metrics import METRICS
+from chainforest.core.metrics import METRICS
 
 _TAKEN = ["split", "repeat", "rule", "decision", "ensemble"]
 

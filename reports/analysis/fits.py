@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from reports.analysis.outputs import Outputs, Truth
+from chainforest.core.outputs import Outputs, Truth
 from reports.store.schemas import TASK
 
 SplitKey = tuple[str, int]  # the split's name and its repeat

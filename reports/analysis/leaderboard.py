@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from reports.analysis.metrics import METRICS, Metric, metrics_for
+from chainforest.core.metrics import METRICS, Metric, metrics_for
 from reports.store.location import RunFolderError
 
 _KEYS = ["dataset", "method"]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chainforest.core.formulas import some_rows
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.fits import Fit, SplitKey, Target
-from reports.analysis.formulas import some_rows
-from reports.analysis.outputs import Outputs, Truth
 
 MOST_CELLS = 2**21
 

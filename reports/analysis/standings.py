@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from reports.analysis.metrics import Metric
+from chainforest.core.metrics import Metric
 from reports.analysis.ranks import Ranking, rank
 from reports.analysis.study import Study
 

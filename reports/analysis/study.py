@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from chainforest.core.metrics import METRICS, Metric
 from reports.analysis.comparison import Comparison
 from reports.analysis.exported import choose_result, with_exported_rules
 from reports.analysis.fits import Fit, Rankings, SplitKey, Target, predictions_by_task
 from reports.analysis.leaderboard import leaderboard, with_every_metric
-from reports.analysis.metrics import METRICS, Metric
 from reports.store.schemas import GATHERED
 
 # Reads the matrices of one task, given its data set, method, split and repeat.

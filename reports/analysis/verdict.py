@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from chainforest.core.metrics import METRICS, Metric
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate
 from reports.analysis.fits import Fit, Target
-from reports.analysis.metrics import METRICS, Metric
 from reports.analysis.pooling import one_repeat, pooled
 from reports.analysis.study import Study
 

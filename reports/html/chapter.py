@@ -6,30 +6,30 @@ from functools import cached_property
 import pandas as pd
 from markupsafe import Markup
 
+from chainforest.core.metrics import Metric, metrics_for
 from reports.analysis.leaderboard import main_metrics, scored_metrics
-from reports.analysis.metrics import Metric, metrics_for
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
-from reports.html import verdicts
-from reports.html.commands import Commands
-from reports.html.doubts import doubts
-from reports.html.figures.canvas import Picture
-from reports.html.figures.confusion import confusion_figure
-from reports.html.figures.curves import calibration_figure, precision_recall_figure, roc_figure
-from reports.html.figures.dags import dag_figure
-from reports.html.figures.progress import layers_figure, tuning_figure
-from reports.html.figures.speed import speed_figure
-from reports.html.folder_names import without_folders
-from reports.html.sections.dags import Dag, dag_edges_table, dags
-from reports.html.sections.ensembles import members_table
-from reports.html.sections.failures import failures_table
-from reports.html.sections.labels import labels_table
-from reports.html.sections.layers import layers_table
-from reports.html.sections.mistakes import Mistakes, confusion_table, mistakes, mistakes_table
-from reports.html.sections.scores import comparisons_table, leaderboard_table, published_table
-from reports.html.sections.trust import Trust, trust
-from reports.html.sections.tuning import tuning_table
-from reports.html.wording import split_name
+from reports.figures.canvas import Picture
+from reports.figures.confusion import confusion_figure
+from reports.figures.curves import calibration_figure, precision_recall_figure, roc_figure
+from reports.figures.dags import dag_figure
+from reports.figures.progress import layers_figure, tuning_figure
+from reports.figures.speed import speed_figure
+from reports.sections.dags import Dag, dag_edges_table, dags
+from reports.sections.ensembles import members_table
+from reports.sections.failures import failures_table
+from reports.sections.labels import labels_table
+from reports.sections.layers import layers_table
+from reports.sections.mistakes import Mistakes, confusion_table, mistakes, mistakes_table
+from reports.sections.scores import comparisons_table, leaderboard_table, published_table
+from reports.sections.trust import Trust, trust
+from reports.sections.tuning import tuning_table
+from reports.wording import verdicts
+from reports.wording.commands import Commands
+from reports.wording.doubts import doubts
+from reports.wording.folder_names import without_folders
+from reports.wording.phrases import split_name
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,17 +14,17 @@ from markupsafe import Markup
 from reports.analysis.standings import Standing, standings
 from reports.analysis.study import ReadRankings, studies
 from reports.analysis.verdict import baselines_of, verdict
+from reports.figures.canvas import Picture
+from reports.figures.files import file_stem
+from reports.figures.ranks import critical_difference_figure
 from reports.html.chapter import Chapter, chapter
-from reports.html.commands import Commands
-from reports.html.doubts import overall_doubt
-from reports.html.figures.canvas import Picture
-from reports.html.figures.files import file_stem
-from reports.html.figures.ranks import critical_difference_figure
-from reports.html.paper.protocol import protocol
-from reports.html.paper.summary import summary
-from reports.html.statements import Statement, doubt_line, statement
-from reports.html.verdicts import headline, plain, standing_answer
-from reports.html.wording import one_line
+from reports.paper.protocol import protocol
+from reports.paper.summary import summary
+from reports.wording.commands import Commands
+from reports.wording.doubts import overall_doubt
+from reports.wording.phrases import one_line
+from reports.wording.statements import Statement, doubt_line, statement
+from reports.wording.verdicts import headline, plain, standing_answer
 
 # Figures cost most of the time and the size. Tables are not limited.
 MOST_DATASETS_WITH_CHARTS = 40

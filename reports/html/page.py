@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from reports.store.folder import REPORT, RunFolder
 
 if TYPE_CHECKING:
-    from reports.html.statements import Statement
+    from reports.wording.statements import Statement
 
 VERDICT = "verdict.txt"
 
@@ -29,11 +29,11 @@ class Report:
 def write_report(folder: RunFolder) -> Report:
     """Write the page, its tables and its figures into the run folder."""
     # SciPy's statistics take a second to import, for which a run's bad input need not wait.
-    from reports.html.commands import HERE
+    from reports.figures.files import write_figures
     from reports.html.contents import contents
-    from reports.html.exports import write_for_paper, write_tables
-    from reports.html.figures.files import write_figures
     from reports.html.rendering import render
+    from reports.paper.tables import write_for_paper, write_tables
+    from reports.wording.commands import HERE
 
     location = folder.location
     # The files are passed on, so they name no folder of this machine.

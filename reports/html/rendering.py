@@ -5,17 +5,17 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reports.html import wording
+from reports.figures.curves import FEW_CASES
+from reports.figures.dags import MOST_LABELS
+from reports.figures.scales import interval_bars
 from reports.html.contents import Contents
-from reports.html.figures.curves import FEW_CASES
-from reports.html.figures.dags import MOST_LABELS
-from reports.html.figures.scales import interval_bars
-from reports.html.notes import decided_by, missing_notes, positive_note
-from reports.html.sections.ensembles import make_up
-from reports.html.sections.labels import side_by_side
-from reports.html.sections.mistakes import worst_labels
-from reports.html.sections.scores import best_scores
-from reports.html.sections.splitting import resampled_units, splitting
+from reports.sections.ensembles import make_up
+from reports.sections.labels import side_by_side
+from reports.sections.mistakes import worst_labels
+from reports.sections.scores import best_scores
+from reports.sections.splitting import resampled_units, splitting
+from reports.wording import phrases as wording
+from reports.wording.notes import decided_by, missing_notes, positive_note
 
 
 def render(report: Contents, exported: list[str]) -> str:

@@ -12,12 +12,12 @@ import chainforest
 from chainforest import InputError, costs
 from chainforest.budget import Deadline, budget_seconds
 from chainforest.data import Dataset, Feature
-from chainforest.running import budgeting
-from chainforest.running.budgeting import cut, schedule_for, trial_counts
-from chainforest.running.plan import plan_tasks
-from chainforest.running.results import TaskNode, members_of
-from chainforest.running.schedule import Schedule
-from chainforest.running.tasks import Task
+from chainforest.running.budget import cutting as budgeting
+from chainforest.running.budget.cutting import cut, schedule_for, trial_counts
+from chainforest.running.budget.schedule import Schedule
+from chainforest.running.execute.results import TaskNode, members_of
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.plan.tasks import Task
 from chainforest.sources import load_sources, resolve_experiment
 from reports.store.folder import RunFolder
 from tests.commands import in_process

@@ -13,7 +13,7 @@ from chainforest import InputError
 from chainforest.data.columns.embeddings import folders, network
 from chainforest.data.columns.embeddings.vectors import embed
 from chainforest.data.dataset import EmbeddedFeature, Embedder, embedding_on_cpu
-from chainforest.running.stored_data import store_dataset, stored_dataset
+from chainforest.running.storage.datasets import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 from tests.cards import mock_card
 from tests.chainforest.test_embeddings import embedded, exported, model_folder

@@ -17,8 +17,8 @@ from sklearn.svm import SVC
 
 from chainforest import InputError, load_dataset
 from chainforest.experiment import MethodEntry
-from chainforest.running.contenders import make_contender
-from chainforest.running.identity import content_key, to_json
+from chainforest.running.estimators.contenders import make_contender
+from chainforest.running.estimators.identity import content_key, to_json
 from chainforest.sources import resolve_experiment
 from tests.commands import environment
 

@@ -7,8 +7,8 @@ import pytest
 
 from chainforest import InputError
 from chainforest.builtin_data import digits
-from chainforest.running.plan import plan_tasks
-from chainforest.running.tasks import Task
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.plan.tasks import Task
 from chainforest.sources import RECIPES, load_sources, resolve_experiment
 
 

@@ -15,7 +15,7 @@ from sklearn.multiclass import OutputCodeClassifier
 from sklearn.svm import LinearSVC
 
 import chainforest
-from reports.analysis.metrics import METRICS, Metric
+from chainforest.core.metrics import METRICS, Metric
 from tests.commands import table
 
 FOREST = {"method": "forest", "params": {"n_estimators": 20}, "space": {"min_samples_leaf": [1, 9]}}

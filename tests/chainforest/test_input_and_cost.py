@@ -25,8 +25,9 @@ from chainforest.data import FORMS, Dataset, Encoder, Feature
 from chainforest.data.dataset import EmbeddedFeature, Embedder
 from chainforest.methods import METHODS
 from chainforest.models.archive import save_model
-from chainforest.running import affording, shipping
-from chainforest.running.tasks import Skipped
+from chainforest.running.execute.executor import Executor
+from chainforest.running.plan import estimates as affording
+from chainforest.running.plan.tasks import Skipped
 from stacking.distance_learners import MOST_KERNEL_ROWS
 from tests.chainforest.test_planning import planned
 from tests.model_fixtures import NEW_MESSAGES, fitted_model, messages_table
@@ -91,7 +92,7 @@ def test_a_skipped_default_is_a_row_until_its_results_are_stored(
     shared_ray, tmp_path, monkeypatch, capsys
 ):
     cheap = [m for m in METHODS if m.name in ("forest", "majority")]
-    monkeypatch.setattr("chainforest.running.members.EVERY_METHOD", cheap)
+    monkeypatch.setattr("chainforest.running.plan.members.EVERY_METHOD", cheap)
     monkeypatch.setattr(affording, "MOST_SECONDS", 0.1)
 
     def forest_row(**options):
@@ -146,13 +147,13 @@ def test_text_is_encoded_once_for_a_splits_methods(shared_ray, tmp_path, monkeyp
         {"name": "dense", "method": Picky(constant="dense")},
         {"name": "sparse", "method": Picky(constant="sparse"), "input": "sparse"},
     ]
-    encoded, encode = [], shipping.Shipper._encode
+    encoded, encode = [], Executor._encode
 
-    def counted(self, pool, rows, forms):
+    def counted(self, rows, forms):
         encoded.append(forms)
-        return encode(self, pool, rows, forms)
+        return encode(self, rows, forms)
 
-    monkeypatch.setattr(shipping.Shipper, "_encode", counted)
+    monkeypatch.setattr(Executor, "_encode", counted)
     run = chainforest.run(data, tmp_path / "run", methods=methods, folds=3, workers=1)
     assert set(run.results["status"]) == {"ok"}
     assert encoded == [["dense", "sparse", "words"]] * 3

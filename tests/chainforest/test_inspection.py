@@ -6,7 +6,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from chainforest import inspection
+from chainforest.cli import inspection
 from chainforest.errors import InputError
 
 PETS = "id;size;colour;cat;dog\n1;1,5;red;1;1\n2;;blue;0;1\n3;2,5;red;0;0\n4;4;red;1;1\n"
@@ -98,5 +98,5 @@ def test_a_catalogue_set_with_many_labels(shared_data):
 
 def test_the_import_is_light():
     heavy = "{'pandas', 'pyarrow', 'ray', 'sklearn', 'torch'}"
-    code = f"import sys, chainforest.inspection; print({heavy} & set(sys.modules))"
+    code = f"import sys, chainforest.cli.inspection; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

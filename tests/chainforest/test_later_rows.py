@@ -16,7 +16,7 @@ import chainforest
 from chainforest.experiment import MethodEntry
 from chainforest.methods import ENSEMBLES, METHODS, find_method
 from chainforest.models.archive import save_model
-from chainforest.running.contenders import make_contender
+from chainforest.running.estimators.contenders import make_contender
 from tests.estimators import quick
 from tests.model_fixtures import FIXTURES, fitted_model, small_ensemble
 

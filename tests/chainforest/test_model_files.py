@@ -16,9 +16,10 @@ from sklearn.tree import DecisionTreeClassifier
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import FORMS
 from chainforest.methods import EVERY_METHOD
-from chainforest.models import archive, unpacking
+from chainforest.models import archive
 from chainforest.models.archive import VersionWarning, refuse_other_file, save_model
-from chainforest.models.estimator_file import needs_scikit_learn
+from chainforest.models.file import unpacking
+from chainforest.models.file.estimator_file import needs_scikit_learn
 from tests.generators import classed_rows, labelled_rows
 from tests.model_fixtures import FIXTURES, fitted_model, write_missing_with_every_column
 

@@ -16,13 +16,13 @@ from sklearn.tree import DecisionTreeClassifier
 
 import chainforest
 from chainforest import InputError
+from chainforest.cli.writing import write_table
 from chainforest.experiment import MethodEntry
 from chainforest.methods import find_method, revisions
 from chainforest.models.archive import save_model
 from chainforest.models.refitting import Refit
-from chainforest.models.writing import write_table
-from chainforest.running.contenders import make_contender
-from chainforest.running.stored_data import store_dataset, stored_dataset
+from chainforest.running.estimators.contenders import make_contender
+from chainforest.running.storage.datasets import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 from tests import commands
 from tests.estimators import INSTALLED

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from chainforest import InputError, load_dataset
-from chainforest.inspection import inspect
+from chainforest.cli.inspection import inspect
 from chainforest.sources import load_sources, resolve_experiment
 
 ROWS = "x,kind\n" + "1.5,a\n2.5,b\n" * 5

@@ -10,12 +10,12 @@ from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import SGDClassifier
 
 from chainforest import InputError, load_dataset
+from chainforest.core.prediction import predict
 from chainforest.data.splitter import Splitter
+from chainforest.running.execute.scoring import scored_record
 from chainforest.running.messages import plan_warnings
-from chainforest.running.plan import plan_tasks
-from chainforest.running.scoring import scored_record
+from chainforest.running.plan.planning import plan_tasks
 from chainforest.sources import Source, resolve_experiment
-from cluster.prediction import predict
 
 
 def rows(classes=("no", "no", "yes"), count=60, **changes):

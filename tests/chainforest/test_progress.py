@@ -1,4 +1,4 @@
-from chainforest.running import progress
+from chainforest.running.execute import progress
 
 
 def test_the_estimate_is_marked_as_a_guess_until_every_method_has_been_timed(capsys, monkeypatch):

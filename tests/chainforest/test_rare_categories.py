@@ -13,7 +13,10 @@ from scipy import sparse
 import chainforest
 from chainforest import load_dataset, load_model
 from chainforest.data import FORMS, Feature, ReadingWarning
-from chainforest.data.columns.rare_categories import with_placeholders, without_rare_categories
+from chainforest.data.columns.encoding.rare_categories import (
+    with_placeholders,
+    without_rare_categories,
+)
 from chainforest.methods import find_method
 from chainforest.models.archive import save_model
 from tests.estimators import installed

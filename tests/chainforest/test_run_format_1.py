@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import chainforest
-from chainforest.running.stored_data import stored_dataset
+from chainforest.running.storage.datasets import stored_dataset
 from reports.html.page import write_report
 from reports.store.folder import RunFolder
 from tests.commands import ROOT, table

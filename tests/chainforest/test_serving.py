@@ -12,11 +12,11 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from chainforest import load_dataset, load_model
+from chainforest.core import responses
 from chainforest.data.new_rows import RowReader
-from chainforest.models.estimator_file import estimator_bytes
-from chainforest.models.own_objects import OtherObjectError, read_own_objects
-from chainforest.models.skops_io import skops_io
-from cluster import responses
+from chainforest.models.file.estimator_file import estimator_bytes
+from chainforest.models.file.own_objects import OtherObjectError, read_own_objects
+from chainforest.models.file.skops_io import skops_io
 from tests import commands
 from tests.model_fixtures import FIXTURES
 
@@ -28,7 +28,7 @@ STORED = [path for path in sorted(MODELS.glob("*.model")) if "catboost" not in p
 def test_predict_imports_only_what_a_forest_and_lightgbm_need():
     script = """
 import sys
-from chainforest.cli import app
+from chainforest.cli.commands import app
 for method in ("forest", "lightgbm"):
     app(["predict", f"multi-class-{method}.model", "rows.csv"], standalone_mode=False)
     print(*sys.modules, file=sys.stderr)

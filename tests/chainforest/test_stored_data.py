@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from chainforest.data import load_dataset
-from chainforest.running.stored_data import store_dataset, stored_dataset
+from chainforest.running.storage.datasets import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 
 DATA = load_dataset([[1], [2], [3], [4]], ["a", "b", "a", "b"])

@@ -12,8 +12,8 @@ from chainforest.data import FORMS, Encoder, Feature, TextFeature, load_dataset
 from chainforest.data.columns.encoding.later_dates import has_drift
 from chainforest.experiment import MethodEntry
 from chainforest.portable.tails import Tails
-from chainforest.running import fits
-from chainforest.running.contenders import make_contender
+from chainforest.running.estimators.contenders import make_contender
+from chainforest.running.plan import fits
 from chainforest.standard.scaling import ColumnScaler
 from rbcc import BDClassifier, LogisticChainClassifier, PowersetSVMClassifier, RBCCClassifier
 from rbcc.scaling import FeatureScaler

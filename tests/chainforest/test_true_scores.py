@@ -10,9 +10,9 @@ from sklearn.tree import DecisionTreeClassifier
 import chainforest
 from chainforest import load_dataset
 from chainforest.data import make_splits
-from chainforest.running.default_folder import default_folder
-from chainforest.running.plan import plan_tasks
-from chainforest.running.plan_tables import description, doubts, planned_tables
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.storage.folders import default_folder
+from chainforest.running.storage.tables import description, doubts, planned_tables
 from chainforest.sources import load_sources, resolve_experiment
 from reports.analysis.study import studies
 from reports.analysis.verdict import verdict

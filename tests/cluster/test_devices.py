@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 
 import chainforest
 from chainforest.experiment import MethodEntry
-from chainforest.running.contenders import make_contender
-from chainforest.running.plan import plan_tasks
+from chainforest.running.estimators.contenders import make_contender
+from chainforest.running.plan.planning import plan_tasks
 from chainforest.sources import load_sources, resolve_experiment
 from cluster import devices
 from cluster.devices import Hardware

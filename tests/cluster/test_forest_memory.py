@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 import ray
 
+from chainforest.core.responses import Target
 from cluster.devices import Hardware
-from cluster.responses import Target
 from cluster.stacking_pool import _assemble, _bare, _forest_key, _grow_piece
 from stacking import CascadeClassifier, ForestClassifier, memory
 from stacking.base import layer_bytes

@@ -8,9 +8,9 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
-from chainforest.running.stored_fits import get_prediction, put_prediction
-from cluster.prediction import Prediction, predict, predict_in_full
-from cluster.responses import NEVER_SEEN, Target
+from chainforest.core.prediction import Prediction, predict, predict_in_full
+from chainforest.core.responses import NEVER_SEEN, Target
+from chainforest.running.storage.fits import get_prediction, put_prediction
 from rbcc import PowersetTreesClassifier, RCCClassifier
 from reports.store.folder import RunFolder
 from stacking import CascadeClassifier, ForestClassifier

@@ -9,12 +9,12 @@ import pytest
 import ray
 from sklearn.base import clone
 
+from chainforest.core.responses import Target
 from cluster import stacking_pool
 from cluster.attempts import Limits
 from cluster.devices import Hardware
 from cluster.pool import Pool
 from cluster.resources import Capacity
-from cluster.responses import Target
 from cluster.session import ClusterError
 from stacking import CascadeClassifier, StackedForestClassifier
 from tests.generators import classed_rows

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from chainforest.core.metrics import all_scores
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.fits import Fit
-from reports.analysis.metrics import all_scores
-from reports.analysis.outputs import Outputs, Truth
 from reports.store.folder import RunFolder
 from reports.store.gathering import trial_key
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from scipy import special
 
-from reports.analysis import decisions
-from reports.analysis.deciding import blocks, calibration
-from reports.analysis.deciding.calibration import UNSEEN, calibrate
-from reports.analysis.deciding.forms import TopLabels
-from reports.analysis.deciding.top_k import expected_scores
-from reports.analysis.decisions import RULES, Decision
-from reports.analysis.metrics import METRICS
-from reports.analysis.outputs import Outputs, Truth
+from chainforest.core import decisions
+from chainforest.core.deciding import blocks, calibration
+from chainforest.core.deciding.calibration import UNSEEN, calibrate
+from chainforest.core.deciding.forms import TopLabels
+from chainforest.core.deciding.top_k import expected_scores
+from chainforest.core.decisions import RULES, Decision
+from chainforest.core.metrics import METRICS
+from chainforest.core.outputs import Outputs, Truth
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

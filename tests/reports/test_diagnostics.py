@@ -10,13 +10,13 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import chainforest
+from chainforest.core.deciding.calibration import Calibration
+from chainforest.core.deciding.forms import ClassWeights
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.curves import calibration, curves, threshold_of
-from reports.analysis.deciding.calibration import Calibration
-from reports.analysis.deciding.forms import ClassWeights
-from reports.analysis.outputs import Outputs, Truth
 from reports.analysis.study import studies
-from reports.html.figures.confusion import _short, _shown
-from reports.html.sections.mistakes import mistakes
+from reports.figures.confusion import _short, _shown
+from reports.sections.mistakes import mistakes
 from tests.reports.pages import report, table
 
 pytestmark = pytest.mark.usefixtures("undrawn")

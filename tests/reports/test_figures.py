@@ -2,9 +2,9 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from reports.html.figures.dags import _short_arc_order
-from reports.html.figures.names import fitted, text_width
-from reports.html.figures.speed import MARKER, _apart
+from reports.figures.dags import _short_arc_order
+from reports.figures.names import fitted, text_width
+from reports.figures.speed import MARKER, _apart
 
 
 @pytest.mark.parametrize("stem", ["i" * 500, "WIDE_" * 9, "猫" * 30, "two\nlines " * 6])

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from reports.analysis import formulas
-from reports.analysis.metrics import METRICS, all_scores, metric_advice, metrics_for
-from reports.analysis.outputs import Outputs, Truth
+from chainforest.core import formulas
+from chainforest.core.metrics import METRICS, all_scores, metric_advice, metrics_for
+from chainforest.core.outputs import Outputs, Truth
 
 
 def random_task(seed, multi_label):

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from chainforest.cli.writing import refuse_unwritable
 from chainforest.errors import InputError
-from chainforest.models.writing import refuse_unwritable
 from reports.html.page import write_report
 from reports.store import location as location_module
 from reports.store import locking, object_stores, parquet

@@ -13,12 +13,12 @@ import pytest
 from markdown_it import MarkdownIt
 from sklearn.metrics import precision_recall_fscore_support
 
-from chainforest.printing import print_leaderboard
+from chainforest.cli.printing import print_leaderboard
+from chainforest.core.metrics import METRICS, Metric
 from reports.analysis.leaderboard import leaderboard
-from reports.analysis.metrics import METRICS, Metric
-from reports.html.exports import as_csv, as_latex
-from reports.html.wording import p_equals
+from reports.paper.tables import as_csv, as_latex
 from reports.store.location import RunFolderError
+from reports.wording.phrases import p_equals
 from tests.reports.pages import HOSTILE, Page, folds, report, table
 from tests.reports.runs import Run, layer
 

@@ -13,7 +13,7 @@ from matplotlib.font_manager import findfont
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from reports.html.figures.pdf_font import in_small_font
+from reports.figures.pdf_font import in_small_font
 from tests.reports.pages import HOSTILE, folds, report, table
 from tests.reports.runs import Run
 

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from scipy import special
 
+from chainforest.core.metrics import METRICS
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.comparison import Comparison
 from reports.analysis.fits import Target
-from reports.analysis.metrics import METRICS
-from reports.analysis.outputs import Outputs, Truth
 from reports.analysis.ranks import rank
 from tests.reports.runs import Held
 

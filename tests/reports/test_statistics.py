@@ -12,14 +12,14 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 from statsmodels.stats.multitest import multipletests
 
+from chainforest.core.formulas import some_rows
+from chainforest.core.label_means import LabelMean
+from chainforest.core.metrics import METRICS, metrics_for
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis import bootstrap
 from reports.analysis.comparison import Comparison
 from reports.analysis.estimate import Estimate, holm, over_rows, over_splits
 from reports.analysis.fits import Fit, Target
-from reports.analysis.formulas import some_rows
-from reports.analysis.label_means import LabelMean
-from reports.analysis.metrics import METRICS, metrics_for
-from reports.analysis.outputs import Outputs, Truth
 from reports.analysis.ranks import rank
 from tests.reports.runs import Held, prediction_rows
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from chainforest.core.metrics import METRICS
+from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.exported import choose_result
 from reports.analysis.fits import Target
-from reports.analysis.metrics import METRICS
-from reports.analysis.outputs import Outputs, Truth
 from reports.analysis.verdict import beats_chance
-from reports.html.wording import score
+from reports.wording.phrases import score
 from tests.commands import ROOT, in_process
 from tests.reports.pages import folds, report, table
 from tests.reports.runs import Held

@@ -8,18 +8,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chainforest.data.columns.amounts import Unit, find_unit
-from chainforest.data.columns.blanks import empty_columns, fill_blanks, lone_values
-from chainforest.data.columns.codes import holds_padded_codes
-from chainforest.data.columns.dates import calendar_parts, early_origin, parts_of
-from chainforest.data.columns.kinds import given_kinds, require_features
-from chainforest.data.columns.matrix import Columns, with_columns
-from chainforest.data.columns.quantities import find_decimal_mark, read_quantities
-from chainforest.data.columns.sentinels import warn_of_sentinels
-from chainforest.data.columns.tag_lists import Tags, read_tags
-from chainforest.data.columns.texts import holds_text, read_texts, refuse_long_cells
-from chainforest.data.columns.times import Times, read_times
-from chainforest.data.columns.values import (
+from chainforest.data.columns.parsing.amounts import Unit, find_unit
+from chainforest.data.columns.parsing.blanks import empty_columns, fill_blanks, lone_values
+from chainforest.data.columns.parsing.codes import holds_padded_codes
+from chainforest.data.columns.parsing.kinds import given_kinds, require_features
+from chainforest.data.columns.parsing.matrix import Columns, with_columns
+from chainforest.data.columns.parsing.quantities import find_decimal_mark, read_quantities
+from chainforest.data.columns.parsing.sentinels import warn_of_sentinels
+from chainforest.data.columns.parsing.tag_lists import Tags, read_tags
+from chainforest.data.columns.parsing.texts import holds_text, read_texts, refuse_long_cells
+from chainforest.data.columns.parsing.times.dates import calendar_parts, early_origin, parts_of
+from chainforest.data.columns.parsing.times.reading import Times, read_times
+from chainforest.data.columns.parsing.values import (
     MisfitError,
     Values,
     positions_in,

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from chainforest.data.columns.copies import copies_in
-from chainforest.data.columns.date_doubts import resembles_a_date
 from chainforest.data.columns.encoding.plain import dense_columns
+from chainforest.data.columns.parsing.times.date_doubts import resembles_a_date
 from chainforest.data.conventions import key_of
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.data.columns.blanks import fill_blanks
-from chainforest.data.columns.categories import is_array, match_categories, require_codes
-from chainforest.data.columns.dates import calendar_parts
 from chainforest.data.columns.features import columns_except
-from chainforest.data.columns.matrix import Columns, with_columns
-from chainforest.data.columns.quantities import find_decimal_mark, match_quantities
-from chainforest.data.columns.tag_lists import match_tags
-from chainforest.data.columns.texts import read_texts, refuse_long_cells
-from chainforest.data.columns.times import match_times
-from chainforest.data.columns.values import KnownWords
+from chainforest.data.columns.parsing.blanks import fill_blanks
+from chainforest.data.columns.parsing.categories import is_array, match_categories, require_codes
+from chainforest.data.columns.parsing.matrix import Columns, with_columns
+from chainforest.data.columns.parsing.quantities import find_decimal_mark, match_quantities
+from chainforest.data.columns.parsing.tag_lists import match_tags
+from chainforest.data.columns.parsing.texts import read_texts, refuse_long_cells
+from chainforest.data.columns.parsing.times.dates import calendar_parts
+from chainforest.data.columns.parsing.times.reading import match_times
+from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import Feature, TextFeature
 from chainforest.data.options import ReadOptions

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chainforest.data.columns.values import positions_in
+from chainforest.data.columns.parsing.values import positions_in
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Table

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from chainforest.data.columns.values import words
+from chainforest.data.columns.parsing.values import words
 from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import read_vector
 from chainforest.data.options import ReadOptions, as_list

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from chainforest.data.columns.values import Values, distinct_values
+from chainforest.data.columns.parsing.values import Values, distinct_values
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import listed, loosely, tidy, without_zero_fraction
 from chainforest.data.table import Table

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from chainforest.data.columns.features import columns_except
-from chainforest.data.columns.values import distinct_values
+from chainforest.data.columns.parsing.values import distinct_values
 from chainforest.data.formats import mulan
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import TRUTH, listed, loosely, quoted

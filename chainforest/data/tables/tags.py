@@ -4,9 +4,9 @@ import re
 import shlex
 from collections import Counter
 
-from chainforest.data.columns.markers import LIST_TRUE_MISSING, replaces_usual_spellings
-from chainforest.data.columns.printed_lists import unwrapped
-from chainforest.data.columns.values import Values
+from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING, replaces_usual_spellings
+from chainforest.data.columns.parsing.printed_lists import unwrapped
+from chainforest.data.columns.parsing.values import Values
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted, tidy
 

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from chainforest.data import limits
-from chainforest.data.columns.markers import LIST_TRUE_MISSING
-from chainforest.data.columns.values import (
+from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING
+from chainforest.data.columns.parsing.values import (
     Values,
     distinct_values,
     positions_in,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chainforest.data.columns.features import columns_except
-from chainforest.data.columns.kinds import given_kinds
+from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.conventions import Conventions
 from chainforest.data.dataset import Feature
 from chainforest.data.options import ReadOptions

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.columns.identifiers import name_words
-from chainforest.data.columns.matrix import Columns
-from chainforest.data.columns.quantities import read_quantities
-from chainforest.data.columns.times import MisfitError, read_times
-from chainforest.data.columns.values import is_string
+from chainforest.data.columns.parsing.matrix import Columns
+from chainforest.data.columns.parsing.quantities import read_quantities
+from chainforest.data.columns.parsing.times.reading import MisfitError, read_times
+from chainforest.data.columns.parsing.values import is_string
 from chainforest.data.dataset import Dataset
 from chainforest.data.options import DATE_ORDERS, ReadOptions
 from chainforest.data.table import Table

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.data.columns.values import distinct_values, words
+from chainforest.data.columns.parsing.values import distinct_values, words
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Table
 from chainforest.data.tables.roles import Outcome

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from chainforest.core.outputs import Truth, rarer_class
 from chainforest.data import Feature
 from chainforest.data.columns.embeddings.vectors import embed
 from chainforest.data.columns.encoding.plain import dense_columns
@@ -31,7 +32,6 @@ from chainforest.models.explaining.rows import Rows
 from chainforest.models.explaining.shuffling import Shuffler
 from chainforest.models.serving import Predictor
 from chainforest.models.trained_rows import row_digests
-from reports.analysis.outputs import Truth, rarer_class
 
 if TYPE_CHECKING:
     from chainforest.models.model import Model

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from chainforest.core.metrics import Metric, metrics_for
+from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.responses import richest_response
 from chainforest.errors import InputError, suggestion
-from cluster.responses import richest_response
-from reports.analysis.metrics import Metric, metrics_for
-from reports.analysis.outputs import Outputs, Truth
 
 if TYPE_CHECKING:
     from chainforest.models.model import Model

@@ -9,16 +9,16 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
+from chainforest.core.metrics import METRICS
+from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.prediction import LabelSets, Prediction
+from chainforest.core.responses import NEVER_SEEN, Target
 from chainforest.ensemble.chain import Chain
 from chainforest.ensemble.combining import ClassCombiner, LabelCombiner, outputs_of
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.packing import packed, unpacked
 from chainforest.ensemble.regressions import choice_weights, logistic_weights
-from cluster.prediction import LabelSets, Prediction
-from cluster.responses import NEVER_SEEN, Target
-from reports.analysis.metrics import METRICS
-from reports.analysis.outputs import Outputs, Truth
 
 
 def opinions(*members):

@@ -17,8 +17,8 @@ from sklearn.svm import LinearSVC
 import chainforest
 from chainforest import InputError
 from chainforest.methods import find_method
-from chainforest.running.plan import plan_tasks
-from chainforest.running.tasks import Skipped
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.plan.tasks import Skipped
 from chainforest.sources import load_sources, resolve_experiment
 from tests import stores
 from tests.commands import in_process, table

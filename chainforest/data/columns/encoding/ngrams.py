@@ -13,7 +13,7 @@ import numpy as np
 import regex
 from scipy import sparse
 
-from chainforest.data.columns.rare_categories import MOST_COPIES
+from chainforest.data.columns.encoding.rare_categories import MOST_COPIES
 
 CHARACTERS = (3, 5)  # the shortest and longest character n-gram
 MANY_TEXTS = 10

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from chainforest.data import Feature, ReadingWarning, load_dataset, read_features
-from chainforest.data.columns.rare_categories import with_placeholders
+from chainforest.data.columns.encoding.rare_categories import with_placeholders
 from chainforest.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::chainforest.data.ReadingWarning")

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from chainforest import InputError
 from chainforest.data import FORMS, Encoder, Feature, TextFeature, encode
-from chainforest.data.columns import encoder as encoder_module
+from chainforest.data.columns.encoding import encoder as encoder_module
 from chainforest.data.columns.encoding import ngrams
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from chainforest.cli.data_summary import columns_by_type
 from chainforest.data import ReadingWarning, TextFeature, load_dataset, read_features
-from chainforest.data_summary import columns_by_type
 from chainforest.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::chainforest.data.ReadingWarning")

@@ -1,0 +1,262 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import sys
+from pathlib import Path
+from time import monotonic
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from chainforest.budget import LATE, STARTED
+from chainforest.cli import flags, inspection
+from chainforest.cli.printing import print_outcome, print_table
+from chainforest.errors import InputError
+from chainforest.methods import EVERY_METHOD
+from chainforest.shadowing import refuse_shadowed_packages
+
+INTERRUPTED = 130
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")]
+Positive = Annotated[
+    str | None, Option(help="Of two classes, the positive one. [default: the run's]")
+]
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _before_any_command() -> None:
+    """Find the best classifier for your data, learn by how much, and take the model with you."""
+    refuse_shadowed_packages()
+
+
+@app.command()
+@flags.with_reading_flags
+def run(
+    source: Annotated[
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="A data file, a catalogue name, an experiment .toml, or a recipe: demo, "
+            "rbcc-paper or stacking-paper.",
+        ),
+    ],
+    out: Annotated[str | None, Option(help="A folder or a URI. [default: runs/NAME]")] = None,
+    test: flags.Test = None,
+    labels: flags.Labels = None,
+    target: flags.Target = None,
+    drop: flags.Drop = None,
+    groups: flags.Groups = None,
+    time: flags.Time = None,
+    methods: Annotated[str | None, Option(help="Names or module:Class, with commas.")] = None,
+    folds: Annotated[int | None, Option(help="K-fold cross-validation. [default: 5]")] = None,
+    holdout: Annotated[float | None, Option(help="The share of rows to test on.")] = None,
+    ordered: Annotated[bool, Option("--ordered", help="Split the rows in time order.")] = False,
+    split_copies: Annotated[
+        bool, Option("--split-copies", help="Let copies of a row fall on both sides of a split.")
+    ] = False,
+    repeats: Annotated[int | None, Option(help="Repeats with new seeds. [default: 1]")] = None,
+    trials: Annotated[
+        int | None, Option(help="Tuning trials for each method. [default: 0]")
+    ] = None,
+    metric: Annotated[str | None, Option(help="What to tune for and rank by.")] = None,
+    positive: Annotated[
+        str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
+    ] = None,
+    decision_rules: Annotated[
+        bool | None,
+        Option(help="Turn probabilities into the labels that suit the metric. [default: on]"),
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="For splits, searches and methods. [default: 0]")
+    ] = None,
+    workers: Annotated[int | None, Option(help="How many CPUs to use. [default: all]")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds allowed for each fit.")] = None,
+    budget: Annotated[
+        str | None, Option(help="End within this time, such as 90s, 2m or 1h.")
+    ] = None,
+    address: Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")] = None,
+    wait_for_workers: flags.WaitForWorkers = None,
+    allow_failures: flags.AllowFailures = False,
+    data_dir: flags.DataDir = None,
+    **reading: object,
+) -> None:
+    """Compare methods on data. Run it again to do only what is missing."""
+    options = {name: value for name, value in locals().items() if name != "reading"}
+    del options["allow_failures"]
+    clock = STARTED.set(monotonic())
+    from chainforest import api
+
+    try:
+        switches = {"ordered": ordered or None, "split_copies": split_copies or None}
+        finished = api.run(**{**options, **reading, **switches})
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. Finished work is stored: run the same command to go on.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        STARTED.reset(clock)
+    print_outcome(finished)
+    failed = finished.results[finished.results["status"] == "failed"]
+    for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
+        print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
+    combined = finished.results[finished.results["ensemble"].notna()]
+    for dataset, method, note in (
+        combined[["dataset", "method", "note"]].dropna().drop_duplicates().to_numpy()
+    ):
+        print(f"Note: in {method} on {dataset}, {note}.")
+    if len(errors := finished.trials["error"].dropna()):
+        print(
+            f"Failed trials: {len(errors)}. Running again retries them. The first: {errors.iloc[0]}"
+        )
+    for dataset in (unanswered := _out_of_time(finished.results)):
+        print(f"Failed: the budget let no method learn from {dataset}. Run again with more time.")
+    print(f"Results: {finished.path}/results.parquet\nReport:  {finished.report}")
+    raise typer.Exit(1 if unanswered or (len(failed) and not allow_failures) else 0)
+
+
+def _out_of_time(results: Any) -> list[str]:
+    """The data sets on which the budget let nothing finish, or only the baseline."""
+    late = results[results["error"].str.startswith(LATE, na=False)]
+    learned = results[(results["status"] == "ok") & (results["method"] != "majority")]
+    return sorted(set(late["dataset"]) - set(learned["dataset"]))
+
+
+app.command()(inspection.inspect)
+
+
+@app.command()
+def report(run: flags.RunFolder) -> None:
+    """Rebuild a run's report from its Parquet files, also while it is unfinished."""
+    from reports.html.page import write_report
+    from reports.store.folder import RunFolder
+    from reports.store.location import RunFolderError
+
+    try:
+        print(write_report(RunFolder(run)))
+    except (RunFolderError, OSError) as error:
+        raise InputError(str(error)) from None
+
+
+@app.command()
+def export(
+    run: flags.RunFolder,
+    out: Annotated[str, Option(help="The model's file.")],
+    method: Annotated[str | None, Option(help="The method to refit. [default: the best]")] = None,
+    dataset: Annotated[str | None, Option(help="For a run with several data sets.")] = None,
+    trust_code: flags.TrustCode = False,
+) -> None:
+    """Refit a run's method on all the rows, and save it with its preprocessing."""
+    from chainforest.cli.writing import plain_warnings
+    from chainforest.models import exporting
+
+    with plain_warnings():
+        model, verdict = exporting.refit_and_save(run, out, method, dataset, trust_code)
+    print(f"{verdict}\nSaved {model.method} to {out}")
+
+
+@app.command()
+@flags.with_reading_flags
+def predict(
+    model: ModelFile,
+    file: Annotated[str, Argument(metavar="FILE", help="New rows; columns match by name.")],
+    out: Annotated[
+        str | None, Option(help="A .csv, .tsv or .parquet file. [default: print]")
+    ] = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Give probabilities.")] = False,
+    threshold: Annotated[
+        float | None, Option(help="Predict the positive class from this probability up.")
+    ] = None,
+    positive: Positive = None,
+    trust_code: flags.TrustCode = False,
+    **reading: object,
+) -> None:
+    """Predict the labels of new rows with a saved model."""
+    from chainforest.cli.writing import plain_warnings, refuse_unwritable, write_table
+    from chainforest.models.archive import load_model
+
+    if probabilities and (threshold is not None or positive is not None):
+        raise InputError("--threshold and --positive decide classes. Leave out --probabilities.")
+    refuse_unwritable(out, model, file)
+    with plain_warnings():
+        loaded = load_model(model, trust_code=trust_code)
+        if probabilities:
+            predictions = loaded.predict_proba(Path(file), **reading)
+        else:
+            predictions = loaded.predict(
+                Path(file), threshold=threshold, positive=positive, **reading
+            )
+    write_table(predictions, out)
+
+
+@app.command()
+@flags.with_reading_flags
+def explain(
+    model: ModelFile,
+    file: Annotated[str, Argument(metavar="FILE", help="Rows, best with their target.")],
+    out: Annotated[str | None, Option(help="A .csv, .tsv or .parquet file for the table.")] = None,
+    picture: Annotated[
+        str | None, Option(help="A .svg, .png or .pdf file. [default: --out, as .svg]")
+    ] = None,
+    target: Annotated[
+        str | None, Option(help="The column of classes or tags. [default: the model's]")
+    ] = None,
+    metric: Annotated[str | None, Option(help="What to measure. [default: the run's]")] = None,
+    positive: Positive = None,
+    repeats: Annotated[int, Option(help="Shuffles of each column.")] = 5,
+    rows: Annotated[
+        int | None, Option(help="The most rows to sample. [default: 400 to 5000, by the width]")
+    ] = None,
+    columns: Annotated[
+        int | None, Option(help="The most columns to measure. [default: all, or 100 of very many]")
+    ] = None,
+    seed: Annotated[int, Option(help="For the sample and the shuffles.")] = 0,
+    trust_code: flags.TrustCode = False,
+    **reading: Any,
+) -> None:
+    """Rank the columns by how much a saved model depends on them."""
+    from chainforest.cli.importances import PICTURES, print_importances, write_picture
+    from chainforest.cli.writing import plain_warnings, refuse_unwritable, write_table
+    from chainforest.models.archive import load_model
+
+    refuse_unwritable(out, model, file)
+    picture = picture or (out and str(Path(out).with_suffix(".svg")))
+    refuse_unwritable(picture, model, file, flag="--picture", suffixes=PICTURES)
+    reading |= {"target": target, "metric": metric, "positive": positive, "repeats": repeats}
+    with plain_warnings():
+        loaded = load_model(model, trust_code=trust_code)
+        table = loaded.explain(Path(file), rows=rows, columns=columns, seed=seed, **reading)
+    print_importances(table)
+    if out:
+        write_table(table, out)
+        print(f"Table:   {out}")
+    if picture:
+        write_picture(table, picture)
+        print(f"Picture: {picture}")
+
+
+@app.command()
+def methods() -> None:
+    """List the methods."""
+    rows = [[m.name, m.kind, "yes" if m.default else "", m.summary] for m in EVERY_METHOD]
+    print_table(None, ["method", "for", "default", "what it is"], rows, text_columns=4)
+
+
+@app.command()
+def datasets(data_dir: flags.DataDir = None) -> None:
+    """List the data sets that are known by name."""
+    from chainforest.data.catalogue import CATALOGUE, is_present
+    from chainforest.data.catalogue.built_in import BUILT_IN
+
+    rows = [[name, e.kind, "built in", e.description, e.credit] for name, e in BUILT_IN.items()]
+    for name, entry in CATALOGUE.items():
+        state = "cached" if is_present(name, data_dir) else "to download"
+        rows.append([name, entry.kind, state, entry.description, entry.credit])
+    print_table(None, ["name", "kind", "files", "what it is", "credit"], rows, text_columns=5)

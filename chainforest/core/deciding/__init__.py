@@ -1,0 +1,1 @@
+"""The parts of the decision rules, whose table is `chainforest.core.decisions`."""

@@ -1,0 +1,198 @@
+"""The metrics' arithmetic: scikit-learn's values, without its overhead or its copies.
+
+A function returns NaN where its metric is undefined. Matrices are read in blocks, so the memory
+needed does not grow with rows times labels.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import wraps
+from typing import cast
+
+import numpy as np
+
+from chainforest.core.outputs import Outputs, Truth
+
+BLOCK_CELLS = 2**20
+# scikit-learn's bound for float64. One certain mistake then costs 36, and not infinity.
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+ByRow = Callable[[Truth, Outputs], np.ndarray]
+
+
+def blocks(length: int, width: int) -> Iterator[slice]:
+    """Slices of `length` lines of `width` cells, each of about BLOCK_CELLS."""
+    size = max(BLOCK_CELLS // max(width, 1), 1)
+    return (slice(start, start + size) for start in range(0, length, size))
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Of counts. 0/0 is 0, as with scikit-learn's `zero_division=0`."""
+    return above / np.maximum(below, 1)
+
+
+def mean_of_defined(values: np.ndarray) -> np.ndarray:
+    """Over the last axis, without the NaNs. NaN if there is nothing else."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=-1) / np.count_nonzero(~np.isnan(values), axis=-1)
+
+
+# One value for each row
+
+
+def _in_blocks(by_row: ByRow) -> ByRow:
+    @wraps(by_row)
+    def blockwise(truth: Truth, outputs: Outputs) -> np.ndarray:
+        parts = blocks(len(truth.y), truth.n_labels)
+        return np.concatenate([by_row(*some_rows(truth, outputs, rows)) for rows in parts])
+
+    return blockwise
+
+
+def some_rows(truth: Truth, outputs: Outputs, rows: slice | np.ndarray) -> tuple[Truth, Outputs]:
+    matrices = (
+        None if own is None else own[rows] for own in (outputs.probabilities, outputs.scores)
+    )
+    return (
+        Truth(truth.y[rows], truth.n_labels, truth.positive),
+        Outputs(outputs.decisions[rows], *matrices),
+    )
+
+
+@_in_blocks
+def all_right(truth: Truth, outputs: Outputs) -> np.ndarray:
+    right = truth.y == outputs.decisions
+    return right.all(axis=1) if right.ndim == 2 else right
+
+
+@_in_blocks
+def wrong_labels(truth: Truth, outputs: Outputs) -> np.ndarray:
+    return (truth.y != outputs.decisions).sum(axis=1)
+
+
+@_in_blocks
+def row_f1(truth: Truth, outputs: Outputs) -> np.ndarray:
+    hits = np.logical_and(truth.y, outputs.decisions).sum(axis=1)
+    return _ratio(2 * hits, truth.y.sum(axis=1) + outputs.decisions.sum(axis=1))
+
+
+@_in_blocks
+def row_jaccard(truth: Truth, outputs: Outputs) -> np.ndarray:
+    both, either = (own(truth.y, outputs.decisions) for own in (np.logical_and, np.logical_or))
+    return _ratio(both.sum(axis=1), either.sum(axis=1))
+
+
+@_in_blocks
+def row_log_loss(truth: Truth, outputs: Outputs) -> np.ndarray:
+    """Minus the log of the probability given to what is true, averaged over the row's labels."""
+    probabilities = np.asarray(outputs.probabilities, np.float64)
+    if truth.y.ndim == 2:
+        given = np.where(truth.y, probabilities, 1 - probabilities)
+    else:
+        given = np.take_along_axis(probabilities, truth.y[:, None], axis=1)
+    logs = np.log(given.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+    return -logs.mean(axis=1, dtype=float)
+
+
+@_in_blocks
+def row_ranking_precision(truth: Truth, outputs: Outputs) -> np.ndarray:
+    """The mean, over the row's labels, of the share of true labels among those ranked as high."""
+    ranking, width = cast(np.ndarray, outputs.ranking), truth.n_labels
+    order = np.argsort(ranking, axis=1)[:, ::-1]
+    ranked = np.take_along_axis(ranking, order, axis=1)
+    ends_tie = np.ones(ranked.shape, bool)
+    ends_tie[:, :-1] = ranked[:, 1:] != ranked[:, :-1]
+    # Places count through the whole block, row after row.
+    ends, true = np.flatnonzero(ends_tie), np.flatnonzero(np.take_along_axis(truth.y, order, 1))
+    last, rows = ends[np.searchsorted(ends, true)], true // width
+    found = np.searchsorted(true, last, "right") - np.searchsorted(true, rows * width)
+    sums = np.bincount(rows, found / (last % width + 1), len(ranked))
+    counts = np.bincount(rows, minlength=len(ranked))
+    return np.where(counts > 0, _ratio(sums, counts), 1.0)
+
+
+# From each label's counts
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """How often each label is true, is decided on, and both, in `rows` rows.
+
+    The three are (labels,), or (resamples, labels) with `rows` as (resamples, 1).
+    """
+
+    actual: np.ndarray
+    decided: np.ndarray
+    hits: np.ndarray
+    rows: np.ndarray
+    multi_label: bool
+    positive: int | None
+
+
+def counts(truth: Truth, outputs: Outputs) -> Counts:
+    y, decisions = truth.y, outputs.decisions
+    if y.ndim == 2:
+        parts = blocks(*y.shape)
+        hits = np.sum([np.logical_and(y[own], decisions[own]).sum(axis=0) for own in parts], axis=0)
+        return Counts(y.sum(axis=0), decisions.sum(axis=0), hits, np.array(len(y)), True, None)
+    actual, decided, hits = (
+        np.bincount(classes, minlength=truth.n_labels)
+        for classes in (y, decisions, y[y == decisions])
+    )
+    return Counts(actual, decided, hits, np.array(len(y)), False, truth.positive)
+
+
+def macro_f1(counts: Counts) -> np.ndarray:
+    """A class that is neither present nor decided on is left out; such a label counts as 0."""
+    marks = counts.actual + counts.decided
+    counted = marks.shape[-1] if counts.multi_label else np.count_nonzero(marks, axis=-1)
+    return _ratio(2 * counts.hits, marks).sum(axis=-1) / counted
+
+
+def micro_f1(counts: Counts) -> np.ndarray:
+    return _ratio(2 * counts.hits.sum(axis=-1), (counts.actual + counts.decided).sum(axis=-1))
+
+
+def f1(counts: Counts) -> np.ndarray:
+    if counts.positive is None:
+        return macro_f1(counts)
+    return _ratio(2 * counts.hits, counts.actual + counts.decided)[..., counts.positive]
+
+
+def balanced_accuracy(counts: Counts) -> np.ndarray:
+    """The mean recall of the classes present, or of both sides of the labels that have two."""
+    with np.errstate(invalid="ignore"):
+        recall = counts.hits / counts.actual
+        if counts.multi_label:
+            others = counts.rows - counts.actual
+            recall = (recall + (others - (counts.decided - counts.hits)) / others) / 2
+    return mean_of_defined(recall)
+
+
+# Functions of (truth, outputs), in forms for which the bootstrap knows a quick way
+
+
+@dataclass(frozen=True)
+class RowMean:
+    """With `per_label`, a row's value counts labels, and the mean is over rows and labels."""
+
+    by_row: ByRow
+    per_label: bool = False
+
+    def cells_per_row(self, n_labels: int) -> int:
+        return n_labels if self.per_label else 1
+
+    def __call__(self, truth: Truth, outputs: Outputs) -> float:
+        cells = len(truth.y) * self.cells_per_row(truth.n_labels)
+        return float(self.by_row(truth, outputs).sum() / cells)
+
+
+@dataclass(frozen=True)
+class OfCounts:
+    """A `pooled` formula needs only the sums over the labels."""
+
+    formula: Callable[[Counts], np.ndarray]
+    pooled: bool = False
+
+    def __call__(self, truth: Truth, outputs: Outputs) -> float:
+        return float(self.formula(counts(truth, outputs)))

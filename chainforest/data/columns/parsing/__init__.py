@@ -1,0 +1,1 @@
+"""From the cells of one column to numbers, categories or texts."""

@@ -1,0 +1,220 @@
+"""Reading one column as dates, times of day or durations, and deciding whether it is any."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from chainforest.data.columns.parsing.times.date_doubts import (
+    resembles_a_date,
+    telling_separators,
+    warn_of_separators,
+    without_placeholders,
+)
+from chainforest.data.columns.parsing.times.dates import (
+    Dates,
+    ambiguity,
+    likely_orders,
+    misfit,
+    order_flags,
+    parse_dates,
+)
+from chainforest.data.columns.parsing.times.durations import (
+    form_of,
+    parse_durations,
+    warn_of_minutes,
+)
+from chainforest.data.columns.parsing.times.month_names import names_a_month
+from chainforest.data.columns.parsing.times.zones import on_the_training_clock, training_zone
+from chainforest.data.columns.parsing.values import MisfitError, Values, distinct_values
+from chainforest.data.conventions import Conventions
+from chainforest.data.formats.cells import is_string
+from chainforest.data.options import ReadOptions
+from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
+from chainforest.data.table import Table
+
+_MISSING = MISSING_NUMBER | {"nat", "0000-00-00", "0000-00-00 00:00:00"}
+_SAMPLE = 32
+_LONGEST = 100
+# Spares codes and phrases the cost of parsing.
+_HINT = re.compile(r"\d[-/.:年년T] ?\d|\d ?(?:[dhmsw]|[ap]\.?m)", re.IGNORECASE)
+_YEAR = re.compile(r"(?<!\d)(?:\d\d){1,2}(?!\d)")
+
+
+class Times(NamedTuple):
+    """A column in seconds: since 1970 for dates, else a length of time."""
+
+    seconds: np.ndarray
+    are_dates: bool
+    order: str | None = None
+    # None if the dates name no zone.
+    in_utc: bool | None = None
+    separators: str | None = None
+    form: str | None = None
+    zone: str | None = None
+
+
+def read_times(table: Table, column: int, options: ReadOptions, *, required: bool) -> Times | None:
+    """A training column as times, or None if it holds none and they are not `required`."""
+    sample = _first_texts(table, column, options)
+    if required or column in table.date_orders or _may_be_times(sample):
+        values = _values(table, column, options)
+        if times := _training_times(values, options, required=required):
+            return times
+    if 2 * len(alike := list(filter(resembles_a_date, sample))) > len(sample):
+        table.warnings.append(
+            f"In {table.title(column)}, cells such as {quoted(alike[0])} look like dates, but were "
+            "not read as dates. If they are, write them as 2024-03-25 14:30. If not, name the "
+            "column in --categorical or --text."
+        )
+    return None
+
+
+def _training_times(values: Values, options: ReadOptions, *, required: bool) -> Times | None:
+    is_declared = values.column in values.table.date_orders
+    is_present = np.array([bool(text) for text in values.texts])
+    dates = parse_dates(values.texts, are_expected=required or is_declared)
+    half = values.counts[is_present].sum() / 2
+    if (required or is_declared or dates.are_sure) and values.counts[dates.fits].sum() > half:
+        return _training_dates(values, dates, options, required=required)
+    seconds, order, are_sure = parse_durations(values.texts, None)
+    wrong = is_present & np.isnan(seconds)
+    if (required or are_sure) and values.counts[wrong].sum() < half:
+        _refuse(values, wrong, _no_duration(values, wrong), required=required)
+        if order is None:
+            warn_of_minutes(values, None)
+        form = None if order else form_of(values.texts)
+        return Times(seconds[values.index], are_dates=False, order=order, form=form)
+    return _training_dates(values, dates, options, required=True) if required else None
+
+
+def _first_texts(table: Table, column: int, options: ReadOptions) -> list[str]:
+    """The first different values of a column of strings."""
+    if table.matrix is not None or not is_string((cells := table.cells(column)).type):
+        return []
+    missing = _missing(options)
+    for part in (cells.slice(0, _SAMPLE), cells):
+        distinct = pc.unique(part)[:_SAMPLE].to_pylist()
+        texts = (tidy(text[:_LONGEST]) for text in distinct if text)
+        sample = [text for text in texts if text.casefold() not in missing]
+        if len(sample) > 1:
+            break
+    return sample
+
+
+def _may_be_times(sample: list[str]) -> bool:
+    if 3 * len(hinted := list(filter(_has_hint, sample))) < max(len(sample), 1):
+        return False
+    fits = parse_dates(hinted, are_expected=False).fits
+    return 3 * (fits | ~np.isnan(parse_durations(hinted, None).seconds)).sum() >= len(sample)
+
+
+def _has_hint(text: str) -> bool:
+    if read_number(text) is not None:
+        return False
+    return bool(_HINT.search(text) or (_YEAR.search(text) and names_a_month(text)))
+
+
+def _missing(options: ReadOptions) -> frozenset[str]:
+    return _MISSING.union(map(loosely, options.missing or ()))
+
+
+def _values(table: Table, column: int, options: ReadOptions) -> Values:
+    values, missing = distinct_values(table, column), _missing(options)
+    texts = ["" if text.casefold() in missing else text[:_LONGEST] for text in values.texts]
+    return replace(values, texts=texts)
+
+
+def _training_dates(values: Values, dates: Dates, options: ReadOptions, *, required: bool) -> Times:
+    declared = values.table.date_orders.get(values.column)
+    given = declared or options.date_order
+    orders = [given] if given else likely_orders(values, dates) if dates.fits.any() else ["dmy"]
+    seconds = dates.by_order[order := orders[0]]
+    wrong = np.isnan(seconds) & [bool(text) for text in values.texts]
+    if wrong.any():
+        origin = "as declared" if declared else "as --date-order says" if given else "as others are"
+        is_contradicted = bool(options.date_order) and dates.fits[wrong].all()
+        problem = misfit(values, dates, wrong, order, origin)
+        _refuse(values, wrong, problem, required=required or is_contradicted)
+    if len(orders) > 1:
+        values.warn(
+            f"{ambiguity(values, dates, orders)[1]} It was read in the first of these ways. "
+            f"Name the order with {order_flags(orders)}."
+        )
+    separators = None if given else telling_separators(values, dates)
+    warn_of_separators(values, dates, order, separators)
+    seconds = without_placeholders(values, seconds)
+    # 01/01/2024 alone shows no order, though it rules out that the year comes first.
+    is_shown = given or len(orders) > 1 or _shows_order(dates)
+    zones = dates.zone[~np.isnan(dates.zone + seconds)]
+    in_utc = not zones.any() if len(zones) else None
+    zone = training_zone(values, seconds, dates.zone)
+    shown = order if is_shown else None
+    return Times(seconds[values.index], True, shown, in_utc, separators, zone=zone)
+
+
+def _shows_order(dates: Dates) -> bool:
+    first, second = dates.by_order["dmy"], dates.by_order["mdy"]
+    return not np.array_equal(first, second, equal_nan=True) or np.isnan(first[dates.fits]).any()
+
+
+def _no_duration(values: Values, wrong: np.ndarray) -> str:
+    return (
+        f"{quoted(values.first(wrong))} is not a time or a duration, such as 0:07:30 or 450 s. "
+        "Correct the cell, or list the value in --missing"
+    )
+
+
+def _refuse(values: Values, wrong: np.ndarray, problem: str, *, required: bool) -> None:
+    if not wrong.any():
+        return
+    if required:
+        raise values.error(wrong, f"{problem}.")
+    values.table.warnings.append(
+        f"{values.error(wrong, problem)}. Until then, the column is read as categories."
+    )
+    raise MisfitError
+
+
+def match_times(
+    table: Table, column: int, options: ReadOptions, key: str, trained: Conventions
+) -> np.ndarray:
+    """A column of new rows in seconds, read in the training column's order."""
+    values = _values(table, column, options)
+    is_present = np.array([bool(text) for text in values.texts])
+    order = trained.date_orders.get(key)
+    if key in trained.durations:
+        seconds = parse_durations(values.texts, order or "h:m").seconds
+        wrong = is_present & np.isnan(seconds)
+        _refuse(values, wrong, _no_duration(values, wrong), required=True)
+        if form := trained.duration_forms.get(key):
+            warn_of_minutes(values, form)
+        return seconds[values.index]
+    dates = parse_dates(values.texts, are_expected=True)
+    origin = "as in training"
+    if declared := table.date_orders.get(column):
+        order, origin = declared, "as declared"
+    elif options.date_order and options.date_order != trained.options.get("date_order"):
+        order, origin = options.date_order, "as --date-order says"
+    elif order:
+        if not options.date_order:
+            warn_of_separators(values, dates, order, trained.date_separators.get(key))
+    else:
+        orders = likely_orders(values, dates) if dates.fits.any() else ["dmy"]
+        order, origin = orders[0], "as others are"
+        if len(orders) > 1:
+            differ, doubt = ambiguity(values, dates, orders)
+            raise values.error(
+                differ,
+                f"{doubt} The training dates did not show it. Name the order with "
+                f"{order_flags(orders)}.",
+            )
+        warn_of_separators(values, dates, order, telling_separators(values, dates))
+    seconds = dates.by_order[order]
+    if (wrong := is_present & np.isnan(seconds)).any():
+        raise values.error(wrong, f"{misfit(values, dates, wrong, order, origin)}.")
+    seconds = without_placeholders(values, seconds)
+    clock = trained.zones.get(key), trained.in_utc.get(key)
+    return on_the_training_clock(values, seconds, dates.zone, *clock)[values.index]

@@ -1,0 +1,1 @@
+"""What a time budget runs first, and what it leaves out."""

@@ -1,0 +1,1 @@
+"""A method as an experiment configures it, and the key of its content."""

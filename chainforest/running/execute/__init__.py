@@ -1,0 +1,1 @@
+"""The graph of work, its nodes and its executors."""

@@ -1,0 +1,133 @@
+"""Where a node's work is done. This executor is a plain loop in this process."""
+
+import asyncio
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+from chainforest.errors import describe
+from chainforest.running.execute.shipped_rows import ShippedRows
+from chainforest.running.plan.fits import Fit, Partition
+from chainforest.running.plan.tasks import Task
+from cluster.attempts import Attempt
+from cluster.devices import Hardware
+from cluster.fitting import Checkpoints, learn_dag, run_fit
+from rbcc.structure import DagRequest
+
+RunTrial = Callable[[Any, Checkpoints | None], Awaitable[Attempt]]
+
+
+class Executor:
+    """It has no limits on time or memory, since it could not stop the work that passes one.
+
+    No executor gets a test row's label: the graph's nodes do the scoring.
+    """
+
+    has_idle_worker = False
+
+    def __init__(self, tasks: Iterable[Task] = ()) -> None:
+        self._tables: dict[str, Callable[[], Any]] = {}
+        self._encodings: dict[str, asyncio.Task[Attempt]] = {}
+        self._forms: dict[str, set[str]] = defaultdict(set)
+        self._most_encodings = 2
+        for task in tasks:
+            self._most_encodings = max(self._most_encodings, 2 + len(task.folds))
+            for rows in filter(None, (task.rows, task.validation, *task.folds)):
+                self._forms[rows.key] |= {
+                    member.contender.form for member in task.members or [task]
+                }
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+    @property
+    def workers(self) -> int:
+        return 1
+
+    def kind_of_worker(self, hardware: Hardware) -> Hashable:
+        return None
+
+    def expect(self, fits: Iterable[Fit], widths: Mapping[str, tuple[int, Hardware]]) -> None:
+        """Hear of the fits to come, and by a node's key how many workers it could keep busy."""
+
+    def ended(self, key: str) -> None:
+        """Hear that a node has ended."""
+
+    async def call(self, work: Callable[..., Any], *arguments: Any) -> Attempt:
+        await asyncio.sleep(0)  # where a deadline can stop the loop
+        start = time.perf_counter()
+        try:
+            outcome = Attempt(work(*arguments))
+        except Exception as error:
+            outcome = Attempt(error=describe(error), traceback=traceback.format_exc())
+        return replace(outcome, seconds=time.perf_counter() - start)
+
+    async def learn_dag(self, request: DagRequest, rows: Partition) -> Attempt:
+        return await self.call(learn_dag, request, self._dag_rows(rows))
+
+    async def fit(self, fit: Fit, estimator: Any) -> Attempt:
+        rows = await self._encoded(fit.rows, fit.contender.form)
+        return await self.call(run_fit, estimator, fit.contender.hardware, rows)
+
+    @asynccontextmanager
+    async def searching(self, task: Task, width: Callable[[], int]) -> AsyncIterator[RunTrial]:
+        """Gives what runs the task's trials, of which `width()` could be under way at once."""
+        assert task.validation
+        rows = await self._encoded(task.validation, task.contender.form)
+        hardware = task.contender.hardware
+        yield lambda estimator, checkpoints: self.call(
+            run_fit, estimator, hardware, rows, checkpoints
+        )
+
+    def _shared(self, value: Any) -> Callable[[], Any]:
+        """What gives a worker the value, which many fits read."""
+        return partial(_same, value)
+
+    def _shipped(self, rows: Partition, form: str) -> ShippedRows:
+        data = rows.data
+        if data.fingerprint not in self._tables:
+            self._tables[data.fingerprint] = self._shared((data.X, data.features))
+        table, y = self._tables[data.fingerprint], data.y[rows.train]
+        return ShippedRows(rows.training_key, rows.target, table, rows.train, y, rows.held, form)
+
+    def _dag_rows(self, rows: Partition) -> ShippedRows:
+        return self._shipped(rows, "words" if rows.data.has_text else "dense")
+
+    async def _encoded(self, rows: Partition, form: str) -> ShippedRows:
+        """Text is costly to encode, so that is done once for all the methods on the same rows.
+
+        Tasks start in the order of their splits, so only the latest split's encodings are kept.
+        If one fails, each fit tries for itself, and so records the cause.
+        """
+        shipped = self._shipped(rows, form)
+        if not rows.data.has_text:
+            return shipped
+        if rows.key not in self._encodings:
+            work = self._encode(shipped, sorted(self._forms[rows.key]))
+            self._encodings[rows.key] = asyncio.create_task(work)
+            if len(self._encodings) > self._most_encodings:
+                del self._encodings[next(iter(self._encodings))]
+        outcome = await self._encodings[rows.key]
+        return shipped if outcome.error else replace(shipped, encoded=outcome.value[form])
+
+    async def _encode(self, rows: ShippedRows, forms: list[str]) -> Attempt:
+        """The result passes through the driver, as what it holds cannot be lost with a node."""
+        outcome = await self._call_without_limits(ShippedRows.in_forms, rows, forms)
+        if outcome.error:
+            return outcome
+        return Attempt({form: self._shared(pair) for form, pair in outcome.value.items()})
+
+    async def _call_without_limits(self, work: Callable[..., Any], *arguments: Any) -> Attempt:
+        return await self.call(work, *arguments)
+
+
+def _same(value: Any) -> Any:
+    return value

@@ -1,0 +1,150 @@
+"""From stored predictions to decisions and scores. Only here do test labels meet a prediction."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from chainforest.core.decisions import Decision, Rule
+from chainforest.core.metrics import METRICS, Metric, all_scores
+from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.prediction import Layers, Prediction
+from chainforest.data import Dataset
+from chainforest.running.estimators.identity import content_key, to_json
+from chainforest.running.plan.tasks import Task
+from cluster.attempts import PLACE, Attempt
+from reports.store.pieces import Store
+
+FACTS = ("status", "params", "outputs", "scoring", "libraries", "fit")
+
+
+@dataclass(frozen=True, eq=False)
+class TrialScorer:
+    """Rates a prediction of the validation rows, higher for better.
+
+    It holds labels of training rows only, so it may go to a worker. A rule is chosen on the
+    validation rows themselves, which flatters every trial alike.
+    """
+
+    metric: Metric
+    rule: Rule | None
+    truth: Truth
+
+    def __call__(self, prediction: Prediction) -> float:
+        outputs = _outputs(prediction)
+        if self.rule and outputs.ranking is not None:
+            seen = outputs if self.rule.needs_folds(outputs.scores is None) else None
+            if decision := self.rule.choose(self.truth, seen):
+                outputs = replace(outputs, decisions=decision.apply(outputs))
+        if (score := self.metric.score(self.truth, outputs)) is None:
+            raise ValueError(f"it has no {self.metric.title}: {prediction.note or 'undefined'}")
+        return self.metric.sign * score
+
+
+def scoring_key(task: Task) -> str:
+    """Changes when a task's stored scores must be derived again from its fits."""
+    return content_key(list(METRICS), task.goal.positive)
+
+
+def finished_facts(store: Store, key: str) -> dict[str, Any]:
+    """Those of a task's stored record. There are none if it is missing or failed."""
+    record = store.get("tasks", key)
+    facts = record.select(FACTS).to_pylist()[0] if record else {}
+    return facts if facts.get("status") == "ok" else {}
+
+
+def scored_record(
+    task: Task,
+    params: Mapping[str, Any],
+    fit_key: str,
+    predictions: Sequence[Prediction],
+    covered: np.ndarray | None = None,
+) -> dict[str, Any]:
+    """`predictions` are those of `task.fits(params)`, or of the test and the `covered` rows."""
+    final, *folds = predictions
+    data, rows, outputs = task.rows.data, task.rows.held, _outputs(final)
+    if decision := _decision(task, outputs, folds, covered):
+        outputs = replace(outputs, decisions=decision.apply(outputs))
+    notes = [prediction.note for prediction in predictions]
+    notes += [f"its {outputs.richest} allowed no decision rule"] * bool(task.rule and not decision)
+    truth = task.goal.truth(rows)
+    correct = (truth.y == outputs.decisions).reshape(len(rows), -1).all(axis=1)
+    columns = [rows, _names(data, truth.y), _names(data, outputs.decisions), correct]
+    old = final.origin.get("format_1", {})  # such a result keeps its scores to the last digit
+    return {
+        **{name: final.origin.get(name) for name in (*PLACE, "libraries")},
+        "status": "ok",
+        "scores": dict.fromkeys(METRICS) | all_scores(truth, outputs) | old.get("scores", {}),
+        "fit_seconds": final.fit_seconds,
+        "predict_seconds": final.predict_seconds,
+        "params": to_json(params),
+        "outputs": None if old else outputs.richest,
+        "rule": decision and decision.describe(data.labels),
+        "decision": decision and json.dumps(decision.to_json()),
+        "note": next(filter(None, notes), None),
+        "fit": fit_key,
+        "scoring": scoring_key(task),
+        "layers": _layer_rows(final.layers, truth.y) if final.layers else old.get("layers", []),
+        "predictions": pa.StructArray.from_arrays(
+            columns, ["row", "actual", "predicted", "correct"]
+        ),
+    }
+
+
+def failed_record(params: Mapping[str, Any], outcome: Attempt) -> dict[str, Any]:
+    facts = {name: getattr(outcome, name) for name in ("error", "traceback", *PLACE)}
+    return {
+        "status": "failed",
+        "params": to_json(params),
+        "scores": dict.fromkeys(METRICS),
+        **facts,
+    }
+
+
+def _decision(
+    task: Task, final: Outputs, folds: Sequence[Prediction], covered: np.ndarray | None
+) -> Decision | None:
+    """Chosen from training rows alone."""
+    parts = [_outputs(fold) for fold in folds]
+    if not task.rule or final.ranking is None or {part.richest for part in parts} - {final.richest}:
+        return None
+    if not parts and task.rule.needs_folds(final.scores is None):
+        return None
+    if not parts:
+        return task.rule.choose(task.goal.truth(task.rows.train), None)
+    out_of_fold = Outputs(
+        np.concatenate([part.decisions for part in parts]),
+        **{final.richest: np.concatenate([getattr(part, final.richest) for part in parts])},
+    )
+    if covered is None:
+        covered = np.concatenate([fold.held for fold in task.folds])
+    return task.rule.choose(task.goal.truth(covered), out_of_fold)
+
+
+def _outputs(prediction: Prediction) -> Outputs:
+    return Outputs(prediction.decisions, prediction.probabilities, prediction.scores)
+
+
+def _names(data: Dataset, y: np.ndarray) -> pa.Array:
+    """Each row's positive labels, or its one class, as a list of names."""
+    counts = y.sum(axis=1) if y.ndim == 2 else np.ones(len(y))
+    offsets = np.append(0, np.cumsum(counts)).astype(np.int32)
+    codes = np.nonzero(y)[1] if y.ndim == 2 else y
+    return pa.ListArray.from_arrays(offsets, pa.array(data.labels).take(codes))
+
+
+def _layer_rows(layers: Layers, actual: np.ndarray) -> list[dict[str, Any]]:
+    validation = dict(enumerate(layers.accuracies, 1))
+    accuracies = (layers.decisions == actual[:, None]).mean(axis=0)
+    return [
+        {
+            "layer": layer,
+            "validation_accuracy": validation.get(layer),
+            "test_accuracy": accuracy,
+            "chosen": layer == layers.depth,
+        }
+        for layer, accuracy in enumerate(accuracies, 1)
+    ]

@@ -1,0 +1,80 @@
+"""The unit of costly work: a method with its parameters, on some rows. Its key holds no metric."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from chainforest.core.responses import Target
+from chainforest.data import Dataset
+from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain
+from chainforest.running.estimators.contenders import Contender
+from chainforest.running.estimators.identity import content_key, to_json
+from rbcc.structure import DagRequest
+
+DAG_REVISION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Rows of a data set to learn from, and rows to predict."""
+
+    data: Dataset
+    train: np.ndarray
+    held: np.ndarray
+
+    @cached_property
+    def training_key(self) -> str:
+        data = self.data
+        encoding = [] if is_plain(data.features, data.X, self.train) else [ENCODING_REVISION]
+        return content_key(data.fingerprint, _digest(self.train), *encoding)
+
+    @cached_property
+    def key(self) -> str:
+        return content_key(self.training_key, _digest(self.held))
+
+    @property
+    def target(self) -> Target:
+        return Target(len(self.data.labels), self.data.kind == "multi-label")
+
+    def dag_key(self, request: DagRequest) -> str:
+        return content_key(self.training_key, vars(request), DAG_REVISION)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A final fit, an inner fold or a trial. `params` are those that a search chose or tries.
+
+    `identity` is the contender's. A fit with `checkpoints` also predicts in mid-training.
+    """
+
+    contender: Contender
+    identity: list[Any]
+    params: Mapping[str, Any]
+    rows: Partition
+    seed: int
+    checkpoints: tuple[float, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        """A parameter at its default is left out, so a search's defaults are the untuned fit."""
+        defaults = self.contender.defaults() if self.params else {}
+        changed = {
+            name: value
+            for name, value in self.params.items()
+            # A seed's default gives way to the split's seed, and a chosen one does not.
+            if name.endswith("random_state")
+            or name not in defaults
+            or to_json(value) != to_json(defaults[name])
+        }
+        return content_key(self.rows.key, self.identity, self.seed, changed, self.checkpoints)
+
+    def estimator(self) -> Any:
+        return self.contender.build(self.seed, self.params)
+
+
+def _digest(rows: np.ndarray) -> str:
+    return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()

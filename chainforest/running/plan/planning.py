@@ -1,0 +1,135 @@
+"""From an experiment and its data to a list of tasks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from chainforest.core.outputs import Outputs
+from chainforest.data import make_splits
+from chainforest.data.splitter import Splitter
+from chainforest.errors import InputError
+from chainforest.experiment import Experiment, Tuning
+from chainforest.running.estimators.contenders import make_contender
+from chainforest.running.estimators.identity import content_key
+from chainforest.running.plan.estimates import Means
+from chainforest.running.plan.fits import Partition
+from chainforest.running.plan.goals import Goal, goal_for, refuse_unused_positive
+from chainforest.running.plan.members import asked_entries, entries_of, memberships
+from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.sources import Source
+
+# Fewer inner folds on large data, where each has rows enough and costs the most.
+INNER_FOLDS, FEWER_INNER_FOLDS, MANY_ROWS = 5, 3, 10_000
+ENOUGH_ROWS = 20_000  # out of fold, for an ensemble to learn from
+
+
+def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Skipped]:
+    """Ordered by data set, then split, so that tasks which share work are neighbours."""
+    refuse_unused_positive(experiment, sources)
+    plan = [task for source in sources for task in _tasks_of(experiment, source)]
+    runnable = {task.contender.name for task in plan if isinstance(task, Task)}
+    for task in plan:
+        if isinstance(task, Skipped) and task.is_unsuited and task.method not in runnable:
+            raise InputError(
+                f"'{task.method}' does not suit {task.goal.data.name}: {task.reason}. "
+                "'chainforest methods' lists the methods of each kind."
+            )
+    if not plan:
+        raise InputError("The experiment leaves no method to run on any data set.")
+    return plan
+
+
+def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped]:
+    data, tuning = source.data, experiment.tuning
+    splits = make_splits(data, seed=experiment.seed, **source.splitting(experiment).model_dump())
+    goal = goal_for(experiment, source, splits[0].train)
+    entries = entries_of(experiment, source)
+    contenders = {
+        e.title: make_contender(e, data.kind, data.labels, data.has_text) for e in entries
+    }
+    ensembles, asked = memberships(entries, experiment, source), asked_entries(experiment, source)
+    named = {name for entry in asked or () for name in (entry.title, *(entry.members or ()))}
+    means = Means(data, max((split.train for split in splits), key=len))
+    able = [contender for contender in contenders.values() if contender]
+    identities = {contender: contender.identity() for contender in able}
+    responses = {contender: contender.responses(tuning.trials > 1) for contender in able}
+    scorable = {c for c in able if any(map(goal.metric.can_score, responses[c]))}
+    searched = {c for c in scorable if tuning.trials > 1 and c.space.entries}
+    requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
+    rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
+    folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
+    excess = {contender: means.excess(contender) for contender in able}
+    estimates = {c: means.cost(c).seconds for c in able if c.method.cost}
+    for split in splits:
+        # Every method gets the same seed on a split, so that equal first forests can be shared.
+        seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
+        rows, inner = Partition(data, split.train, split.test), goal.splitter.within(split.train)
+        validation = _validation(rows, goal, tuning, inner, seed) if searched else None
+        folds: tuple[Partition, ...] = ()
+        if folded or ensembles:
+            folds = _folds(rows, experiment.inner_folds, inner, seed)
+        found: dict[str, Task | Skipped] = {}
+        for name, contender in contenders.items():
+            if contender is None:
+                reason = f"it is not for {data.kind} data"
+                found[name] = Skipped(goal, name, split, reason, is_unsuited=True)
+                continue
+            found[name] = task = Task(
+                contender,
+                identities[contender],
+                goal,
+                split,
+                rows,
+                seed,
+                tuning,
+                validation if contender in searched else None,
+                rules[contender] if folds or contender not in folded else None,
+                folds if contender in folded else (),
+                requests[contender],
+                excess[contender],
+                contender in scorable,
+                estimates.get(contender),
+            )
+            if excess[contender] and name not in named:
+                reason = f"{excess[contender]}; name it in --methods to run it"
+                found[name] = Skipped(goal, name, split, reason, task)
+        for name, members in ensembles.items():
+            found[name] = _with_members(found.pop(name), [found[own] for own in members], folds)
+        yield from found.values()
+
+
+def _with_members(
+    row: Task | Skipped, members: list[Task | Skipped], folds: tuple[Partition, ...]
+) -> Task | Skipped:
+    assert isinstance(row, Task)
+    able = tuple(member for member in members if isinstance(member, Task))
+    costly = (own.costly for own in members if isinstance(own, Skipped) and own.costly)
+    left_out = {own.contender.name: str(own.excess) for own in costly}
+    if not (able and folds):
+        lack = "every member is skipped" if folds else "there are too few rows for inner folds"
+        return Skipped(row.goal, row.contender.name, row.split, lack)
+    # The last folds, since in time order they learn from the most rows.
+    counts = np.cumsum([len(fold.held) for fold in folds[::-1]])
+    enough = folds[-1 - int(counts.searchsorted(ENOUGH_ROWS)) :]
+    return replace(row, members=able, left_out=left_out, folds=enough)
+
+
+def _validation(
+    rows: Partition, goal: Goal, tuning: Tuning, inner: Splitter, seed: int
+) -> Partition | None:
+    """None if no prediction of those rows would have a score, as ROC AUC with one class."""
+    data, train = rows.data, rows.train
+    fit, held = inner.validation(tuning.validation, seed)
+    truth = goal.truth(train[held])
+    even = np.full((len(held), truth.n_labels), 1 / truth.n_labels, np.float32)
+    if goal.metric.score(truth, Outputs(truth.y, even)) is None:
+        return None
+    return Partition(data, train[fit], train[held])
+
+
+def _folds(rows: Partition, count: int | None, inner: Splitter, seed: int) -> tuple[Partition, ...]:
+    data, train = rows.data, rows.train
+    count = count or (FEWER_INNER_FOLDS if len(train) > MANY_ROWS else INNER_FOLDS)
+    found = inner.inner_folds(count, seed)
+    return tuple(Partition(data, train[fit], train[held]) for fit, held in found)

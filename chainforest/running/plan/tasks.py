@@ -1,0 +1,143 @@
+"""A row of the results before it is run, and the keys under which its work is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sklearn.utils.validation import has_fit_parameter
+
+from chainforest.core.decisions import Rule
+from chainforest.data import Split
+from chainforest.experiment import Tuning
+from chainforest.running.estimators.contenders import Contender
+from chainforest.running.estimators.identity import content_key
+from chainforest.running.plan.fits import Fit, Partition
+from chainforest.running.plan.goals import Goal
+from rbcc.structure import DagRequest
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One method on one split, which is one row of the results.
+
+    A search sees only the rows of `validation`, and `rule` is chosen on the `folds`. Both lie
+    within the training rows. `excess` says why it costs out of proportion, if it does.
+
+    An ensemble has `members`, which are fitted on its `folds`, and says why others are `left_out`.
+    """
+
+    contender: Contender
+    identity: list[Any]
+    goal: Goal
+    split: Split
+    rows: Partition
+    seed: int
+    tuning: Tuning
+    validation: Partition | None
+    rule: Rule | None
+    folds: tuple[Partition, ...]
+    dag_requests: tuple[DagRequest, ...]
+    excess: str | None
+    can_have_metric: bool
+    estimate: float | None = None  # of one fit's seconds
+    members: tuple["Task", ...] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def search_key(self) -> str | None:
+        """The budget is no part of it, so a larger one continues a smaller."""
+        return self._search_key(self.rule)
+
+    @cached_property
+    def key_without_rule(self) -> str:
+        """That of the method's own decisions, which is all that format 1 stored."""
+        return self._key(self._search_key(None))
+
+    @cached_property
+    def decisions_key(self) -> str:
+        """Equal for tasks that make the same decisions."""
+        if not self.rule:
+            return self.key_without_rule
+        folds = [fold.key for fold in self.folds]
+        return content_key(self._key(self.search_key), self.goal.key_parts(self.rule), folds)
+
+    @cached_property
+    def key(self) -> str:
+        if self.goal.has_usual_positive:
+            return self.decisions_key
+        return content_key(self.decisions_key, self.goal.positive)
+
+    @property
+    def trials(self) -> int:
+        return self.tuning.trials if self.validation else 0
+
+    @property
+    def stops_trials_early(self) -> bool:
+        own = self.contender
+        can_stop = own.hardware.neural and has_fit_parameter(own.estimator, "callback")
+        return can_stop and self.tuning.early_stopping
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.trials) or any(member.trials for member in self.members)
+
+    def estimate_on(self, rows: Partition) -> float:
+        return (self.estimate or 0) * len(rows.train) / len(self.rows.train)
+
+    @property
+    def needs_ranking(self) -> bool:
+        """Whether the metric or the rule wants probabilities or scores that the method can give."""
+        return bool(self.rule) or (self.goal.metric.needs != "decisions" and self.can_have_metric)
+
+    @property
+    def group(self) -> tuple[str, str]:
+        return self.rows.data.name, self.contender.name
+
+    @property
+    def title(self) -> str:
+        repeat = f", repeat {self.split.repeat}" if self.split.repeat else ""
+        return f"{self.rows.data.name}, {self.contender.name}, {self.split.name}{repeat}"
+
+    def fits(
+        self, params: Mapping[str, Any], folds: Sequence[Partition] | None = None
+    ) -> list[Fit]:
+        """The final fit, then the inner folds: its own, unless others are given."""
+        lighter = {**self.contender.in_folds, **params}
+        inner = (self.fit(lighter, rows) for rows in (self.folds if folds is None else folds))
+        return [self.fit(params, self.rows), *inner]
+
+    def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
+        return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)
+
+    def _key(self, search_key: str | None) -> str:
+        budget = self.validation and self.tuning.trials
+        key = content_key(self.rows.key, self.identity, self.seed, search_key, budget)
+        if not self.members:
+            return key
+        members = [[member.contender.name, member.decisions_key] for member in self.members]
+        goal = [self.goal.metric.name, *self.goal.key_parts(self.rule)]
+        return content_key(key, members, dict(self.left_out), goal, [f.key for f in self.folds])
+
+    def _search_key(self, rule: Rule | None) -> str | None:
+        if not self.validation:
+            return None
+        search: list[Any] = [self.contender.space.entries, self.goal.metric.name]
+        search += [self.tuning.early_stopping, self.tuning.parallel_trials]
+        search += self.goal.key_parts(rule)
+        if self.contender.hardware.gpu is False and self.stops_trials_early:
+            search.append("stops early")  # in format 1, such a search ran each trial to its end
+        return content_key(self.validation.key, self.identity, self.seed, search)
+
+
+@dataclass(frozen=True, eq=False)
+class Skipped:
+    """A row that is not run. One that is too `costly` still shows if its result is stored."""
+
+    goal: Goal
+    method: str
+    split: Split
+    reason: str
+    costly: Task | None = None
+    is_unsuited: bool = False
+    is_late: bool = False

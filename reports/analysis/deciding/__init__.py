@@ -1,1 +1,0 @@
-"""The parts of the decision rules, whose table is `reports.analysis.decisions`."""

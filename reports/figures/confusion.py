@@ -1,0 +1,101 @@
+"""The confusion matrix, or with many classes the part of it that holds the worst pairs."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reports.analysis.study import Study
+from reports.figures.canvas import COLOURS, WIDTH, Picture, diagram
+from reports.figures.names import fitted, text_width
+from reports.figures.styling import ACCENT, FAINT, INK, MUTED
+from reports.sections.mistakes import Mistakes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_LINES = 11
+HEADING, GAP, WIDEST_NAME, WIDEST_CELL, TALLEST_CELL = 20, 6, 96, 110, 44  # pixels
+
+
+def confusion_figure(study: Study, found: Mistakes) -> Picture:
+    is_multi_label = study.kind == "multi-label"
+    labels, counts, note = _shown(study, found)
+    size = len(labels)
+    names = [fitted(label, WIDEST_NAME if size > 4 else 140) for label in labels]
+    widest = max(map(text_width, names))
+    left = HEADING + widest + GAP
+    width = min((WIDTH - 2 - left) / size, max(widest + GAP, 72), WIDEST_CELL)
+    height, is_upright = min(width, TALLEST_CELL), widest + 4 <= width
+    top = HEADING + GAP + (14 if is_upright else widest)
+    strengths = _strengths(counts)
+
+    def draw(axes: "Axes") -> None:
+        from matplotlib.collections import PolyCollection
+
+        corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+        cells = list(np.ndindex(size, size))
+        squares = [(corners + cell[::-1]) * (width, height) + (left, top) for cell in cells]
+        fills = [(ACCENT if a == b else COLOURS[1], strengths[a, b]) for a, b in cells]
+        axes.add_collection(PolyCollection(squares, facecolors=fills, edgecolors=FAINT))
+        for row, column in np.argwhere(counts):
+            axes.text(
+                left + width * (column + 0.5),
+                top + height * (row + 0.5) + 4,
+                f"{counts[row, column]:,}" if width >= 64 else _short(counts[row, column]),
+                ha="center",
+                size=13 if width >= 40 else 10.5,
+                color=INK,
+            )
+        for place, name in enumerate(names):
+            axes.text(left - GAP, top + height * (place + 0.5) + 4, name, ha="right")
+            middle = left + width * (place + 0.5)
+            if is_upright:
+                axes.text(middle, top - GAP, name, ha="center")
+            else:
+                axes.text(middle + 4, top - GAP, name, rotation=90, rotation_mode="anchor")
+        down, across = (
+            ("Missed", "Predicted instead") if is_multi_label else ("Actual", "Predicted")
+        )
+        axes.text(left + width * size / 2, 13, across, ha="center", color=MUTED)
+        turned: dict[str, Any] = {
+            "rotation": 90,
+            "rotation_mode": "anchor",
+            "ha": "center",
+            "color": MUTED,
+        }
+        axes.text(13, top + height * size / 2, down, **turned)
+
+    title = f"{study.name}: confusion matrix of {found.method}"
+    return replace(diagram(title, top + height * size + 2, draw), note=note)
+
+
+def _shown(study: Study, found: Mistakes) -> tuple[list[str], np.ndarray, str]:
+    """Beyond the limit, the labels of the commonest pairs, and one line for all the others."""
+    total = len(study.labels)
+    if total <= MOST_LINES:
+        return study.labels, found.matrix.toarray(), ""
+    paired = found.pairs[["actual", "predicted"]].to_numpy().ravel().tolist()
+    commonest = np.argsort(-found.matrix.diagonal(), kind="stable").tolist()
+    kept = list(dict.fromkeys(paired + commonest))[: MOST_LINES - 1]
+    line = np.full(total, len(kept))
+    line[kept] = range(len(kept))
+    counts, cells = np.zeros((MOST_LINES, MOST_LINES), int), found.matrix.tocoo()
+    np.add.at(counts, (line[cells.row], line[cells.col]), cells.data)
+    counts[-1, -1] = 0  # right and wrong answers would be counted together
+    which = "most often confused" if paired else "most often found"
+    note = f"Of {total:,}, these are the {len(kept)} {which}. Pairs of two others are left out."
+    return [*(study.labels[label] for label in kept), "(others)"], counts, note
+
+
+def _strengths(counts: np.ndarray) -> np.ndarray:
+    """A cell's share of its line. The root keeps a small share visible."""
+    return 0.6 * np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+
+
+def _short(count: int) -> str:
+    """At most four characters."""
+    for unit, size in (("M", 1e6), ("k", 1e3)):
+        if count >= size * 0.9995:
+            return f"{count / size:.{count < 9.95 * size:d}f}{unit}"
+    return str(count)

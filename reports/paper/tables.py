@@ -1,0 +1,124 @@
+"""The report's tables as Markdown, LaTeX and CSV, in which every name stays text."""
+
+import csv
+import io
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from reports.store.location import Location
+from reports.wording.phrases import one_line
+
+FOLDER = "tables"
+TABLES = (
+    *("leaderboard", "comparisons", "ranks", "published"),
+    *("confusion", "mistakes", "curves", "calibration", "thresholds"),
+    *("members", "layers", "tuning", "dag_edges", "labels", "failures"),
+)
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&$~]")
+_LATEX = str.maketrans(
+    {
+        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+        # Braces stop ligatures, and keep a row's first sign from being an argument of `\\`.
+        **{sign: f"{{{sign}}}" for sign in "[]*-`'"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+def write_tables(location: Location, tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """Write those that have rows, remove an earlier report's others, and name what is there."""
+    filled = [name for name in TABLES if name in tables and len(tables[name])]
+    present = set(location.names(FOLDER))
+    for name in TABLES:
+        for suffix, render in (("md", as_markdown), ("tex", as_latex), ("csv", as_csv)):
+            if name in filled:
+                location.write(
+                    f"{FOLDER}/{name}.{suffix}",
+                    render(tables[name] if suffix == "csv" else _narrowed(name, tables[name])),
+                )
+            elif f"{name}.{suffix}" in present:
+                location.delete(f"{FOLDER}/{name}.{suffix}")
+    return filled
+
+
+def write_for_paper(location: Location, summary: str, protocol: str) -> None:
+    """Each is empty, and its file is removed, while the run has no score."""
+    lines = textwrap.wrap(latex_text(protocol), 100, break_long_words=False, break_on_hyphens=False)
+    paragraph = "".join(f"{line}\n" for line in lines)
+    for name, text in (("summary.tex", summary), ("protocol.tex", paragraph)):
+        if text:
+            location.write(f"{FOLDER}/{name}", text)
+        else:
+            location.delete(f"{FOLDER}/{name}")
+
+
+def _narrowed(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """For reading: a leaderboard has a column for every metric, of either kind of task."""
+    return table.dropna(axis="columns", how="all") if name == "leaderboard" else table
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Numbers in full. An apostrophe comes before text that a spreadsheet would run."""
+    stream = io.StringIO()
+    rows = _cells(table, lambda text: f"'{text}" if _FORMULA.match(text) else text, repr)
+    csv.writer(stream).writerows(rows)
+    return stream.getvalue()
+
+
+def as_markdown(table: pd.DataFrame) -> str:
+    head, *rows = _cells(table, lambda text: _MARKDOWN.sub(r"\\\g<0>", one_line(text)), _rounded)
+    rule = tuple("---:" if is_number else "---" for is_number in _numeric(table))
+    return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *rows))
+
+
+def latex_text(text: str) -> str:
+    # Within a word these two signs join nothing, and a paper's source reads better without.
+    return re.sub(r"(?<=\w)\{([-'])\}(?=\w)", r"\1", one_line(text).translate(_LATEX))
+
+
+def as_latex(table: pd.DataFrame) -> str:
+    cells = _cells(table, latex_text, _rounded)
+    head, *rows = (" & ".join(row) + r" \\" for row in cells)
+    alignment = "".join("r" if is_number else "l" for is_number in _numeric(table))
+    lines = [
+        r"% Needs \usepackage{longtable}.",
+        rf"\begin{{longtable}}{{{alignment}}}",
+        *(r"\hline", head, r"\hline", r"\endhead", *rows, r"\hline"),
+        r"\end{longtable}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _cells(
+    table: pd.DataFrame, text: Callable[[str], str], number: Callable[[float], str]
+) -> list[tuple[str, ...]]:
+    """The heading, then the rows."""
+
+    def cell(value: Any) -> str:
+        if isinstance(value, str):
+            return text(value)
+        if pd.isna(value):
+            return ""
+        return number(value) if isinstance(value, float) else str(value)
+
+    columns = [[text(name), *map(cell, values.tolist())] for name, values in table.items()]
+    return list(zip(*columns, strict=True))
+
+
+def _numeric(table: pd.DataFrame) -> list[bool]:
+    return [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.1e}" if 0 < abs(value) < 0.00005 else f"{value:.4f}"

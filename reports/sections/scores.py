@@ -1,0 +1,62 @@
+"""The leaderboard, the paired comparisons and the published figures."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from chainforest.core.metrics import METRICS, Metric
+from reports.analysis.study import Study
+
+PUBLISHED_ROUNDING = 0.0005  # papers give about three decimals
+
+
+def leaderboard_table(study: Study) -> pd.DataFrame:
+    columns = ["place", "method", "metric", "score", "low", "high", "finished", "planned"]
+    return study.board[[*columns, *METRICS, "fit_seconds", "predict_seconds", "rule", "positive"]]
+
+
+def best_scores(board: pd.DataFrame, metrics: list[Metric]) -> dict[str, float]:
+    """Among the methods that finished the most splits, whose means compare."""
+    alike = board[board["finished"] == board["finished"].max()]
+    return {own.name: own.sign * (own.sign * alike[own.name]).max() for own in metrics}
+
+
+def comparisons_table(study: Study) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"metric": study.metric.name, **asdict(duel), "verdict": duel.verdict}
+        for duel in study.comparison.duels
+    )
+
+
+def published_table(study: Study) -> pd.DataFrame:
+    """`lead` is positive where ours is better, for a loss too."""
+    ours = {row["method"]: row for row in study.board.to_dict("records")}
+    rows = []
+    for figure in study.published.itertuples():
+        own = ours.get(figure.method, {})
+        value = own.get(figure.metric, float("nan"))
+        has_interval = own and figure.metric == study.metric.name
+        lead = (value - figure.value) * METRICS.get(figure.metric, study.metric).sign
+        rows.append(
+            {
+                "method": figure.method,
+                "metric": figure.metric,
+                "published": figure.value,
+                "ours": value,
+                "low": own["low"] if has_interval else float("nan"),
+                "high": own["high"] if has_interval else float("nan"),
+                "lead": lead,
+                "verdict": _verdict(lead),
+                "finished": own.get("finished", 0),
+                "planned": own.get("planned", 0),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _verdict(lead: float) -> str:
+    if pd.isna(lead):
+        return "missing"
+    if abs(lead) < PUBLISHED_ROUNDING:
+        return "equal"
+    return "better" if lead > 0 else "worse"

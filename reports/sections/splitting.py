@@ -1,0 +1,64 @@
+"""How a data set was split, in words."""
+
+from reports.analysis.study import Study
+from reports.wording.phrases import counted, listed
+
+
+def splitting(study: Study) -> str:
+    splits = study.splits
+    if splits.empty:
+        return ""
+    names, repeats = splits["split"].unique(), splits["repeat"].nunique()
+    order = time_order(study)
+    text = {
+        "test": "The data set's own test rows",
+        "holdout": "A random holdout",
+        "time": f"A split {order}",
+    }.get(names[0], f"{counted(len(names), 'fold')} {order}".strip())
+    if repeats > 1:
+        is_fixed = names[0] == "test" or order
+        text += f", with {repeats} seeds" if is_fixed else f", repeated {repeats} times"
+    train, test = (
+        f"{'about ' if sizes.nunique() > 1 else ''}{sizes.mean():,.0f}"
+        for sizes in (splits["train_rows"], splits["test_rows"])
+    )
+    kept = {
+        "groups": "Groups of rows are kept whole.",
+        "copies": "No method trains on a copy of a test row.",
+    }
+    sentences = [f"{text}: {train} rows to train on and {test} to test on."]
+    sentences += [kept[unit] for unit in kept_together(study)]
+    return " ".join([*sentences, *filter(None, [left_out_ids(study)])])
+
+
+def time_order(study: Study) -> str:
+    """Empty for splits that are not in time order."""
+    splits = study.splits
+    # Folds in time order neither test their first rows nor train on their last.
+    tested = splits["test_rows"][splits["repeat"] == splits["repeat"].min()].sum()
+    is_short = (splits["train_rows"] + splits["test_rows"] < study.rows).any()
+    name = splits["split"].iloc[0]
+    if name == "time" or (name.startswith("fold") and is_short and tested < study.rows):
+        return "in time order" + f" by column '{study.time}'" * bool(study.time)
+    return ""
+
+
+def kept_together(study: Study) -> list[str]:
+    """A data set's own test rows are taken as they come, and may share groups with the rest."""
+    return [] if (study.splits["split"] == "test").any() else study.kept_together
+
+
+def left_out_ids(study: Study) -> str:
+    names = [f"'{name}'" for name in study.id_columns]
+    if len(names) > 1:
+        return f"Columns {listed(names)} were left out as IDs."
+    return f"Column {names[0]} was left out as an ID." if names else ""
+
+
+def resampled_units(study: Study) -> str:
+    """What the bootstrap draws."""
+    if study.comparison.groups is None:
+        return "the test rows"
+    if study.kept_together == ["copies"]:
+        return "the test rows, each with its copies"
+    return "whole groups of test rows"

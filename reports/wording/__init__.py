@@ -1,0 +1,1 @@
+"""The sentences of the verdict and the report."""

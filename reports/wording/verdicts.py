@@ -1,0 +1,143 @@
+"""What to do about a data set, and the run's headline, for the page and for the terminal."""
+
+from collections.abc import Sequence
+from html import unescape
+
+from markupsafe import Markup
+
+from reports.analysis.standings import Standing
+from reports.analysis.study import Study
+from reports.analysis.verdict import Verdict
+from reports.wording.answers import absentees, dataset_answer, overall_answer
+from reports.wording.phrases import counted, listed, metric_name, one_line, score, seconds
+
+FEW_TEST_ROWS = 30
+
+
+def answer(study: Study, verdict: Verdict) -> Markup:
+    if not verdict.nothing_learned:
+        return dataset_answer(study)
+    return _nothing_learned(study, verdict) + absentees(study)
+
+
+def advice(study: Study, verdict: Verdict) -> Markup:
+    """The sentence after the answer."""
+    if verdict.ranks_rows:
+        area = study.board.set_index("method").loc[verdict.ranks_rows, "roc_auc"]
+        return Markup(
+            "Yet <b>{}</b> ranks the rows better than chance (ROC AUC {}), so another metric or "
+            "threshold may suit this data."
+        ).format(verdict.ranks_rows, score(area))
+    if verdict.nothing_learned:
+        if study.waiting:
+            return Markup()
+        if _has_too_few_rows(study, verdict):
+            is_holdout = (study.plan["split"] == "holdout").all()
+            return Markup("Add rows{}.").format(", or test on all with --folds" * bool(is_holdout))
+        return Markup("Check the target and the columns, or add rows, before you export a model.")
+    return _fastest(study, verdict)
+
+
+def headline(judged: Sequence[tuple[Study, Verdict]], standings: Sequence[Standing]) -> Markup:
+    studies = [study for study, _ in judged]
+    if len(judged) == 1:
+        return answer(*judged[0])
+    if standings:
+        return standing_answer(standings[0], judged)
+    started = [own for own in judged if own[0].comparison.leader is not None]
+    if len(started) == 1:
+        return Markup("On {}, {}").format(started[0][0].name, answer(*started[0]))
+    yet = " yet" if any(study.waiting for study in studies) else ""
+    if started and all(verdict.nothing_learned for _, verdict in started):
+        return Markup("{}{} on any data set.").format(_opening(started), yet and " so far")
+    if started:
+        cause = "that needs data sets of one kind and metric on which the same methods finished"
+        return Markup("There is no overall answer{}: {}.").format(yet, cause)
+    if any(study.board["finished"].any() for study in studies):
+        cause = "no method has a value of the metric that ranks them"
+        return Markup("There is no answer{}: {}.").format(yet, cause)
+    if any(study.failed for study in studies) and not yet:
+        return Markup("There is no answer: every fit failed.")
+    return Markup("There is no answer yet: no fit has finished.")
+
+
+def standing_answer(standing: Standing, judged: Sequence[tuple[Study, Verdict]]) -> Markup:
+    ranked = [own for own in judged if own[0].name in standing.scores.index]
+    if not all(verdict.nothing_learned for _, verdict in ranked):
+        return overall_answer(standing)
+    return Markup("{}{} on any of {} {} data sets.").format(
+        _opening(ranked), " so far" if standing.is_waiting else "", len(ranked), standing.kind
+    )
+
+
+def plain(sentence: Markup) -> str:
+    """A name's own brackets are escaped, so these tags are ours."""
+    return one_line(unescape(str(sentence).replace("<b>", "").replace("</b>", "")))
+
+
+def _nothing_learned(study: Study, verdict: Verdict) -> Markup:
+    scores, title = study.scored.set_index("method")["score"], metric_name(study.metric)
+    opening = "Nothing was learned" + (" so far" if study.waiting else "")
+    if _has_too_few_rows(study, verdict):
+        rows = counted(_test_rows(study), "test row")
+        opening = f"With only {rows}, nothing is proven"
+    elif verdict.ranks_rows:
+        opening += f" that shows in {title}"
+    best = Markup("The best score, {} by {}").format(
+        score(scores[verdict.contender]), verdict.contender
+    )
+    if verdict.only_chance:
+        words = Markup("{}: no method's {} is shown to beat guessing. {}, could be luck.")
+        return words.format(opening, title, best)
+    bar = Markup("<b>{}</b> ({} {})").format(
+        verdict.baseline, title, score(scores[verdict.baseline])
+    )
+    if study.sign * (scores[verdict.contender] - scores[verdict.baseline]) <= 0:
+        return Markup("{}: no method beats {}.").format(opening, bar)
+    return Markup("{}: no method is shown to beat {}. {}, could be luck.").format(
+        opening, bar, best
+    )
+
+
+def _has_too_few_rows(study: Study, verdict: Verdict) -> bool:
+    """Whether a method is ahead of the baseline on so few rows that no score might pass."""
+    comparison = study.comparison
+    is_ahead = any(own.rival == verdict.baseline and own.lead > 0 for own in comparison.duels)
+    is_whole = not (study.waiting or study.failed)
+    return is_ahead and is_whole and 0 < _test_rows(study) < FEW_TEST_ROWS
+
+
+def _test_rows(study: Study) -> int:
+    leaders_fits = next(iter(study.comparison.fits.values())).values()
+    return len({row for fit in leaders_fits for row in fit.rows.tolist()})
+
+
+def _opening(judged: Sequence[tuple[Study, Verdict]]) -> str:
+    is_open = any(_has_too_few_rows(*own) for own in judged)
+    return "Nothing is proven" if is_open else "Nothing was learned"
+
+
+def _fastest(study: Study, verdict: Verdict) -> Markup:
+    comparison, fastest = study.comparison, verdict.fastest
+    tested = [duel for duel in comparison.duels if duel.verdict != "not tested"]
+    if fastest is None or not tested:
+        return Markup()
+    times = study.board.set_index("method")["fit_seconds"]
+    if comparison.has_winner:
+        return Markup(
+            "Every other method is significantly worse, so <b>{}</b> is also the fastest good "
+            "choice ({} s to fit)."
+        ).format(fastest, seconds(times[fastest]))
+    said = Markup("<b>{}</b> is {}the fastest method that is not significantly worse than the best")
+    said = said.format(fastest, "also " * (fastest == comparison.leader))
+    if verdict.passed_over:
+        aside = Markup("Apart from {}, too weak on the test rows, ")
+        said = aside.format(listed(verdict.passed_over, most=4)) + said
+    if fastest == comparison.leader:
+        return said + f" ({seconds(times[fastest])} s to fit)."
+    [lead] = (duel.lead for duel in tested if duel.rival == fastest)
+    gap = f"{score(lead)} behind" if lead else "level"
+    return said + (
+        f": it is {gap}, and takes {seconds(times[fastest])} s to fit, against "
+        f"{seconds(times[comparison.leader])} s."
+    )
