@@ -23,7 +23,7 @@ def write_table(path: Path, n_rows: int) -> None:
         flip_y=0.05,
         random_state=0,
     )
-    columns = {f"x{place}": own for place, own in enumerate(X.T.astype(np.float32))}
+    columns = {f"x{place}": column for place, column in enumerate(X.T.astype(np.float32))}
     csv.write_csv(pa.table({**columns, "class": y}), path)
 
 

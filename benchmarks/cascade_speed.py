@@ -42,9 +42,9 @@ def profile(title: str, model: CascadeClassifier, X: np.ndarray, y: np.ndarray) 
     calls = pstats.Stats(profiler).stats  # type: ignore[attr-defined]
     seconds = {
         part: sum(
-            v[3] for (file, _, name), v in calls.items() if file.endswith(own) and name == wanted
+            v[3] for (file, _, name), v in calls.items() if file.endswith(suffix) and name == wanted
         )
-        for part, (own, wanted) in PARTS.items()
+        for part, (suffix, wanted) in PARTS.items()
     }
     seconds["the rest"] = total - seconds["growing trees"] - seconds["all features"]
     seconds["picking entries"] = seconds.pop("all features") - seconds["logarithms"]

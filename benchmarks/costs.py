@@ -5,7 +5,7 @@ import time
 from harness import in_new_process, parser
 
 from chainforest.data import Encoder
-from chainforest.running.plan.estimates import Means
+from chainforest.running.plan.estimates import CostEstimator
 from chainforest.running.plan.planning import plan_tasks
 from chainforest.running.plan.tasks import Task
 from chainforest.sources import load_sources, resolve_experiment
@@ -34,7 +34,7 @@ if __name__ == "__main__":
     print(f"{'':30}{'CPU s':>8}{'estimate':>10}{'GB':>8}{'estimate, without libraries':>30}")
     for source in given.sources:
         for name, task in first_tasks(source, given.data_dir).items():
-            cost = Means(task.rows.data, task.rows.train).cost(task.contender)
+            cost = CostEstimator(task.rows.data, task.rows.train).cost(task.contender)
             _, seconds, peak = in_new_process(fit_seconds, source, given.data_dir, name)
             measured = f"{seconds:8.1f}{cost.seconds:10.1f}{peak:8.2f}{cost.gigabytes:30.2f}"
             print(f"{source:15}{name:15}{measured}", flush=True)

@@ -23,8 +23,8 @@ def score(name: str, options: argparse.Namespace, decision_rules: bool) -> float
     return run.results[options.metric].mean(skipna=False)
 
 
-def show(title: str, own: float, ruled: float) -> None:
-    print(f"{title} | {own:.3f} | {ruled:.3f} | {ruled - own:+.3f}", flush=True)
+def show(title: str, unruled: float, ruled: float) -> None:
+    print(f"{title} | {unruled:.3f} | {ruled:.3f} | {ruled - unruled:+.3f}", flush=True)
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ def tables(folder: Path, out: Path) -> dict[str, str]:
     banking = f'source = {train}\ntest = {test}\nlabels = "intents"\ndrop = "fold"'
     found = {name: f'source = "{name}"' for name in MULAN}
     found |= {"banking": banking, "embedded": f'{banking}\nread.embeddings = "{EMBEDDINGS}"'}
-    return {name: f'name = "{name}"\n{own}' for name, own in found.items()}
+    return {name: f'name = "{name}"\n{table}' for name, table in found.items()}
 
 
 def show(results: pd.DataFrame, metric: str) -> None:

@@ -78,7 +78,7 @@ def main() -> None:
         print(f"As one experiment: {seconds / len(tables):.1f} CPU s for each table")
     if "apart" in parts:
         alone = (experiment(out / "table.toml", top, [table]) for table in tables.values())
-        times = [cpu_seconds(own, data_dir, out / "alone") for own in alone]
+        times = [cpu_seconds(study_of_one, data_dir, out / "alone") for study_of_one in alone]
         show_with_mean(
             "Each table as a run of its own", pd.DataFrame({"cpu_seconds": times}, list(tables))
         )

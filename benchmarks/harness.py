@@ -45,7 +45,7 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 def race(rounds: int, *contestants: Callable[[], Any]) -> list[float]:
     """Each contestant's best time. They take turns, so that a slow spell falls on all alike."""
     times = [[timed(contestant)[0] for contestant in contestants] for _ in range(rounds)]
-    return [min(own) for own in zip(*times, strict=True)]
+    return [min(rounds_of_one) for rounds_of_one in zip(*times, strict=True)]
 
 
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any, float]:
@@ -101,7 +101,7 @@ def ensemble_against_members(run: Path, metric: str) -> str:
     for study in studies(folder.tables(), folder.rankings):
         scores, duels = study.board.set_index("method")["score"], study.comparison.duels
         best = next(name for name in scores.index if name != "ensemble")
-        duel = next(own for own in duels if {own.leader, own.rival} == {"ensemble", best})
+        duel = next(duel for duel in duels if {duel.leader, duel.rival} == {"ensemble", best})
         lead = study.sign * (scores["ensemble"] - scores[best])
         lines.append(f"{study.name:12}{best:14}{lead:+.4f}  p = {duel.p_value:.3f} {duel.verdict}")
     return "\n".join(lines)

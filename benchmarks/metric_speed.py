@@ -41,7 +41,9 @@ def main() -> None:
     size = parser.parse_args()
     rows, labels = np.arange(size.rows), [str(number) for number in range(size.labels)]
     probabilities = np.random.default_rng(0).random((size.rows, size.labels), np.float32)
-    y, decisions = ((own > 0.99).astype(np.int8) for own in (probabilities[::-1], probabilities))
+    y, decisions = (
+        (matrix > 0.99).astype(np.int8) for matrix in (probabilities[::-1], probabilities)
+    )
     table = pa.table({"actual": names(y, labels), "predicted": names(decisions, labels)})
     fit = Fit(("test", 0), 0.5, size.rows, size.rows, table, lambda: (probabilities, None))
     print(

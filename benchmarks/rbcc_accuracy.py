@@ -77,7 +77,7 @@ def on_training_rows(names: list[str], data_dir: str) -> None:
     for title, changes in VARIANTS.items():
         model = rbcc.RBCCClassifier(n_networks=1, **changes)
         scores = [cross_val_score(model, *split(n, data_dir)[:2], cv=folds) for n in names]
-        print(title, *(f"{own.mean():.3f}" for own in scores), sep=" | ", flush=True)
+        print(title, *(f"{by_seed.mean():.3f}" for by_seed in scores), sep=" | ", flush=True)
 
 
 def main() -> None:

@@ -43,7 +43,9 @@ def fit_with_a_gru_call_per_label(X: np.ndarray, Y: np.ndarray, epochs: int, dev
 
 def released_classifier(checkout: str) -> Any:
     """A release's class, imported beside today's."""
-    ours = {name: own for name, own in sys.modules.items() if name.partition(".")[0] == "rbcc"}
+    ours = {
+        name: module for name, module in sys.modules.items() if name.partition(".")[0] == "rbcc"
+    }
     for name in ours:
         del sys.modules[name]
     with patch.object(sys, "path", [checkout, *sys.path]):

@@ -95,9 +95,9 @@ def in_turns(rounds: int, contestants: dict[str, Callable[[], Any]]) -> dict[str
 
 def median_seconds(rounds: int, contestants: dict[str, Callable[[], float]]) -> list[float]:
     found = in_turns(rounds, contestants)
-    for name, own in found.items():
-        print(f"  {name}: {', '.join(f'{seconds:.1f}' for seconds in own)} s")
-    return [median(own) for own in found.values()]
+    for name, times in found.items():
+        print(f"  {name}: {', '.join(f'{seconds:.1f}' for seconds in times)} s")
+    return [median(times) for times in found.values()]
 
 
 def grid(options: argparse.Namespace) -> None:

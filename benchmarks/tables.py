@@ -25,7 +25,7 @@ def twelve_tables(folder: Path) -> dict[str, str]:
         drop = "duration\""""
     tables["shoppers"] = f"""source = {quoted(folder / "shoppers/online_shoppers_intention.csv")}
         target = "Revenue\""""
-    return {n: f'name = "{n}"\n{own}\nsplits = {SPLITS}' for n, own in tables.items()}
+    return {n: f'name = "{n}"\n{table}\nsplits = {SPLITS}' for n, table in tables.items()}
 
 
 def experiment(path: Path, top: str, tables: Iterable[str]) -> Path:

@@ -27,13 +27,13 @@ def write_file(path: Path, rows: int, script: str) -> None:
     lengths = random.integers(5, 41, rows)
     ranks, places = np.unique(random.zipf(1.2, lengths.sum()), return_inverse=True)
     spellings = random.choice(letters, (len(ranks), most))
-    words = ["".join(own[: random.integers(least, most + 1)]) for own in spellings]
+    words = ["".join(letters[: random.integers(least, most + 1)]) for letters in spellings]
     with path.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
         writer.writerow(["text", "tags"])
-        for own in np.split(places, np.cumsum(lengths)[:-1]):
-            tags = "|".join(f"tag{place % 20}" for place in sorted(set(own[:2] % 20)))
-            writer.writerow([space.join(words[place] for place in own), tags])
+        for row in np.split(places, np.cumsum(lengths)[:-1]):
+            tags = "|".join(f"tag{place % 20}" for place in sorted(set(row[:2] % 20)))
+            writer.writerow([space.join(words[place] for place in row), tags])
 
 
 def read_and_encode(path: Path, forms: list[str]) -> None:

@@ -78,8 +78,8 @@ def _distinction(table: dict[str, Any], namesakes: list[dict[str, Any]]) -> str:
 
 
 def _settings(table: dict[str, Any]) -> dict[str, str]:
-    own = {} if inspect.isclass(table["method"]) else table["method"].get_params()
-    settings = own | (table["params"] if isinstance(table.get("params"), dict) else {})
+    given = {} if inspect.isclass(table["method"]) else table["method"].get_params()
+    settings = given | (table["params"] if isinstance(table.get("params"), dict) else {})
     texts = {name: str(value) for name, value in settings.items() if _is_short(value)}
     return dict(sorted(texts.items()))
 

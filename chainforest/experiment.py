@@ -108,8 +108,8 @@ class MethodEntry(_Section):
     def _stored(self, as_usual: Any) -> Any:
         if not self.holds_objects:
             return as_usual(self)
-        own = self.method if inspect.isclass(self.method) else type(self.method)
-        method = self.method if own is str else f"{own.__module__}:{own.__qualname__}"
+        kind = self.method if inspect.isclass(self.method) else type(self.method)
+        method = self.method if kind is str else f"{kind.__module__}:{kind.__qualname__}"
         given = {"method": self.method, "params": self.params, "space": self.space}
         shown = {key: repr(value) for key, value in given.items() if not _is_plain(value) or value}
         return {"method": method, "name": self.title, OBJECTS: shown}
@@ -117,7 +117,7 @@ class MethodEntry(_Section):
 
 def _is_plain(value: Any) -> bool:
     if isinstance(value, dict):
-        return all(isinstance(key, str) and _is_plain(own) for key, own in value.items())
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
     if type(value) in (list, tuple):
         return all(map(_is_plain, value))
     if isinstance(value, np.generic | np.ndarray):

@@ -195,7 +195,12 @@ def _select_methods(content: dict[str, Any], wanted: Any) -> None:
 def _members(entry: Any) -> list[Any]:
     """The names that an ensemble's entry may bring, whose own entries must then stay."""
     entry = entry if isinstance(entry, dict) else {"method": entry}
-    usual = [name for own in ENSEMBLES if own.name == entry.get("method") for name in own.members]
+    usual = [
+        name
+        for method in ENSEMBLES
+        if method.name == entry.get("method")
+        for name in method.members
+    ]
     return given if isinstance(given := entry.get("members"), list) else usual
 
 

@@ -1,16 +1,32 @@
 """A run's Ray and its pool, which start when they are first needed and last to the run's end."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cluster.session import connected, inside_job, is_connected, set_by_ray
+from cluster.session import inside_job, is_connected, joined, set_by_ray, terminate_as_ctrl_c
 
 if TYPE_CHECKING:
     from cluster.pool import Pool
 
 MOST_EARLY_WORKERS = 4  # the plan is unknown so far, and may be small
+
+
+@contextmanager
+def connected(address: str | None, workers: int | None) -> Iterator[None]:
+    """Use the caller's Ray, else the cluster at `address` or around this job, else a local one."""
+    if is_connected():
+        yield
+    elif address or inside_job():
+        with joined(address or os.environ.get("RAY_ADDRESS", "auto")), terminate_as_ctrl_c():
+            yield
+    else:
+        from cluster.local import private_ray
+
+        with private_ray(workers), terminate_as_ctrl_c():
+            yield
 
 
 class Access(ExitStack):
@@ -31,7 +47,7 @@ class Access(ExitStack):
         return pool
 
     @property
-    def starts_own_ray(self) -> bool:
+    def starts_private_ray(self) -> bool:
         return not (self.address or inside_job() or is_connected())
 
     def variables(self) -> dict[str, str]:
@@ -40,9 +56,9 @@ class Access(ExitStack):
 
         if is_connected():
             return {}
-        return set_by_ray() | (private_variables() if self.starts_own_ray else {})
+        return set_by_ray() | (private_variables() if self.starts_private_ray else {})
 
     def start_early(self, modules: Sequence[str]) -> None:
         """On a Ray of our own, have the first workers import while the caller reads and plans."""
-        if self.starts_own_ray:
+        if self.starts_private_ray:
             self.pool.warm(min(self.pool.capacity.workers, MOST_EARLY_WORKERS), modules)

@@ -1,9 +1,7 @@
 """A private Ray that listens on loopback, contacts nothing, and leaves no file or process."""
 
-import inspect
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -11,19 +9,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import psutil
-from ray import _raylet
-from ray._private import node, ray_constants, services, utils
-from ray._raylet import persist_port  # type: ignore[attr-defined]
 
 from cluster.environment import variables
-from cluster.session import PRIVATE, ClusterError, forget_token, init, set_by_ray, shutdown
+from cluster.ray_internals import forget_token, on_loopback, only_what_one_machine_needs
+from cluster.session import PRIVATE, ClusterError, init, set_by_ray, shutdown
 
 LONGEST_SOCKET_FOLDER = 40  # Ray's socket paths must fit in 107 bytes
-UNSERVED = ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN")
 SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: listen on 127.0.0.1 only
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -52,10 +45,10 @@ def private_ray(workers: int | None) -> Iterator[None]:
         stack.callback(forget_token)
         stack.enter_context(variables(set_by_ray() | private_variables()))
         forget_token()
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        stack.enter_context(on_loopback())
         reaper = stack.enter_context(ExitStack())  # entered first, so that it acts last
         stack.callback(_shut_down, scratch)
-        with _only_what_one_machine_needs():
+        with only_what_one_machine_needs():
             try:
                 init(
                     address="local",
@@ -74,52 +67,6 @@ def private_ray(workers: int | None) -> Iterator[None]:
         yield
 
 
-def _reserved_port() -> int:
-    """The system hands a just-closed connection's port to nobody who does not ask for it."""
-    with (
-        socket.create_server(("127.0.0.1", 0)) as server,
-        socket.create_connection(server.getsockname()),
-    ):
-        server.accept()[0].close()
-        return int(server.getsockname()[1])
-
-
-@contextmanager
-def _only_what_one_machine_needs() -> Iterator[None]:
-    """Leave out four of Ray's processes, and do not wait for a fifth.
-
-    The API server is the one that asks cloud metadata services where it runs. The two monitors
-    serve an autoscaler and forwarded logs. The dashboard's agent, like that of the runtime
-    environments, imports for seconds, and the node waits until each has put its ports in files.
-    """
-    start_raylet, start_process = services.start_raylet, services.start_ray_process
-    agent = "--dashboard_agent_command="
-    idle = subprocess.list2cmdline(
-        [sys.executable, "-IS", Path(__file__).with_name("idle_agent.py")]
-    )
-
-    def with_ports(*arguments: Any, **options: Any) -> Any:
-        given = inspect.signature(start_raylet).bind(*arguments, **options).arguments
-        port = options["runtime_env_agent_port"] = _reserved_port()
-        for name, number in {"RUNTIME_ENV_AGENT": port, **dict.fromkeys(UNSERVED, -1)}.items():
-            file = getattr(_raylet, f"{name}_PORT_NAME")
-            persist_port(given["session_dir"], given["node_id"], file, number)
-        return start_raylet(*arguments, **options)
-
-    def without_agent(command: list[str], *arguments: Any, **options: Any) -> Any:
-        command = [agent + idle if part.startswith(agent) else part for part in command]
-        return start_process(command, *arguments, **options)
-
-    unneeded = ("start_api_server", "start_monitor", "start_log_monitor")
-    stubs: dict[str, Any] = dict.fromkeys(unneeded, lambda *_, **__: None)
-    with (
-        patch.multiple(node.Node, **stubs),
-        patch.multiple(services, start_raylet=with_ports, start_ray_process=without_agent),
-        patch.object(utils, "get_dashboard_dependency_error", lambda: None),  # it imports them all
-    ):
-        yield
-
-
 def _added_import_folders() -> list[str]:
     """Workers import compiled libraries, so they need what the caller has put on `sys.path`.
 
@@ -134,7 +81,7 @@ def _added_import_folders() -> list[str]:
         for folder in (Path(entry).resolve() for entry in sys.path)
         if folder.is_dir()
         and folder not in given
-        and not any(folder.is_relative_to(own) for own in standard)
+        and not any(folder.is_relative_to(library) for library in standard)
     ]
     return list(dict.fromkeys(filter(None, [*inherited, *added])))
 

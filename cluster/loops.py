@@ -39,10 +39,10 @@ async def in_lanes(lane: Callable[[], Coroutine[Any, Any, None]], width: Callabl
             ended, running = await asyncio.wait(
                 lanes, timeout=WIDENING_SECONDS, return_when=asyncio.FIRST_EXCEPTION
             )
-            for own in ended:
-                own.result()
+            for task in ended:
+                task.result()
             if not running:
                 return
     finally:
-        for own in lanes:
-            own.cancel()
+        for task in lanes:
+            task.cancel()

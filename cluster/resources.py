@@ -11,6 +11,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from chainforest.devices import torch_has_gpu
 from cluster.demand import Demand
 from cluster.devices import Hardware
+from cluster.ray_internals import is_head_started_here
 from cluster.session import PRIVATE, WAIT_SECONDS, ClusterError
 
 DEFAULT_GPU_SHARE = 0.25
@@ -34,8 +35,7 @@ class Capacity:
         self.most_workers, self.wait = workers or sys.maxsize, wait
         self._asked_workers, self._asked_share = workers, gpu_share
         self.share = DEFAULT_GPU_SHARE if gpu_share is None else gpu_share
-        node = ray._private.worker._global_node
-        self.is_fixed = bool(node and node.is_head())  # a ray:// client has no node
+        self.is_fixed = is_head_started_here()
         self.demand, self._wanted, self._wanted_on_gpu = Demand(), 0, 0
         self._probes: dict[str, Any] = {}
         self._usable: dict[str, bool] = {}

@@ -1,4 +1,4 @@
-"""Start a private Ray on this machine, or join a cluster."""
+"""This process's connection to Ray: joining a cluster, the job around it, and its signals."""
 
 import logging
 import os
@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 PRIVATE = "chainforest"  # a resource that only our own Ray has
@@ -41,21 +40,6 @@ def is_temporary_in_job(path: Path) -> bool:
 
 
 @contextmanager
-def connected(address: str | None, workers: int | None) -> Iterator[None]:
-    """Use the caller's Ray, else the cluster at `address` or around this job, else a local one."""
-    if is_connected():
-        yield
-    elif address or inside_job():
-        with _joined(address or os.environ.get("RAY_ADDRESS", "auto")), terminate_as_ctrl_c():
-            yield
-    else:
-        from cluster.local import private_ray
-
-        with private_ray(workers), terminate_as_ctrl_c():
-            yield
-
-
-@contextmanager
 def terminate_as_ctrl_c() -> Iterator[None]:
     """`ray job stop` and schedulers send SIGTERM, which would end the process at once."""
     with ExitStack() as stack:
@@ -66,7 +50,9 @@ def terminate_as_ctrl_c() -> Iterator[None]:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
+def joined(address: str) -> Iterator[None]:
+    from cluster.ray_internals import forget_token
+
     forget_token()
     try:
         init(address=address)
@@ -98,22 +84,12 @@ def refuse_unreachable(address: str | None) -> None:
         raise ClusterError(f"No Ray cluster answers at {address}: {error}.") from None
 
 
-def forget_token() -> None:
-    """Ray reads its token once in a process, and would show it to the next cluster too."""
-    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
-
-    AuthenticationTokenLoader.instance().reset_cache()
-
-
 def init(**options: object) -> None:
     import ray
 
-    with (
-        _sigterm_kept(),
-        # Ray's native crash handler takes SIGTERM, and leaves it fatal halfway through a shutdown.
-        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
-        warnings.catch_warnings(),
-    ):
+    from cluster.ray_internals import without_crash_handler
+
+    with _sigterm_kept(), without_crash_handler(), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)  # type: ignore[arg-type]
 

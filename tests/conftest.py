@@ -5,8 +5,7 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 
-from cluster.access import Access
-from cluster.session import connected
+from cluster.access import Access, connected
 
 # Each pytest worker has one core. Set before NumPy and torch load, which read it once.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

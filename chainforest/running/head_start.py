@@ -20,10 +20,10 @@ QUICKLY_READ_BYTES = 2**22
 def is_worth_starting_unread(experiment: Experiment) -> bool:
     """Reading shows bad input, so it comes first unless it is slow and its files are there."""
     named = [resolve(entry.source) for entry in experiment.datasets]
-    if all(own.meaning == "built-in" for own in named):  # which import scikit-learn
+    if all(source.meaning == "built-in" for source in named):  # which import scikit-learn
         return True
     given = [entry.test for entry in experiment.datasets if entry.test]
-    given += [own.name for own in named if own.meaning in ("file", "unknown")]
+    given += [source.name for source in named if source.meaning in ("file", "unknown")]
     paths = [os.path.expanduser(path) for path in given]
     return all(map(os.path.exists, paths)) and sum(map(os.path.getsize, paths)) > QUICKLY_READ_BYTES
 

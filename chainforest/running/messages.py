@@ -56,8 +56,8 @@ def _task_warning(task: Task) -> str | None:
             f"{task.goal.data.name}: {metric.title} is undefined on a split's validation rows, so "
             "no method is tuned on that split. Raise tuning.validation."
         )
-    is_own = ":" in contender.method.name
-    return f"{contender.name} has no search space, so it is not tuned." if is_own else None
+    is_users = ":" in contender.method.name
+    return f"{contender.name} has no search space, so it is not tuned." if is_users else None
 
 
 def costly_skips(plan: Plan) -> Iterable[str]:
@@ -120,7 +120,7 @@ def folder_warnings(
     finished = results[results["status"] == "ok"]
     prints = {row["dataset"]: row["fingerprint"] for row in tables["datasets"].to_pylist()}
     now = {source.data.fingerprint: source for source in sources}
-    if replaced := [name for name, own in prints.items() if own not in now]:
+    if replaced := [name for name, fingerprint in prints.items() if fingerprint not in now]:
         files = [entry["source"] for entry in before["datasets"]]
         called = files if len(files) == len(replaced) else replaced
         yield (

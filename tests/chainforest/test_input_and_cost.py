@@ -78,7 +78,9 @@ def test_a_size_counts_embeddings(form):
     data = messages()
     embedded = replace(data, features=(EmbeddedFeature(*data.features[0]),))
     embedded.features[0].embedder = Embedder("model", "digest", 384)
-    plain, wider = (affording.Means(own, np.arange(60)).size(form) for own in (data, embedded))
+    plain, wider = (
+        affording.CostEstimator(own, np.arange(60)).size(form) for own in (data, embedded)
+    )
     assert (wider.columns, wider.filled) == (plain.columns + 384, plain.filled + 384)
 
 

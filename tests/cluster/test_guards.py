@@ -48,7 +48,8 @@ print(len(run.trials), [name for name in os.environ if name.startswith(("TUNE_",
 STOPPED_LATE = """
 import os, signal, time
 from ray._private.node import Node
-from cluster.session import connected, terminate_as_ctrl_c
+from cluster.access import connected
+from cluster.session import terminate_as_ctrl_c
 
 def stop():
     try:

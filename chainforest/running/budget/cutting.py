@@ -32,7 +32,9 @@ def schedule_for(plan: Plan, deadline: Deadline, finished: Container[str]) -> Sc
     """Its deadline keeps time for the ensembles and the report, on as many splits as it can."""
     by_dataset = _by_split(task for task in plan if isinstance(task, Task))
     seconds, kept = PER_DATASET * len(by_dataset), set[Task]()
-    for place, splits in enumerate(zip_longest(*(own.values() for own in by_dataset.values()))):
+    for place, splits in enumerate(
+        zip_longest(*(by_split.values() for by_split in by_dataset.values()))
+    ):
         tasks = [task for split in splits for task in split or ()]
         more = sum(_closing_seconds(task, task.key in finished) for task in tasks)
         are_combined = all(task.key in finished for task in tasks if task.members)
@@ -72,9 +74,11 @@ def cut(plan: Plan, has: Has, schedule: Schedule) -> Plan:
         done = {split: set(_done(tasks, has)) for split, tasks in splits.items()}
         first = next(iter(done.values()))
         leading = {names for names in first if names[-1] in schedule.leading(dataset)}
-        whole = [own for split, own in done.items() if split in schedule.splits and own >= leading]
+        whole = [
+            names for split, names in done.items() if split in schedule.splits and names >= leading
+        ]
         shared = first.intersection(*whole)
-        kept |= {split: shared for split, own in done.items() if shared and own >= shared}
+        kept |= {split: shared for split, names in done.items() if shared and names >= shared}
     return [_within(row, kept, schedule.deadline) if isinstance(row, Task) else row for row in plan]
 
 
@@ -89,7 +93,7 @@ def like(plan: Plan, model: Plan) -> Plan:
     for row, kept in zip(plan, model, strict=True):
         if isinstance(kept, Task) and (task := row if isinstance(row, Task) else row.costly):
             names = {member.contender.name for member in kept.members}
-            members = tuple(own for own in task.members if own.contender.name in names)
+            members = tuple(member for member in task.members if member.contender.name in names)
             kept = replace(task, members=members, left_out=kept.left_out)
         rows.append(kept)
     return rows
@@ -109,9 +113,9 @@ def _within(
     task: Task, kept: dict[SplitName, set[tuple[str, ...]]], deadline: Deadline
 ) -> Task | Skipped:
     shared, name = kept.get(split_of(task), set()), task.contender.name
-    members = tuple(own for own in task.members if (name, own.contender.name) in shared)
+    members = tuple(member for member in task.members if (name, member.contender.name) in shared)
     if members:
-        others = (own.contender.name for own in task.members if own not in members)
+        others = (member.contender.name for member in task.members if member not in members)
         left_out = {**task.left_out, **dict.fromkeys(others, "it did not fit the budget")}
         return replace(task, members=members, left_out=left_out)
     return task if (name,) in shared else late(task, deadline)

@@ -33,11 +33,11 @@ class Schedule:
         for task in tasks:
             by_dataset[task.rows.data.name].append(task)
         self._planned = {
-            name: [*dict.fromkeys(map(split_of, own))] for name, own in by_dataset.items()
+            name: [*dict.fromkeys(map(split_of, group))] for name, group in by_dataset.items()
         }
-        self._ordered = {name: _in_order(own, deadline) for name, own in by_dataset.items()}
+        self._ordered = {name: _in_order(group, deadline) for name, group in by_dataset.items()}
         self._methods: dict[str, list[str]] = defaultdict(list)
-        self.splits = {own[0] for own in self._planned.values()}
+        self.splits = {splits[0] for splits in self._planned.values()}
 
     def leading(self, dataset: str) -> list[str]:
         """The cheap and strong methods. If the run has none, the one that would come next."""
@@ -95,11 +95,11 @@ class _Queue:
 
     def take(self, places: list[tuple[SplitName, str]], share: float) -> list[TaskNode] | None:
         """The work of these splits and methods, or None if `share` of it is more than fits."""
-        wanted = [own for place in places for own in self.waiting[place]]
-        self.started = [own for own in self.started if own.key not in self.finished]
+        wanted = [node for place in places for node in self.waiting[place]]
+        self.started = [node for node in self.started if node.key not in self.finished]
         # On average, half of what has started is still to do.
-        ahead = 0 if share == LAST_TRY else sum(sum(own.estimates) for own in self.started) / 2
-        fits = [share * seconds for own in wanted for seconds in own.estimates]
+        ahead = 0 if share == LAST_TRY else sum(sum(node.estimates) for node in self.started) / 2
+        fits = [share * seconds for node in wanted for seconds in node.estimates]
         if fits and max(*fits, (ahead + sum(fits)) / self.workers()) > self.deadline.left:
             return None
         self.started += wanted

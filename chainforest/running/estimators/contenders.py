@@ -45,7 +45,7 @@ DAG_PARAMETERS = ("dag", "residual", "max_parents")
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    """`own_modules` hold a user's code that is not installed, so workers may lack it.
+    """`user_modules` hold a user's code that is not installed, so workers may lack it.
 
     `code` describes the user's code and objects, as far as the settings do not. `form` is
     the encoder's, and `encoding` is what that adds to the key.
@@ -56,7 +56,7 @@ class Contender:
     estimator: Any
     space: Space
     seeded: bool
-    own_modules: list[ModuleType]
+    user_modules: list[ModuleType]
     code: list[Any]
     form: str
     encoding: list[Any]
@@ -85,7 +85,7 @@ class Contender:
         if not (lighter := self.method.in_folds):
             return {}
         settings, usual = self.estimator.get_params(), type(self.estimator)().get_params()
-        return {name: own for name, own in lighter.items() if settings[name] == usual[name]}
+        return {name: value for name, value in lighter.items() if settings[name] == usual[name]}
 
     def dag_requests(self, searched: bool) -> list[DagRequest]:
         """Every DAG that the defaults, or any trial of a search, would learn."""
@@ -101,7 +101,7 @@ class Contender:
         """The most that it gives, at its defaults and at each choice of a search."""
         entries = self.space.entries.items() if searched else ()
         choices = [
-            {name: own} for name, entry in entries if isinstance(entry, list) for own in entry
+            {name: choice} for name, entry in entries if isinstance(entry, list) for choice in entry
         ]
         return {richest_response(self.build(0, params)) for params in [{}, *choices]}
 
@@ -133,7 +133,9 @@ class Contender:
             return value
         described = to_json(value)
         known = [*entry, self.defaults().get(name)]
-        return next((own for own in known if to_json(json.loads(to_json(own))) == described), value)
+        return next(
+            (choice for choice in known if to_json(json.loads(to_json(choice))) == described), value
+        )
 
 
 def make_contender(
@@ -152,7 +154,7 @@ def make_contender(
         free = {name: e for name, e in default_space.items() if name not in entry.params}
         space = Space(free if entry.space is None else entry.space)
         _check_space(estimator, space)
-        code, modules = _own_code(entry, method, estimator, space)
+        code, modules = _user_code(entry, method, estimator, space)
         cloudpickle.dumps([clone(estimator), space.entries])  # as every task will
         form = choose_form(method, estimator, entry.input, _is_object(entry.method), has_text)
         if has_text and _rows_behind(estimator) and getattr(estimator, "text", False) is None:
@@ -171,7 +173,7 @@ def make_contender(
     )
 
 
-def _own_code(
+def _user_code(
     entry: MethodEntry, method: Method, estimator: Any, space: Space
 ) -> tuple[list[Any], list[ModuleType]]:
     """What the key must hold beside the settings, and the modules to send to the workers."""
@@ -188,9 +190,9 @@ def _own_code(
             code.append(contents.of(type(estimator)))
     else:
         modules = []
-        inner = (own for own in estimator.get_params().values() if hasattr(own, "get_params"))
+        inner = (value for value in estimator.get_params().values() if hasattr(value, "get_params"))
         parts = [estimator, *inner]
-        revisions = [row.revision for own in parts for row in _rows_behind(own)]
+        revisions = [row.revision for part in parts for row in _rows_behind(part)]
         code += [to_json(estimator, contents), contents.of(list(map(type, parts))), revisions]
     if contents.is_opaque:
         code.append(uuid.uuid4().hex)  # so that no other run has its key
@@ -199,7 +201,7 @@ def _own_code(
 
 def _rows_behind(estimator: Any) -> list[Method]:
     """Our methods whose class it has or extends."""
-    return [row for own in type(estimator).__mro__ for row in rows_of_class(own)]
+    return [row for base in type(estimator).__mro__ for row in rows_of_class(base)]
 
 
 def _is_object(method: Any) -> bool:
@@ -236,7 +238,7 @@ def _with_class_numbers(estimator: Any, labels: tuple[str, ...]) -> Any:
     """An object's `class_weight` names the user's classes, but its `y` will hold their numbers."""
     for name, weights in estimator.get_params().items():
         if name.rpartition("__")[2] == "class_weight" and isinstance(weights, dict):
-            numbered = {class_number(own, labels): weight for own, weight in weights.items()}
+            numbered = {class_number(label, labels): weight for label, weight in weights.items()}
             if None not in numbered:
                 estimator.set_params(**{name: numbered})
     return estimator

@@ -110,13 +110,15 @@ class Contents:
     def _function(self, function: FunctionType) -> list[Any]:
         code, known = function.__code__, function.__globals__
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
-        own = [code, function.__defaults__, function.__kwdefaults__, cells, vars(function)]
+        parts = [code, function.__defaults__, function.__kwdefaults__, cells, vars(function)]
         module = sys.modules.get(known.get("__name__", ""))
         if module and vars(module) is known and self._is_imported(module):
-            return [*own, module]
+            return [*parts, module]
         read = _operands(code, "LOAD_GLOBAL", "LOAD_NAME")
-        imported = [import_module(name) for name in _operands(code, "IMPORT_NAME") if _is_own(name)]
-        return [*own, {name: known[name] for name in read if name in known}, imported]
+        imported = [
+            import_module(name) for name in _operands(code, "IMPORT_NAME") if _is_user_module(name)
+        ]
+        return [*parts, {name: known[name] for name in read if name in known}, imported]
 
     def _reduced(self, value: Any) -> list[Any]:
         if hasattr(value, "cache_info") and hasattr(value, "__wrapped__"):  # functools.cache
@@ -155,16 +157,18 @@ class Contents:
 
 
 def _attributes(owner: Any) -> list[tuple[str, Any]]:
-    return [(name, own) for name, own in sorted(vars(owner).items()) if name not in _BOOKKEEPING]
+    return [
+        (name, value) for name, value in sorted(vars(owner).items()) if name not in _BOOKKEEPING
+    ]
 
 
 def _operands(code: CodeType, *operations: str) -> list[str]:
     names = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
-    inner = (own for own in code.co_consts if isinstance(own, CodeType))
-    return sorted(names.union(*(_operands(own, *operations) for own in inner)))
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return sorted(names.union(*(_operands(nested, *operations) for nested in inner)))
 
 
-def _is_own(name: str) -> bool:
+def _is_user_module(name: str) -> bool:
     """Whether an import inside a function names a module of the user's, loaded or not."""
     package = name.partition(".")[0]
     if package in sys.modules:

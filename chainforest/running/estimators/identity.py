@@ -33,11 +33,11 @@ def _describe(value: Any, contents: Contents) -> Any:
         plain = value.tolist()
         return plain if value.dtype.kind in "biuU" else _describe_cells(plain, contents)
     if type(value) in (list, tuple):
-        return [_describe(own, contents) for own in value]
+        return [_describe(item, contents) for item in value]
     if type(value) is dict and _has_plain_keys(value):
-        return {key: _describe(own, contents) for key, own in value.items()}
+        return {key: _describe(item, contents) for key, item in value.items()}
     if type(value) in (set, frozenset):
-        return sorted(to_json(own, contents) for own in value)
+        return sorted(to_json(item, contents) for item in value)
     if isinstance(value, _SHOWN_WHOLE):
         return repr(value)
     if inspect.isclass(value) and contents.is_library(value):
@@ -69,5 +69,5 @@ def _is_cloned(value: Any) -> bool:
 
 
 def _code(code: CodeType) -> str:
-    constants = [_code(own) if isinstance(own, CodeType) else own for own in code.co_consts]
+    constants = [_code(item) if isinstance(item, CodeType) else item for item in code.co_consts]
     return digest(code.co_code + to_json([constants, code.co_names]).encode())

@@ -33,9 +33,9 @@ def choose_form(
     if not has_text:
         return method.input
     # The dense forms of a text have negative values.
-    if _tags(estimator).sparse and any(_tags(own).positive_only for own in _parts(estimator)):
+    if _tags(estimator).sparse and any(_tags(part).positive_only for part in _parts(estimator)):
         return "words"
-    if any(_tags(own).positive_only for own in _first_steps(estimator)):
+    if any(_tags(step).positive_only for step in _first_steps(estimator)):
         raise ValueError(
             "it takes neither negative values nor sparse input, and a text gives one or the other. "
             "Put it in a pipeline after MinMaxScaler(clip=True)"
@@ -88,20 +88,23 @@ def _is_among(estimator: Any, classes: set[str]) -> bool:
 
 def _inner(estimator: Any) -> list[Any]:
     """The estimators to which a wrapper hands its input."""
-    inner = [own for _, own in getattr(estimator, "estimators", None) or ()]
-    return inner + [own for own in [getattr(estimator, "estimator", None)] if own is not None]
+    inner = [part for _, part in getattr(estimator, "estimators", None) or ()]
+    return inner + [part for part in [getattr(estimator, "estimator", None)] if part is not None]
 
 
 def _parts(estimator: Any) -> list[Any]:
     """It, and every estimator inside it."""
-    return [estimator, *(own for own in estimator.get_params().values() if hasattr(own, "fit"))]
+    return [
+        estimator,
+        *(value for value in estimator.get_params().values() if hasattr(value, "fit")),
+    ]
 
 
 def _first_steps(estimator: Any) -> list[Any]:
     """The parts that get the input as it comes."""
     if steps := getattr(estimator, "steps", None):
         return _first_steps(steps[0][1])
-    return [estimator, *(own for inner in _inner(estimator) for own in _first_steps(inner))]
+    return [estimator, *(step for inner in _inner(estimator) for step in _first_steps(inner))]
 
 
 def _tags(estimator: Any) -> InputTags:

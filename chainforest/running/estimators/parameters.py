@@ -9,7 +9,9 @@ from chainforest.errors import suggestion
 
 def takes(factory: Callable[..., Any], name: str) -> bool:
     arguments = inspect.signature(factory).parameters
-    return name in arguments or any(own.kind is own.VAR_KEYWORD for own in arguments.values())
+    return name in arguments or any(
+        argument.kind is argument.VAR_KEYWORD for argument in arguments.values()
+    )
 
 
 def with_parameters(estimator: Any, params: Mapping[str, Any]) -> Any:
@@ -38,12 +40,12 @@ def refuse_lost(estimator: Any, params: Mapping[str, Any]) -> None:
 
 def _rebuilt(estimator: Any, name: str, value: Any) -> Any:
     known = estimator.get_params()
-    path, _, own = name.rpartition("__")
+    path, _, last = name.rpartition("__")
     owner: Any = known.get(path) if path else estimator
-    if not (hasattr(owner, "get_params") and takes(type(owner), own)):
+    if not (hasattr(owner, "get_params") and takes(type(owner), last)):
         raise ValueError(f"unknown parameter '{name}'. {suggestion(name, known)}")
-    owner = type(owner)(**{**owner.get_params(deep=False), own: value})
-    refuse_lost(owner, {own: value})
+    owner = type(owner)(**{**owner.get_params(deep=False), last: value})
+    refuse_lost(owner, {last: value})
     if not path:
         return owner
     estimator.set_params(**{path: owner})

@@ -42,10 +42,10 @@ def is_uninstalled(module: ModuleType) -> bool:
     return not (is_library or path.is_relative_to(sysconfig.get_path("stdlib"))) and path.is_file()
 
 
-def has_no_file(own: type) -> bool:
+def has_no_file(cls: type) -> bool:
     """Whether the class was made in a script, a notebook or a module that exists only in memory."""
-    module = sys.modules.get(own.__module__)
-    return own.__module__ == "__main__" or not has_origin(module)
+    module = sys.modules.get(cls.__module__)
+    return cls.__module__ == "__main__" or not has_origin(module)
 
 
 def has_origin(module: ModuleType | None) -> bool:
@@ -64,8 +64,8 @@ def differs_from_file(module: ModuleType) -> bool:
         constants = _constants(scope)
         if any(name in live and repr(live[name]) != shown for name, shown in constants.items()):
             return True
-        codes = (own.__code__ for own in live.values() if inspect.isfunction(own))
-        if any(own.co_filename == file and next(_bodies(own)) not in compiled for own in codes):
+        codes = (value.__code__ for value in live.values() if inspect.isfunction(value))
+        if any(code.co_filename == file and next(_bodies(code)) not in compiled for code in codes):
             return True
     return False
 
@@ -77,8 +77,12 @@ def computes_values(module: ModuleType) -> bool:
         return file.endswith(".py")
     tree = ast.parse(Path(file).read_bytes())
     for live, scope in _scopes(module, tree):
-        own = (node for node in scope.body if not isinstance(node, ast.ClassDef | ast.FunctionDef))
-        names = (name for node in own for name in ast.walk(node) if isinstance(name, ast.Name))
+        statements = (
+            node for node in scope.body if not isinstance(node, ast.ClassDef | ast.FunctionDef)
+        )
+        names = (
+            name for node in statements for name in ast.walk(node) if isinstance(name, ast.Name)
+        )
         assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)} & live.keys()
         if any(not isinstance(live[n], Logger) for n in assigned - _constants(scope).keys()):
             return True
@@ -116,11 +120,13 @@ def _constants(scope: ast.Module | ast.ClassDef) -> dict[str, str]:
 
 
 def _bodies(code: CodeType) -> Iterator[tuple[Any, ...]]:
-    inner = [own for own in code.co_consts if isinstance(own, CodeType)]
-    constants = [(type(own), own) for own in code.co_consts if not isinstance(own, CodeType)]
+    inner = [value for value in code.co_consts if isinstance(value, CodeType)]
+    constants = [
+        (type(value), value) for value in code.co_consts if not isinstance(value, CodeType)
+    ]
     yield code.co_qualname, code.co_code, code.co_names, *constants
-    for own in inner:
-        yield from _bodies(own)
+    for nested in inner:
+        yield from _bodies(nested)
 
 
 def shippable(modules: Iterable[ModuleType]) -> list[ModuleType]:

@@ -20,8 +20,8 @@ NGRAMS_PER_LETTER, WORDS_PER_LETTER = 2.5, 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Means:
-    """What a fit on these training rows may take, which is judged once for all the splits."""
+class CostEstimator:
+    """Estimates a fit's time and memory on these training rows, once for all the splits."""
 
     data: Dataset
     train: np.ndarray

@@ -12,7 +12,7 @@ from chainforest.errors import InputError
 from chainforest.experiment import Experiment, Tuning
 from chainforest.running.estimators.contenders import make_contender
 from chainforest.running.estimators.identity import content_key
-from chainforest.running.plan.estimates import Means
+from chainforest.running.plan.estimates import CostEstimator
 from chainforest.running.plan.fits import Partition
 from chainforest.running.plan.goals import Goal, goal_for, refuse_unused_positive
 from chainforest.running.plan.members import asked_entries, entries_of, memberships
@@ -50,7 +50,7 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     }
     ensembles, asked = memberships(entries, experiment, source), asked_entries(experiment, source)
     named = {name for entry in asked or () for name in (entry.title, *(entry.members or ()))}
-    means = Means(data, max((split.train for split in splits), key=len))
+    costs = CostEstimator(data, max((split.train for split in splits), key=len))
     able = [contender for contender in contenders.values() if contender]
     identities = {contender: contender.identity() for contender in able}
     responses = {contender: contender.responses(tuning.trials > 1) for contender in able}
@@ -59,8 +59,8 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
     rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
     folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
-    excess = {contender: means.excess(contender) for contender in able}
-    estimates = {c: means.cost(c).seconds for c in able if c.method.cost}
+    excess = {contender: costs.excess(contender) for contender in able}
+    estimates = {c: costs.cost(c).seconds for c in able if c.method.cost}
     for split in splits:
         # Every method gets the same seed on a split, so that equal first forests can be shared.
         seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
@@ -95,7 +95,9 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
                 reason = f"{excess[contender]}; name it in --methods to run it"
                 found[name] = Skipped(goal, name, split, reason, task)
         for name, members in ensembles.items():
-            found[name] = _with_members(found.pop(name), [found[own] for own in members], folds)
+            found[name] = _with_members(
+                found.pop(name), [found[member] for member in members], folds
+            )
         yield from found.values()
 
 
@@ -104,8 +106,8 @@ def _with_members(
 ) -> Task | Skipped:
     assert isinstance(row, Task)
     able = tuple(member for member in members if isinstance(member, Task))
-    costly = (own.costly for own in members if isinstance(own, Skipped) and own.costly)
-    left_out = {own.contender.name: str(own.excess) for own in costly}
+    costly = (row.costly for row in members if isinstance(row, Skipped) and row.costly)
+    left_out = {task.contender.name: str(task.excess) for task in costly}
     if not (able and folds):
         lack = "every member is skipped" if folds else "there are too few rows for inner folds"
         return Skipped(row.goal, row.contender.name, row.split, lack)

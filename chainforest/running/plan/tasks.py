@@ -74,8 +74,8 @@ class Task:
 
     @property
     def stops_trials_early(self) -> bool:
-        own = self.contender
-        can_stop = own.hardware.neural and has_fit_parameter(own.estimator, "callback")
+        contender = self.contender
+        can_stop = contender.hardware.neural and has_fit_parameter(contender.estimator, "callback")
         return can_stop and self.tuning.early_stopping
 
     @property

@@ -75,7 +75,7 @@ def get_prediction(store: Store, key: str, target: Target) -> Prediction | None:
     def matrix(name: str) -> Any:
         return as_matrix(file, name, 0, file.metadata.num_rows)
 
-    own, sets, layers = _column(file, "decision"), None, None
+    decisions, sets, layers = _column(file, "decision"), None, None
     if "label_sets" in file.schema_arrow.names:
         members = _indicators(_column(file, "label_sets").flatten(), target.size)
         sets = LabelSets(members, matrix("set_probabilities"))
@@ -83,7 +83,9 @@ def get_prediction(store: Store, key: str, target: Target) -> Prediction | None:
         depth, accuracies = facts["layers"]
         layers = Layers(depth, accuracies, matrix("layer_decisions").astype(np.int64))
     return Prediction(
-        _indicators(own, target.size).toarray() if target.is_multi_label else own.to_numpy(),
+        _indicators(decisions, target.size).toarray()
+        if target.is_multi_label
+        else decisions.to_numpy(),
         matrix("probabilities"),
         matrix("decision_scores"),
         sets,
