@@ -55,7 +55,7 @@ def inspect(
 
 def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:
     from chainforest.cli.data_summary import columns_by_type
-    from chainforest.data.columns.copies import copies_in
+    from chainforest.data.diagnostics.copies import copies_in
 
     lines = {"Rows": f"{summary['rows']:,}"}
     if summary["train_rows"] is not None:

@@ -13,17 +13,17 @@ import numpy as np
 from chainforest.data import catalogue
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import resolve
-from chainforest.data.checks import find_warnings
 from chainforest.data.columns.embeddings.vectors import with_embeddings
 from chainforest.data.columns.features import columns_except, infer_features
-from chainforest.data.columns.identifiers import find_identifiers
 from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.columns.parsing.markers import with_split_markers
 from chainforest.data.columns.parsing.matrix import stack_rows
 from chainforest.data.conventions import KEPT_OPTIONS, Conventions
 from chainforest.data.dataset import Dataset, Kind
-from chainforest.data.doubts import column_doubts, given_split_doubts
+from chainforest.data.diagnostics.checks import find_warnings
+from chainforest.data.diagnostics.doubts import column_doubts, given_split_doubts
+from chainforest.data.diagnostics.identifiers import find_identifiers
 from chainforest.data.formats import read_table
 from chainforest.data.formats.arff import split_advice
 from chainforest.data.formats.binary_file import plain_name

@@ -68,6 +68,11 @@ def loosely(text: str) -> str:
     return without_zero_fraction(tidy(text)).casefold()
 
 
+def name_words(name: str) -> str:
+    """'customerId' as 'customer id'."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+
+
 @lru_cache(maxsize=4096)
 def read_number(text: str) -> Number | None:
     """A tidy text as a number, with thousands marks, a currency or a percent sign; else None."""

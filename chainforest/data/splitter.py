@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from chainforest.data.columns.copies import copies_in
 from chainforest.data.dataset import Dataset
+from chainforest.data.diagnostics.copies import copies_in
 from chainforest.data.spelling import quoted
 from chainforest.data.stratification import deal
 from chainforest.errors import InputError

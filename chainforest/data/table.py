@@ -21,7 +21,7 @@ from chainforest.errors import InputError, suggestion
 Shape = Literal["values", "lists", "matrix"]
 
 
-class OwnOutcome(NamedTuple):
+class StoredOutcome(NamedTuple):
     """The y of a file that keeps it apart from the features, and what the file calls it."""
 
     name: str
@@ -55,7 +55,7 @@ class Table:
     line_of: Callable[[int], int] | None = None
     path: Path | None = None
     relation: str | None = None
-    outcome: OwnOutcome | None = None
+    outcome: StoredOutcome | None = None
     # The test rows of a file that holds both parts of a split.
     test: "Table | None" = None
     # Whether people may have typed the cells, so that 'NA' is missing and 'Cat' is 'cat'.

@@ -16,7 +16,7 @@ from chainforest.data import limits
 from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import quoted, without_zero_fraction
-from chainforest.data.table import OwnOutcome, Table, line_error
+from chainforest.data.table import StoredOutcome, Table, line_error
 
 _NUMBER = r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+"
 _PAIR = re.compile(rf"\d++:(?:{_NUMBER}|[-+]?+(?i:nan|inf))(?!\S)", re.ASCII)
@@ -102,7 +102,7 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
         rows=len(lines),
         matrix=matrix,
         line_of=line_of,
-        outcome=OwnOutcome("label", outcome, "lists" if is_multi_label else "values"),
+        outcome=StoredOutcome("label", outcome, "lists" if is_multi_label else "values"),
         warnings=warnings,
     )
 

@@ -11,7 +11,7 @@ from chainforest.data import limits
 from chainforest.data.formats.binary_file import open_binary, require_unpacked_size
 from chainforest.data.formats.objects import read_object, read_vector
 from chainforest.data.spelling import listed, quoted, tidy
-from chainforest.data.table import OwnOutcome, Table, repeated_name
+from chainforest.data.table import StoredOutcome, Table, repeated_name
 from chainforest.errors import InputError
 
 _X_NAMES = ("x", "features", "data", "arr_0")
@@ -108,7 +108,7 @@ class _Reader:
         key = self._key(name_keys) if shape == "matrix" else None
         if len(given.names) > 1 or (key and self._array(key).size == 1):
             given.names = self._names(name_keys, len(given.names)) or given.names
-        table.outcome = OwnOutcome(y_key, given, shape)
+        table.outcome = StoredOutcome(y_key, given, shape)
         return table
 
     def _names(self, keys: tuple[str, ...], count: int) -> list[str] | None:

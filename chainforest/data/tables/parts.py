@@ -12,7 +12,7 @@ from chainforest.data.formats import read_table
 from chainforest.data.formats.objects import read_vector
 from chainforest.data.options import ReadOptions, as_list
 from chainforest.data.spelling import listed
-from chainforest.data.table import OwnOutcome, Request, Shape, Table
+from chainforest.data.table import Request, Shape, StoredOutcome, Table
 from chainforest.data.tables import headerless
 from chainforest.data.tables.roles import Outcome, is_binary
 from chainforest.data.tables.unlabelled import only_rows, unlabelled_rows
@@ -103,7 +103,7 @@ def with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) -> Pa
 
 
 def with_own_y(
-    table: Table, own: OwnOutcome, labels: Any, target: str | None, options: ReadOptions
+    table: Table, own: StoredOutcome, labels: Any, target: str | None, options: ReadOptions
 ) -> Part:
     """The flags can only say how the file's y is meant: as labels, or as one class per row."""
     named = [*as_list(labels), *as_list(target)]

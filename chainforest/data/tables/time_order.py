@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from chainforest.data.columns.encoding.plain import dense_columns
-from chainforest.data.columns.identifiers import name_words
 from chainforest.data.columns.parsing.matrix import Columns
 from chainforest.data.columns.parsing.quantities import read_quantities
 from chainforest.data.columns.parsing.times.reading import MisfitError, read_times
 from chainforest.data.columns.parsing.values import is_string
 from chainforest.data.dataset import Dataset
 from chainforest.data.options import DATE_ORDERS, ReadOptions
+from chainforest.data.spelling import name_words
 from chainforest.data.table import Table
 from chainforest.errors import InputError
 

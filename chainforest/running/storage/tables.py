@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chainforest.data import Dataset
-from chainforest.data.doubts import given_split_doubts, repeat_doubts
+from chainforest.data.diagnostics.doubts import given_split_doubts, repeat_doubts
 from chainforest.experiment import Experiment
 from chainforest.methods import revisions
 from chainforest.running.estimators.identity import to_json

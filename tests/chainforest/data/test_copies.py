@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from chainforest.data import load_dataset, make_splits, splitter
-from chainforest.data.columns.copies import copies_in
+from chainforest.data.diagnostics.copies import copies_in
 from chainforest.data.splitter import Splitter
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"

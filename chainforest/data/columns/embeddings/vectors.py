@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from chainforest.data.columns.embeddings import network
-from chainforest.data.columns.embeddings.copies import excerpt, network_of
 from chainforest.data.columns.embeddings.folders import (
     digest_of,
     is_hub_name,
@@ -22,6 +21,7 @@ from chainforest.data.columns.embeddings.folders import (
     settled,
 )
 from chainforest.data.columns.embeddings.hub import fetched
+from chainforest.data.columns.embeddings.recognition import excerpt, network_of
 from chainforest.data.columns.embeddings.settings import prompt_for, refuse_custom_code
 from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature, TextFeature
 from chainforest.errors import InputError

@@ -9,9 +9,9 @@ from itertools import islice
 
 import numpy as np
 
-from chainforest.data.columns.copies import copies_in
-from chainforest.data.columns.target_copies import find_copies
 from chainforest.data.dataset import Dataset
+from chainforest.data.diagnostics.copies import copies_in
+from chainforest.data.diagnostics.target_copies import find_copies
 from chainforest.data.spelling import listed, quoted
 
 _MOST_COPIES = 20

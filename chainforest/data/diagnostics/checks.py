@@ -7,10 +7,10 @@ from collections.abc import Container, Iterator
 import numpy as np
 from scipy import sparse
 
-from chainforest.data.columns.copies import copies_in
-from chainforest.data.columns.identifiers import AMOUNT
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import Dataset, Feature, TextFeature
+from chainforest.data.diagnostics.copies import copies_in
+from chainforest.data.diagnostics.identifiers import AMOUNT
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.data.spelling import listed, loosely, quoted
 from chainforest.data.tables.time_order import is_named_as_time, trend

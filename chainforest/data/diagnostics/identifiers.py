@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 
-from chainforest.data.columns.copies import copies_in
 from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.columns.parsing.times.date_doubts import resembles_a_date
 from chainforest.data.conventions import key_of
 from chainforest.data.dataset import Dataset, Feature, TextFeature
+from chainforest.data.diagnostics.copies import copies_in
+from chainforest.data.spelling import name_words
 
 _FEWEST_ROWS = 20
 _NEARLY_ALL = 0.9
@@ -38,11 +39,6 @@ _QUANTITY_NAME = re.compile(
     r"|价格|価格|金额|年龄"
 )
 AMOUNT = re.compile(r"[-+]?[^\w\s#]?\d[\d.,]* ?[^\d\s]{1,6}")
-
-
-def name_words(name: str) -> str:
-    """'customerId' as 'customer id'."""
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
 
 
 def is_named_as_id(name: str) -> bool:
