@@ -39,7 +39,7 @@ def chainforest(*arguments, cwd=None, env=None, expect=0):
 
 
 def in_process(*arguments, expect=0):
-    """Seconds quicker than `chainforest`. A run that has work to do needs `shared_ray`."""
+    """Seconds quicker than `chainforest`. A run that has work to do needs `plain_executor`."""
     command, out, err = ["chainforest", *map(str, arguments)], io.StringIO(), io.StringIO()
     with (
         patch.object(sys, "argv", command),
@@ -52,6 +52,13 @@ def in_process(*arguments, expect=0):
     done = subprocess.CompletedProcess(command, stop.value.code, out.getvalue(), err.getvalue())
     assert done.returncode == expect, done.stdout + done.stderr
     return done
+
+
+def on_the_plain_executor():
+    """Within it, a run does its fits in this process."""
+    from chainforest.running.execute.executor import Executor
+
+    return patch("chainforest.running.execution.executor_for", lambda tasks, *_: Executor(tasks))
 
 
 @contextmanager

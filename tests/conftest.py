@@ -49,8 +49,28 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def plain_executor():
+    """Runs do their fits in this process, without Ray, and without limits on time or memory.
+
+    `pytest_runtest_protocol` arranges that test by test, so fixtures of any scope may take this.
+    """
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    if "plain_executor" not in item.fixturenames or "shared_ray" in item.fixturenames:
+        return (yield)
+    from tests.commands import on_the_plain_executor  # loads NumPy, so not at the top
+
+    with on_the_plain_executor():
+        return (yield)
+
+
+@pytest.fixture(scope="session")
 def shared_ray():
     """A quiet local Ray with two CPUs, which `chainforest.run` in this process then uses.
+
+    It is for tests that are about Ray. Others take `plain_executor`.
 
     It stays up for the session, so a test of how Ray starts or ends needs a process of its own
     (see tests/commands.py). Its workers stay in the checkout's folder: give them absolute paths.

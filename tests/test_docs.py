@@ -134,7 +134,7 @@ OUTCOMES = {
     [page for page in PAGES if page.name in OUTCOMES or EXAMPLE.search(page.read_text())],
     ids=lambda p: p.name,
 )
-def test_the_examples_give_what_the_page_says(page, tmp_path, shared_ray):
+def test_the_examples_give_what_the_page_says(page, tmp_path, plain_executor):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     with working_in(tmp_path):
         shown = follow(page)

@@ -91,7 +91,7 @@ def test_experiment_files_take_every_key(released):
     assert broken(before, [key for key in now if key.rpartition(".")[0] in tables]) == []
 
 
-def test_a_run_gives_every_table_and_column(released, shared_ray, tmp_path):
+def test_a_run_gives_every_table_and_column(released, plain_executor, tmp_path):
     now = interface.columns(tmp_path)
     lost = {
         f"{name}: {column}"

@@ -45,7 +45,7 @@ def test_networks_fit_and_predict_beside_a_card_without_kernels(monkeypatch, net
     ("gpu", "resources"), [("gpu = false", ""), ("", "resources.gpus_per_trial = 0")]
 )
 def test_a_run_that_refuses_the_gpu_embeds_exports_and_predicts_without_it(
-    shared_ray, monkeypatch, tmp_path, gpu, resources
+    plain_executor, monkeypatch, tmp_path, gpu, resources
 ):
     mock_card(monkeypatch)
     monkeypatch.setattr(embedding_network, "version", lambda name: "6.0.0")

@@ -16,7 +16,7 @@ OPTIONS = {"methods": "discriminant,majority", "folds": 3, "quiet": True}
 
 
 @pytest.fixture(scope="module")
-def sound(tmp_path_factory, shared_ray):
+def sound(tmp_path_factory, plain_executor):
     return chainforest.run(FLOWERS, tmp_path_factory.mktemp("sound"), target="species", **OPTIONS)
 
 
@@ -40,7 +40,7 @@ def test_a_sound_verdict_is_repeated_without_a_warning(sound, tmp_path, capsys):
         assert capsys.readouterr().err.splitlines() == printed.stdout.splitlines()[:-1]
 
 
-def test_a_copy_of_the_target_is_named_wherever_the_verdict_is_given(tmp_path, shared_ray):
+def test_a_copy_of_the_target_is_named_wherever_the_verdict_is_given(tmp_path, plain_executor):
     source, out = ROOT / "tests/fixtures/inputs/target-copy.csv", tmp_path / "run"
     doubt = "gives the target away, so the scores will be too good."
     live = chainforest.run(source, out, **OPTIONS)
@@ -59,7 +59,7 @@ def test_a_copy_of_the_target_is_named_wherever_the_verdict_is_given(tmp_path, s
     assert caught.pop(VerdictWarning).filename == __file__
 
 
-def test_a_run_that_learned_nothing_says_so(tmp_path, shared_ray):
+def test_a_run_that_learned_nothing_says_so(tmp_path, plain_executor):
     flowers = pd.read_csv(FLOWERS)
     flowers["species"] = np.random.default_rng(0).permutation(flowers["species"])
     data = chainforest.load_dataset(flowers, target="species")

@@ -38,7 +38,7 @@ def churn():
 
 
 @pytest.fixture(scope="module")
-def first(shared_ray, tmp_path_factory):
+def first(plain_executor, tmp_path_factory):
     return run(churn(), tmp_path_factory.mktemp("run"), methods=METHODS, metric="roc_auc")
 
 

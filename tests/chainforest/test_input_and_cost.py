@@ -91,7 +91,7 @@ def test_a_costly_method_that_is_named_runs_on_all_rows_after_a_warning():
 
 
 def test_a_skipped_default_is_a_row_until_its_results_are_stored(
-    shared_ray, tmp_path, monkeypatch, capsys
+    plain_executor, tmp_path, monkeypatch, capsys
 ):
     cheap = [m for m in METHODS if m.name in ("forest", "majority")]
     monkeypatch.setattr("chainforest.running.plan.members.EVERY_METHOD", cheap)
@@ -125,7 +125,7 @@ def test_a_scale_sensitive_estimator_on_raw_columns_gets_a_warning(method, is_wa
     assert not planned(noise(200), methods=[method])[1]
 
 
-def test_scaled_input_is_what_is_scored_and_exported(shared_ray, tmp_path):
+def test_scaled_input_is_what_is_scored_and_exported(plain_executor, tmp_path):
     X, y = load_wine(return_X_y=True)
     methods = [{"method": "sklearn.svm:SVC", "name": f, "input": f} for f in ("dense", "scaled")]
     run = chainforest.run(
@@ -137,7 +137,7 @@ def test_scaled_input_is_what_is_scored_and_exported(shared_ray, tmp_path):
     assert (chainforest.load_model(tmp_path / "model").predict(X).iloc[:, 0] == y).mean() > 0.98
 
 
-def test_text_is_encoded_once_for_a_splits_methods(shared_ray, tmp_path, monkeypatch):
+def test_text_is_encoded_once_for_a_splits_methods(plain_executor, tmp_path, monkeypatch):
     class Picky(DummyClassifier):
         def fit(self, X, y):
             assert sparse.issparse(X) == (self.constant == "sparse")

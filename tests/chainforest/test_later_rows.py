@@ -80,7 +80,7 @@ def test_a_constant_column_has_no_effect_and_a_later_noise_date_little(method):
 
 
 @each(ENSEMBLES)
-def test_so_it_is_for_an_exported_ensemble(method, tmp_path, shared_ray):
+def test_so_it_is_for_an_exported_ensemble(method, tmp_path, plain_executor):
     rows, y = customers(150, seed=0)
     data = dataset(rows.assign(**CONSTANTS), y, method.kind)
     small_ensemble(method, data, tmp_path / "model")

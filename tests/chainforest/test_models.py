@@ -33,7 +33,7 @@ OWN = "tests.user_models:Trapped"
 
 
 @pytest.fixture(scope="module")
-def work(tmp_path_factory, shared_ray):
+def work(tmp_path_factory, plain_executor):
     """For each kind of task, a run of every method. The multi-class one has a user's own too."""
     folder = tmp_path_factory.mktemp("models")
     user_table().to_csv(data := folder / "data.csv", index=False)

@@ -19,8 +19,6 @@ import chainforest
 from chainforest import InputError
 from tests.commands import environment
 
-pytestmark = pytest.mark.ray
-
 PROGRAM = """
 import json, os, sys
 from functools import partial
@@ -55,6 +53,7 @@ print(json.dumps({
 """
 
 
+@pytest.mark.ray
 def test_a_program_makes_three_runs_and_exports_a_pipeline(tmp_path, compiled_library):
     command = [sys.executable, "-c", PROGRAM, compiled_library]
     done = subprocess.run(command, cwd=tmp_path, env=environment(), text=True, capture_output=True)
@@ -152,7 +151,9 @@ def test_code_that_changed_since_the_run_is_not_exported(finished, tmp_path, mon
         chainforest.export(finished, tmp_path / "m", method="global")
 
 
-def test_a_run_exports_its_own_model_after_another_took_its_folder(shared_ray, tmp_path, capsys):
+def test_a_run_exports_its_own_model_after_another_took_its_folder(
+    plain_executor, tmp_path, capsys
+):
     frame = X.assign(a=X["alcohol"] > 13, b=X["hue"] > 1, c=X["ash"] > 2.3)
     frame.to_csv(tmp_path / "wine.csv", index=False)
     options = {"out": tmp_path / "run", "holdout": 0.3, "methods": pd.Series(["majority"])}

@@ -74,7 +74,7 @@ def test_a_model_without_them_predicts_as_its_method_does(name, form, copies, tm
     np.testing.assert_allclose(found, in_run, atol=1e-6)
 
 
-def test_an_exported_ensemble_holds_none_and_no_folder(tmp_path, shared_ray):
+def test_an_exported_ensemble_holds_none_and_no_folder(tmp_path, plain_executor):
     people().to_csv(file := tmp_path / "people.csv", index=False)
     names = ["linear", "lightgbm", "forest"]
     methods = [{"method": n, "params": small_params(find_method(n, "multi-class"))} for n in names]

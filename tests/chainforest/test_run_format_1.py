@@ -90,7 +90,7 @@ def test_a_metric_of_decisions_needs_no_refit_without_its_rule(out, capsys):
     assert done.leaderboard["score"].notna().all()
 
 
-def test_a_metric_that_needs_probabilities_refits_with_a_note(out, capsys, shared_ray):
+def test_a_metric_that_needs_probabilities_refits_with_a_note(out, capsys, plain_executor):
     results = run_again(out, metric="log_loss", methods="forest,majority").results
     assert "Note: refitting majority, forest." in capsys.readouterr().err
     results = results.query("status == 'ok'").set_index("key")
@@ -99,14 +99,14 @@ def test_a_metric_that_needs_probabilities_refits_with_a_note(out, capsys, share
     pd.testing.assert_series_equal(results["macro_f1"], old["macro_f1"])
 
 
-def test_a_method_that_has_changed_is_fitted_again_and_no_other(out, shared_ray):
+def test_a_method_that_has_changed_is_fitted_again_and_no_other(out, plain_executor):
     old, new = (own.query("status == 'ok'") for own in (table(FIXTURE), run_again(out).results))
     assert new["method"][~new["key"].isin(old["key"])].tolist() == ["rbcc"]
     assert all((out / f"store/tasks/{key}.parquet").exists() for key in old["key"])
 
 
 def test_a_result_whose_score_and_predictions_disagree_is_fitted_again(
-    out, capsys, shared_ray, monkeypatch
+    out, capsys, plain_executor, monkeypatch
 ):
     key_rbcc_as_released(monkeypatch)
     key = table(FIXTURE).query("dataset == 'classes' and method == 'majority'")["key"].item()
@@ -128,7 +128,7 @@ def test_a_manifest_that_was_cut_short_is_restored_by_running_again(out, capsys,
     assert_holds_the_fixture(out)
 
 
-def test_an_ensemble_can_join_and_changes_no_decision_of_its_members(out, shared_ray):
+def test_an_ensemble_can_join_and_changes_no_decision_of_its_members(out, plain_executor):
     run = run_again(out, methods=["forest", {"method": "ensemble", "members": ["forest"]}])
     scores = run.results.query("dataset == 'classes'").set_index("method")["accuracy"]
     assert scores["forest"] == table(FIXTURE).query("method == 'forest'")["accuracy"].max()

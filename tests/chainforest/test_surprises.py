@@ -7,7 +7,7 @@ import chainforest
 
 
 def test_a_run_warns_of_dropped_methods_and_of_another_files_run(
-    shared_ray, tmp_path, monkeypatch, capsys
+    plain_executor, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
     for year in (2023, 2024):

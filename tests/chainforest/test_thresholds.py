@@ -33,7 +33,7 @@ def test_the_positive_class_needs_at_least_the_threshold(model, threshold):
     assert other.equals(10 - votes < 10 * threshold)
 
 
-def test_an_exported_model_keeps_the_runs_positive_class_metric_and_rows(tmp_path, shared_ray):
+def test_an_exported_model_keeps_the_runs_positive_class_metric_and_rows(tmp_path, plain_executor):
     ROWS.to_csv(data := tmp_path / "data.csv", index=False)
     options = {"target": "y", "methods": ["linear"], "metric": "f1", "positive": False}
     run = chainforest.run(data, tmp_path / "run", holdout=0.3, **options)

@@ -48,7 +48,7 @@ def test_random_labels_are_seldom_called_learned(flaw, tmp_path):
     assert np.mean([not one.nothing_learned for one in found]) <= 0.05
 
 
-def test_the_verdicts_on_repeated_rows_and_on_a_numbering(shared_ray, tmp_path):
+def test_the_verdicts_on_repeated_rows_and_on_a_numbering(plain_executor, tmp_path):
     def ran(name):
         methods = "forest,linear,majority"
         run = chainforest.run(INPUTS / f"{name}.csv", tmp_path / name, methods=methods, quiet=True)

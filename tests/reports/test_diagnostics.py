@@ -138,7 +138,7 @@ def test_labels_have_mistakes_of_both_kinds_with_their_rows_in_the_test_file(run
 
 
 @pytest.mark.parametrize("splits", [{}, {"folds": 2}])
-def test_a_mistake_is_found_in_the_users_file_past_dropped_rows(tmp_path, shared_ray, splits):
+def test_a_mistake_is_found_in_the_users_file_past_dropped_rows(tmp_path, plain_executor, splits):
     files = {}
     for name, mislabelled in {"training": 31, "test": 12}.items():
         rows = pd.DataFrame({"x": np.arange(40) % 2 + np.arange(40) / 400, "y": ["n", "y"] * 20})

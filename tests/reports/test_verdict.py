@@ -32,7 +32,7 @@ def guessing(run, classes=3):
     return lambda actual: run.rng.integers(classes, size=len(actual))
 
 
-def test_a_run_on_shuffled_labels_says_that_nothing_was_learned(tmp_path, shared_ray):
+def test_a_run_on_shuffled_labels_says_that_nothing_was_learned(tmp_path, plain_executor):
     flowers = pd.read_csv(ROOT / "examples/flowers.csv")
     flowers["species"] = np.random.default_rng(0).permutation(flowers["species"])
     flowers.to_csv(path := tmp_path / "shuffled.csv", index=False)

@@ -73,7 +73,7 @@ def said(run):
 
 
 @pytest.fixture(scope="module")
-def first(shared_ray, tmp_path_factory):
+def first(plain_executor, tmp_path_factory):
     return chainforest.run(rows(), tmp_path_factory.mktemp("run"), methods=SMALL, metric="macro_f1")
 
 
@@ -211,7 +211,7 @@ def test_the_export_holds_only_the_members_kept_and_decides_by_the_rule(first, t
     np.testing.assert_allclose(model.predict_proba(data.X).sum(axis=1), 1, atol=1e-5)
 
 
-def test_a_member_that_writes_to_its_input_spoils_no_other(shared_ray, tmp_path):
+def test_a_member_that_writes_to_its_input_spoils_no_other(plain_executor, tmp_path):
     data = rows()
     data = replace(data, X=100 * data.X + 500)
     scaled = ("scaled", make_pipeline(StandardScaler(copy=False), GaussianNB()))
@@ -221,7 +221,7 @@ def test_a_member_that_writes_to_its_input_spoils_no_other(shared_ray, tmp_path)
     assert (model.predict(data.X).iloc[:, 0] == data.y).mean() > 0.85
 
 
-def test_an_ensemble_of_one_label_gives_probabilities(shared_ray, tmp_path):
+def test_an_ensemble_of_one_label_gives_probabilities(plain_executor, tmp_path):
     X, Y = labelled_rows(n_labels=1)
     methods = {"method": "ensemble", "members": ["kernel-ridge"]}
     run = chainforest.run(chainforest.load_dataset(X, Y), tmp_path, methods=methods, holdout=0.3)
@@ -232,7 +232,7 @@ def test_an_ensemble_of_one_label_gives_probabilities(shared_ray, tmp_path):
     )
 
 
-def test_a_live_run_is_exported_from_the_store_that_its_uri_names(shared_ray, tmp_path):
+def test_a_live_run_is_exported_from_the_store_that_its_uri_names(plain_executor, tmp_path):
     entry = {"method": "ensemble", "members": ["forest"]}
     with stores.s3() as store:
         run = chainforest.run(data := rows(), store.uri, methods=[FOREST, entry])
@@ -256,7 +256,7 @@ def test_a_tuned_member_joins_and_is_exported_with_what_its_search_chose(out, tm
     assert model.estimator.members[0].estimator.max_depth == 8
 
 
-def test_a_multi_label_ensemble_of_several_forms_predicts_from_raw_text(shared_ray, tmp_path):
+def test_a_multi_label_ensemble_of_several_forms_predicts_from_raw_text(plain_executor, tmp_path):
     frame = messages_table()
     frame["tags"] = frame.pop("topic") + np.where(
         frame["message"].str.contains("lost"), ",lost", ""
