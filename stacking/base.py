@@ -13,6 +13,7 @@ from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from chainforest.core.context import Context
 from chainforest.portable.checks import needs_no_checks, quiet_checks
 from stacking.columns import InputColumns
 from stacking.forest import FORESTS, ForestSpec, LayerJob, Piece
@@ -136,7 +137,7 @@ class LayeredClassifier(MultiClassClassifier):
             int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
         )
 
-    def begin(self, X: Any, y: Any) -> LayerJob:
+    def begin(self, X: Any, y: Any, context: Context | None = None) -> LayerJob:
         """Check the settings, the data and the memory, and return the first layer's job."""
         x, codes = self._begin_fit(X, y)
         job = LayerJob(self.first_forest(), x, codes, len(self.classes_))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from chainforest.core.context import Context
 from stacking.base import COUNT, EPSILON, FOLDS, POSITIVE, LayeredClassifier
 from stacking.distance_learners import KnnLearner, SvmLearner
 from stacking.features import VoteFeatures
@@ -114,10 +115,10 @@ class StackedForestClassifier(LayeredClassifier):
             space["learning_rate"] = {"low": 1e-4, "high": 1e-2, "log": True}
         return space
 
-    def begin(self, X: Any, y: Any) -> LayerJob:
+    def begin(self, X: Any, y: Any, context: Context | None = None) -> LayerJob:
         if (self.meta, self.features) == ("cnn", "trees"):
             raise ValueError("meta='cnn' needs matrices: set features to 'linear' or 'log'.")
-        return super().begin(X, y)
+        return super().begin(X, y, context)
 
     def add_layer(self, job: LayerJob, grown: Piece) -> None:
         self.meta_learner_ = self._meta_learner(job)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from chainforest.core.context import Context
 from chainforest.data.dataset import Dataset
 from chainforest.data.diagnostics.copies import copies_in
 from chainforest.data.spelling import quoted
@@ -72,6 +73,14 @@ class Splitter:
         joined = connected_components(links @ links.T)[1][groups]
         largest = max(np.bincount(groups).max(), _LARGEST_JOINED * len(groups))
         return joined if np.bincount(joined).max() <= largest else self.groups
+
+    @cached_property
+    def context(self) -> Context | None:
+        """For a fit on these rows. None if they are independent and in no order."""
+        for units in (self.units, self.copies):  # all may be one group, and still hold copies
+            if units is not None and 1 < len(np.unique(units)) < len(units):
+                return Context(units, self.times)
+        return Context(times=self.times) if self.is_ordered else None
 
     @cached_property
     def most_parts(self) -> int:

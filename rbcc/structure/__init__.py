@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
+from chainforest.core.context import Context
 from chainforest.portable.checks import quiet_checks
 from rbcc.base import check_labels, varying_labels
 from rbcc.graph import Edge
@@ -23,7 +24,7 @@ class DagRequest:
     residual: str
     max_parents: int
 
-    def learn(self, X: Any, Y: Any) -> list[Edge]:
+    def learn(self, X: Any, Y: Any, context: Context | None = None) -> list[Edge]:
         return learn_dag(X, Y, self.learner, residual=self.residual, max_parents=self.max_parents)
 
 
