@@ -20,6 +20,12 @@ QUICK = {
 }
 
 
+def each_class(kind):
+    """Gives the `model` fixture one row of the method table for each estimator class."""
+    rows = {method.estimator: method for method in reversed(METHODS) if method.kind == kind}
+    return pytest.mark.parametrize("model", [*rows.values()], ids=lambda m: m.name, indirect=True)
+
+
 def quick(method, settings):
     """A method's estimator, shrunk."""
     estimator = shrunk(installed(method).estimator_class()(**method.params), settings)
@@ -28,9 +34,9 @@ def quick(method, settings):
 
 def shrunk(estimator, settings):
     """Apply each setting wherever the estimator, or one inside it, has a parameter of that name."""
-    names = {name: name.rpartition("__")[2] for name in estimator.get_params()}
+    names = {path: path.rpartition("__")[2] for path in estimator.get_params()}
     return estimator.set_params(
-        **{name: settings[own] for name, own in names.items() if own in settings}
+        **{path: settings[name] for path, name in names.items() if name in settings}
     )
 
 

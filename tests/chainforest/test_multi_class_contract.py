@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from chainforest.blending import members
 from chainforest.methods import METHODS
 from stacking import base
-from tests.estimators import peak_bytes, quick, shrunk
+from tests.estimators import each_class, peak_bytes, quick, shrunk
 from tests.generators import classed_rows
 
 SMALL = {
@@ -36,6 +36,7 @@ def model(request):
     return quick(request.param, SMALL)
 
 
+@each_class("multi-class")
 def test_scikit_learns_checks(model):
     ran = 0
     for estimator, check in estimator_checks_generator(model):

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from chainforest.blending import members
 from chainforest.methods import METHODS
 from rbcc import base, neural
-from tests.estimators import peak_bytes, quick, shrunk
+from tests.estimators import each_class, peak_bytes, quick, shrunk
 from tests.generators import labelled_rows
 
 SMALL = {
@@ -52,6 +52,7 @@ def model(request, monkeypatch):
     return quick(request.param, SMALL)
 
 
+@each_class("multi-label")
 def test_scikit_learns_checks(model, monkeypatch):
     # The checks make targets of 1s and 2s; read those as a label matrix.
     strict = base.check_labels
