@@ -99,7 +99,7 @@ def ensemble_against_members(run: Path, metric: str) -> str:
     """Its lead over the best member, with the pair's own p and the report's verdict."""
     folder, lines = RunFolder(run), [f"\nThe ensemble against its best member, in {metric}"]
     for study in studies(folder.tables(), folder.rankings):
-        scores, duels = study.board.set_index("method")["score"], study.comparison.duels
+        scores, duels = study.board.set_index("method")["score"], study.comparison.paired_tests
         best = next(name for name in scores.index if name != "ensemble")
         duel = next(duel for duel in duels if {duel.leader, duel.rival} == {"ensemble", best})
         lead = study.sign * (scores["ensemble"] - scores[best])

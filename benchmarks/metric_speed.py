@@ -12,7 +12,7 @@ import pyarrow as pa
 from chainforest.core.metrics import metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.bootstrap import bootstrap
-from reports.analysis.fits import Fit, Target
+from reports.analysis.fits import ScoredFit, Target
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -45,7 +45,7 @@ def main() -> None:
         (matrix > 0.99).astype(np.int8) for matrix in (probabilities[::-1], probabilities)
     )
     table = pa.table({"actual": names(y, labels), "predicted": names(decisions, labels)})
-    fit = Fit(("test", 0), 0.5, size.rows, size.rows, table, lambda: (probabilities, None))
+    fit = ScoredFit(("test", 0), 0.5, size.rows, size.rows, table, lambda: (probabilities, None))
     print(
         "| Metric | Score (CPU s) | Extra memory (MB) | Bootstrap (CPU s) |\n|---|---:|---:|---:|"
     )

@@ -4,7 +4,7 @@ import argparse
 import os
 import time
 
-from reports.html.page import write_report
+from reports.report import write_report
 from reports.store.folder import RunFolder
 
 

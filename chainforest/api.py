@@ -26,7 +26,7 @@ from cluster.access import Access
 from cluster.imports import collector_paused
 from cluster.session import WAIT_SECONDS, ClusterError, refuse_unreachable, terminate_as_ctrl_c
 from reports.analysis.leaderboard import leaderboard
-from reports.html.page import Report, write_report
+from reports.report import Report, write_report
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
 

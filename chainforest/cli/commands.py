@@ -135,7 +135,7 @@ app.command()(inspection.inspect)
 @app.command()
 def report(run: flags.RunFolder) -> None:
     """Rebuild a run's report from its Parquet files, also while it is unfinished."""
-    from reports.html.page import write_report
+    from reports.report import write_report
     from reports.store.folder import RunFolder
     from reports.store.location import RunFolderError
 

@@ -13,7 +13,7 @@ from chainforest.methods import METHODS
 from cluster.access import Access
 
 WORKER_IMPORTS = ("chainforest.running.execute.shipped_rows",)
-REPORT_IMPORTS = ("reports.html.contents", "reports.paper.tables", "reports.html.rendering")
+REPORT_IMPORTS = ("reports.contents", "reports.tables.files", "reports.html.page")
 QUICKLY_READ_BYTES = 2**22
 
 

@@ -1,1 +1,1 @@
-"""Metrics, decision rules, statistics and standings: data in, data out."""
+"""Statistics on a run's results: intervals, paired tests, ranks and the verdict."""

@@ -9,7 +9,7 @@ from chainforest.core.formulas import Counts, OfCounts, RowMean, some_rows
 from chainforest.core.label_means import LabelMean
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
-from reports.analysis.fits import Fit, Target
+from reports.analysis.fits import ScoredFit, Target
 
 RESAMPLES = 1000
 PLAIN_RESAMPLES = 200  # for a metric that has to be computed afresh on each
@@ -35,9 +35,9 @@ class Bootstrap:
         self._unit = (np.random.default_rng(0).permutation(len(distinct)) % self.units)[members]
         self._draws = _draws(self.units)[: self.resamples]
         self._sizes = self._draws @ np.bincount(self._unit)
-        self._scores: dict[Fit, np.ndarray | None] = {}
+        self._scores: dict[ScoredFit, np.ndarray | None] = {}
 
-    def scores(self, fit: Fit) -> np.ndarray | None:
+    def scores(self, fit: ScoredFit) -> np.ndarray | None:
         """The fit's score on each resample, NaN where undefined. None if its outputs are lost."""
         if fit not in self._scores:
             truth, outputs = fit.arrays(self.target, self.metric.needs != "decisions")
@@ -45,7 +45,7 @@ class Bootstrap:
             self._scores[fit] = self._resample(fit, truth, outputs) if is_whole else None
         return self._scores[fit]
 
-    def swapped_leads(self, fit: Fit, other: Fit) -> np.ndarray:
+    def swapped_leads(self, fit: ScoredFit, other: ScoredFit) -> np.ndarray:
         """The difference of two scored fits when they swap their predictions on random units.
 
         This is how far chance moves two equal methods apart. Resamples understate that for a rare
@@ -57,7 +57,7 @@ class Bootstrap:
     def _most_units(self) -> int:
         return MOST_UNITS
 
-    def _resample(self, fit: Fit, truth: Truth, outputs: Outputs) -> np.ndarray:
+    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
         rows = np.arange(len(truth.y))
         drawn = (rows.repeat(times[self._unit].astype(int)) for times in self._draws)
         return np.array(
@@ -75,7 +75,7 @@ class _OfRowMean(Bootstrap):
         self.form = form
         super().__init__(groups, metric, target)
 
-    def _resample(self, fit: Fit, truth: Truth, outputs: Outputs) -> np.ndarray:
+    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
         totals = self._draws @ self._by_unit(self.form.by_row(truth, outputs))
         return totals / (self._sizes * self.form.cells_per_row(truth.n_labels))
 
@@ -87,14 +87,14 @@ class _OfLabelMean(Bootstrap):
 
     def __init__(self, groups: np.ndarray, metric: Metric, target: Target, form: LabelMean) -> None:
         self.form = form
-        self._parts: dict[Fit, np.ndarray] = {}
+        self._parts: dict[ScoredFit, np.ndarray] = {}
         super().__init__(groups, metric, target)
 
-    def swapped_leads(self, fit: Fit, other: Fit) -> np.ndarray:
+    def swapped_leads(self, fit: ScoredFit, other: ScoredFit) -> np.ndarray:
         lead = self._parts[fit] - self._parts[other]
         return lead.sum() - 2 * (_swaps(self.units) @ lead)
 
-    def _resample(self, fit: Fit, truth: Truth, outputs: Outputs) -> np.ndarray:
+    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
         moves, self._parts[fit] = map(self._by_unit, self.form.influences(truth, outputs))
         return fit.score + self._draws @ moves - moves.sum()
 
@@ -105,10 +105,10 @@ class _OfCounts(Bootstrap):
     def __init__(self, groups: np.ndarray, metric: Metric, target: Target, form: OfCounts) -> None:
         self.form = form
         # A fit's actual labels, decisions and hits, each as (units, labels).
-        self._counted: dict[Fit, list[sparse.csr_array]] = {}
+        self._counted: dict[ScoredFit, list[sparse.csr_array]] = {}
         super().__init__(groups, metric, target)
 
-    def swapped_leads(self, fit: Fit, other: Fit) -> np.ndarray:
+    def swapped_leads(self, fit: ScoredFit, other: ScoredFit) -> np.ndarray:
         if self.form.pooled:
             return super().swapped_leads(fit, other)
         (actual, *own), (_, *others) = self._counted[fit], self._counted[other]
@@ -128,7 +128,7 @@ class _OfCounts(Bootstrap):
         columns = 1 if self.form.pooled else len(self.target.labels)
         return int(np.clip(MOST_COUNTS // columns, FEWEST_UNITS, MOST_UNITS))
 
-    def _resample(self, fit: Fit, truth: Truth, outputs: Outputs) -> np.ndarray:
+    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
         y, decisions = truth.y, outputs.decisions
         hits = y & decisions if y.ndim == 2 else np.where(y == decisions, y, -1)
         self._counted[fit] = [self._count(cells) for cells in (y, decisions, hits)]

@@ -12,16 +12,16 @@ from chainforest.core.formulas import RowMean
 from chainforest.core.metrics import SHARE, Metric
 from reports.analysis.bootstrap import Bootstrap, bootstrap
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate, holm, over_rows, over_splits
-from reports.analysis.fits import Fit, SplitKey, Target
+from reports.analysis.fits import ScoredFit, SplitKey, Target
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
 MOST_RESAMPLED_SPLITS, ENOUGH_SPLITS = 5, 6
 
-Fits = Mapping[SplitKey, Fit]
+Fits = Mapping[SplitKey, ScoredFit]
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedTest:
     """The leader against `rival` on the splits that both finished.
 
     `lead` is positive where the leader is better, for a loss too. Its interval, `low` to `high`,
@@ -58,7 +58,7 @@ class Comparison:
         """`fits` holds the methods that have a score, best first."""
         self.fits, self.metric, self.target, self.groups = fits, metric, target, groups
         self._bootstraps: dict[Hashable, Bootstrap] = {}
-        self.duels = self._duels()
+        self.paired_tests = self._duels()
 
     @property
     def leader(self) -> str | None:
@@ -67,12 +67,14 @@ class Comparison:
     @property
     def has_winner(self) -> bool:
         """Whether the leader is shown to be better than every other method."""
-        return bool(self.duels) and all(duel.verdict == "leader better" for duel in self.duels)
+        return bool(self.paired_tests) and all(
+            duel.verdict == "leader better" for duel in self.paired_tests
+        )
 
     @property
-    def not_told_apart(self) -> dict[str, Duel]:
+    def not_told_apart(self) -> dict[str, PairedTest]:
         """By rival, the duels that were tested and show no difference."""
-        return {duel.rival: duel for duel in self.duels if duel.verdict == "not told apart"}
+        return {duel.rival: duel for duel in self.paired_tests if duel.verdict == "not told apart"}
 
     def has_leaders_splits(self, method: str) -> bool:
         """Whether its mean is over the same splits as the leader's, so that the two compare."""
@@ -97,7 +99,7 @@ class Comparison:
         variance = float(np.mean([own.variance for own in each]) * overlap)
         return not Estimate(duel.lead, variance, sum(own.freedom for own in each)).p_value >= level
 
-    def is_behind_on_rows(self, duel: Duel) -> bool:
+    def is_behind_on_rows(self, duel: PairedTest) -> bool:
         """Whether the test rows show a lead that the splits are too few to prove."""
         level = ALPHA / math.comb(len(self.fits), 2)
         test_sets = {fit.test_set for fit in self.fits[duel.rival].values()}
@@ -122,7 +124,7 @@ class Comparison:
             units = len(np.unique(self.groups[fits[0].rows]))
         return estimate.share_interval(units)
 
-    def _duels(self) -> list[Duel]:
+    def _duels(self) -> list[PairedTest]:
         # The leader is picked after seeing the scores, so any pair might have been the one shown.
         # The correction therefore counts all pairs, and not only the leader's.
         pairs = [self._duel(*pair) for pair in combinations(self.fits, 2)]
@@ -133,7 +135,7 @@ class Comparison:
             if duel.leader == self.leader
         ]
 
-    def _duel(self, leader: str, rival: str) -> Duel:
+    def _duel(self, leader: str, rival: str) -> PairedTest:
         shared = [split for split in self.fits[leader] if split in self.fits[rival]]
         estimate, test = Estimate(math.nan), NO_TEST
         if shared:
@@ -144,9 +146,13 @@ class Comparison:
         lead = 0.0 if abs(estimate.value) < ROUNDING else estimate.value
         widest = self.metric.bounds[1] - self.metric.bounds[0]
         low, high = np.clip(estimate.interval(), -widest, widest).tolist()
-        return Duel(leader, rival, len(shared), test, lead, low, high, estimate.p_value, math.nan)
+        return PairedTest(
+            leader, rival, len(shared), test, lead, low, high, estimate.p_value, math.nan
+        )
 
-    def _estimate(self, fits: list[Fit], minus: list[Fit] | None) -> tuple[Estimate, str]:
+    def _estimate(
+        self, fits: list[ScoredFit], minus: list[ScoredFit] | None
+    ) -> tuple[Estimate, str]:
         """The mean score of `fits`, or its difference from `minus`, and the test that suits it."""
         values = np.array([fit.score for fit in fits])
         if minus:
@@ -166,7 +172,7 @@ class Comparison:
         return self._on_one_test_set(values, fits, minus or [], step if minus else 0.0)
 
     def _on_one_test_set(
-        self, values: np.ndarray, fits: list[Fit], minus: list[Fit], step: float
+        self, values: np.ndarray, fits: list[ScoredFit], minus: list[ScoredFit], step: float
     ) -> tuple[Estimate, str]:
         untested = Estimate(float(values.mean())), NO_TEST
         if not all(len(fit.predictions) for fit in [*fits, *minus]):
@@ -185,7 +191,7 @@ class Comparison:
             return untested
         return over_rows(values, resampled, sampler.units, step, least), BOOTSTRAP
 
-    def _bootstrap(self, fit: Fit) -> Bootstrap:
+    def _bootstrap(self, fit: ScoredFit) -> Bootstrap:
         if fit.test_set not in self._bootstraps:
             groups = fit.rows if self.groups is None else self.groups[fit.rows]
             self._bootstraps[fit.test_set] = bootstrap(groups, self.metric, self.target)

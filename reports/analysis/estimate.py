@@ -93,3 +93,17 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def far_behind(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Which intervals to leave off the scale, where higher is better.
+
+    They lie behind a gap that is wider than all that is ahead of it, and most intervals stay.
+    """
+    order = np.argsort(-high)
+    for kept in range(max(2, math.ceil(len(order) * 0.6)), len(order)):
+        bottom = low[order[:kept]].min()
+        span = high[order[0]] - bottom
+        if span > 0 and bottom - high[order[kept]] > span:
+            return high < bottom
+    return np.zeros(len(order), dtype=bool)

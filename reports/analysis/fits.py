@@ -28,7 +28,7 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class ScoredFit:
     """`rankings` reads the matrices, which may be large, each time that they are needed."""
 
     split: SplitKey

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from reports.analysis.fits import Fit, Target
+from reports.analysis.fits import ScoredFit, Target
 
 MOST_MISTAKES = 100
 
 
-def confusion(fits: list[Fit], target: Target) -> sparse.csr_array:
+def confusion(fits: list[ScoredFit], target: Target) -> sparse.csr_array:
     """(actual, predicted) counts of rows, with the right answers on the diagonal.
 
     For labels, a cell counts the rows in which the first was missed and the second wrongly added.
@@ -33,7 +33,7 @@ def confused_pairs(matrix: sparse.csr_array) -> pd.DataFrame:
     return pairs.sort_values(["rows", "actual", "predicted"], ascending=[False, True, True])
 
 
-def surest_mistakes(fits: list[Fit], target: Target) -> pd.DataFrame:
+def surest_mistakes(fits: list[ScoredFit], target: Target) -> pd.DataFrame:
     """The surest first; for labels, the wrongly added and then the missed, half each.
 
     `label` is the number of the class that was predicted, or of the label at fault. The last
@@ -53,7 +53,7 @@ def _most_of_a_kind(target: Target) -> int:
     return MOST_MISTAKES // 2 if target.multi_label else MOST_MISTAKES
 
 
-def _surest_of(fit: Fit, target: Target) -> pd.DataFrame:
+def _surest_of(fit: ScoredFit, target: Target) -> pd.DataFrame:
     probabilities, scores = fit.rankings() if fit.rankings else (None, None)
     if (ranking := scores if probabilities is None else probabilities) is None:
         return pd.DataFrame()

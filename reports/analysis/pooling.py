@@ -8,7 +8,7 @@ import numpy as np
 
 from chainforest.core.formulas import some_rows
 from chainforest.core.outputs import Outputs, Truth
-from reports.analysis.fits import Fit, SplitKey, Target
+from reports.analysis.fits import ScoredFit, SplitKey, Target
 
 MOST_CELLS = 2**21
 
@@ -23,14 +23,14 @@ class Pool:
     is_sample: bool
 
 
-def one_repeat(fits: Mapping[SplitKey, Fit]) -> list[Fit]:
+def one_repeat(fits: Mapping[SplitKey, ScoredFit]) -> list[ScoredFit]:
     """Those of the first repeat. Later ones test the same rows again."""
     stored = [fit for fit in fits.values() if len(fit.predictions)]
     first = min((fit.split[1] for fit in stored), default=0)
     return [fit for fit in stored if fit.split[1] == first]
 
 
-def pooled(fits: list[Fit], target: Target, with_rankings: bool) -> Pool:
+def pooled(fits: list[ScoredFit], target: Target, with_rankings: bool) -> Pool:
     """Any sample is the same for every method."""
     share = MOST_CELLS / (sum(len(fit.predictions) for fit in fits) * len(target.labels))
     truths, outputs, rows = [], [], []

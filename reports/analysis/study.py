@@ -11,7 +11,7 @@ import pyarrow as pa
 from chainforest.core.metrics import METRICS, Metric
 from reports.analysis.comparison import Comparison
 from reports.analysis.exported import choose_result, with_exported_rules
-from reports.analysis.fits import Fit, Rankings, SplitKey, Target, predictions_by_task
+from reports.analysis.fits import Rankings, ScoredFit, SplitKey, Target, predictions_by_task
 from reports.analysis.leaderboard import leaderboard, with_every_metric
 from reports.store.schemas import GATHERED
 
@@ -142,9 +142,9 @@ def _fits(
     metric: Metric,
     predictions: Mapping[Any, pa.Table],
     rankings: ReadRankings,
-) -> dict[str, dict[SplitKey, Fit]]:
+) -> dict[str, dict[SplitKey, ScoredFit]]:
     ranked = board["method"][board["score"].notna()]
-    fits: dict[str, dict[SplitKey, Fit]] = {method: {} for method in ranked}
+    fits: dict[str, dict[SplitKey, ScoredFit]] = {method: {} for method in ranked}
     none = GATHERED["predictions"].empty_table()
     done = results[(results["status"] == "ok") & results[metric.name].notna()]
     tasks = done[["dataset", "method", "split", "repeat", "train_rows", "test_rows"]]
@@ -152,7 +152,7 @@ def _fits(
         if task.method in fits:
             key = (task.dataset, task.method, task.split, task.repeat)
             rows, read = predictions.get(key, none), partial(rankings, *key)
-            fits[task.method][key[2:]] = Fit(
+            fits[task.method][key[2:]] = ScoredFit(
                 key[2:], score, task.train_rows, task.test_rows, rows, read
             )
     return fits

@@ -8,7 +8,7 @@ import numpy as np
 
 from chainforest.core.metrics import METRICS, Metric
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate
-from reports.analysis.fits import Fit, Target
+from reports.analysis.fits import ScoredFit, Target
 from reports.analysis.pooling import one_repeat, pooled
 from reports.analysis.study import Study
 
@@ -71,7 +71,11 @@ def verdict(study: Study, baselines: Container[str]) -> Verdict:
 
 
 def beats_chance(
-    fits: list[Fit], target: Target, metric: Metric, level: float, groups: np.ndarray | None = None
+    fits: list[ScoredFit],
+    target: Target,
+    metric: Metric,
+    level: float,
+    groups: np.ndarray | None = None,
 ) -> bool:
     """Whether the predictions score better than they do against shuffled rows, or groups.
 
@@ -137,7 +141,9 @@ def _ranks_rows(study: Study, rivals: list[str], level: float) -> str | None:
 
 def _weak(study: Study, baselines: Container[str]) -> tuple[str, ...]:
     comparison = study.comparison
-    gain = max((duel.lead for duel in comparison.duels if duel.rival in baselines), default=0)
+    gain = max(
+        (duel.lead for duel in comparison.paired_tests if duel.rival in baselines), default=0
+    )
     half_way = gain / 2 + ROUNDING if gain > 0 else np.inf
     return tuple(
         method

@@ -1,1 +1,1 @@
-"""The page's figures, also as files. Only `canvas` imports Matplotlib, and only when it draws."""
+"""The report's figures. Matplotlib is imported only when one is drawn."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from reports.analysis.study import Study
 from reports.figures.canvas import COLOURS, WIDTH, Picture, diagram
-from reports.figures.names import fitted, text_width
 from reports.figures.styling import ACCENT, FAINT, INK, MUTED
-from reports.sections.mistakes import Mistakes
+from reports.tables.mistakes import Mistakes
+from reports.wording.widths import fitted, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

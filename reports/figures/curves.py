@@ -1,5 +1,6 @@
 """ROC, precision-recall and calibration curves, each in the unit square."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from reports.analysis.curves import calibration_error
 from reports.figures.canvas import COLOURS, Legend, Picture, chart
 from reports.figures.styling import MUTED
-from reports.sections.trust import Trust
+from reports.tables.trust import Trust
 from reports.wording.phrases import score
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ def calibration_figure(trust: Trust, dataset: str) -> Picture | None:
             axes.plot(*points[few].T, "o", markersize=4, fillstyle="none", alpha=0.6, **look)
 
     names = ("Probability given", "Share that came true")
-    return chart(f"{dataset}: calibration", *names, draw, legend)
+    picture = chart(f"{dataset}: calibration", *names, draw, legend)
+    return replace(picture, note=f"○\u00a0has under {FEW_CASES} cases.")
 
 
 def _square(axes: "Axes", reference: tuple[float, float]) -> None:

@@ -1,15 +1,16 @@
 """A label DAG as an arc diagram: a row for each label, so no name can cover another."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
 
 from reports.figures.canvas import COLOURS, WIDTH, Picture, diagram
-from reports.figures.names import fitted, text_width
 from reports.figures.styling import MUTED
-from reports.sections.dags import Dag
+from reports.tables.dags import Dag
+from reports.wording.widths import fitted, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,7 +68,12 @@ def dag_figure(dag: Dag, dataset: str) -> Picture | None:
                 axes.text(spine + NUMBER + names_width + GAP, y + 4, own, color=MUTED, size=12)
 
     title = f"{dataset}: label DAG by {dag.learner}, {dag.residual}, {dag.max_parents} parents"
-    return diagram(title, pitch * len(order), draw)
+    note = (
+        f"Only the {MOST_LABELS} most connected of {len(degrees):,} linked labels are drawn, with "
+        "the edges among them."
+    )
+    picture = diagram(title, pitch * len(order), draw)
+    return replace(picture, note=note if len(degrees) > MOST_LABELS else "")
 
 
 def _short_arc_order(graph: nx.DiGraph) -> list[str]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from reports.analysis.standings import Standing
 from reports.figures.canvas import WIDTH, Picture, diagram
-from reports.figures.names import fitted, text_width
 from reports.figures.styling import ACCENT, INK, MUTED
+from reports.wording.widths import fitted, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

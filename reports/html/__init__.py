@@ -1,1 +1,1 @@
-"""The report: its wording, figures, templates and exported tables."""
+"""The page: its templates, and the filters that they use."""

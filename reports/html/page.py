@@ -1,48 +1,41 @@
-"""`report.html` and the files beside it, built from a run's Parquet tables alone."""
+"""Fill the page's templates. Every value is escaped unless it is marked as markup."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import math
+from functools import cache
 
-from reports.store.folder import REPORT, RunFolder
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-if TYPE_CHECKING:
-    from reports.wording.statements import Statement
-
-VERDICT = "verdict.txt"
-
-
-@dataclass(frozen=True)
-class Report:
-    """The page's `path`, the `verdict` for the terminal, and each data set's part of that."""
-
-    path: str
-    verdict: str
-    statements: "dict[str, Statement]"
-
-    def __fspath__(self) -> str:
-        return self.path
-
-    def __str__(self) -> str:
-        return self.path
+from reports.html.bars import interval_bars
+from reports.tables.ensembles import make_up
+from reports.tables.labels import side_by_side
+from reports.tables.mistakes import worst_labels
+from reports.tables.scores import best_scores
+from reports.wording import phrases as wording
+from reports.wording.notes import decided_by, missing_notes, positive_note
+from reports.wording.splits import resampled_units, splitting
 
 
-def write_report(folder: RunFolder) -> Report:
-    """Write the page, its tables and its figures into the run folder."""
-    # SciPy's statistics take a second to import, for which a run's bad input need not wait.
-    from reports.figures.files import write_figures
-    from reports.html.contents import contents
-    from reports.html.rendering import render
-    from reports.paper.tables import write_for_paper, write_tables
-    from reports.wording.commands import HERE
+def render(report: object, exported: list[str]) -> str:
+    """`report` is a `reports.contents.Contents`, and `exported` names its exported tables."""
+    return _environment().get_template("page.html").render(report=report, exported=exported)
 
-    location = folder.location
-    # The files are passed on, so they name no folder of this machine.
-    place = HERE if location.local else location.in_commands
-    report = contents(folder.manifest(), folder.tables(), folder.rankings, place)
-    exported = write_tables(location, report.tables())
-    write_for_paper(location, report.summary, report.protocol)
-    write_figures(location, report.pictures())
-    location.write(VERDICT, report.verdict_text())
-    location.write(REPORT, render(report, exported))
-    verdict = report.verdict_text(location.in_commands)
-    return Report(f"{location.shown}/{REPORT}", verdict, report.statements)
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("reports.html"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (
+        *(wording.score, wording.signed, wording.p_value, wording.p_equals, wording.seconds),
+        *(wording.metric_name, wording.metric_heading, wording.counted, wording.listed),
+        *(wording.percent, wording.probability, make_up, worst_labels),
+        *(splitting, resampled_units, side_by_side, interval_bars),
+        *(decided_by, missing_notes, positive_note, best_scores),
+    )
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.tests["known"] = lambda value: not math.isnan(value)
+    return environment

@@ -1,1 +1,1 @@
-"""What goes into a paper: the table of results, and the paragraph on how they were got."""
+"""For a paper: the table of results, and the paragraph that describes the protocol."""

@@ -8,9 +8,9 @@ from reports.analysis.bootstrap import RESAMPLES
 from reports.analysis.comparison import BOOTSTRAP, CORRECTED_T
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
-from reports.sections.splitting import kept_together, left_out_ids, time_order
 from reports.wording.doubts import doubts_for_paper
 from reports.wording.phrases import counted, listed, setting
+from reports.wording.splits import kept_together, left_out_ids, time_order
 
 _ALL = 10**6  # a protocol leaves no name out
 
@@ -131,7 +131,7 @@ def _limits(experiment: Mapping[str, Any], studies: Sequence[Study]) -> Iterator
 
 
 def _tests(studies: Sequence[Study], standings: Sequence[Standing]) -> Iterator[str]:
-    used = {duel.test for study in studies for duel in study.comparison.duels}
+    used = {duel.test for study in studies for duel in study.comparison.paired_tests}
     tests = {
         BOOTSTRAP: f"a paired bootstrap of the test rows ({RESAMPLES:,} resamples)",
         CORRECTED_T: "Nadeau and Bengio's corrected resampled t-test",

@@ -1,1 +1,1 @@
-"""The sentences of the verdict and the report."""
+"""The sentences of the verdict and the report, and how numbers and names are written."""

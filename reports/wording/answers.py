@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from reports.analysis.comparison import Comparison, Duel
+from reports.analysis.comparison import Comparison, PairedTest
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.wording.notes import lacking
@@ -27,13 +27,15 @@ def dataset_answer(study: Study) -> Markup:
     if study.metric.of_positive and study.positive is not None:
         best += f" for class '{study.positive}'"
     so_far = " so far" if study.waiting else ""
-    if not comparison.duels:
+    if not comparison.paired_tests:
         only = Markup("<b>{}</b> is the only method with a result{} ({}).")
         return only.format(comparison.leader, so_far, best) + _unscored(study)
-    duel, *others = comparison.duels
+    duel, *others = comparison.paired_tests
     # A lead of 0 on some of the splits leaves the two scores different.
     tied = [
-        own for own in comparison.duels if not own.lead and comparison.has_leaders_splits(own.rival)
+        own
+        for own in comparison.paired_tests
+        if not own.lead and comparison.has_leaders_splits(own.rival)
     ]
     if duel in tied:
         names = _bold([duel.leader, *(own.rival for own in tied)])
@@ -97,7 +99,7 @@ def _ranked(standing: Standing) -> Markup:
     )
 
 
-def _margin(comparison: Comparison, duel: Duel, is_adjusted: bool) -> Markup:
+def _margin(comparison: Comparison, duel: PairedTest, is_adjusted: bool) -> Markup:
     if not duel.splits:
         return Markup(", but shares no finished split with <b>{}</b>").format(duel.rival)
     where = "" if comparison.has_leaders_splits(duel.rival) else _on_shared_splits(duel)
@@ -112,7 +114,7 @@ def _margin(comparison: Comparison, duel: Duel, is_adjusted: bool) -> Markup:
     return margin + f", {told} be told apart ({evidence})"
 
 
-def _doubt(runner_up: Duel, others: list[Duel]) -> Markup:
+def _doubt(runner_up: PairedTest, others: list[PairedTest]) -> Markup:
     """A method further down may be too unsteady, or too unfinished, to be ruled out."""
     if lost := [duel for duel in others if duel.lead < 0]:
         worst = min(lost, key=lambda duel: duel.lead)
@@ -125,7 +127,7 @@ def _doubt(runner_up: Duel, others: list[Duel]) -> Markup:
     return Markup("; it is not shown to beat <b>{}</b>.").format(open_duels[0].rival)
 
 
-def _on_shared_splits(duel: Duel) -> str:
+def _on_shared_splits(duel: PairedTest) -> str:
     return f" on the {counted(duel.splits, 'split')} that both finished"
 
 

@@ -102,7 +102,9 @@ def _nothing_learned(study: Study, verdict: Verdict) -> Markup:
 def _has_too_few_rows(study: Study, verdict: Verdict) -> bool:
     """Whether a method is ahead of the baseline on so few rows that no score might pass."""
     comparison = study.comparison
-    is_ahead = any(own.rival == verdict.baseline and own.lead > 0 for own in comparison.duels)
+    is_ahead = any(
+        own.rival == verdict.baseline and own.lead > 0 for own in comparison.paired_tests
+    )
     is_whole = not (study.waiting or study.failed)
     return is_ahead and is_whole and 0 < _test_rows(study) < FEW_TEST_ROWS
 
@@ -119,7 +121,7 @@ def _opening(judged: Sequence[tuple[Study, Verdict]]) -> str:
 
 def _fastest(study: Study, verdict: Verdict) -> Markup:
     comparison, fastest = study.comparison, verdict.fastest
-    tested = [duel for duel in comparison.duels if duel.verdict != "not tested"]
+    tested = [duel for duel in comparison.paired_tests if duel.verdict != "not tested"]
     if fastest is None or not tested:
         return Markup()
     times = study.board.set_index("method")["fit_seconds"]

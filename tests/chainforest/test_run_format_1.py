@@ -11,7 +11,7 @@ import pytest
 
 import chainforest
 from chainforest.running.storage.datasets import stored_dataset
-from reports.html.page import write_report
+from reports.report import write_report
 from reports.store.folder import RunFolder
 from tests.commands import ROOT, table
 from tests.estimators import key_rbcc_as_released

@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 
 import chainforest
-from reports.html.page import write_report
+from reports.report import write_report
 from reports.store.folder import RunFolder
 from tests.commands import ROOT, table
 from tests.estimators import key_rbcc_as_released

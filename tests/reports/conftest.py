@@ -14,7 +14,7 @@ def run(tmp_path):
 @pytest.fixture
 def undrawn(monkeypatch):
     """For tests of words and tables, to which charts add only time."""
-    monkeypatch.setattr("reports.html.contents.MOST_DATASETS_WITH_CHARTS", 0)
+    monkeypatch.setattr("reports.contents.MOST_DATASETS_WITH_CHARTS", 0)
 
 
 @pytest.fixture(scope="session")

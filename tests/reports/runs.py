@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from chainforest.core.metrics import all_scores
 from chainforest.core.outputs import Outputs, Truth
-from reports.analysis.fits import Fit
+from reports.analysis.fits import ScoredFit
 from reports.store.folder import RunFolder
 from reports.store.gathering import trial_key
 
@@ -129,7 +129,7 @@ def layer(number, test_accuracy, chosen=False):
 
 
 @dataclass(frozen=True, eq=False)
-class Held(Fit):
+class Held(ScoredFit):
     """A fit whose arrays are at hand, which spares simulations the tables of names."""
 
     held: tuple = ()

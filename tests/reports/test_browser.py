@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reports.html.page import write_report
+from reports.report import write_report
 from reports.store.folder import RunFolder
 from tests.reports.browser import chromium, faults, run_faults
 from tests.reports.pages import report

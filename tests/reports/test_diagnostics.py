@@ -16,7 +16,7 @@ from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.curves import calibration, curves, threshold_of
 from reports.analysis.study import studies
 from reports.figures.confusion import _short, _shown
-from reports.sections.mistakes import mistakes
+from reports.tables.mistakes import mistakes
 from tests.reports.pages import report, table
 
 pytestmark = pytest.mark.usefixtures("undrawn")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from reports.html.page import write_report
+from reports.report import write_report
 from reports.store.folder import RunFolder
 from reports.wording.folder_names import without_folders
 from tests.commands import ROOT

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from reports.figures.dags import _short_arc_order
-from reports.figures.names import fitted, text_width
 from reports.figures.speed import MARKER, _apart
+from reports.wording.widths import fitted, text_width
 
 
 @pytest.mark.parametrize("stem", ["i" * 500, "WIDE_" * 9, "猫" * 30, "two\nlines " * 6])

@@ -11,7 +11,7 @@ import pytest
 
 from chainforest.cli.writing import refuse_unwritable
 from chainforest.errors import InputError
-from reports.html.page import write_report
+from reports.report import write_report
 from reports.store import location as location_module
 from reports.store import locking, object_stores, parquet
 from reports.store.folder import RunFolder

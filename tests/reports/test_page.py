@@ -16,8 +16,8 @@ from sklearn.metrics import precision_recall_fscore_support
 from chainforest.cli.printing import print_leaderboard
 from chainforest.core.metrics import METRICS, Metric
 from reports.analysis.leaderboard import leaderboard
-from reports.paper.tables import as_csv, as_latex
 from reports.store.location import RunFolderError
+from reports.tables.files import as_csv, as_latex
 from reports.wording.phrases import p_equals
 from tests.reports.pages import HOSTILE, Page, folds, report, table
 from tests.reports.runs import Run, layer
@@ -480,7 +480,7 @@ def test_a_new_process_writes_the_same_page_and_nothing_else(hostile, tmp_path):
     script = """if True:
         import os, sys
         from reports.store.folder import RunFolder
-        from reports.html.page import write_report
+        from reports.report import write_report
         assert "matplotlib" not in sys.modules
         write_report(RunFolder(sys.argv[1]))
         assert not {"ray", "torch", "matplotlib.pyplot"} & set(sys.modules)

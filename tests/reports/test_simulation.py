@@ -163,8 +163,10 @@ def test_the_luckiest_of_six_equal_methods_seldom_beats_any_other(name):
     rng = np.random.default_rng(0)
     runs = [compared(DESIGNS[name], [0.6] * 6, rng) for _ in range(RUNS)]
     winner = np.mean([run.has_winner for run in runs])
-    beats_any = np.mean([any(d.verdict == "leader better" for d in run.duels) for run in runs])
-    unadjusted = np.mean([any(duel.p_value < 0.05 for duel in run.duels) for run in runs])
+    beats_any = np.mean(
+        [any(d.verdict == "leader better" for d in run.paired_tests) for run in runs]
+    )
+    unadjusted = np.mean([any(duel.p_value < 0.05 for duel in run.paired_tests) for run in runs])
     print(f"\n{name}, 6 equal: {winner:.1%}, beats any {beats_any:.1%}, raw {unadjusted:.1%}")
     assert winner <= beats_any <= MOST < unadjusted
 

@@ -19,7 +19,7 @@ from chainforest.core.outputs import Outputs, Truth
 from reports.analysis import bootstrap
 from reports.analysis.comparison import Comparison
 from reports.analysis.estimate import Estimate, holm, over_rows, over_splits
-from reports.analysis.fits import Fit, Target
+from reports.analysis.fits import ScoredFit, Target
 from reports.analysis.ranks import rank
 from tests.reports.runs import Held, prediction_rows
 
@@ -29,7 +29,9 @@ def fit(metric, truth, outputs):
     rows = np.arange(len(truth.y))
     table = pa.Table.from_pylist(prediction_rows(rows, truth.y, outputs.decisions, "abcde"))
     matrices = outputs.probabilities, outputs.scores
-    return Fit(("test", 0), metric.score(truth, outputs), 100, len(rows), table, lambda: matrices)
+    return ScoredFit(
+        ("test", 0), metric.score(truth, outputs), 100, len(rows), table, lambda: matrices
+    )
 
 
 def target(truth):
@@ -217,7 +219,7 @@ def test_lost_probabilities_leave_a_score_untested():
     first, second = (fit(metric, truth, own) for own in both)
     lost = replace(second, rankings=lambda: (None, None))
     comparison = Comparison({"a": {0: first}, "b": {0: lost}}, metric, target(truth), None)
-    assert comparison.duels[0].verdict == "not tested"
+    assert comparison.paired_tests[0].verdict == "not tested"
     assert np.isnan([comparison.interval(name) for name in "ab"]).tolist() == [[0, 0], [1, 1]]
 
 
@@ -226,7 +228,7 @@ def test_the_bootstrap_agrees_with_the_paired_t_test(rows):
     rng = np.random.default_rng(0)
     first = rng.random(rows) < 0.8
     second = np.where(rng.random(rows) < 0.3, rng.random(rows) < 0.7, first)
-    [duel] = compare({"a": first, "b": second}).duels
+    [duel] = compare({"a": first, "b": second}).paired_tests
     low, high = stats.ttest_rel(first * 1.0, second * 1.0).confidence_interval()
     assert (duel.low, duel.high) == pytest.approx((low, high), abs=0.04 * (high - low))
 
@@ -234,10 +236,10 @@ def test_the_bootstrap_agrees_with_the_paired_t_test(rows):
 def test_copies_within_a_group_add_no_certainty():
     first, second = np.random.default_rng(0).random((2, 60)) < 0.7
     copies = {"a": first.repeat(20), "b": second.repeat(20)}
-    [duel] = compare(copies, groups=np.arange(60).repeat(20)).duels
+    [duel] = compare(copies, groups=np.arange(60).repeat(20)).paired_tests
     low, high = stats.ttest_rel(first * 1.0, second * 1.0).confidence_interval()
     assert (duel.low, duel.high) == pytest.approx((low, high), abs=0.04 * (high - low))
-    assert compare(copies, groups=np.zeros(1200, int)).duels[0].verdict == "not tested"
+    assert compare(copies, groups=np.zeros(1200, int)).paired_tests[0].verdict == "not tested"
 
 
 def test_friedman_gives_demsars_example():

@@ -24,7 +24,7 @@ def best_scores(board: pd.DataFrame, metrics: list[Metric]) -> dict[str, float]:
 def comparisons_table(study: Study) -> pd.DataFrame:
     return pd.DataFrame(
         {"metric": study.metric.name, **asdict(duel), "verdict": duel.verdict}
-        for duel in study.comparison.duels
+        for duel in study.comparison.paired_tests
     )
 
 

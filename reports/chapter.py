@@ -16,15 +16,15 @@ from reports.figures.curves import calibration_figure, precision_recall_figure, 
 from reports.figures.dags import dag_figure
 from reports.figures.progress import layers_figure, tuning_figure
 from reports.figures.speed import speed_figure
-from reports.sections.dags import Dag, dag_edges_table, dags
-from reports.sections.ensembles import members_table
-from reports.sections.failures import failures_table
-from reports.sections.labels import labels_table
-from reports.sections.layers import layers_table
-from reports.sections.mistakes import Mistakes, confusion_table, mistakes, mistakes_table
-from reports.sections.scores import comparisons_table, leaderboard_table, published_table
-from reports.sections.trust import Trust, trust
-from reports.sections.tuning import tuning_table
+from reports.tables.dags import Dag, dag_edges_table, dags
+from reports.tables.ensembles import members_table
+from reports.tables.failures import failures_table
+from reports.tables.labels import labels_table
+from reports.tables.layers import layers_table
+from reports.tables.mistakes import Mistakes, confusion_table, mistakes, mistakes_table
+from reports.tables.scores import comparisons_table, leaderboard_table, published_table
+from reports.tables.trust import Trust, trust
+from reports.tables.tuning import tuning_table
 from reports.wording import verdicts
 from reports.wording.commands import Commands
 from reports.wording.doubts import doubts

@@ -14,10 +14,10 @@ from markupsafe import Markup
 from reports.analysis.standings import Standing, standings
 from reports.analysis.study import ReadRankings, studies
 from reports.analysis.verdict import baselines_of, verdict
+from reports.chapter import Chapter, chapter
 from reports.figures.canvas import Picture
 from reports.figures.files import file_stem
 from reports.figures.ranks import critical_difference_figure
-from reports.html.chapter import Chapter, chapter
 from reports.paper.protocol import protocol
 from reports.paper.summary import summary
 from reports.wording.commands import Commands

@@ -1,23 +1,10 @@
-"""Scales for scores, on which a baseline far behind does not squeeze the rest into one spot."""
+"""The bars that show intervals in the page's tables."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-
-def far_behind(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Which intervals to leave off the scale, where higher is better.
-
-    They lie behind a gap that is wider than all that is ahead of it, and most intervals stay.
-    """
-    order = np.argsort(-high)
-    for kept in range(max(2, math.ceil(len(order) * 0.6)), len(order)):
-        bottom = low[order[:kept]].min()
-        span = high[order[0]] - bottom
-        if span > 0 and bottom - high[order[kept]] > span:
-            return high < bottom
-    return np.zeros(len(order), dtype=bool)
+from reports.analysis.estimate import far_behind
 
 
 def interval_bars(
