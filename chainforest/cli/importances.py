@@ -7,8 +7,8 @@ import pandas as pd
 from chainforest.cli.printing import print_table
 from chainforest.cli.writing import writing_to
 from chainforest.core.metrics import METRICS
-from reports.figures.styling import ACCENT, FAINT, INK, MUTED, styled
-from reports.wording.widths import fitted
+from chainforest.drawing.names import fitted
+from chainforest.drawing.styling import ACCENT, FAINT, INK, MUTED, styled
 
 SHOWN = 25
 PICTURES = (".svg", ".png", ".pdf")

@@ -2,9 +2,9 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
+from chainforest.drawing.styling import styled
 from cluster.access import Access
 from cluster.environment import variables
-from reports.figures.styling import styled
 from reports.store.location import Location
 from tuning.settings import SETTINGS
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
+from chainforest.drawing.names import fitted, text_width
+from chainforest.drawing.styling import ACCENT, FAINT, MUTED, styled
 from reports.figures.pdf_font import in_small_font
-from reports.figures.styling import ACCENT, FAINT, MUTED, styled
-from reports.wording.widths import fitted, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from chainforest.drawing.names import fitted, text_width
+from chainforest.drawing.styling import ACCENT, FAINT, INK, MUTED
 from reports.analysis.study import Study
 from reports.figures.canvas import COLOURS, WIDTH, Picture, diagram
-from reports.figures.styling import ACCENT, FAINT, INK, MUTED
 from reports.tables.mistakes import Mistakes
-from reports.wording.widths import fitted, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from chainforest.drawing.styling import MUTED
 from reports.analysis.curves import calibration_error
 from reports.figures.canvas import COLOURS, Legend, Picture, chart
-from reports.figures.styling import MUTED
 from reports.tables.trust import Trust
 from reports.wording.phrases import score
 

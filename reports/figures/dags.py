@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import networkx as nx
 import numpy as np
 
+from chainforest.drawing.names import fitted, text_width
+from chainforest.drawing.styling import MUTED
 from reports.figures.canvas import COLOURS, WIDTH, Picture, diagram
-from reports.figures.styling import MUTED
 from reports.tables.dags import Dag
-from reports.wording.widths import fitted, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

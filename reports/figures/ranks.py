@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from chainforest.drawing.names import fitted, text_width
+from chainforest.drawing.styling import ACCENT, INK, MUTED
 from reports.analysis.standings import Standing
 from reports.figures.canvas import WIDTH, Picture, diagram
-from reports.figures.styling import ACCENT, INK, MUTED
-from reports.wording.widths import fitted, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

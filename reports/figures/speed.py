@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from chainforest.drawing.styling import ACCENT, MUTED
 from reports.analysis.estimate import far_behind
 from reports.analysis.study import Study
 from reports.figures.canvas import Picture, chart
-from reports.figures.styling import ACCENT, MUTED
 from reports.wording.phrases import listed, metric_heading, score
 
 if TYPE_CHECKING:

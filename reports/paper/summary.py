@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from chainforest.drawing.names import text_width
 from reports.analysis.estimate import ROUNDING
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
@@ -13,7 +14,6 @@ from reports.analysis.verdict import Verdict
 from reports.tables.files import latex_text
 from reports.wording.doubts import doubts, doubts_for_paper
 from reports.wording.phrases import listed, metric_heading, score
-from reports.wording.widths import text_width
 
 # What fits the text of an `article` page. Widths are in the pixels of `text_width`.
 PAGE_WIDTH, CELL_WIDTH, PADDING, PAGE_LINES = 600, 88, 11, 44

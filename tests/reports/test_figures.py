@@ -2,9 +2,9 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from chainforest.drawing.names import fitted, text_width
 from reports.figures.dags import _short_arc_order
 from reports.figures.speed import MARKER, _apart
-from reports.wording.widths import fitted, text_width
 
 
 @pytest.mark.parametrize("stem", ["i" * 500, "WIDE_" * 9, "猫" * 30, "two\nlines " * 6])

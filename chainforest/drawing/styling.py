@@ -20,12 +20,12 @@ _STYLE = {
 
 @contextmanager
 def styled(salt: str, settings: Mapping[str, Any]) -> Iterator[None]:
-    """Import from Matplotlib within this. `salt` makes an SVG's ids its own, in every build."""
+    """Import from Matplotlib within this. `salt` makes an SVG's ids unique and repeatable."""
     with _no_font_cache():
         from matplotlib import figure, style  # noqa: F401 (the first lists the fonts)
 
-    own = {**_STYLE, **settings, "svg.hashsalt": salt}
-    with style.context(["default", own]), warnings.catch_warnings():
+    overrides = {**_STYLE, **settings, "svg.hashsalt": salt}
+    with style.context(["default", overrides]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 

@@ -1,0 +1,1 @@
+"""What the report's figures share with those of `chainforest explain`."""
