@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from chainforest.core.metrics import metrics_for
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.target import Target
 from reports.analysis.bootstrap import bootstrap
-from reports.analysis.fits import ScoredFit, Target
+from reports.analysis.fits import ScoredFit
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

@@ -54,7 +54,7 @@ methods = [
 splits.holdout = 0.5
 """
 SMALL_LOOP = """
-from chainforest.builtin_data import digits, known_dag
+from chainforest.data.catalogue.built_in import digits, known_dag
 from rbcc import RBCCClassifier
 from stacking import ForestClassifier
 

@@ -9,8 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 import ray
 
-from chainforest.core.prediction import Prediction, predict, predict_in_full
-from chainforest.core.responses import Target
+from chainforest.core.prediction import Prediction
+from chainforest.core.target import Target
+from chainforest.predicting import predict, predict_in_full
 from cluster.attempts import Limits
 from cluster.devices import Hardware, placed
 from rbcc.base import MultiLabelClassifier

@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 from typer.main import get_command
 
 import chainforest
-from chainforest.builtin_data import BUILT_IN
 from chainforest.cli.commands import app
 from chainforest.data.catalogue import CATALOGUE
+from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.experiment import Experiment
 from chainforest.methods import METHODS
 

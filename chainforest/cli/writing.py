@@ -12,10 +12,10 @@ import pandas as pd
 
 from chainforest.data import ReadingWarning
 from chainforest.errors import InputError
+from chainforest.files import replacing
 from chainforest.models.archive import VersionWarning
 from chainforest.models.explaining import ExplanationWarning
 from chainforest.models.serving import SPELLINGS
-from reports.store.location import Location
 
 TABLES = (".csv", ".tsv", ".parquet")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -61,9 +61,8 @@ def write_table(table: pd.DataFrame, out: str | None) -> None:
 
 @contextmanager
 def writing_to(out: str) -> Iterator[Any]:
-    path = Path(out)
     try:
-        with Location(path.parent).writing(path.name) as stream:
+        with replacing(Path(out).expanduser()) as stream:
             yield stream
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}.") from None

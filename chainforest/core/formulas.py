@@ -51,7 +51,8 @@ def _in_blocks(by_row: ByRow) -> ByRow:
 
 def some_rows(truth: Truth, outputs: Outputs, rows: slice | np.ndarray) -> tuple[Truth, Outputs]:
     matrices = (
-        None if own is None else own[rows] for own in (outputs.probabilities, outputs.scores)
+        None if matrix is None else matrix[rows]
+        for matrix in (outputs.probabilities, outputs.scores)
     )
     return (
         Truth(truth.y[rows], truth.n_labels, truth.positive),
@@ -78,7 +79,7 @@ def row_f1(truth: Truth, outputs: Outputs) -> np.ndarray:
 
 @_in_blocks
 def row_jaccard(truth: Truth, outputs: Outputs) -> np.ndarray:
-    both, either = (own(truth.y, outputs.decisions) for own in (np.logical_and, np.logical_or))
+    both, either = (join(truth.y, outputs.decisions) for join in (np.logical_and, np.logical_or))
     return _ratio(both.sum(axis=1), either.sum(axis=1))
 
 
@@ -133,7 +134,9 @@ def counts(truth: Truth, outputs: Outputs) -> Counts:
     y, decisions = truth.y, outputs.decisions
     if y.ndim == 2:
         parts = blocks(*y.shape)
-        hits = np.sum([np.logical_and(y[own], decisions[own]).sum(axis=0) for own in parts], axis=0)
+        hits = np.sum(
+            [np.logical_and(y[rows], decisions[rows]).sum(axis=0) for rows in parts], axis=0
+        )
         return Counts(y.sum(axis=0), decisions.sum(axis=0), hits, np.array(len(y)), True, None)
     actual, decided, hits = (
         np.bincount(classes, minlength=truth.n_labels)

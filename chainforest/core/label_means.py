@@ -79,26 +79,27 @@ class LabelMean:
 
 def _pairs_in_order(column: Column) -> np.ndarray:
     """The share of the negative rows that each positive one beats. A tie counts half."""
-    own = column.positives
-    beaten = column.lower + column.ordered.searchsorted(own, "right")
-    beaten -= own.searchsorted(own) + own.searchsorted(own, "right")
+    positives = column.positives
+    beaten = column.lower + column.ordered.searchsorted(positives, "right")
+    beaten -= positives.searchsorted(positives) + positives.searchsorted(positives, "right")
     return beaten / (2 * column.negatives or np.nan)
 
 
 def _influence_on_pairs(column: Column, values: np.ndarray) -> np.ndarray:
     """DeLong's placement values, centred and scaled."""
-    own, score = column.positives, values.mean()
-    up_to = own.searchsorted(column.scores, "right")
-    below = np.where(own[up_to - 1] == column.scores, own.searchsorted(own)[up_to - 1], up_to)
-    moves = (1 - (below + up_to) / (2 * len(own)) - score) / column.negatives
-    moves[column.present] = (values[up_to[column.present] - 1] - score) / len(own)
+    positives, score = column.positives, values.mean()
+    up_to = positives.searchsorted(column.scores, "right")
+    is_tied = positives[up_to - 1] == column.scores
+    below = np.where(is_tied, positives.searchsorted(positives)[up_to - 1], up_to)
+    moves = (1 - (below + up_to) / (2 * len(positives)) - score) / column.negatives
+    moves[column.present] = (values[up_to[column.present] - 1] - score) / len(positives)
     return moves
 
 
 def _precisions(column: Column) -> np.ndarray:
     """The share of positives among the rows that score as high as each positive one."""
-    own = column.positives
-    return (len(own) - own.searchsorted(own)) / (len(column.scores) - column.lower)
+    hits = len(column.positives) - column.positives.searchsorted(column.positives)
+    return hits / (len(column.scores) - column.lower)
 
 
 def _influence_on_precisions(column: Column, values: np.ndarray) -> np.ndarray:

@@ -94,8 +94,8 @@ METRICS: dict[str, Metric] = {metric.name: metric for metric in [
 
 def metrics_for(kind: str) -> list[Metric]:
     """The metrics of a kind of task, its default first."""
-    own = [metric for metric in METRICS.values() if kind in metric.kinds]
-    return sorted(own, key=lambda metric: not metric.is_default)
+    found = [metric for metric in METRICS.values() if kind in metric.kinds]
+    return sorted(found, key=lambda metric: not metric.is_default)
 
 
 def all_scores(truth: Truth, outputs: Outputs) -> dict[str, float | None]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from chainforest.core.target import Kind
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -21,7 +23,7 @@ class Truth:
     positive: int | None = None
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Kind:
         return "multi-label" if self.y.ndim == 2 else "multi-class"
 
 

@@ -1,26 +1,13 @@
-"""All that a fit leaves behind, and how it is taken from the fitted estimator."""
+"""All that a fit leaves behind."""
 
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
-from chainforest.core import responses
-from chainforest.core.responses import Target
-from chainforest.errors import describe
-from rbcc.base import MultiLabelClassifier
-from rbcc.seen_sets import SeenSetsClassifier
-from stacking import CascadeClassifier
-from stacking.base import MultiClassClassifier
-
-LIKELIEST_SETS = 8
-CELLS_AT_ONCE = 2**22
-# With more labels or classes than this, the probabilities below SMALL keep 8 bits.
-MANY_LABELS, SMALL = 64, 0.01
+from chainforest.core.outputs import Outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +28,13 @@ class Layers:
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
-    """`decisions` are the method's own. `scores` stand in where it has no `probabilities`.
+class Prediction(Outputs):
+    """A fit's outputs, before any decision rule, with its times and what else the method gave.
 
     A trial that may be stopped also has those of its `earlier` checkpoints; one that was `stopped`
     has only those. `origin` says where and with what the fit was made.
     """
 
-    decisions: np.ndarray
-    probabilities: np.ndarray | None = None
-    scores: np.ndarray | None = None
     label_sets: LabelSets | None = None
     layers: Layers | None = None
     fit_seconds: float = 0.0
@@ -59,72 +43,3 @@ class Prediction:
     earlier: tuple["Prediction", ...] = ()
     stopped: bool = False
     origin: Mapping[str, Any] = field(default_factory=dict)
-
-
-def predict(estimator: Any, X: Any, target: Target) -> Prediction:
-    """Decisions, with probabilities or scores. The time is that of the decisions alone."""
-    start = time.perf_counter()
-    if _predicts_as(MultiClassClassifier, estimator):  # the likeliest class: one pass gives both
-        found = responses.probabilities(estimator, X, target)
-        seconds = time.perf_counter() - start
-        return Prediction(found.argmax(axis=1), _compact(found), predict_seconds=seconds)
-    decisions = responses.decisions(estimator, X, target)
-    bare = Prediction(decisions, predict_seconds=time.perf_counter() - start)
-    richest = responses.richest_response(estimator)
-    try:
-        if richest == "probabilities":
-            found = responses.probabilities(estimator, X, target)
-            return replace(bare, probabilities=_compact(found))
-        if richest == "scores":
-            return replace(bare, scores=responses.scores(estimator, X, target))
-    except Exception as error:  # its decisions still deserve their score
-        return replace(bare, note=f"its {richest} are unusable: {describe(error)}")
-    return bare
-
-
-def predict_in_full(estimator: Any, X: Any, target: Target) -> Prediction:
-    """`predict`, with the likeliest label sets or the layers of the methods that have them."""
-    if _predicts_as(SeenSetsClassifier, estimator):
-        start = time.perf_counter()
-        sets, (marginals,) = _label_sets(estimator.predict_with_sets, X, target.size)
-        decisions, seconds = sets.sets[::LIKELIEST_SETS].toarray(), time.perf_counter() - start
-        return Prediction(decisions, _compact(marginals), label_sets=sets, predict_seconds=seconds)
-    prediction = predict(estimator, X, target)
-    if isinstance(estimator, CascadeClassifier):
-        layers = Layers(estimator.depth_, estimator.layer_scores_, estimator.predict_by_layer(X))
-        return replace(prediction, layers=layers)
-    if isinstance(estimator, MultiLabelClassifier) and hasattr(estimator, "predict_top_k"):
-        return replace(
-            prediction, label_sets=_label_sets(estimator.predict_top_k, X, target.size)[0]
-        )
-    return prediction
-
-
-def _predicts_as(base: Any, estimator: Any) -> bool:
-    """A user's subclass may decide in its own way."""
-    return isinstance(estimator, base) and type(estimator).predict is base.predict
-
-
-def _label_sets(rank: Any, X: Any, n_labels: int) -> tuple[LabelSets, list[np.ndarray]]:
-    """`rank(X, k)` ends with the sets and their probabilities. All before those is passed on."""
-    sets, rest = [], []
-    for rows in gen_batches(X.shape[0], max(1, CELLS_AT_ONCE // (LIKELIEST_SETS * n_labels))):
-        *others, found, chances = rank(X[rows], LIKELIEST_SETS)
-        sets.append(sparse.csr_array(found.reshape(-1, n_labels).astype(np.uint8)))
-        rest.append([chances.astype(np.float32), *others])
-    probabilities, *others = map(np.concatenate, zip(*rest, strict=True))
-    return LabelSets(sparse.vstack(sets, format="csr"), probabilities), others
-
-
-def _compact(probabilities: np.ndarray) -> np.ndarray:
-    """Nearly all of a wide matrix is small values, whose last bits would be most of its file.
-
-    The rest keeps the method's precision: single precision would tie its surest answers at 1.
-    """
-    if probabilities.shape[1] > MANY_LABELS:
-        for rows in gen_batches(len(probabilities), CELLS_AT_ONCE // probabilities.shape[1] or 1):
-            fractions, exponents = np.frexp(block := probabilities[rows])
-            np.copyto(
-                block, np.ldexp(np.rint(fractions * 256) / 256, exponents), where=block < SMALL
-            )
-    return probabilities

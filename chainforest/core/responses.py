@@ -1,21 +1,14 @@
 """Any fitted estimator's answers in one form. Users' estimators can return anything."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from chainforest.core.target import Target
+
 NEVER_SEEN = float(np.finfo(np.float32).min)
 ROUNDING = 1e-4  # how far outside [0, 1] a probability may be and still count as one
-
-
-@dataclass(frozen=True)
-class Target:
-    """What is predicted: one of `size` classes, or any set of `size` labels."""
-
-    size: int
-    is_multi_label: bool
 
 
 def richest_response(estimator: Any) -> str:
@@ -62,7 +55,7 @@ def _has_columns_by_value(estimator: Any, found: Any, X: Any) -> bool:
     """A lone column is a label's probability, unless it is that of the only class seen."""
     if np.shape(found)[1:] != (1,):
         return np.ndim(found) == 2
-    first = type(X)({form: own[:1] for form, own in X.items()}) if isinstance(X, dict) else X[:1]
+    first = type(X)({form: rows[:1] for form, rows in X.items()}) if isinstance(X, dict) else X[:1]
     return np.ndim(estimator.predict(first)) == 1
 
 

@@ -5,14 +5,13 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from chainforest.core.target import Kind
 from chainforest.data.conventions import Conventions
-
-Kind = Literal["multi-label", "multi-class"]
 
 
 class Feature(NamedTuple):

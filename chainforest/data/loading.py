@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from chainforest.core.target import Kind
 from chainforest.data import catalogue
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import resolve
@@ -20,7 +21,7 @@ from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.columns.parsing.markers import with_split_markers
 from chainforest.data.columns.parsing.matrix import stack_rows
 from chainforest.data.conventions import KEPT_OPTIONS, Conventions
-from chainforest.data.dataset import Dataset, Kind
+from chainforest.data.dataset import Dataset
 from chainforest.data.diagnostics.checks import find_warnings
 from chainforest.data.diagnostics.doubts import column_doubts, given_split_doubts
 from chainforest.data.diagnostics.identifiers import find_identifiers

@@ -13,7 +13,7 @@ from chainforest.core.decisions import Rule
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.prediction import Prediction
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from chainforest.ensemble import classes, labels
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
@@ -147,7 +147,10 @@ class Combined:
 def combine(given: CombinerInput) -> Combined:
     """Its times include the members': all their fits, and the predictions of those it keeps."""
     start, names, truth = time.perf_counter(), list(given.predictions), given.truth
-    by_member, target = list(given.predictions.values()), Target(truth.n_labels, truth.y.ndim == 2)
+    by_member, target = (
+        list(given.predictions.values()),
+        Target(range(truth.n_labels), truth.y.ndim == 2),
+    )
     opinions = Opinions.of([own[1:] for own in by_member], target).rows(given.taken)
     fitted = given.combiner.fit(opinions, Judge(truth, given.metric, given.rule), given.parts)
     learned, finals = time.perf_counter(), [by_member[member][:1] for member in fitted.members_]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from chainforest.core.outputs import Outputs
-from chainforest.core.prediction import predict_in_full
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from chainforest.ensemble.combining import Combination, outputs_of
 from chainforest.ensemble.opinions import Opinions
+from chainforest.predicting import predict_in_full
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Ensemble:
         return self._outputs(X).probabilities
 
     def _outputs(self, X: Any) -> Outputs:
-        target = Target(self.n_labels, self.is_multi_label)
+        target = Target(range(self.n_labels), self.is_multi_label)
         # Members share the forms, and an estimator may write to its input.
         said = [[predict_in_full(m.estimator, X[m.form].copy(), target)] for m in self.members]
         return outputs_of(self.combination, Opinions.of(said, target))

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from chainforest.core.prediction import LabelSets, Prediction
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 
 DOUBT = 0.1  # of a member that gives decisions alone
 

@@ -11,6 +11,7 @@ from typing import Any
 from chainforest.core.decisions import Decision
 from chainforest.data import ENCODING_REVISION
 from chainforest.errors import InputError
+from chainforest.files import replacing
 from chainforest.models.file.agreement import check_agreement
 from chainforest.models.file.description import Description, DescriptionError, checked, sealed
 from chainforest.models.file.encoder_file import (
@@ -30,7 +31,6 @@ from chainforest.models.model import Model
 from chainforest.models.ranges import RANGES, Ranges
 from chainforest.models.trained_rows import TRAINED_ROWS, digest_bytes, read_digests
 from chainforest.versions import library_versions
-from reports.store.location import Location
 
 FORMAT = "chainforest model"
 FORMAT_VERSION = 3
@@ -103,7 +103,7 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
     }
     try:
         with (
-            Location(path.parent).writing(path.name) as stream,
+            replacing(path) as stream,
             zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
             archive.writestr(DESCRIPTION, sealed(described, members))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.decisions import Decision
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from chainforest.data import Conventions, Encoder, ReadingWarning, ReadOptions
 from chainforest.data.columns.encoding.encoder import Encoders
 from chainforest.data.columns.parsing.values import positions_in
@@ -141,7 +141,7 @@ class Model:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        target = Target(len(self.labels), self.kind == "multi-label")
+        target = Target(self.labels, self.kind == "multi-label")
         return Predictor.of(self.encoder, self.estimator, target, self.decision)
 
     @cached_property

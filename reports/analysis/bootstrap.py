@@ -9,7 +9,8 @@ from chainforest.core.formulas import Counts, OfCounts, RowMean, some_rows
 from chainforest.core.label_means import LabelMean
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
-from reports.analysis.fits import ScoredFit, Target
+from chainforest.core.target import Target
+from reports.analysis.fits import ScoredFit
 
 RESAMPLES = 1000
 PLAIN_RESAMPLES = 200  # for a metric that has to be computed afresh on each
@@ -149,7 +150,7 @@ class _OfCounts(Bootstrap):
         actual, decided, hits, rows = counts
         target = self.target
         return self.form.formula(
-            Counts(actual, decided, hits, rows, target.multi_label, target.positive)
+            Counts(actual, decided, hits, rows, target.is_multi_label, target.positive)
         )
 
 

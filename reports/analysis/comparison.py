@@ -10,9 +10,10 @@ import numpy as np
 
 from chainforest.core.formulas import RowMean
 from chainforest.core.metrics import SHARE, Metric
+from chainforest.core.target import Target
 from reports.analysis.bootstrap import Bootstrap, bootstrap
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate, holm, over_rows, over_splits
-from reports.analysis.fits import ScoredFit, SplitKey, Target
+from reports.analysis.fits import ScoredFit, SplitKey
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
 MOST_RESAMPLED_SPLITS, ENOUGH_SPLITS = 5, 6

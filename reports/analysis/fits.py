@@ -12,19 +12,11 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.target import Target
 from reports.store.schemas import TASK
 
 SplitKey = tuple[str, int]  # the split's name and its repeat
 Rankings = tuple[np.ndarray | None, np.ndarray | None]  # probabilities and scores
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a data set asks for. `positive` is a number in `labels`, where there are two classes."""
-
-    labels: Sequence[str]
-    multi_label: bool
-    positive: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +50,7 @@ class ScoredFit:
     def arrays(self, target: Target, with_rankings: bool) -> tuple[Truth, Outputs]:
         """The fit as a metric takes it."""
         y, decisions = (
-            cells.toarray() if target.multi_label else cells.indices
+            cells.toarray() if target.is_multi_label else cells.indices
             for cells in self.cells(target.labels)
         )
         matrices = self.rankings() if with_rankings and self.rankings else (None, None)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from reports.analysis.fits import ScoredFit, Target
+from chainforest.core.target import Target
+from reports.analysis.fits import ScoredFit
 
 MOST_MISTAKES = 100
 
@@ -50,7 +51,7 @@ def surest_mistakes(fits: list[ScoredFit], target: Target) -> pd.DataFrame:
 
 
 def _most_of_a_kind(target: Target) -> int:
-    return MOST_MISTAKES // 2 if target.multi_label else MOST_MISTAKES
+    return MOST_MISTAKES // 2 if target.is_multi_label else MOST_MISTAKES
 
 
 def _surest_of(fit: ScoredFit, target: Target) -> pd.DataFrame:
@@ -61,7 +62,7 @@ def _surest_of(fit: ScoredFit, target: Target) -> pd.DataFrame:
     wrong = (predicted - actual).tocoo()
     values, is_missed = ranking[wrong.row, wrong.col], wrong.data < 0
     order = np.lexsort((wrong.row, np.where(is_missed, values, -values)))
-    kinds = (False, True) if target.multi_label else (False,)
+    kinds = (False, True) if target.is_multi_label else (False,)
     most = _most_of_a_kind(target)
     taken = np.concatenate([order[is_missed[order] == kind][:most] for kind in kinds])
     rows = fit.predictions.take(wrong.row[taken])

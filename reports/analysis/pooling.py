@@ -8,7 +8,8 @@ import numpy as np
 
 from chainforest.core.formulas import some_rows
 from chainforest.core.outputs import Outputs, Truth
-from reports.analysis.fits import ScoredFit, SplitKey, Target
+from chainforest.core.target import Target
+from reports.analysis.fits import ScoredFit, SplitKey
 
 MOST_CELLS = 2**21
 

@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from chainforest.core.metrics import METRICS, Metric
+from chainforest.core.target import Target
 from reports.analysis.comparison import Comparison
 from reports.analysis.exported import choose_result, with_exported_rules
-from reports.analysis.fits import Rankings, ScoredFit, SplitKey, Target, predictions_by_task
+from reports.analysis.fits import Rankings, ScoredFit, SplitKey, predictions_by_task
 from reports.analysis.leaderboard import leaderboard, with_every_metric
 from reports.store.schemas import GATHERED
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from chainforest.core.metrics import METRICS, Metric
+from chainforest.core.target import Target
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate
-from reports.analysis.fits import ScoredFit, Target
+from reports.analysis.fits import ScoredFit
 from reports.analysis.pooling import one_repeat, pooled
 from reports.analysis.study import Study
 

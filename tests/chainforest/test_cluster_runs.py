@@ -16,7 +16,7 @@ import psutil
 import pytest
 import requests
 
-from chainforest.builtin_data import known_dag
+from chainforest.data.catalogue.built_in import known_dag
 from reports.store.folder import RunFolder
 from reports.store.location import Location
 from reports.store.locking import LOCK

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from chainforest.builtin_data import known_dag
+from chainforest.data.catalogue.built_in import known_dag
 from chainforest.methods import METHODS
 from tests.commands import as_frame, chainforest, environment, in_process
 

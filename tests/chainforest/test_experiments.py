@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from chainforest import InputError
-from chainforest.builtin_data import digits
+from chainforest.data.catalogue.built_in import digits
 from chainforest.running.plan.planning import plan_tasks
 from chainforest.running.plan.tasks import Task
 from chainforest.sources import RECIPES, load_sources, resolve_experiment

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from chainforest.builtin_data import digits
+from chainforest.data.catalogue.built_in import digits
 from tests.commands import ROOT, as_frame, in_process, table, working_in
 
 pytestmark = pytest.mark.usefixtures("new_workers")

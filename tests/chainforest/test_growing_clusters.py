@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from chainforest.builtin_data import digits
+from chainforest.data.catalogue.built_in import digits
 from tests.commands import COMMAND, as_frame, chainforest, in_process, table, working_in
 from tests.drivers import Traps, assert_same_outcome
 from tests.nodes import head_node, kill_tree, wait_until

@@ -14,7 +14,7 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score, hamming_loss
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from chainforest.builtin_data import digits, known_dag
+from chainforest.data.catalogue.built_in import digits, known_dag
 from tests.commands import COMMAND, as_frame, environment, in_process, table, working_in
 
 pytestmark = pytest.mark.ray

@@ -10,8 +10,8 @@ from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import SGDClassifier
 
 from chainforest import InputError, load_dataset
-from chainforest.core.prediction import predict
 from chainforest.data.splitter import Splitter
+from chainforest.predicting import predict
 from chainforest.running.execute.scoring import scored_record
 from chainforest.running.messages import plan_warnings
 from chainforest.running.plan.planning import plan_tasks

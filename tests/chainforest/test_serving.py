@@ -124,5 +124,5 @@ def test_one_labels_probabilities_do_not_predict_all_the_rows_again(y):
     tree = DecisionTreeClassifier().fit(X, np.array(y)[:, None])
     predict = tree.predict
     tree.predict = lambda rows: asked.append(len(rows)) or predict(rows)
-    assert responses.probabilities(tree, X, responses.Target(1, True)).ravel().tolist() == y
+    assert responses.probabilities(tree, X, responses.Target(range(1), True)).ravel().tolist() == y
     assert sum(asked) <= 1

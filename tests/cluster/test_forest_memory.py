@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import ray
 
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from cluster.devices import Hardware
 from cluster.stacking_pool import _assemble, _bare, _forest_key, _grow_piece
 from stacking import CascadeClassifier, ForestClassifier, memory
@@ -14,7 +14,7 @@ from tests.generators import classed_rows
 
 X, y = classed_rows()
 ROWS = SimpleNamespace(
-    training=lambda: (X, y), held_out=lambda: X, target=Target(3, is_multi_label=False)
+    training=lambda: (X, y), held_out=lambda: X, target=Target(range(3), is_multi_label=False)
 )
 FOREST = ForestClassifier(n_estimators=4)
 

@@ -8,8 +8,10 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
-from chainforest.core.prediction import Prediction, predict, predict_in_full
-from chainforest.core.responses import NEVER_SEEN, Target
+from chainforest.core.prediction import Prediction
+from chainforest.core.responses import NEVER_SEEN
+from chainforest.core.target import Target
+from chainforest.predicting import predict, predict_in_full
 from chainforest.running.storage.fits import get_prediction, put_prediction
 from rbcc import PowersetTreesClassifier, RCCClassifier
 from reports.store.folder import RunFolder
@@ -22,7 +24,7 @@ from tests.generators import classed_rows, labelled_rows
 def test_a_class_that_training_lacks_keeps_its_column(estimator, seen):
     X, y = classed_rows(n_classes=4)
     estimator.fit(X[np.isin(y, seen)], y[np.isin(y, seen)])
-    found = predict(estimator, X, Target(4, is_multi_label=False))
+    found = predict(estimator, X, Target(range(4), is_multi_label=False))
     np.testing.assert_array_equal(found.decisions, estimator.predict(X))
     values = found.scores if found.probabilities is None else found.probabilities
     assert (values[:, 1] == (0 if found.scores is None else NEVER_SEEN)).all()
@@ -36,13 +38,13 @@ def test_a_class_that_training_lacks_keeps_its_column(estimator, seen):
 @pytest.mark.filterwarnings("ignore:A column-vector")
 def test_a_label_has_one_probability_however_it_is_returned(estimator, n_labels):
     X, Y = labelled_rows(n_labels=n_labels)
-    found = predict(estimator.fit(X, Y), X, Target(n_labels, is_multi_label=True))
+    found = predict(estimator.fit(X, Y), X, Target(range(n_labels), is_multi_label=True))
     np.testing.assert_array_equal(found.probabilities > 0.5, found.decisions)
 
 
 def test_labels_have_scores_where_they_have_no_probabilities():
     X, Y = labelled_rows()
-    found = predict(RidgeClassifier().fit(X, Y), X, Target(4, is_multi_label=True))
+    found = predict(RidgeClassifier().fit(X, Y), X, Target(range(4), is_multi_label=True))
     np.testing.assert_array_equal(found.scores > 0, found.decisions)
 
 
@@ -51,7 +53,7 @@ def test_unusable_probabilities_leave_the_decisions_and_a_note(wrong):
     X, y = classed_rows()
     estimator = GaussianNB().fit(X, y)
     estimator.predict_proba = lambda X: wrong
-    found = predict(estimator, X, Target(3, is_multi_label=False))
+    found = predict(estimator, X, Target(range(3), is_multi_label=False))
     assert found.probabilities is None
     assert found.note.startswith("its probabilities are unusable: ValueError")
     np.testing.assert_array_equal(found.decisions, estimator.predict(X))
@@ -59,7 +61,7 @@ def test_unusable_probabilities_leave_the_decisions_and_a_note(wrong):
 
 def test_scores_of_pairs_are_not_taken_for_those_of_classes():
     X, y = classed_rows()
-    found = predict(SVC(decision_function_shape="ovo").fit(X, y), X, Target(3, False))
+    found = predict(SVC(decision_function_shape="ovo").fit(X, y), X, Target(range(3), False))
     assert found.scores is None
 
 
@@ -73,7 +75,7 @@ def test_many_labels_probabilities_take_about_two_bytes_each(tmp_path):
         def predict_proba(self, X):
             return exact.copy()
 
-    found = predict(Wide(), exact, Target(1000, is_multi_label=True))
+    found = predict(Wide(), exact, Target(range(1000), is_multi_label=True))
     np.testing.assert_allclose(found.probabilities, exact, rtol=2**-8)
     np.testing.assert_allclose(found.probabilities[exact > 0.01], exact[exact > 0.01], rtol=1e-7)
     put_prediction(RunFolder(tmp_path), "key", found)
@@ -84,7 +86,7 @@ def test_many_labels_probabilities_take_about_two_bytes_each(tmp_path):
     "estimator", [RCCClassifier(epochs=2, n_networks=1), PowersetTreesClassifier(5)]
 )
 def test_the_likeliest_label_sets_are_kept_and_stored(estimator, tmp_path):
-    (X, Y), target = labelled_rows(), Target(4, is_multi_label=True)
+    (X, Y), target = labelled_rows(), Target(range(4), is_multi_label=True)
     Y[:, 1] = 1
     found = predict_in_full(estimator.fit(X, Y), X, target)
     np.testing.assert_array_equal(found.decisions, estimator.predict(X))
@@ -97,7 +99,7 @@ def test_the_likeliest_label_sets_are_kept_and_stored(estimator, tmp_path):
 
 
 def test_layers_and_checkpoints_are_stored(tmp_path):
-    (X, y), target = classed_rows(), Target(3, is_multi_label=False)
+    (X, y), target = classed_rows(), Target(range(3), is_multi_label=False)
     found = predict_in_full(CascadeClassifier(n_estimators=4).fit(X, y), X, target)
     put_prediction(store := RunFolder(tmp_path), "key-0", found)
     put_prediction(store, "key", Prediction(y, earlier=(found,), stopped=True))
@@ -108,7 +110,7 @@ def test_layers_and_checkpoints_are_stored(tmp_path):
 
 
 def test_sure_answers_keep_their_order(tmp_path):
-    (X, y), target = classed_rows(n_classes=2), Target(2, is_multi_label=False)
+    (X, y), target = classed_rows(n_classes=2), Target(range(2), is_multi_label=False)
     estimator = GaussianNB().fit(X := X.astype(float), y)
     put_prediction(store := RunFolder(tmp_path), "key", predict(estimator, 2 * X, target))
     exact = estimator.predict_proba(2 * X)

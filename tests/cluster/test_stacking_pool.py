@@ -9,7 +9,7 @@ import pytest
 import ray
 from sklearn.base import clone
 
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from cluster import stacking_pool
 from cluster.attempts import Limits
 from cluster.devices import Hardware
@@ -35,7 +35,7 @@ def on_the_pool(models, workers):
 
     @dataclass
     class Rows:
-        key, target = "rows", Target(5, is_multi_label=False)
+        key, target = "rows", Target(range(5), is_multi_label=False)
 
         def training(self):
             return X[:100], y[:100]

@@ -13,7 +13,7 @@ from pgmpy.structure_score import BIC, BICGauss
 from scipy.linalg import hadamard
 from sklearn.metrics import mutual_info_score
 
-from chainforest.builtin_data import KNOWN_DAG, known_dag
+from chainforest.data.catalogue.built_in import KNOWN_DAG, known_dag
 from rbcc import RBCCClassifier, learn_dag
 from rbcc.graph import LabelDag
 from rbcc.structure import LEARNERS

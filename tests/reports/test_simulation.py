@@ -13,8 +13,8 @@ from scipy import special
 
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.target import Target
 from reports.analysis.comparison import Comparison
-from reports.analysis.fits import Target
 from reports.analysis.ranks import rank
 from tests.reports.runs import Held
 
@@ -93,7 +93,7 @@ def compared_by(metric, task, design, skills, rng):
     """Methods with probabilities. Each sees the truth through shared noise and noise of its own."""
     (target, shares), width = TASKS[task], len(TASKS[task][1])
     groups, splits = np.arange(ROWS) // design.group_size, list(design.splits(rng))
-    if target.multi_label:
+    if target.is_multi_label:
         y = signal = (rng.random((ROWS, width)) < shares).astype(np.int8)
     else:
         y = rng.choice(width, ROWS, p=shares)
@@ -105,7 +105,7 @@ def compared_by(metric, task, design, skills, rng):
         for split, rows, train_rows in splits:
             logits = knack[rows] + (skill + design.seed_effect * rng.normal()) * signal[rows]
             logits = (logits + 0.3 * rng.normal(size=logits.shape)).astype(np.float32)
-            if target.multi_label:
+            if target.is_multi_label:
                 outputs = Outputs((logits > 0).astype(np.int8), special.expit(logits))
             else:
                 outputs = Outputs(logits.argmax(axis=1), special.softmax(logits, axis=1))
@@ -126,7 +126,7 @@ if "SIMULATED_RUNS" in os.environ:
         (name, task)
         for name, _ in CASES
         for task in TASKS
-        if TASKS[task][0].multi_label or "multi-class" in METRICS[name].kinds
+        if TASKS[task][0].is_multi_label or "multi-class" in METRICS[name].kinds
     ]
     TRIED += ["one test set, 3 seeds that matter", "one test set of 15 groups", "5 folds"]
 

@@ -11,8 +11,8 @@ import pytest
 
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.target import Target
 from reports.analysis.exported import choose_result
-from reports.analysis.fits import Target
 from reports.analysis.verdict import beats_chance
 from reports.wording.phrases import score
 from tests.commands import ROOT, in_process

@@ -10,7 +10,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from chainforest.data.dataset import Kind
+from chainforest.core.target import Kind
 from chainforest.errors import InputError, suggestion
 
 __all__ = ["CATALOGUE", "Entry", "is_present"]

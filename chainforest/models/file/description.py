@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import (
     BaseModel,
@@ -20,6 +20,7 @@ from pydantic import (
     field_validator,
 )
 
+from chainforest.core.target import Kind
 from chainforest.data import FORMS, Conventions
 from chainforest.data.conventions import CALENDAR_PARTS, KEPT_OPTIONS, MINUTES_FIRST, key_of
 from chainforest.data.dataset import Embedder
@@ -44,7 +45,7 @@ class DescriptionError(ValueError):
 class Description(BaseModel, strict=True, frozen=True):
     format_version: int = Field(ge=1)
     method: str
-    kind: Literal["multi-label", "multi-class"]
+    kind: Kind
     labels: tuple[str, ...] = Field(min_length=1)
     target: str | None
     features: Features = Field(min_length=1)

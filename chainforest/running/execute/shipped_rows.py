@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from chainforest.data.columns.encoding.encoder import Encoder, encode
 
 

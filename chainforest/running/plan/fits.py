@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain
 from chainforest.running.estimators.contenders import Contender
@@ -38,7 +38,7 @@ class Partition:
 
     @property
     def target(self) -> Target:
-        return Target(len(self.data.labels), self.data.kind == "multi-label")
+        return Target(self.data.labels, self.data.kind == "multi-label")
 
     def dag_key(self, request: DagRequest) -> str:
         return content_key(self.training_key, vars(request), DAG_REVISION)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from chainforest.core.prediction import LabelSets, Layers, Prediction
-from chainforest.core.responses import Target
+from chainforest.core.target import Target
 from chainforest.running.plan.fits import Fit
 from chainforest.versions import libraries_text
 from cluster.attempts import PLACE, Attempt

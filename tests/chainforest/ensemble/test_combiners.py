@@ -12,7 +12,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.prediction import LabelSets, Prediction
-from chainforest.core.responses import NEVER_SEEN, Target
+from chainforest.core.responses import NEVER_SEEN
+from chainforest.core.target import Target
 from chainforest.ensemble.chain import Chain
 from chainforest.ensemble.combining import ClassCombiner, LabelCombiner, outputs_of
 from chainforest.ensemble.judging import Judge
@@ -107,7 +108,7 @@ def test_members_without_probabilities_keep_their_order():
     decisions = np.array([0, 2])
     scores = np.array([[3, 1, NEVER_SEEN], [-1, 0, 2]], np.float32)
     members = [[Prediction(decisions)], [Prediction(decisions, scores=scores)]]
-    found = Opinions.of(members, Target(3, False)).probabilities
+    found = Opinions.of(members, Target(range(3), False)).probabilities
     np.testing.assert_allclose(found.sum(axis=1), 1, atol=1e-6)
     assert found.argmax(axis=1).tolist() == [[0, 0], [2, 2]]
 
