@@ -19,6 +19,7 @@ import yaml
 from tests.commands import ROOT, environment, in_process, table, working_in
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FIRST_PAGE, MODELS_PAGE = ROOT / "docs/start.md", ROOT / "docs/models.md"
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PLAIN_COMMAND = re.compile(r"chainforest [^|&;<>$`]*")
 
@@ -36,17 +37,17 @@ def in_a_shell(code):
 
 
 def follow(page):
-    """Run a page's examples in order. The README's first line uses the installed command."""
+    """Run a page's examples in order. The manual's first line uses the installed command."""
     printed, variables = [], {}
     for language, code in EXAMPLE.findall(page.read_text()):
         lines = code.replace("\\\n", " ").splitlines()
         if language == "python":
             with redirect_stdout(io.StringIO()) as output:
-                exec(code, own := {"__name__": "__main__"})
+                exec(code, defined := {"__name__": "__main__"})
             printed.append(output.getvalue())
-            variables |= own
+            variables |= defined
         elif all(map(PLAIN_COMMAND.fullmatch, lines)):
-            if page.name == "README.md" and not printed:
+            if page == FIRST_PAGE and not printed:
                 printed.append(in_a_shell(lines.pop(0)))
             printed += [in_process(*shlex.split(line, comments=True)[1:]).stdout for line in lines]
         else:
@@ -71,13 +72,14 @@ def accuracies(run):
 
 
 def the_new_flowers_and_the_messages_are_named(shown):
-    assert (run_scores := accuracies("runs/first"))["majority"].item() < 0.4
+    assert (run_scores := accuracies("runs/flowers"))["majority"].item() < 0.4
     assert run_scores.drop("majority").min() > 0.85
-    assert "runs/first/report.html" in shown.printed
+    assert "runs/flowers/report.html" in shown.printed
     flowers = re.search(r"^species\n((?:\w+\n){10})", shown.printed, re.MULTILINE)[1]
     assert (np.array(flowers.split()) == NEW_FLOWERS).sum() >= 9
     tags = table("runs/messages").set_index("method")["micro_f1"]
     assert tags["linear"] > tags["majority"] + 0.3
+    the_command_and_python_give_the_same_chances(follow(MODELS_PAGE))
 
 
 def the_users_estimator_is_ranked(shown):
@@ -104,12 +106,12 @@ def the_study_is_tuned_and_the_wine_exported(shown):
 
 
 def the_estimators_learn(shown):
-    own = SimpleNamespace(**shown.variables)
-    assert ((own.marginals > 0.5) == own.Y).mean() > 0.8
-    assert own.sets.shape == (200, 3, 4)
-    assert (np.diff(own.probabilities) <= 0).all()
-    assert min(own.cascade.layer_scores_) > 0.85
-    assert own.logs.shape == (8, 50, 50)
+    made = SimpleNamespace(**shown.variables)
+    assert ((made.marginals > 0.5) == made.Y).mean() > 0.8
+    assert made.sets.shape == (200, 3, 4)
+    assert (np.diff(made.probabilities) <= 0).all()
+    assert min(made.cascade.layer_scores_) > 0.85
+    assert made.logs.shape == (8, 50, 50)
 
 
 def the_command_and_python_give_the_same_chances(shown):
@@ -120,18 +122,23 @@ def the_command_and_python_give_the_same_chances(shown):
 
 
 OUTCOMES = {
-    "README.md": the_new_flowers_and_the_messages_are_named,
+    "start.md": the_new_flowers_and_the_messages_are_named,
     "adding-a-method.md": the_users_estimator_is_ranked,
     "data.md": the_file_is_loaded_and_split,
     "experiments.md": the_study_is_tuned_and_the_wine_exported,
     "methods.md": the_estimators_learn,
-    "models.md": the_command_and_python_give_the_same_chances,
 }
+# The page on models continues from the first page's run, and is followed there.
+STANDALONE_PAGES = [page for page in PAGES if page != MODELS_PAGE]
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page.name in OUTCOMES or EXAMPLE.search(page.read_text())],
+    [
+        page
+        for page in STANDALONE_PAGES
+        if page.name in OUTCOMES or EXAMPLE.search(page.read_text())
+    ],
     ids=lambda p: p.name,
 )
 def test_the_examples_give_what_the_page_says(page, tmp_path, plain_executor):
@@ -144,10 +151,23 @@ def test_the_examples_give_what_the_page_says(page, tmp_path, plain_executor):
             OUTCOMES[page.name](shown)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_the_readme_shows_commands_of_the_first_page():
+    commands = re.findall(r"^chainforest \w+ \S+/.*", (ROOT / "README.md").read_text(), re.M)
+    assert commands
+    assert set(commands) <= set(FIRST_PAGE.read_text().splitlines())
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_runtime_environment_lists_the_projects_dependencies():
