@@ -192,7 +192,7 @@ METHODS = (
         "chainforest.standard.discriminant:DiscriminantClassifier",
         "Regularised discriminant analysis",
         default=True,
-        revision=3,
+        revision=4,
         cost=costs.discriminant,
     ),
     Method(

@@ -9,7 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from chainforest.core.context import Context, check_context
 from chainforest.portable.checks import needs_no_checks, quiet_checks
+from chainforest.portable.parameters import start_fit
 
 CHUNK_ROWS = 2048
 
@@ -45,13 +47,16 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
     """Base class. Subclasses see only the labels that vary in training.
 
     A label that is constant in training is predicted as that constant, with certainty.
+    One that `uses_context` deals validation rows, and keeps to the `context` given to `fit`.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    uses_context = False
+
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1."""
-        X, Y = self._begin_fit(X, y)
+        X, Y = self._begin_fit(X, y, context)
         if Y.shape[1]:
-            self._fit(X, Y)
+            self._fit(X, Y, context)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -62,7 +67,7 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         """P(label = 1) as a (rows, labels) matrix, in the column order of the training labels."""
         return self._by_chunk(X, self._predict_proba, np.float32)
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         raise NotImplementedError
 
     def _predict_proba(self, X: Any) -> np.ndarray:
@@ -71,14 +76,13 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
     def _predict(self, X: Any) -> np.ndarray:
         return self._predict_proba(X) > 0.5
 
-    def _begin_fit(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # a refit that fails must not leave half of the old model
-        self._validate_params()
+    def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
+        start_fit(self)
         with quiet_checks():
             X = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
         Y = check_labels(y)
         check_consistent_length(X, Y)
+        check_context(context, len(Y))
         # With a flat array here, scikit-learn's scorers would take two labels for two classes.
         self.classes_ = np.tile([0, 1], (Y.shape[1], 1))
         self.varying_ = varying_labels(Y)

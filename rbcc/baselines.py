@@ -1,6 +1,5 @@
 """Baselines that need no network: a logistic chain, a forest per label, and the majority."""
 
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,10 +7,11 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import Tags, gen_batches
-from sklearn.utils._param_validation import Interval
 
+from chainforest.core.context import Context
 from chainforest.portable.checks import quiet_checks
 from chainforest.portable.logistic import logistic_regression
+from chainforest.portable.parameters import POSITIVE, Constraints, constraints_of
 from chainforest.portable.trees import Trees
 from rbcc.base import MultiLabelClassifier
 from rbcc.scaling import FeatureScaler
@@ -28,8 +28,8 @@ class LogisticChainClassifier(MultiLabelClassifier):
     """
 
     robust = False  # for models that were saved before it existed
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "C": [Interval(Real, 0, None, closed="neither")],
+    _parameter_constraints: ClassVar[Constraints] = {
+        "C": [POSITIVE],
         "robust": ["boolean"],
     }
 
@@ -41,7 +41,7 @@ class LogisticChainClassifier(MultiLabelClassifier):
         """The parameters worth tuning, as choices or ranges."""
         return {"C": {"low": 0.03, "high": 300.0, "log": True}}
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.scaler_ = FeatureScaler("range", self.robust).fit(X)
         X = self.scaler_.transform(X)
         self.chain_ = np.argsort(-Y.sum(axis=0, dtype=np.int64), kind="stable")
@@ -68,10 +68,9 @@ class LogisticChainClassifier(MultiLabelClassifier):
 class RelevanceForestClassifier(MultiLabelClassifier):
     """Binary relevance: one random forest per label, with `RandomForestClassifier`'s parameters."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        name: RandomForestClassifier._parameter_constraints[name]
-        for name in ("n_estimators", "max_features", "min_samples_leaf", "random_state")
-    }
+    _parameter_constraints: ClassVar[Constraints] = constraints_of(
+        RandomForestClassifier, "n_estimators", "max_features", "min_samples_leaf", "random_state"
+    )
 
     def __init__(
         self,
@@ -90,7 +89,7 @@ class RelevanceForestClassifier(MultiLabelClassifier):
         """The parameters worth tuning, as choices or ranges."""
         return {"max_features": ["sqrt", "log2", 0.1, 0.2, 0.4], "min_samples_leaf": [1, 2, 3, 5]}
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)
         X = self.scaler_.transform(X)
         forests = (RandomForestClassifier(**self.get_params()).fit(X, y) for y in Y.T)
@@ -116,9 +115,9 @@ def positive_shares(forest: Any) -> Trees:
 class MajorityLabelSetClassifier(MultiLabelClassifier):
     """Predicts the most frequent label set, and each label's frequency as its probability."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
+    _parameter_constraints: ClassVar[Constraints] = {}
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         sets, counts = np.unique(Y, axis=0, return_counts=True)
         self.majority_, self.frequencies_ = sets[counts.argmax()], Y.mean(axis=0)
 

@@ -1,11 +1,11 @@
 """RBCC and the paper's five baselines. They differ in their network alone."""
 
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from chainforest.core.context import Context
+from chainforest.portable.parameters import COUNT_OR_ZERO, Constraints, StrOptions
 from rbcc.decoding.decoders import ChainDecoder, DagDecoder
 from rbcc.decoding.order_free import OrderFreeDecoder
 from rbcc.graph import LabelDag, check_edges
@@ -34,11 +34,11 @@ class DagClassifier(NeuralClassifier):
     dag_ : The DAG in use, as (parent, child) pairs of columns.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         **NeuralClassifier._parameter_constraints,
         "dag": [StrOptions(set(LEARNERS)), "array-like", set],
         "residual": [StrOptions(set(RESIDUALS))],
-        "max_parents": [Interval(Integral, 0, None, closed="left")],
+        "max_parents": [COUNT_OR_ZERO],
     }
 
     def __init__(
@@ -100,9 +100,11 @@ class DagClassifier(NeuralClassifier):
             return None
         return DagRequest(self.dag, self.residual, self.max_parents)
 
-    def _learn_structure(self, X: Any, Y: np.ndarray, names: list[str]) -> None:
+    def _learn_structure(
+        self, X: Any, Y: np.ndarray, names: list[str], context: Context | None
+    ) -> None:
         if request := self.dag_request():
-            edges = request.learn(X, Y) if Y.shape[1] else []
+            edges = request.learn(X, Y, context) if Y.shape[1] else []
             self.dag_ = [(int(self.varying_[p]), int(self.varying_[c])) for p, c in edges]
         else:
             self.dag_ = check_edges(self.dag, len(self.classes_), names)
@@ -152,7 +154,9 @@ class RCCClassifier(NeuralClassifier):
 
     _decoder_class = ChainDecoder
 
-    def _learn_structure(self, X: Any, Y: np.ndarray, names: list[str]) -> None:
+    def _learn_structure(
+        self, X: Any, Y: np.ndarray, names: list[str], context: Context | None
+    ) -> None:
         self.chain_ = np.argsort(-Y.sum(axis=0, dtype=np.int64), kind="stable")
 
     def _network(self) -> Network:

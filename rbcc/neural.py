@@ -2,16 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
+from chainforest.core.context import Context
 from chainforest.devices import choose_device
+from chainforest.portable.parameters import (
+    AUTO,
+    BELOW_ONE,
+    COUNT,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Constraints,
+    StrOptions,
+    check_parameters,
+)
 from rbcc.base import CHUNK_ROWS, MultiLabelClassifier, chunk_of
 from rbcc.batches import Batches, auto_batch_size
 from rbcc.decoding.decoders import Decoder
@@ -40,8 +50,6 @@ PAPER_SETTINGS = {
 
 READ_EVERY = 20  # epochs, so that a training that diverges soon ends
 
-_COUNT = [Interval(Integral, 1, None, closed="left")]
-_AUTO = StrOptions({"auto"})
 # Each estimator's decoder, with the weights and the device that it was made from. It is kept apart
 # so that no copy or saved model holds a tensor.
 _PREPARED: WeakKeyDictionary[Any, tuple[Any, str, Decoder]] = WeakKeyDictionary()
@@ -81,23 +89,24 @@ class NeuralClassifier(MultiLabelClassifier):
     weights_ : Each network's weights as NumPy arrays, so a model from a GPU loads anywhere.
     """
 
+    uses_context = True
     sparsity: float | str = "auto"  # for models that were saved before it existed
     _decoder_class: ClassVar[type[Decoder]]
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "cell": [StrOptions(set(GATES))],
-        "hidden_size": _COUNT,
-        "n_networks": _COUNT,
-        "epochs": [*_COUNT, _AUTO],
-        "batch_size": [*_COUNT, _AUTO],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        "hidden_size": [COUNT],
+        "n_networks": [COUNT],
+        "epochs": [COUNT, AUTO],
+        "batch_size": [COUNT, AUTO],
+        "learning_rate": [POSITIVE],
+        "weight_decay": [NOT_NEGATIVE],
         "schedule": [StrOptions({"cosine", "exponential"})],
-        "dropout": [Interval(Real, 0, 1, closed="left"), _AUTO],
-        "sparsity": [Interval(Real, 0, 1, closed="left"), _AUTO],
+        "dropout": [BELOW_ONE, AUTO],
+        "sparsity": [BELOW_ONE, AUTO],
         "scale": ["boolean"],
         "prior_bias": ["boolean"],
         "decoder": [StrOptions({"auto", "greedy", "beam", "seen", "exact"})],
-        "beam_width": _COUNT,
+        "beam_width": [COUNT],
         "device": [str],
         "random_state": ["random_state"],
     }
@@ -155,26 +164,30 @@ class NeuralClassifier(MultiLabelClassifier):
         }
 
     @torch.inference_mode(False)
-    def fit(self, X: Any, y: Any, callback: Callable[[Self, float], Any] | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        callback: Callable[[Self, float], Any] | None = None,
+        context: Context | None = None,
+    ) -> Self:  # type: ignore[override]
         """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1.
 
         `callback(estimator, progress)` runs after each epoch of the final networks, with the share
         of epochs done. It may call `predict`, and stops the training by returning True.
         """
         device = torch.device(choose_device(self.device, strict=True))
-        X, Y = self._begin_fit(X, y)
-        self._learn_structure(X, Y, [str(name) for name in getattr(y, "columns", ())])
+        X, Y = self._begin_fit(X, y, context)
+        self._learn_structure(X, Y, [str(name) for name in getattr(y, "columns", ())], context)
         self.loss_curve_: list[float] = []
         self.weights_: list[dict[str, np.ndarray]] = []
         self.seen_sets_, counts = np.unique(Y, axis=0, return_counts=True)
         self.novelty_ = float((counts == 1).sum() / len(Y))
         if not Y.shape[1]:
             return self
-        self.scaler_ = FeatureScaler("deviation" if self.scale else "none", robust=self.scale).fit(
-            X
-        )
+        self.scaler_ = FeatureScaler("deviation" if self.scale else "none", self.scale).fit(X)
         self._check_decoder(self._decoder_class(self._network(), self.seen_sets_))
-        training = self._training(bounded(self.scaler_.transform(X)), Y, device)
+        training = self._training(bounded(self.scaler_.transform(X)), Y, device, context)
         for done in training.run():
             if callback or done == self.epochs_ or done % READ_EVERY == 0:
                 self.loss_curve_ = training.loss_curves(done).mean(axis=1).tolist()
@@ -193,10 +206,8 @@ class NeuralClassifier(MultiLabelClassifier):
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"k must be a positive integer, not {k!r}.")
         X = self._check_features(X)
-        sets, probabilities = (
-            np.tile(self.constants_, (X.shape[0], k, 1)),
-            np.zeros((X.shape[0], k)),
-        )
+        sets = np.tile(self.constants_, (X.shape[0], k, 1))
+        probabilities = np.zeros((X.shape[0], k))
         if not len(self.varying_):
             probabilities[:, 0] = 1
             return sets, probabilities
@@ -216,13 +227,17 @@ class NeuralClassifier(MultiLabelClassifier):
         decoder = self._decoder()
         return decoder.marginals(self._features(decoder, X), X.shape[0]).clip(0, 1)
 
-    def _learn_structure(self, X: Any, Y: np.ndarray, names: list[str]) -> None:
+    def _learn_structure(
+        self, X: Any, Y: np.ndarray, names: list[str], context: Context | None
+    ) -> None:
         """Settle the DAG or the order that `_network` needs."""
 
     def _network(self) -> Network:
         raise NotImplementedError
 
-    def _training(self, X: Any, Y: np.ndarray, device: torch.device) -> Training:
+    def _training(
+        self, X: Any, Y: np.ndarray, device: torch.device, context: Context | None
+    ) -> Training:
         """That of the final networks, after choosing what was left to `auto`."""
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         for_batches, *seeds = random.integers(2**62, size=1 + self.n_networks).tolist()
@@ -232,17 +247,14 @@ class NeuralClassifier(MultiLabelClassifier):
         batches = Batches(self._network().to(device), X, Y, size, epochs, for_batches)
         schedule = Schedule(epochs, self.learning_rate, self.weight_decay, self.schedule)
         options, start = candidates(self.dropout, self.sparsity), partial(self._start, batches)
-        chosen, schedule = choose(start, batches, options, schedule, is_open)
-        self.dropout_, self.sparsity_, self.epochs_ = (
-            chosen.dropout,
-            chosen.sparsity,
-            schedule.epochs,
-        )
+        chosen, schedule = choose(start, batches, options, schedule, is_open, context)
+        self.dropout_, self.sparsity_ = chosen.dropout, chosen.sparsity
+        self.epochs_ = schedule.epochs
         return start([Trainee(seed, chosen, np.ones(len(Y), bool)) for seed in seeds], schedule)
 
     def _start(self, batches: Batches, trainees: Sequence[Trainee], schedule: Schedule) -> Training:
         network, priors = self._network(), batches.Y.mean(axis=0) if self.prior_bias else None
-        weights = [network.drawn(np.random.default_rng(own.seed), priors) for own in trainees]
+        weights = [network.drawn(np.random.default_rng(t.seed), priors) for t in trainees]
         return Training(network.load(weights, batches.network.device), trainees, batches, schedule)
 
     def _rank(self, decoder: Decoder, X: Any, k: int) -> Ranked:
@@ -256,8 +268,7 @@ class NeuralClassifier(MultiLabelClassifier):
         return decoder.beam(x, n_rows, k, width)
 
     def _check_decoder(self, decoder: Decoder) -> None:
-        own = {name: getattr(self, name) for name in ("decoder", "beam_width")}
-        validate_parameter_constraints(self._parameter_constraints, own, type(self).__name__)
+        check_parameters(self, "decoder", "beam_width")
         if self.decoder == "exact" and (obstacle := decoder.obstacle()):
             raise ValueError(
                 f"decoder='exact' is out of reach: {obstacle}. Use 'seen', 'beam' or 'auto'."

@@ -1,7 +1,6 @@
 """Label powerset: each label set seen in training is one class."""
 
 import warnings
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +10,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils._param_validation import Interval
 
+from chainforest.core.context import Context
 from chainforest.portable.checks import quiet_checks
+from chainforest.portable.parameters import POSITIVE, Constraints, constraints_of
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
 from chainforest.portable.trees import Trees
 from rbcc.base import chunk_of
@@ -33,7 +33,7 @@ class PowersetClassifier(SeenSetsClassifier):
         """(rows, sets) probabilities of `seen_sets_`, whose columns are the labels that vary."""
         return self._set_probabilities(chunk_of(self._check_features(X), slice(None)))
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.seen_sets_, classes = np.unique(Y, axis=0, return_inverse=True)
         with warnings.catch_warnings(), quiet_checks():
             warnings.filterwarnings("ignore", "The number of unique classes")
@@ -51,10 +51,9 @@ class PowersetTreesClassifier(PowersetClassifier):
     way it keeps only its splits, and the shares of the sets that reach each leaf.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        name: ExtraTreesClassifier._parameter_constraints[name]
-        for name in ("n_estimators", "max_features", "min_samples_leaf", "random_state")
-    }
+    _parameter_constraints: ClassVar[Constraints] = constraints_of(
+        ExtraTreesClassifier, "n_estimators", "max_features", "min_samples_leaf", "random_state"
+    )
 
     def __init__(
         self,
@@ -132,9 +131,9 @@ class PowersetSVMClassifier(PowersetClassifier):
 
     robust = False  # for models that were saved before these existed
     text: bool | None = None
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "C": [Interval(Real, 0, None, closed="neither")],
-        "gamma_factor": [Interval(Real, 0, None, closed="neither")],
+    _parameter_constraints: ClassVar[Constraints] = {
+        "C": [POSITIVE],
+        "gamma_factor": [POSITIVE],
         "robust": ["boolean"],
         "text": ["boolean", None],
     }

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from chainforest.core.context import Context
+from chainforest.core.folds import block_folds
 from rbcc.batches import Batches
 from rbcc.networks.base import Network
 from rbcc.training import Regularisation, Schedule, Trainee, Training
@@ -43,7 +45,7 @@ def candidates(dropout: float | str, sparsity: float | str) -> list[Regularisati
         return [Regularisation(float(dropout), 0.0 if sparsity == "auto" else float(sparsity))]
     if sparsity == "auto":
         return list(CANDIDATES)
-    return list(dict.fromkeys(replace(own, sparsity=float(sparsity)) for own in CANDIDATES))
+    return list(dict.fromkeys(replace(c, sparsity=float(sparsity)) for c in CANDIDATES))
 
 
 def choose(
@@ -52,13 +54,14 @@ def choose(
     options: list[Regularisation],
     schedule: Schedule,
     may_shorten: bool,
+    context: Context | None = None,
 ) -> tuple[Regularisation, Schedule]:
     """A short heat ranks the options. If the length is open too, the best two run it in full."""
     if len(batches.Y) < FEWEST_ROWS and len(options) > 1:
         return replace(options[0], dropout=_dropout_by_shape(batches.X)), schedule
     if len(batches.Y) < FEWEST_ROWS or not (may_shorten or len(options) > 1):
         return options[0], schedule
-    contest = _Contest(start, batches, schedule)
+    contest = _Contest(start, batches, schedule, context)
     if len(options) > 1:
         losses = contest.heat(options, min(HEAT_EPOCHS, math.ceil(schedule.epochs / 2)))
         options = [options[place] for place in losses.argsort(kind="stable")[:FINALISTS]]
@@ -76,14 +79,17 @@ def _dropout_by_shape(X: Any) -> float:
 class _Contest:
     """One fold holds out a fifth of the rows. Where that is few, a second holds out another."""
 
-    def __init__(self, start: Start, batches: Batches, schedule: Schedule) -> None:
+    def __init__(
+        self, start: Start, batches: Batches, schedule: Schedule, context: Context | None
+    ) -> None:
         self.start, self.batches, self.schedule = start, batches, schedule
         n_rows, random = len(batches.Y), np.random.default_rng([batches.seed, 2])
         size, places = min(n_rows // 5, MOST_HELD_OUT), random.permutation(n_rows)
-        masks = [places // size != fold for fold in range(1 if size >= ENOUGH_HELD_OUT else 2)]
-        self.folds = [(int(random.integers(2**62)), mask) for mask in masks]
-        rows = np.flatnonzero(~np.all(masks, axis=0))
-        self.judged, self.held_out = batches.of(rows), ~np.column_stack(masks)[rows]
+        folds = block_folds(places, size, 1 if size >= ENOUGH_HELD_OUT else 2, context)
+        every_row, rows = np.arange(n_rows), np.unique(np.hstack([held for _, held in folds]))
+        self.folds = [(int(random.integers(2**62)), np.isin(every_row, fit)) for fit, _ in folds]
+        self.judged = batches.of(rows)
+        self.held_out = np.column_stack([np.isin(rows, held) for _, held in folds])
 
     def heat(self, options: list[Regularisation], epochs: int) -> np.ndarray:
         at_once = max(1, self._room() // len(self.folds))
@@ -104,7 +110,7 @@ class _Contest:
         self, options: list[Regularisation], every: int
     ) -> Iterator[tuple[int, np.ndarray]]:
         """The epochs done, and each option's loss over the held-out rows of all its folds."""
-        trainees = [Trainee(seed, own, rows) for own in options for seed, rows in self.folds]
+        trainees = [Trainee(seed, option, rows) for option in options for seed, rows in self.folds]
         training = self.start(trainees, self.schedule)
         for done in training.run():
             if done % every == 0:
@@ -123,7 +129,7 @@ class _Contest:
     def _room(self) -> int:
         """How many networks may train at once."""
         network = self.batches.network
-        weights = sum(math.prod(own.shape[1:]) for own in network.parameters())
+        weights = sum(math.prod(weight.shape[1:]) for weight in network.parameters())
         units = self.batches.size * math.prod(network.output_weight.shape[1:])
         needed = BYTES_PER_WEIGHT * weights + BYTES_PER_UNIT * units
         return MOST_BYTES[network.device.type] // needed

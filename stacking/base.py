@@ -9,12 +9,21 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, check_random_state, gen_batches
-from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, check_context
 from chainforest.portable.checks import needs_no_checks, quiet_checks
+from chainforest.portable.parameters import (
+    COUNT,
+    POSITIVE,
+    Constraints,
+    Interval,
+    Options,
+    StrOptions,
+    constraints_of,
+    start_fit,
+)
 from stacking.columns import InputColumns
 from stacking.forest import FORESTS, ForestSpec, LayerJob, Piece
 from stacking.geometry import SMALLEST_EPSILON
@@ -25,14 +34,17 @@ MOST_ROWS_AT_ONCE = 4096
 NODE_BYTES = 12
 LEAVES_PER_ROW = 0.6  # of a full-depth extra tree, on noisy classes
 
-COUNT = Interval(Integral, 1, None, closed="left")
-POSITIVE = Interval(Real, 0, None, closed="neither")
 FOLDS = [Interval(Integral, 2, None, closed="left"), Options(Integral, {0}), None]
 EPSILON = [Interval(Real, SMALLEST_EPSILON, 1 / SMALLEST_EPSILON, closed="both")]
 
 
 class MultiClassClassifier(ClassifierMixin, BaseEstimator):
-    """Checks the input, fills missing values, and predicts a bounded number of rows at a time."""
+    """Checks the input, fills missing values, and predicts a bounded number of rows at a time.
+
+    One that `uses_context` deals validation rows, and keeps to the `context` given to `fit`.
+    """
+
+    uses_context = True
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes) probabilities, in the order of `classes_`."""
@@ -50,15 +62,14 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         """The size of the widest intermediate result in prediction."""
         return len(self.classes_)
 
-    def _begin_fit(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # a refit that fails must not leave half of the old model
-        self._validate_params()
+    def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
+        start_fit(self)
         with quiet_checks():
             X, y = validate_data(
                 self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
             )
         check_classification_targets(y)
+        check_context(context, len(y))
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.columns_ = InputColumns().fit(X)
         return self.columns_.transform(X), codes
@@ -107,19 +118,18 @@ class LayeredClassifier(MultiClassClassifier):
     max_memory_gb: float | None
     random_state: Any
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "forest": [StrOptions(set(FORESTS))],
         "n_estimators": [COUNT],
         "max_memory_gb": [POSITIVE, None],
-        **{
-            name: DecisionTreeClassifier._parameter_constraints[name]
-            for name in ("max_depth", "max_features", "min_samples_leaf", "random_state")
-        },
+        **constraints_of(
+            DecisionTreeClassifier, "max_depth", "max_features", "min_samples_leaf", "random_state"
+        ),
     }
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        job: LayerJob | None = self.begin(X, y)
+        job: LayerJob | None = self.begin(X, y, context)
         while job:
             job = self.add_layer(job, job.grow())
         return self
@@ -139,8 +149,8 @@ class LayeredClassifier(MultiClassClassifier):
 
     def begin(self, X: Any, y: Any, context: Context | None = None) -> LayerJob:
         """Check the settings, the data and the memory, and return the first layer's job."""
-        x, codes = self._begin_fit(X, y)
-        job = LayerJob(self.first_forest(), x, codes, len(self.classes_))
+        x, codes = self._begin_fit(X, y, context)
+        job = LayerJob(self.first_forest(), x, codes, len(self.classes_), context=context)
         self.check_memory(job)
         return job
 

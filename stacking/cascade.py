@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from stacking.base import COUNT, EPSILON, FOLDS, LayeredClassifier, layer_bytes
+from chainforest.core.context import context_of_rows
+from chainforest.core.folds import Fold, feature_folds, validation_folds
+from chainforest.portable.parameters import AUTO, COUNT, Constraints, StrOptions
+from stacking.base import EPSILON, FOLDS, LayeredClassifier, layer_bytes
 from stacking.features import VoteFeatures, mean_votes
-from stacking.forest import Layer, LayerJob, Piece, Wiring, stratified_folds
+from stacking.forest import Layer, LayerJob, Piece, Wiring
 
 POSTER_SETTINGS = {
     "n_estimators": 50,
@@ -32,6 +34,8 @@ class ForestClassifier(LayeredClassifier):
     fit that is estimated to need more; the default is the machine's memory. The other parameters
     are those of scikit-learn's forests.
     """
+
+    uses_context = False
 
     def __init__(
         self,
@@ -98,7 +102,7 @@ class CascadeClassifier(LayeredClassifier):
     layer_scores_ : Each layer's accuracy on held-out training rows. Empty if `depth` is given.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         **LayeredClassifier._parameter_constraints,
         "features": [StrOptions({"mean", "linear", "log"})],
         "epsilon": EPSILON,
@@ -108,7 +112,7 @@ class CascadeClassifier(LayeredClassifier):
         "entries_per_tree": [COUNT, StrOptions({"all"})],
         "max_layers": [COUNT],
         "patience": [COUNT],
-        "depth": [COUNT, StrOptions({"auto"})],
+        "depth": [COUNT, AUTO],
     }
 
     def __init__(
@@ -211,12 +215,13 @@ class CascadeClassifier(LayeredClassifier):
         Out-of-fold votes would not do: a row's label shapes its neighbours' votes, from which the
         next layer reads it back.
         """
-        held = stratified_folds(job.y, PROBE_FOLDS, np.random.default_rng(job.spec.seed)) == 0
-        held[np.unique(job.y, return_index=True)[1]] = False  # every class stays in the probe
-        if not held.any():
+        if not (folds := _probe_folds(job)):
             return
-        x, y, votes = job.x[held], job.y[held], None
-        job = replace(job, x=job.x[~held], y=job.y[~held])
+        train, held = folds[0]
+        seen, codes = np.unique(job.y[train], return_inverse=True)  # a fold may lack a class
+        x, y, votes = job.x[held], np.searchsorted(seen, job.y[held]), None
+        context = context_of_rows(job.context, train)
+        job = replace(job, x=job.x[train], y=codes, n_classes=len(seen), context=context)
         while votes is None or self._may_still_gain():
             grown = job.grow()
             votes = Layer(grown.members, job.wiring).votes(x, votes)
@@ -240,6 +245,14 @@ class CascadeClassifier(LayeredClassifier):
             * len(job.y)
             * self._cells_per_row(),
         }
+
+
+def _probe_folds(job: LayerJob) -> list[Fold]:
+    if job.context:
+        return validation_folds(job.y, PROBE_FOLDS, 1, job.spec.seed, job.context)
+    held = feature_folds(job.y, PROBE_FOLDS, np.random.default_rng(job.spec.seed))[0][1]
+    held = np.setdiff1d(held, np.unique(job.y, return_index=True)[1])  # every class stays in
+    return [(np.delete(np.arange(len(job.y)), held), held)] if len(held) else []
 
 
 def _layer_means(layers: Sequence[Layer], x: Any) -> Iterator[np.ndarray]:

@@ -3,6 +3,9 @@
 A forest has T *members*. In sample, a member is one tree. Out of fold, it is one tree for each fold
 of its own partition of the rows: a training row gets the vote of the tree that never saw it, and
 a new row gets the votes of all. Each member's randomness comes from its number alone.
+
+In time order a training row gets the vote of a tree that saw only earlier rows, and a new row that
+of one tree that saw them all. The earliest rows have no such tree, and get even votes.
 """
 
 import warnings
@@ -15,6 +18,8 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+from chainforest.core.context import Context, is_ordered
+from chainforest.core.folds import Fold, feature_folds
 from chainforest.portable.trees import Trees
 from stacking.features import VoteFeatures, mean_votes
 
@@ -67,8 +72,8 @@ class Layer:
         parts = [member.trees for member in members]
         for place, columns in enumerate(drawn):
             trees, shift = parts[place], place * len(columns)
-            is_own = trees.features >= trees.n_features - len(columns)
-            features = np.where(is_own, trees.features + shift, trees.features)
+            is_drawn = trees.features >= trees.n_features - len(columns)
+            features = np.where(is_drawn, trees.features + shift, trees.features)
             parts[place] = replace(trees, n_features=trees.n_features + shift, features=features)
         self.trees, self.n_members, self.wiring = Trees.join(parts), len(members), wiring
         self.columns = np.concatenate(drawn) if drawn else None
@@ -109,19 +114,29 @@ class LayerJob:
     number: int = 0
     before: np.ndarray | None = None
     wiring: Wiring | None = None
+    context: Context | None = None
 
     def grow(self, members: range | None = None) -> Piece:
         members = range(self.spec.n_members) if members is None else members
         randoms = [np.random.default_rng([self.spec.seed, self.number, m]) for m in members]
         columns = [self._draw_columns(random) for random in randoms]
         inputs = _inputs(self.x, self.before, self.wiring, columns)
-        grown, votes = [], np.zeros((len(self.y), self.n_classes, len(members)), np.float32)
+        shape = (len(self.y), self.n_classes, len(members))
+        grown, votes = [], np.full(shape, 1 / self.n_classes, np.float32)
         with config_context(skip_parameter_validation=True), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            for place, own in enumerate(inputs):
-                trees = self._grow_member(members[place], own, randoms[place], votes[:, :, place])
+            for place, table in enumerate(inputs):
+                trees = self._grow_member(members[place], table, randoms[place], votes[:, :, place])
                 grown.append(Member(trees, columns[place]))
         return Piece(grown, votes)
+
+    def voted_rows(self) -> Any:
+        """The rows that get votes, and the first row of any class that those lack."""
+        if not (is_ordered(self.context) and (folds := self._folds(np.random.default_rng(0)))):
+            return slice(None)
+        voted = np.concatenate([held for _, held in folds])
+        classes, first = np.unique(self.y, return_index=True)
+        return np.union1d(voted, first[~np.isin(classes, self.y[voted])])
 
     def _draw_columns(self, random: np.random.Generator) -> np.ndarray | None:
         if self.wiring is None or self.wiring.columns_per_member is None:
@@ -143,38 +158,30 @@ class LayerJob:
             random_state=np.random.RandomState(np.random.PCG64(random.integers(2**62))),
         )
         by_column = inputs.tocsc() if sparse.issparse(inputs) else inputs
-        trees = []
-        for held in self._folds(random):
+
+        def grow_tree(rows: np.ndarray) -> Trees:
             # Rows are left out by a weight of zero: no copy, and every tree knows every class.
-            rows = np.arange(n_rows) if held is None else np.flatnonzero(~held)
             drawn = random.choice(rows, len(rows)) if is_random_forest else rows
             weights = np.bincount(drawn, minlength=n_rows).astype(float)
             grower.fit(by_column, self.y, weights, check_input=False)
-            shares = grower.tree_.value[:, 0]
-            scored, new = (slice(None), inputs) if held is None else (held, inputs[held])
-            votes[scored] = shares[grower.apply(new, check_input=False)]
-            trees.append(voting_tree(grower.tree_))
-        return Trees.join(trees)
+            return voting_tree(grower.tree_)
 
-    def _folds(self, random: np.random.Generator) -> Iterator[np.ndarray | None]:
-        """Masks of held-out rows, stratified by class; one `None` in sample."""
+        trees, every_row, folds = [], np.arange(n_rows), self._folds(random)
+        for train, held in folds or [(every_row, every_row)]:
+            trees.append(grow_tree(train))
+            leaves = grower.apply(inputs[held] if folds else inputs, check_input=False)
+            votes[held] = grower.tree_.value[leaves, 0]
+        return Trees.join([grow_tree(every_row)] if folds and is_ordered(self.context) else trees)
+
+    def _folds(self, random: np.random.Generator) -> list[Fold]:
         if not self.spec.folds or len(self.y) < 2:
-            yield None
-            return
-        fold_of = stratified_folds(self.y, self.spec.folds, random)
-        yield from (fold_of == fold for fold in range(fold_of.max() + 1))
+            return []
+        return feature_folds(self.y, self.spec.folds, random, self.context)
 
 
 def voting_tree(tree: Any) -> Trees:
     """A fitted `tree_`, with each class's share as its value."""
     return Trees.of(tree, tree.value[:, 0].astype(np.float32))
-
-
-def stratified_folds(y: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
-    """Each row's fold. Unlike scikit-learn's, it takes classes with fewer rows than folds."""
-    fold_of = np.empty(len(y), int)
-    fold_of[np.argsort(y + random.random(len(y)))] = np.arange(len(y)) % folds
-    return fold_of
 
 
 def _kept(x: Any, before: Any, wiring: Wiring) -> list[Any]:
@@ -197,8 +204,8 @@ def _inputs(x: Any, before: Any, wiring: Wiring | None, columns: list[Any]) -> I
         yield from [_side_by_side([*kept, table])] * len(columns)
         return
     table = wiring.features.vectors(before, np.concatenate(columns))
-    for own in np.hsplit(table, len(columns)):
-        yield _side_by_side([*kept, own])
+    for part in np.hsplit(table, len(columns)):
+        yield _side_by_side([*kept, part])
 
 
 def _side_by_side(blocks: list[Any]) -> Any:

@@ -5,10 +5,10 @@ from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
 from chainforest.core.context import Context
-from stacking.base import COUNT, EPSILON, FOLDS, POSITIVE, LayeredClassifier
+from chainforest.portable.parameters import COUNT, POSITIVE, Constraints, StrOptions
+from stacking.base import EPSILON, FOLDS, LayeredClassifier
 from stacking.distance_learners import KnnLearner, SvmLearner
 from stacking.features import VoteFeatures
 from stacking.forest import Layer, LayerJob, Piece
@@ -42,7 +42,7 @@ class StackedForestClassifier(LayeredClassifier):
     The other parameters are `ForestClassifier`'s.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         **LayeredClassifier._parameter_constraints,
         "meta": [StrOptions({"svm", "knn", "mlp", "cnn"})],
         "features": [StrOptions({"trees", "linear", "log"})],
@@ -123,7 +123,8 @@ class StackedForestClassifier(LayeredClassifier):
     def add_layer(self, job: LayerJob, grown: Piece) -> None:
         self.meta_learner_ = self._meta_learner(job)
         if job.n_classes > 1:
-            self.meta_learner_.fit(grown.votes, job.y)
+            rows = job.voted_rows()
+            self.meta_learner_.fit(grown.votes[rows], job.y[rows])
         self.layers_ = [Layer(grown.members, None)]
 
     def _meta_learner(self, job: LayerJob) -> Any:

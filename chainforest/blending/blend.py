@@ -1,12 +1,11 @@
 """The two blends, as scikit-learn estimators."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 import rbcc
 from chainforest.blending.members import (
@@ -18,9 +17,11 @@ from chainforest.blending.members import (
     SetsMember,
 )
 from chainforest.blending.weights import blended, choose_weights
+from chainforest.core.context import Context
+from chainforest.portable.parameters import AUTO, BELOW_ONE, COUNT, POSITIVE, Constraints, Interval
 from rbcc.seen_sets import SeenSetsClassifier
 from stacking import ForestClassifier
-from stacking.base import COUNT, POSITIVE, MultiClassClassifier
+from stacking.base import MultiClassClassifier
 
 _SHARED = {
     "n_estimators": [COUNT],
@@ -34,6 +35,7 @@ WIDE_GAMMA, WIDE_ALPHA = 1 / 8, 0.3  # as shares of the first kernel's
 
 
 class _Blend:
+    uses_context = True
     folds: int
     random_state: Any
 
@@ -47,10 +49,12 @@ class _Blend:
     def _members(self, seed: int) -> list[Member]:
         raise NotImplementedError
 
-    def _fit_members(self, X: Any, target: np.ndarray) -> None:
+    def _fit_members(self, X: Any, target: np.ndarray, context: Context | None) -> None:
         seed = int(check_random_state(self.random_state).randint(2**31))
-        self.weights_ = choose_weights(lambda: self._members(seed), X, target, self.folds, seed)
-        self.members_ = [member.fit(X, target) for member in self._members(seed)]
+        self.weights_ = choose_weights(
+            lambda: self._members(seed), X, target, self.folds, seed, context
+        )
+        self.members_ = [member.fit(X, target, context) for member in self._members(seed)]
 
 
 class BlendClassifier(_Blend, MultiClassClassifier):
@@ -60,7 +64,7 @@ class BlendClassifier(_Blend, MultiClassClassifier):
     `weights_` holds the members' weights, in that order, chosen over `folds` folds.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = _SHARED
+    _parameter_constraints: ClassVar[Constraints] = _SHARED
 
     def __init__(
         self,
@@ -77,11 +81,11 @@ class BlendClassifier(_Blend, MultiClassClassifier):
         self.folds = folds
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "BlendClassifier":
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> "BlendClassifier":
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, classes = self._begin_fit(X, y)
+        X, classes = self._begin_fit(X, y, context)
         if len(self.classes_) > 1:
-            self._fit_members(X, classes)
+            self._fit_members(X, classes, context)
         else:
             self.members_ = []
         return self
@@ -107,10 +111,10 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
     """
 
     dropout: float | str = "auto"  # for models that were saved before it existed
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         **_SHARED,
         "epochs": [COUNT],
-        "dropout": [Interval(Real, 0, 1, closed="left"), StrOptions({"auto"})],
+        "dropout": [BELOW_ONE, AUTO],
         "n_networks": [COUNT],
         "device": [str],
     }
@@ -138,9 +142,9 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
         self.device = device
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.seen_sets_ = np.unique(Y, axis=0)
-        self._fit_members(X, Y)
+        self._fit_members(X, Y, context)
 
     def _members(self, seed: int) -> list[Member]:
         trees = rbcc.PowersetTreesClassifier(self.n_estimators, random_state=seed)

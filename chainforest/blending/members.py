@@ -4,22 +4,21 @@ import warnings
 from typing import Any, Protocol, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import manhattan_distances
-from sklearn.utils import gen_batches
 
+from chainforest.core.context import Context
 from chainforest.portable.logistic import Logistic, logistic_regression
+from chainforest.standard.ridge import Nystrom, solve
 from rbcc.scaling import FeatureScaler
 
 PROBABILITY_FLOOR = 0.01  # so that no member's zero is a veto
 RANKED_SETS = 16
 MOST_CENTRES = 2500
-BLOCK_ROWS = 1024
 
 
 class Member(Protocol):
-    def fit(self, X: Any, target: np.ndarray) -> Self: ...
+    def fit(self, X: Any, target: np.ndarray, context: Context | None = None) -> Self: ...
 
     def scores(self, X: Any) -> np.ndarray: ...
 
@@ -30,8 +29,8 @@ class ClassesMember:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Any, target: np.ndarray) -> Self:
-        self.estimator.fit(X, target)
+    def fit(self, X: Any, target: np.ndarray, context: Context | None = None) -> Self:
+        self.estimator.fit(X, target, context=context)
         return self
 
     def scores(self, X: Any) -> np.ndarray:
@@ -66,7 +65,7 @@ class LogisticMember(ClassesMember):
     def __init__(self) -> None:
         super().__init__(None)
 
-    def fit(self, X: Any, target: np.ndarray) -> Self:
+    def fit(self, X: Any, target: np.ndarray, context: Context | None = None) -> Self:
         self.scaler = FeatureScaler("deviation", robust=True).fit(X)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -89,7 +88,7 @@ class KernelMember:
     def __init__(self, gamma: float, alpha: float, seed: int) -> None:
         self.gamma, self.alpha, self.seed = gamma, alpha, seed
 
-    def fit(self, X: Any, target: np.ndarray) -> Self:
+    def fit(self, X: Any, target: np.ndarray, context: Context | None = None) -> Self:
         if target.ndim == 1:
             target = target[:, None] == np.unique(target)
             self.candidates = np.eye(target.shape[1], dtype=np.uint8)
@@ -97,23 +96,16 @@ class KernelMember:
             self.candidates = np.unique(target, axis=0)
         self.scaler, self.mean = FeatureScaler("deviation", robust=True).fit(X), target.mean(axis=0)
         X, n_rows = self.scaler.transform(X), len(target)
-        self.centres = X[
-            np.sort(np.random.default_rng(self.seed).permutation(n_rows)[:MOST_CENTRES])
-        ]
+        sample = np.random.default_rng(self.seed).permutation(n_rows)[:MOST_CENTRES]
+        self.centres = X[np.sort(sample)]
         system = manhattan_distances(self.centres)
         self.width = max(float(system.mean()), 1e-12) / self.gamma
         np.exp(np.divide(system, -self.width, out=system), out=system)
         if n_rows <= MOST_CENTRES:
-            right, ridge = target - self.mean, self.alpha
+            self.weights = solve(system, target - self.mean, self.alpha)[0]
         else:
             system *= self.alpha
-            right, ridge = np.zeros((len(system), target.shape[1])), 1e-8 * n_rows
-            for rows in gen_batches(n_rows, BLOCK_ROWS):
-                kernel = self._kernel(X[rows])
-                system += kernel.T @ kernel
-                right += kernel.T @ (target[rows] - self.mean)
-        system.flat[:: len(system) + 1] += ridge
-        self.weights = linalg.cho_solve(linalg.cho_factor(system, overwrite_a=True), right)
+            self.weights = Nystrom(system, self._kernel, X, target - self.mean).solve()[0]
         return self
 
     def scores(self, X: Any) -> np.ndarray:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from chainforest.blending.members import Member
-from stacking.forest import stratified_folds
+from chainforest.core.calibrator import Calibrator, Evidence
+from chainforest.core.context import Context, context_of_rows
+from chainforest.core.folds import feature_folds
 
 ENOUGH_ROWS = 3000  # for a handful of weights
 PENALTY = 0.3
@@ -16,36 +17,35 @@ SMALLEST_WEIGHT = 1e-3
 
 
 def choose_weights(
-    make: Callable[[], Sequence[Member]], X: Any, target: np.ndarray, folds: int, seed: int
+    make: Callable[[], Sequence[Member]],
+    X: Any,
+    target: np.ndarray,
+    folds: int,
+    seed: int,
+    context: Context | None = None,
 ) -> np.ndarray:
     """The non-negative weights that make the held-out rows' true candidates most likely."""
     _, classes = np.unique(target, axis=0, return_inverse=True)
     random = np.random.default_rng(seed)
-    fold_of = stratified_folds(classes, folds, random)
-    held_out: list[tuple[np.ndarray, np.ndarray]] = []
-    for fold in range(folds):
-        fit, known = fold_of != fold, np.unique(classes[fold_of != fold])
+    evidence: list[Evidence] = []
+    for fit, held in feature_folds(classes, folds, random, context):
         # No member can name a candidate that it has not seen, so such rows say nothing.
-        held = np.flatnonzero(~fit & np.isin(classes, known))
+        known = np.unique(classes[fit])
+        held = held[np.isin(classes[held], known)]
         if len(known) < 2 or not len(held):
             continue
-        held = np.sort(random.permutation(held)[:ENOUGH_ROWS])
-        scores = [member.fit(X[fit], target[fit]).scores(X[held]) for member in make()]
-        held_out.append((np.stack(scores, axis=2), np.searchsorted(known, classes[held])))
-        if sum(len(truth) for _, truth in held_out) >= ENOUGH_ROWS:
+        held, within = (
+            np.sort(random.permutation(held)[:ENOUGH_ROWS]),
+            context_of_rows(context, fit),
+        )
+        scores = [member.fit(X[fit], target[fit], within).scores(X[held]) for member in make()]
+        evidence.append(([s.astype(float) for s in scores], classes[held, None] == known, 0))
+        if sum(len(truth) for _, truth, _ in evidence) >= ENOUGH_ROWS:
             break
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        total, gradient = PENALTY * weights @ weights, 2 * PENALTY * weights
-        for scores, truth in held_out:
-            logs, rows = log_softmax(scores @ weights, axis=1), np.arange(len(truth))
-            total -= logs[rows, truth].sum()
-            gradient += np.tensordot(np.exp(logs), scores, 2) - scores[rows, truth].sum(axis=0)
-        return total, gradient
-
-    start = np.full(len(make()), 1 / len(make()))
-    bounds = [(SMALLEST_WEIGHT, None)] * len(start)
-    return minimize(loss, start, jac=True, bounds=bounds).x if held_out else start
+    count = len(make())
+    even = np.full(count, 1 / count)
+    calibrator = Calibrator((0,) * count, PENALTY, ((SMALLEST_WEIGHT, None),) * count)
+    return calibrator.fit(evidence, multi_class=True, start=even)[0] if evidence else even
 
 
 def blended(members: Sequence[Member], weights: np.ndarray, X: Any) -> np.ndarray:

@@ -3,21 +3,22 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from sklearn import config_context
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from chainforest.core.context import Context, check_context
+from chainforest.core.folds import Fold, is_representative, validation_folds
 from chainforest.portable.checks import quiet_checks
+from chainforest.portable.parameters import COUNT, COUNT_OR_ZERO, POSITIVE, Constraints, start_fit
+from chainforest.standard.search import seed_of
 from chainforest.standard.tables import Categories, TreeColumns, categories_of, with_codes
-from chainforest.standard.validation import Fold, seed_of, stratified_folds
 from rbcc.base import MultiLabelClassifier
-from stacking.base import COUNT, POSITIVE, MultiClassClassifier
+from stacking.base import MultiClassClassifier
 
 # Work is the cells that one round of boosting reads, over all classes or labels.
 LIGHT_WORK, MOST_BAGGED_WORK = 3e5, 2e6
@@ -39,19 +40,28 @@ class Effort:
     learning_rate: float
     n_folds: int
     seed: int
+    context: Context | None
 
     def folds(self, y: np.ndarray) -> list[Fold]:
-        if self.n_folds != 1:
-            return stratified_folds(y, self.n_folds, np.inf, self.seed) if self.n_folds else []
-        return stratified_folds(y, N_FOLDS if len(y) < MANY_ROWS else 10, 1, self.seed)
+        if self.n_folds == 1:
+            n_folds = N_FOLDS if len(y) < MANY_ROWS else 10
+            return validation_folds(y, n_folds, 1, self.seed, self.context)
+        return (
+            validation_folds(y, self.n_folds, np.inf, self.seed, self.context)
+            if self.n_folds
+            else []
+        )
 
-    def refits(self, y: np.ndarray) -> bool:
-        return self.n_folds == 1 and len(y) < MANY_ROWS
+    def refits(self, y: np.ndarray, folds: list[Fold]) -> bool:
+        """Whether the folds only find the number of rounds, for one model of all rows."""
+        is_small = self.n_folds == 1 and len(y) < MANY_ROWS
+        return is_small or not is_representative(y, folds, self.context)
 
 
 class Boosting:
     """A library's parameters, and its way to grow the boosters of some targets."""
 
+    uses_context = True
     n_estimators: int
     learning_rate: float | None
     folds: int | None
@@ -59,10 +69,10 @@ class Boosting:
     categories_: Categories
     columns_: Any  # `TreeColumns`, where other multi-class methods keep columns without gaps
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "n_estimators": [COUNT],
         "learning_rate": [POSITIVE, None],
-        "folds": [Interval(Integral, 0, None, closed="left"), None],
+        "folds": [COUNT_OR_ZERO, None],
         "random_state": ["random_state"],
     }
 
@@ -72,7 +82,9 @@ class Boosting:
         """For each row of `targets`, which holds class numbers, the boosters to average."""
         raise NotImplementedError
 
-    def _boost(self, X: Any, targets: np.ndarray, trees_per_round: int) -> None:
+    def _boost(
+        self, X: Any, targets: np.ndarray, trees_per_round: int, context: Context | None
+    ) -> None:
         self.columns_ = TreeColumns.learn(X, self.categories_)
         X = self.columns_.transform(X)
         work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1])
@@ -82,6 +94,7 @@ class Boosting:
             self.learning_rate or float(rate),
             n_folds if self.folds is None else self.folds,
             seed_of(self.random_state),
+            context,
         )
         self.boosters_ = list(self._grow(X, self.columns_.coded, targets, effort))
 
@@ -97,11 +110,9 @@ class Boosting:
 
 
 class ClassBoosting(Boosting, MultiClassClassifier):
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on classes `y`. `X` may be sparse, or have gaps and `category` columns."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        self._validate_params()
+        start_fit(self)
         self.categories_ = categories_of(X)
         with quiet_checks():
             X, y = validate_data(
@@ -113,9 +124,10 @@ class ClassBoosting(Boosting, MultiClassClassifier):
                 ensure_all_finite="allow-nan",
             )
         check_classification_targets(y)
+        check_context(context, len(y))
         self.classes_, codes = np.unique(y, return_inverse=True)
         n_classes = len(self.classes_)
-        self._boost(X, codes[None][: n_classes - 1], n_classes if n_classes > 2 else 1)
+        self._boost(X, codes[None][: n_classes - 1], n_classes if n_classes > 2 else 1, context)
         return self
 
     def _chunks(self, X: Any) -> Iterator[Any]:
@@ -128,13 +140,13 @@ class ClassBoosting(Boosting, MultiClassClassifier):
 
 
 class LabelBoosting(Boosting, MultiLabelClassifier):
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on 0/1 labels `y`. `X` may be sparse, or have gaps and `category` columns."""
         categories = categories_of(X)
         with config_context(assume_finite=True):  # `TreeColumns` checks, and lets gaps through
-            X, Y = self._begin_fit(with_codes(X, categories), y)
+            X, Y = self._begin_fit(with_codes(X, categories), y, context)
         self.categories_ = categories
-        self._boost(X, Y.T, Y.shape[1])
+        self._boost(X, Y.T, Y.shape[1], context)
         return self
 
     def _by_chunk(self, X: Any, compute: Callable[[Any], np.ndarray], dtype: Any) -> np.ndarray:

@@ -1,24 +1,23 @@
 """`catboost`: boosted symmetric trees. It needs the extra of that name."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval
 
+from chainforest.portable.parameters import NOT_NEGATIVE, Constraints, Interval
 from chainforest.portable.prior import Prior
 from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
 from chainforest.standard.catboost_file import CatBoostFile, pool
 
-NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 RATE_FACTOR = 2  # symmetric trees learn less in a round than LightGBM's
 PATIENCE = 4.0  # rounds without a gain, times the learning rate
 
 
 class _CatBoost(Boosting):
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         **Boosting._parameter_constraints,
         "max_depth": [Interval(Integral, 1, 16, closed="both"), None],
         "l2_leaf_reg": [NOT_NEGATIVE],
@@ -72,17 +71,18 @@ class _CatBoost(Boosting):
             "logging_level": "Silent",
         }
         for y in targets:
-            rows = pool(X, coded, y)
-            own = settings | {"loss_function": "MultiClass" if y.max() > 1 else "Logloss"}
+            rows, folds = pool(X, coded, y), effort.folds(y)
+            chosen = settings | {"loss_function": "MultiClass" if y.max() > 1 else "Logloss"}
             stopping = {"early_stopping_rounds": int(np.ceil(PATIENCE / rate))}
             models = [
-                _fitted(own | stopping, rows.slice(train), rows.slice(held))
-                for train, held in effort.folds(y)
+                _fitted(chosen | stopping, rows.slice(train), rows.slice(held))
+                for train, held in folds
             ]
             models = [model for model in models if model]
-            if models and effort.refits(y):
-                own["iterations"] = models.pop().tree_count_
-            if not models and (whole := _fitted(own, rows)):
+            if models and effort.refits(y, folds):
+                chosen["iterations"] = round(np.mean([model.tree_count_ for model in models]))
+                models = []
+            if not models and (whole := _fitted(chosen, rows)):
                 models = [whole]
             shares = Prior(np.unique(y), np.bincount(y) / len(y))
             yield [CatBoostFile.of(model, coded) for model in models] or [shares]

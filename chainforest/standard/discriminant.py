@@ -1,4 +1,4 @@
-"""`discriminant`: a heavy-tailed bell for each class. It sees how columns vary together."""
+"""`discriminant`: discriminant analysis with Student-t densities."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,27 +6,35 @@ from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import optimize, sparse
-from scipy.special import log_softmax, softmax
+from scipy import sparse
+from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
+from chainforest.core.calibrator import Calibrator
+from chainforest.core.context import Context
+from chainforest.core.folds import validation_folds
+from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.portable.tails import flat
 from chainforest.standard.scaling import ColumnScaler
-from chainforest.standard.validation import descend, seed_of, stratified_folds
-from stacking.base import POSITIVE, MultiClassClassifier
+from chainforest.standard.search import descend, seed_of
+from stacking.base import MultiClassClassifier
 
 MOST_COLUMNS, SAMPLE_ROWS = 100, 20_000
 N_FOLDS, ENOUGH_ROWS = 5, 1000
 FIRST_POOLING, FACTOR, STEPS = 1.0, 5.0, 3
+CALIBRATOR = Calibrator((1,), 0, ((0.01, 2),))  # a factor on the log densities
 DEGREES = 10  # of freedom, of Student's t
 # A column with less variance, as that of a rare value, gets the rest in every class. Or a row with
-# that value would be far from all of them, and the widest bell would win whatever else it held.
+# that value would be far from all of them, and the widest density would win whatever else it held.
 LEAST_VARIANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Bells:
-    """`means` is (classes, d). (x − mean) · `whiteners[class]` has the identity as covariance."""
+    """A Student-t density for each class. Saved models hold this name.
+
+    `means` is (classes, d). (x − mean) · `whiteners[class]` has the identity as covariance.
+    """
 
     means: np.ndarray
     whiteners: np.ndarray
@@ -35,7 +43,7 @@ class Bells:
     def learn(cls, X: np.ndarray, y: np.ndarray, pooling: float, noise: np.ndarray) -> Self:
         """`noise` is a covariance that is added to every class's."""
         counts, d = np.bincount(y), X.shape[1]
-        parts = [X[y == own] for own in range(len(counts))]
+        parts = [X[y == k] for k in range(len(counts))]
         means = np.array([part.mean(axis=0) for part in parts])
         spreads = [part - mean for part, mean in zip(parts, means, strict=True)]
         scatters = np.array([spread.T @ spread for spread in spreads])
@@ -48,7 +56,7 @@ class Bells:
     def log_densities(self, X: np.ndarray) -> np.ndarray:
         """(rows, classes), but for a constant."""
         pairs = zip(self.means, self.whiteners, strict=True)
-        far = np.column_stack([np.square((X - mean) @ own).sum(axis=1) for mean, own in pairs])
+        far = np.column_stack([np.square((X - mean) @ W).sum(axis=1) for mean, W in pairs])
         heights = np.log(np.einsum("cii->ci", self.whiteners)).sum(axis=1)
         return heights - (DEGREES + X.shape[1]) / 2 * np.log1p(far / DEGREES)
 
@@ -63,8 +71,9 @@ class DiscriminantClassifier(MultiClassClassifier):
     """
 
     text: bool | None = None  # for models that were saved before it existed
+    directions_: Any
     bounds_: Any = (-np.inf, np.inf)  # likewise
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "pooling": [POSITIVE, None],
         "text": ["boolean", None],
         "random_state": ["random_state"],
@@ -81,9 +90,9 @@ class DiscriminantClassifier(MultiClassClassifier):
         """The parameters worth tuning, as choices or ranges."""
         return {"pooling": {"low": 0.01, "high": 1000.0, "log": True}}
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y)
+        X, y = self._begin_fit(X, y, context)
         self.scaler_, self.directions_ = ColumnScaler(self.text).fit(X), None
         seed = seed_of(self.random_state)
         if len(self.scaler_.columns) > MOST_COLUMNS:
@@ -96,21 +105,22 @@ class DiscriminantClassifier(MultiClassClassifier):
         X, self.log_shares_ = self._prepared(X), np.log(np.bincount(y) / len(y))
         # Columns that went together in training may part, and such a row is far from every class.
         self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
-        folds = stratified_folds(y, N_FOLDS, ENOUGH_ROWS, seed)
+        folds = validation_folds(y, N_FOLDS, ENOUGH_ROWS, seed, context)
 
         @cache
-        def calibration(pooling: float) -> tuple[float, float]:
-            if not folds:
-                return 1.0, 0.0
-            held = [rows[:: 1 + len(rows) // SAMPLE_ROWS] for _, rows in folds]
-            fitted = (Bells.learn(X[train], y[train], pooling, noise) for train, _ in folds)
-            found = [bells.log_densities(X[rows]) for bells, rows in zip(fitted, held, strict=True)]
-            return _slope(np.concatenate(found), self.log_shares_, y[np.concatenate(held)])
+        def calibration(pooling: float) -> tuple[np.ndarray, float]:
+            evidence = []
+            for train, held in folds:
+                held = held[:: 1 + len(held) // SAMPLE_ROWS]
+                seen, codes = np.unique(y[train], return_inverse=True)
+                densities = Bells.learn(X[train], codes, pooling, noise).log_densities(X[held])
+                evidence.append(([densities], y[held, None] == seen, self.log_shares_[seen]))
+            return CALIBRATOR.fit(evidence, multi_class=True)
 
         self.pooling_ = self.pooling or descend(
-            lambda own: calibration(own)[1], FIRST_POOLING, FACTOR, STEPS
+            lambda pooling: calibration(pooling)[1], FIRST_POOLING, FACTOR, STEPS
         )
-        self.slope_ = calibration(self.pooling_)[0]
+        self.slope_ = float(calibration(self.pooling_)[0][0])
         self.bells_ = Bells.learn(X, y, self.pooling_, noise)
         return self
 
@@ -134,13 +144,3 @@ class DiscriminantClassifier(MultiClassClassifier):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "bells_")
-
-
-def _slope(densities: np.ndarray, log_shares: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """The likeliest factor on the log densities, and its loss."""
-
-    def loss(slope: float) -> float:
-        return -log_softmax(slope * densities + log_shares, axis=1)[np.arange(len(y)), y].sum()
-
-    found = optimize.minimize_scalar(loss, bounds=(0.01, 2), options={"xatol": 0.005})
-    return float(found.x), float(found.fun)

@@ -5,41 +5,44 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse
-from scipy.special import expit, logit
+from scipy import sparse
+from scipy.special import logit
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from chainforest.core.calibrator import FREE, RISING, Calibrator
+from chainforest.core.context import Context
 from chainforest.standard.lines import Lines, pieces
 from chainforest.standard.probes import Probes
-from chainforest.standard.validation import descend
+from chainforest.standard.search import descend
 
 FACTOR, STEPS = 3.0, 4
 # The best C falls as the rows and their length grow. The search starts at this sum of C·‖x‖².
 FIRST_WEIGHT = 6000.0
-# What calibration assumes without evidence: the weights of `_terms`.
-USUAL_CURVE = np.array([8.0, 4.0, 4.0, 0.0, 0.0])
-LEAST_SLOPE = 0.01  # so that a machine's order of the rows stands
+CALIBRATOR = Calibrator((8, 4, 4, 0, 0), 1 / 8, (RISING, RISING, RISING, FREE, FREE))
 
 
-def calibrated_machines(X: Any, Y: np.ndarray, C: float | None, seed: int) -> tuple[Lines, float]:
+def calibrated_machines(
+    X: Any, Y: np.ndarray, C: float | None, seed: int, context: Context | None
+) -> tuple[Lines, float]:
     """A line for each label, and the `C` of them all.
 
     All labels share one curve from the margin and the label's frequency to the log odds. It is
     fitted on held-out rows of a few, so a rare label borrows from the rest and many labels cost
     no more than a few.
     """
-    probes = Probes(X, Y, seed)
+    probes = Probes(X, Y, seed, context)
 
     @cache
     def calibration(C: float) -> tuple[np.ndarray, float]:
-        terms, truth = [np.empty((0, len(USUAL_CURVE)))], [np.empty(0)]
+        terms, truth = [np.empty((0, len(CALIBRATOR.bounds)))], [np.empty(0)]
         for X_train, y, X_held, y_held in probes:
             weights, intercept = _machine(X_train, y, C, seed)
             terms.append(_terms(X_held @ weights + intercept, logit(y.mean())))
             truth.append(y_held)
-        return _curve(np.concatenate(terms), np.concatenate(truth))
+        evidence = list(np.concatenate(terms).T), np.concatenate(truth), 0
+        return CALIBRATOR.fit([evidence], multi_class=False)
 
     if C is None:
         values = X.data if sparse.issparse(X) else X.ravel()
@@ -67,16 +70,3 @@ def _machine(X: Any, y: np.ndarray, C: float, seed: int) -> tuple[np.ndarray, fl
 def _terms(margins: np.ndarray, odds: float) -> np.ndarray:
     """The log odds are a weighted sum of these. `odds` are those of the label among all rows."""
     return np.column_stack([pieces(margins), np.tile([odds, 1], (len(margins), 1))])
-
-
-def _curve(terms: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, float]:
-    """The likeliest weights under a normal prior about the usual ones, and their loss."""
-
-    def loss(curve: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, away = terms @ curve, curve - USUAL_CURVE
-        value = (np.logaddexp(0, logits) - truth * logits).sum() + away @ away / 8
-        return value, (expit(logits) - truth) @ terms + away / 4
-
-    bounds = [(LEAST_SLOPE, None)] * 3 + [(None, None)] * 2
-    found = optimize.minimize(loss, USUAL_CURVE, jac=True, method="L-BFGS-B", bounds=bounds)
-    return found.x, float(found.fun)

@@ -5,28 +5,37 @@ from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg, optimize, sparse
-from scipy.special import expit, log_softmax, logit, softmax
+from scipy import linalg, sparse
+from scipy.special import expit, logit, softmax
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
-from sklearn.utils import gen_batches
 
+from chainforest.core.calibrator import FREE, RISING, Calibrator
+from chainforest.core.context import Context, context_of_rows
+from chainforest.core.folds import Fold, validation_folds
+from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.standard.quantiles import Quantiles
+from chainforest.standard.ridge import Nystrom, leave_one_out, solve
 from chainforest.standard.scaling import ColumnScaler
-from chainforest.standard.validation import descend, seed_of
+from chainforest.standard.search import descend, seed_of
 from rbcc.base import MultiLabelClassifier
-from stacking.base import POSITIVE, MultiClassClassifier
+from stacking.base import MultiClassClassifier
 
 EXACT_ROWS, CENTRES = 2500, 1000  # past the first, the kernel is centred on a sample (Nyström)
-SAMPLE_ROWS, BLOCK_ROWS = 800, 2000
+SAMPLE_ROWS, MOST_HELD_ROWS = 800, 2000
+N_FOLDS, ENOUGH_ROWS = 5, 1000
 FIRST_GAMMA, FIRST_ALPHA, FACTOR, STEPS = 1.0, 0.3, 3.0, 3
-USUAL_CURVE = np.array([5.0, 1.0, 0.0])
+# The logits are a · output + b · prior + c.
+CALIBRATOR = Calibrator((5, 1, 0), 1 / 20, (RISING, FREE, FREE), tolerance=1e-6)
+
+HeldOut = tuple[Any, np.ndarray]  # rows, and their outputs
 
 
 class _KernelRidge:
     """What the two kinds of task share."""
 
+    uses_context = True
     text: bool | None = None  # for models that were saved before it existed
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "gamma": [POSITIVE, None],
         "alpha": [POSITIVE, None],
         "text": ["boolean", None],
@@ -53,52 +62,51 @@ class _KernelRidge:
             "alpha": {"low": 0.01, "high": 10.0, "log": True},
         }
 
-    def _regress(self, X: Any, Y: np.ndarray, is_one_of: bool) -> None:
+    def _regress(self, X: Any, Y: np.ndarray, multi_class: bool, context: Context | None) -> None:
         self.scaler_ = ColumnScaler(self.text).fit(X)
         dense = not self.scaler_.keep_sparse
         self.quantiles_ = Quantiles.learn(self.scaler_.transform(X)) if dense else None
-        order = np.random.default_rng(seed_of(self.random_state)).permutation(len(Y))
+        seed = seed_of(self.random_state)
+        order = np.random.default_rng(seed).permutation(len(Y))
         X, Y, shares = self._prepared(X)[order], Y[order], Y.mean(axis=0)
         odds, centred = logit(shares.clip(1e-6, 1 - 1e-6)), Y - shares
-        priors = np.log(shares) if is_one_of else odds
+        priors = np.log(shares) if multi_class else odds
         self.centres_ = X if len(Y) <= EXACT_ROWS else X[:CENTRES]
         distances = _distances(self.centres_, self.centres_)
         usual = max(float(distances.mean()), 1e-12)
+
+        def folds(n_rows: int) -> list[Fold] | None:
+            """Of the first rows. None for independent rows, which are left out one at a time."""
+            if context is None:
+                return None
+            strata = Y[:n_rows].argmax(axis=1) * multi_class
+            within = context_of_rows(context, order[:n_rows])
+            return validation_folds(strata, N_FOLDS, ENOUGH_ROWS, seed, within)
+
+        def calibration(held_out: list[HeldOut]) -> tuple[np.ndarray, float]:
+            evidence = [([outputs, priors, 1], Y[rows], 0) for rows, outputs in held_out]
+            return CALIBRATOR.fit(evidence, multi_class)
 
         @cache
         def loss(gamma: float, alpha: float) -> float:
             rows = slice(SAMPLE_ROWS)
             kernel = np.exp(distances[rows, rows] * (-gamma / usual))
-            return _curve(_exact(kernel, centred[rows], alpha)[1], Y[rows], priors, is_one_of)[1]
+            return calibration(_exact(kernel, centred[rows], alpha, folds(SAMPLE_ROWS))[1])[1]
 
         gamma, alpha = self.gamma or FIRST_GAMMA, self.alpha or FIRST_ALPHA
         if self.gamma is None:
-            gamma = descend(lambda own: loss(own, alpha), gamma, FACTOR, STEPS)
+            gamma = descend(lambda gamma: loss(gamma, alpha), gamma, FACTOR, STEPS)
         if self.alpha is None:
-            alpha = descend(lambda own: loss(gamma, own), alpha, FACTOR, STEPS)
+            alpha = descend(lambda alpha: loss(gamma, alpha), alpha, FACTOR, STEPS)
         self.gamma_, self.alpha_, self.width_ = gamma, alpha, usual / gamma
         kernel = np.exp(distances / -self.width_)
         if len(Y) <= EXACT_ROWS:
-            weights, left_out = _exact(kernel, centred, alpha)
+            weights, held_out = _exact(kernel, centred, alpha, folds(len(Y)))
         else:
-            weights, left_out = self._nystrom(kernel, X, centred, alpha)
-        slope, by_prior, offset = _curve(left_out, Y[: len(left_out)], priors, is_one_of)[0]
+            equations = Nystrom(alpha * kernel, self._kernel, X, centred)
+            weights, held_out = _approximate(equations, folds(len(Y)))
+        slope, by_prior, offset = calibration(held_out)[0]
         self.weights_, self.intercepts_ = slope * weights, by_prior * priors + offset
-
-    def _nystrom(
-        self, system: np.ndarray, X: Any, Y: np.ndarray, alpha: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """As `_exact`, with the outputs of the first block of rows alone."""
-        system, right = alpha * system, np.zeros((len(system), Y.shape[1]))
-        for rows in reversed(list(gen_batches(len(Y), BLOCK_ROWS))):
-            kernel = self._kernel(X[rows])
-            system += kernel.T @ kernel
-            right += kernel.T @ Y[rows]
-        system.flat[:: len(system) + 1] += 1e-8 * len(Y)
-        lower = linalg.cholesky(system, lower=True)
-        weights = linalg.cho_solve((lower, True), right)
-        leverage = np.square(linalg.solve_triangular(lower, kernel.T, lower=True)).sum(axis=0)
-        return weights, Y[rows] - (Y[rows] - kernel @ weights) / (1 - leverage[:, None])
 
     def _prepared(self, X: Any) -> Any:
         X = self.scaler_.transform(X)
@@ -119,14 +127,17 @@ class KernelRidgeClassifier(_KernelRidge, MultiClassClassifier):
 
     For dense data, d is the Manhattan distance between the columns' quantiles. For sparse data it
     is the squared Euclidean distance. `alpha` is the penalty. Either, left as None, is chosen by
-    the leave-one-out log loss, which also calibrates the probabilities.
+    the leave-one-out log loss, which also calibrates the probabilities. With a context, folds take
+    its place.
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y)
-        self._regress(X, y[:, None] == np.arange(len(self.classes_)), is_one_of=True)
+        X, y = self._begin_fit(X, y, context)
+        self._regress(
+            X, y[:, None] == np.arange(len(self.classes_)), multi_class=True, context=context
+        )
         return self
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
@@ -139,8 +150,8 @@ class KernelRidgeClassifier(_KernelRidge, MultiClassClassifier):
 class MultiLabelKernelRidgeClassifier(_KernelRidge, MultiLabelClassifier):
     """`KernelRidgeClassifier` for labels, which share the kernel, the penalty and the curve."""
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
-        self._regress(X, Y, is_one_of=False)
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
+        self._regress(X, Y, multi_class=False, context=context)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         return expit(self._logits(X))
@@ -152,30 +163,29 @@ def _distances(X: Any, centres: Any) -> np.ndarray:
     return manhattan_distances(X, centres)
 
 
-def _exact(kernel: np.ndarray, Y: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, and each row's output had it been left out. Overwrites `kernel`."""
-    kernel.flat[:: len(kernel) + 1] += alpha
-    lower = linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-    weights = linalg.cho_solve((lower, True), Y, check_finite=False)
-    inverse = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-    return weights, Y - weights / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+def _exact(
+    kernel: np.ndarray, Y: np.ndarray, alpha: float, folds: list[Fold] | None
+) -> tuple[np.ndarray, list[HeldOut]]:
+    """The weights, and the outputs of rows that were held out. Overwrites `kernel`."""
+    if folds is None:
+        weights, outputs = leave_one_out(kernel, Y, alpha)
+        return weights, [(slice(len(Y)), outputs)]
+    held_out: list[HeldOut] = []
+    for train, held in folds:
+        weights = solve(kernel[np.ix_(train, train)], Y[train], alpha)[0]
+        held_out.append((held, kernel[np.ix_(held, train)] @ weights))
+    return solve(kernel, Y, alpha)[0], held_out
 
 
-def _curve(
-    outputs: np.ndarray, Y: np.ndarray, priors: np.ndarray, is_one_of: bool
-) -> tuple[np.ndarray, float]:
-    """The likeliest a, b and c for the logits a · output + b · prior + c, and their loss."""
-
-    def loss(curve: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, away = curve[0] * outputs + curve[1] * priors + curve[2], curve - USUAL_CURVE
-        if is_one_of:
-            logs = log_softmax(logits, axis=1)
-            value, errors = -(logs * Y).sum(), np.exp(logs) - Y
-        else:
-            value, errors = (np.logaddexp(0, logits) - Y * logits).sum(), expit(logits) - Y
-        slopes = np.array([(errors * outputs).sum(), errors.sum(axis=0) @ priors, errors.sum()])
-        return value + away @ away / 20, slopes + away / 10
-
-    bounds = [(0.01, None), (None, None), (None, None)]
-    found = optimize.minimize(loss, USUAL_CURVE, jac=True, bounds=bounds, tol=1e-6)
-    return found.x, float(found.fun)
+def _approximate(equations: Nystrom, folds: list[Fold] | None) -> tuple[np.ndarray, list[HeldOut]]:
+    """As `_exact`, with at most `MOST_HELD_ROWS` outputs for each fold."""
+    (weights, lower), X = equations.solve(), equations.X
+    if folds is None:
+        rows = slice(MOST_HELD_ROWS)
+        kernel, Y = equations.kernel(X[rows]), equations.Y[rows]
+        leverage = np.square(linalg.solve_triangular(lower, kernel.T, lower=True)).sum(axis=0)
+        return weights, [(rows, Y - (Y - kernel @ weights) / (1 - leverage[:, None]))]
+    folds = [(train, held[:MOST_HELD_ROWS]) for train, held in folds]
+    return weights, [
+        (held, equations.kernel(X[held]) @ equations.solve(train)[0]) for train, held in folds
+    ]

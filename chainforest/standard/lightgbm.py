@@ -8,12 +8,11 @@ import lightgbm
 import numpy as np
 from scipy import sparse
 from scipy.stats.contingency import chi2_contingency, crosstab
-from sklearn.utils._param_validation import Interval
 
+from chainforest.core.folds import Fold
+from chainforest.portable.parameters import COUNT, NOT_NEGATIVE, Constraints, Interval
 from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
 from chainforest.standard.lightgbm_text import ONE_QUIET_THREAD, LightGBMText
-from chainforest.standard.validation import Fold
-from stacking.base import COUNT
 
 SHARE = Interval(Real, 0, 1, closed="right")
 ROUNDS_BETWEEN_CHECKS = 5
@@ -28,13 +27,13 @@ SIGNIFICANCE = 0.01
 
 
 class _LightGBM(Boosting):
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         **Boosting._parameter_constraints,
         "num_leaves": [Interval(Integral, 2, 2**17, closed="both"), None],
         "min_child_samples": [COUNT, None],
         "subsample": [SHARE],
         "colsample_bytree": [SHARE, None],
-        "reg_lambda": [Interval(Real, 0, None, closed="left")],
+        "reg_lambda": [NOT_NEGATIVE],
         "extra_trees": ["boolean", None],
     }
 
@@ -97,9 +96,9 @@ class _LightGBM(Boosting):
                 # Random thresholds smooth a small table's trees, but blur a sharp rule.
                 tries_both = self.extra_trees is None and effort.n_folds > 1 and len(y) < FEW_ROWS
                 variants = [settings, settings | {"extra_trees": True}][: 1 + tries_both]
-                grown = (_stopped_early(own, rows, folds, n_rounds) for own in variants)
-                _, n_rounds, boosters = min(grown, key=lambda found: found[0])
-            if not folds or effort.refits(y):
+                grown = ((*_stopped_early(v, rows, folds, n_rounds), v) for v in variants)
+                _, n_rounds, boosters, settings = min(grown, key=lambda found: found[0])
+            if not folds or effort.refits(y, folds):
                 boosters = [lightgbm.Booster(settings, rows)]
                 for _ in range(n_rounds):
                     boosters[0].update()
@@ -144,6 +143,7 @@ class LightGBMClassifier(_LightGBM, ClassBoosting):
     With `folds` of 2 or more, a model is grown on each fold's training rows, all stop at the round
     of the least held-out log loss, and their probabilities are averaged. With 1, some rows are held
     out to find that round. With 0, every round is kept. None is 5, or 1 for a large problem.
+    In time order the folds only find the round, and one model is then grown on all rows.
     """
 
 
@@ -165,9 +165,9 @@ def _small_categories_tell(codes: np.ndarray, y: np.ndarray) -> bool:
 def _watched(
     settings: dict[str, Any], rows: lightgbm.Dataset, train: np.ndarray, held: np.ndarray
 ) -> lightgbm.Booster:
-    booster = lightgbm.Booster(settings, own := rows.subset(train.tolist()))
+    booster = lightgbm.Booster(settings, training := rows.subset(train.tolist()))
     held_out = rows.subset(held.tolist()).construct()
-    held_out.reference = own
+    held_out.reference = training
     return booster.add_valid(held_out, "held out")
 
 

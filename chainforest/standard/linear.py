@@ -6,15 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_expit, softmax
-from sklearn.utils._param_validation import StrOptions
 
+from chainforest.core.context import Context
+from chainforest.portable.parameters import POSITIVE, Constraints, StrOptions
 from chainforest.standard.hinge import calibrated_machines
 from chainforest.standard.lines import Lines
 from chainforest.standard.regressions import label_regressions, multinomial_regression
 from chainforest.standard.scaling import ColumnScaler
-from chainforest.standard.validation import seed_of
+from chainforest.standard.search import seed_of
 from rbcc.base import MultiLabelClassifier
-from stacking.base import POSITIVE, MultiClassClassifier
+from stacking.base import MultiClassClassifier
 
 WIDE = 1000  # sparse columns, from which the SVM is the quicker and the more accurate
 
@@ -22,8 +23,9 @@ WIDE = 1000  # sparse columns, from which the SVM is the quicker and the more ac
 class _Linear:
     """What the two kinds of task share."""
 
+    uses_context = True
     text: bool | None = None  # for models that were saved before it existed
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "C": [POSITIVE, None],
         "loss": [StrOptions({"auto", "logistic", "squared_hinge"})],
         "text": ["boolean", None],
@@ -73,17 +75,17 @@ class LinearClassifier(_Linear, MultiClassClassifier):
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y)
+        X, y = self._begin_fit(X, y, context)
         X, n_classes, seed = self._scaled(X), len(self.classes_), seed_of(self.random_state)
         if n_classes == 1:
             self.lines_, self.C_ = Lines(np.zeros((X.shape[1], 1)), np.zeros(1)), self.C or 1.0
         elif self.loss_ == "logistic":
-            self.lines_, self.C_ = multinomial_regression(X, y, self.C, seed)
+            self.lines_, self.C_ = multinomial_regression(X, y, self.C, seed, context)
         else:
             Y = y[:, None] == np.arange(n_classes == 2, n_classes)
-            self.lines_, self.C_ = calibrated_machines(X, Y, self.C, seed)
+            self.lines_, self.C_ = calibrated_machines(X, Y, self.C, seed, context)
         return self
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
@@ -99,10 +101,10 @@ class LinearClassifier(_Linear, MultiClassClassifier):
 class MultiLabelLinearClassifier(_Linear, MultiLabelClassifier):
     """A linear model for each label, with `LinearClassifier`'s parameters and one `C` for all."""
 
-    def _fit(self, X: Any, Y: np.ndarray) -> None:
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         X = self._scaled(X)
         fit = label_regressions if self.loss_ == "logistic" else calibrated_machines
-        self.lines_, self.C_ = fit(X, Y, self.C, seed_of(self.random_state))
+        self.lines_, self.C_ = fit(X, Y, self.C, seed_of(self.random_state), context)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         return expit(self.lines_.logits(self.scaler_.transform(X)))

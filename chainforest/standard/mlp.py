@@ -1,20 +1,23 @@
 """`mlp`: a small neural network for classes. It needs no torch, whose import would outlast it."""
 
 import warnings
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from numbers import Real
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn import config_context, neural_network
-from sklearn.utils._param_validation import Interval
 
+from chainforest.core.context import Context
+from chainforest.core.folds import Fold, is_representative, validation_folds
+from chainforest.portable.parameters import COUNT, NOT_NEGATIVE, POSITIVE, Constraints
 from chainforest.standard.scaling import ColumnScaler
-from chainforest.standard.validation import LEAST_GAIN, Fold, seed_of, stratified_folds
-from stacking.base import COUNT, POSITIVE, MultiClassClassifier
+from chainforest.standard.search import LEAST_GAIN, seed_of
+from stacking.base import MultiClassClassifier
 
 FEWEST_STEPS, MOST_STEPS = 10, 160  # between two checks of the held-out loss
 PATIENCE = 5  # checks without a gain
@@ -43,13 +46,14 @@ class MLPClassifier(MultiClassClassifier):
     Adam trains it for at most `max_steps` batches. What is kept is a running mean of the weights,
     at its least log loss on held-out training rows. `alpha` is the L2 penalty. `n_networks`, each
     with other rows held out, are averaged: by default three on a small table, and otherwise one.
+    In time order the held-out rows only find how long to train, and all rows are then learned.
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
     text: bool | None = None  # for models that were saved before it existed
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "hidden_size": [COUNT],
-        "alpha": [Interval(Real, 0, None, closed="left")],
+        "alpha": [NOT_NEGATIVE],
         "learning_rate": [POSITIVE],
         "max_steps": [COUNT],
         "n_networks": [COUNT, None],
@@ -84,23 +88,43 @@ class MLPClassifier(MultiClassClassifier):
             "learning_rate": {"low": 5e-4, "high": 0.02, "log": True},
         }
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y)
+        X, y = self._begin_fit(X, y, context)
         self.scaler_, seed = ColumnScaler(self.text).fit(X), seed_of(self.random_state)
         X, count = self._prepared(X), self.n_networks or (3 if len(y) < FEW_ROWS else 1)
         every_row = np.arange(len(y))
         parts = max(count, 8, len(y) // MOST_HELD_ROWS)
-        folds = stratified_folds(y, parts, count * len(y) / parts, seed)[:count]
-        self.networks_ = [
-            self._trained(X, y, fold, seed + place)
-            for place, fold in enumerate(folds or [(every_row, every_row)])
-            if len(self.classes_) > 1
-        ]
+        folds = validation_folds(y, parts, count * len(y) / parts, seed, context)[:count]
+        networks = []
+        for place, fold in enumerate(folds or [(every_row, every_row)]):
+            if len(self.classes_) > 1:
+                network, checks = self._stopped_early(X, y, fold, seed + place)
+                if not is_representative(y, [fold], context):
+                    training = self._training(X, y, every_row, seed + place)
+                    network = deque(islice(training, checks), maxlen=1)[0]
+                networks.append(network)
+        self.networks_ = networks
         return self
 
-    def _trained(self, X: Any, y: np.ndarray, fold: Fold, seed: int) -> Network:
-        (train, held), random = fold, np.random.default_rng(seed)
+    def _stopped_early(self, X: Any, y: np.ndarray, fold: Fold, seed: int) -> tuple[Network, int]:
+        """The network with the least held-out loss, and after how many checks it came."""
+        train, held = fold
+        X_held, true = X[held], (np.arange(len(held)), y[held])
+        least, mark, waited = np.inf, np.inf, 0
+        for check, network in enumerate(self._training(X, y, train, seed)):
+            loss = -np.log(network.predict_proba(X_held)[true] + 1e-4).mean()
+            if loss < least or not check:
+                least, best = loss, (network, check + 1)
+            has_gained = loss < min(mark * (1 - LEAST_GAIN / 2), mark - LEAST_FALL)
+            mark, waited = (loss, 0) if has_gained else (mark, waited + 1)
+            if waited > PATIENCE + check // 10:
+                break
+        return best
+
+    def _training(self, X: Any, y: np.ndarray, train: np.ndarray, seed: int) -> Iterator[Network]:
+        """The running mean of the weights, at each check."""
+        random = np.random.default_rng(seed)
         batch = int(np.clip(len(train) // 16, 32, 256))
         # A small table is learned within a few steps, and a large one needs many to show a gain.
         steps = int(np.clip(len(train) // batch, FEWEST_STEPS, MOST_STEPS))
@@ -112,9 +136,8 @@ class MLPClassifier(MultiClassClassifier):
             shuffle=False,
             random_state=seed % 2**31,
         )
-        X_held, classes, waiting = X[held], np.arange(len(self.classes_)), train[:0]
+        classes, waiting = np.arange(len(self.classes_)), train[:0]
         mean: list[np.ndarray] = []
-        least, mark, waited = np.inf, np.inf, 0
         for check in range(-(-self.max_steps // steps)):
             while len(waiting) < steps * batch:
                 waiting = np.append(waiting, random.permutation(train))
@@ -123,17 +146,7 @@ class MLPClassifier(MultiClassClassifier):
                 learner.partial_fit(X[rows], y[rows], classes=None if check else classes)
             now, share = [*learner.coefs_, *learner.intercepts_], max(3 / (check + 3), 0.1)
             mean = [old + share * (new - old) for old, new in zip(mean or now, now, strict=True)]
-            network = Network(mean[:3], mean[3:])
-            loss = -np.log(
-                network.predict_proba(X_held)[np.arange(len(held)), y[held]] + 1e-4
-            ).mean()
-            if loss < least or not check:
-                least, best = loss, network
-            has_gained = loss < min(mark * (1 - LEAST_GAIN / 2), mark - LEAST_FALL)
-            mark, waited = (loss, 0) if has_gained else (mark, waited + 1)
-            if waited > PATIENCE + check // 10:
-                break
-        return best
+            yield Network(mean[:3], mean[3:])
 
     def _prepared(self, X: Any) -> Any:
         X = self.scaler_.transform(X)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.standard.validation import Fold, stratified_folds
+from chainforest.core.context import Context
+from chainforest.core.folds import validation_folds
 
 N_FOLDS, ENOUGH_ROWS = 5, 1000
 FEWEST_LABELS, MOST_LABELS = 5, 24
@@ -15,12 +16,12 @@ CELLS_READ = 2e7  # by the fits that try one penalty, unless the fewest labels n
 class Probes:
     """Held-out folds of some labels, from the rarest to the most frequent."""
 
-    def __init__(self, X: Any, Y: np.ndarray, seed: int) -> None:
+    def __init__(self, X: Any, Y: np.ndarray, seed: int, context: Context | None) -> None:
         counts = Y.sum(axis=0, dtype=np.int64)
         rarest_first = np.argsort(counts, kind="stable")
         # Each row goes by its rarest label, so that rare ones spread over the folds.
         strata = np.where(Y.any(axis=1), Y[:, rarest_first].argmax(axis=1), Y.shape[1])
-        self.folds: list[Fold] = stratified_folds(strata, N_FOLDS, ENOUGH_ROWS, seed)
+        self.folds = validation_folds(strata, N_FOLDS, ENOUGH_ROWS, seed, context)
         usable = rarest_first[np.minimum(counts, len(Y) - counts)[rarest_first] > 1]
         affordable = CELLS_READ // max(X.size * len(self.folds), 1)
         n_labels = min(len(usable), int(np.clip(affordable, FEWEST_LABELS, MOST_LABELS)))

@@ -8,35 +8,39 @@ import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
+from chainforest.core.context import Context
+from chainforest.core.folds import validation_folds
 from chainforest.portable.logistic import Logistic, logistic_regression
 from chainforest.standard.lines import Lines
 from chainforest.standard.probes import ENOUGH_ROWS, N_FOLDS, Probes
-from chainforest.standard.validation import descend, stratified_folds
+from chainforest.standard.search import descend
 
 FIRST_C, FACTOR, STEPS = 0.3, 4.0, 5
 MOST_ITERATIONS = 300
 
 
 def multinomial_regression(
-    X: Any, y: np.ndarray, C: float | None, seed: int
+    X: Any, y: np.ndarray, C: float | None, seed: int, context: Context | None
 ) -> tuple[Lines, float]:
     """The fitted lines, and their `C`. `y` holds each of the classes 0, 1, … at least once."""
     if C is None:
-        folds = stratified_folds(y, N_FOLDS, ENOUGH_ROWS, seed)
+        folds = validation_folds(y, N_FOLDS, ENOUGH_ROWS, seed, context)
         C = _best_penalty(lambda: ((X[train], y[train], X[held], y[held]) for train, held in folds))
     return _joined([_fitted(X, y, C)]), C
 
 
-def label_regressions(X: Any, Y: np.ndarray, C: float | None, seed: int) -> tuple[Lines, float]:
+def label_regressions(
+    X: Any, Y: np.ndarray, C: float | None, seed: int, context: Context | None
+) -> tuple[Lines, float]:
     """A line for each label, and the `C` of them all."""
     if C is None:
-        C = _best_penalty(Probes(X, Y, seed).__iter__)
+        C = _best_penalty(Probes(X, Y, seed, context).__iter__)
     return _joined([_fitted(X, y, C) for y in Y.T]), C
 
 
 def _joined(regressions: list[Logistic]) -> Lines:
-    weights = np.hstack([own.coefficients.T for own in regressions], dtype=np.float32)
-    return Lines(np.ascontiguousarray(weights), np.hstack([own.intercepts for own in regressions]))
+    weights = np.hstack([fit.coefficients.T for fit in regressions], dtype=np.float32)
+    return Lines(np.ascontiguousarray(weights), np.hstack([fit.intercepts for fit in regressions]))
 
 
 def _best_penalty(problems: Callable[[], Iterable[tuple[Any, ...]]]) -> float:
@@ -46,7 +50,8 @@ def _best_penalty(problems: Callable[[], Iterable[tuple[Any, ...]]]) -> float:
         total = 0.0
         for place, (X, y, X_held, y_held) in enumerate(problems()):
             latest[place] = _fitted(X, y, C, latest.get(place))
-            given = latest[place].predict_proba(X_held)[np.arange(len(y_held)), y_held]
+            columns = np.searchsorted(np.unique(y), y_held)  # a fold may lack a class
+            given = latest[place].predict_proba(X_held)[np.arange(len(y_held)), columns]
             total -= np.log(given + 1e-6).clip(max=0).sum()
         return total
 

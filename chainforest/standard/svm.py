@@ -6,21 +6,25 @@ from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import optimize
 from scipy.special import log_softmax
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC
 
+from chainforest.core.calibrator import FREE, RISING, Calibrator
+from chainforest.core.context import Context, context_of_rows
+from chainforest.core.folds import validation_folds
+from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
 from chainforest.standard.scaling import ColumnScaler
-from chainforest.standard.validation import descend, seed_of, stratified_folds
-from stacking.base import POSITIVE, MultiClassClassifier
+from chainforest.standard.search import descend, seed_of
+from stacking.base import MultiClassClassifier
 
 # The search for settings sees a sample, so that it costs a constant. The final fit sees every row.
 SAMPLE_ROWS, N_FOLDS, ENOUGH_ROWS = 2500, 5, 1000
 MOST_MARGINS = 2**19  # that calibration reads
 FIRST_C, FACTOR, STEPS = 2.0, 4.0, 3
-USUAL_CURVE = np.array([2.0, 0.0])
+CALIBRATOR = Calibrator((2, 0), 1 / 20, (RISING, FREE), tolerance=1e-5)
+CERTAIN_MARGIN = 1e4
 
 
 class SVMClassifier(MultiClassClassifier):
@@ -33,7 +37,7 @@ class SVMClassifier(MultiClassClassifier):
     """
 
     text: bool | None = None  # for models that were saved before it existed
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         "C": [POSITIVE, None],
         "gamma_factor": [POSITIVE, None],
         "text": ["boolean", None],
@@ -60,21 +64,21 @@ class SVMClassifier(MultiClassClassifier):
             "gamma_factor": {"low": 0.01, "high": 10.0, "log": True},
         }
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y)
+        X, y = self._begin_fit(X, y, context)
         self.scaler_ = ColumnScaler(self.text).fit(X)
         X = self.scaler_.transform(X).astype(np.float64)
         variance = max(float(((X * X).mean(axis=0) - X.mean(axis=0) ** 2).sum()), 1e-6)
-        calibration = _calibration(X, y, variance, seed_of(self.random_state))
+        calibration = _calibration(X, y, variance, seed_of(self.random_state), context)
 
         C, factor = self.C or FIRST_C, self.gamma_factor or 1.0
         if self.C is None:
-            C = descend(lambda own: calibration(own, factor)[1], C, FACTOR, STEPS)
+            C = descend(lambda C: calibration(C, factor)[1], C, FACTOR, STEPS)
         if self.gamma_factor is None:
-            factor = descend(lambda own: calibration(C, own)[1], factor, FACTOR, STEPS)
+            factor = descend(lambda tried: calibration(C, tried)[1], factor, FACTOR, STEPS)
         if self.C is None and self.gamma_factor is None:  # a wider kernel bears a weaker penalty
-            C = descend(lambda own: calibration(own, factor)[1], C, FACTOR, STEPS)
+            C = descend(lambda C: calibration(C, factor)[1], C, FACTOR, STEPS)
         self.C_, self.gamma_factor_, self.gamma_ = C, factor, factor / variance
         self.curve_, self.counts_ = calibration(C, factor)[0], np.bincount(y)
 
@@ -115,13 +119,14 @@ def coupled(margins: np.ndarray, curve: np.ndarray, counts: np.ndarray) -> np.nd
 
 
 def _calibration(
-    X: Any, y: np.ndarray, variance: float, seed: int
+    X: Any, y: np.ndarray, variance: float, seed: int, context: Context | None
 ) -> Callable[[float, float], tuple[np.ndarray, float]]:
     """A function from C and γ's factor to the likeliest curve on held-out rows, and its loss."""
     sample = np.random.default_rng(seed).permutation(len(y))[:SAMPLE_ROWS]
     _, y, counts = np.unique(y[sample], return_inverse=True, return_counts=True)
-    if len(counts) == 1 or not (folds := stratified_folds(y, N_FOLDS, ENOUGH_ROWS, seed)):
-        return lambda C, factor: (USUAL_CURVE, 0.0)
+    folds = validation_folds(y, N_FOLDS, ENOUGH_ROWS, seed, context_of_rows(context, sample))
+    if len(counts) == 1 or not folds:
+        return lambda C, factor: (np.array(CALIBRATOR.prior_mean, float), 0.0)
     distances = euclidean_distances(X[sample], squared=True).astype(np.float32)
     truth = np.concatenate([y[held] for _, held in folds])
     read = slice(None, None, 1 + len(truth) * len(counts) ** 2 // (2 * MOST_MARGINS))
@@ -136,22 +141,21 @@ def _calibration(
         for train, held in folds:
             columns = kernel(factor)[:, train]
             machine = _fitted(SVC(C=C, kernel="precomputed"), columns[train], y[train])
-            margins.append(Duels.of(machine).margins(columns[held][:, machine.support_]))
-        return _curve(np.concatenate(margins)[read], truth[read], counts)
+            found = Duels.of(machine).margins(columns[held][:, machine.support_])
+            margins.append(_all_duels(found, np.isin(np.arange(len(counts)), y[train])))
+        sampled = np.concatenate(margins)[read]
+        true = np.arange(len(sampled)), truth[read]
+        return CALIBRATOR.minimise(lambda curve: -coupled(sampled, curve, counts)[true].sum())
 
     return calibration
 
 
-def _curve(margins: np.ndarray, y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
-    """Under a weak normal prior, which keeps it finite where no held-out row is wrong."""
-
-    def loss(curve: np.ndarray) -> float:
-        given = coupled(margins, curve, counts)[np.arange(len(y)), y]
-        return float(np.square(curve - USUAL_CURVE).sum() / 20 - given.sum())
-
-    bounds = [(0.01, None), (None, None)]
-    found = optimize.minimize(loss, USUAL_CURVE, method="L-BFGS-B", bounds=bounds, tol=1e-5)
-    return found.x, float(found.fun)
+def _all_duels(margins: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
+    """The margins of every pair of classes, from those of the seen ones. An unseen class loses."""
+    first, second = (is_seen[side] for side in np.triu_indices(len(is_seen), k=1))
+    every = np.tile(CERTAIN_MARGIN * (first.astype(float) - second), (len(margins), 1))
+    every[:, first & second] = margins
+    return every
 
 
 def _fitted(machine: SVC, X: Any, y: np.ndarray) -> SVC:

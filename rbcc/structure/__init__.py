@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, check_context
 from chainforest.portable.checks import quiet_checks
 from rbcc.base import check_labels, varying_labels
 from rbcc.graph import Edge
@@ -25,11 +25,24 @@ class DagRequest:
     max_parents: int
 
     def learn(self, X: Any, Y: Any, context: Context | None = None) -> list[Edge]:
-        return learn_dag(X, Y, self.learner, residual=self.residual, max_parents=self.max_parents)
+        return learn_dag(
+            X,
+            Y,
+            self.learner,
+            residual=self.residual,
+            max_parents=self.max_parents,
+            context=context,
+        )
 
 
 def learn_dag(
-    X: Any, Y: Any, learner: str = "hill-climb", *, residual: str = "labels", max_parents: int = 4
+    X: Any,
+    Y: Any,
+    learner: str = "hill-climb",
+    *,
+    residual: str = "labels",
+    max_parents: int = 4,
+    context: Context | None = None,
 ) -> list[Edge]:
     """Learn the DAG of the labels `Y`, as sorted (parent, child) pairs of columns.
 
@@ -40,6 +53,8 @@ def learn_dag(
     - `error`: y minus its out-of-fold prediction, so -1, 0 or 1;
     - `error-halves`: the same with the first and second half of the rows as folds, as the
       paper's authors do. It is the only kind that depends on the order of the rows.
+
+    The folds of `probability` and `error` keep to the `context`.
     """
     if learner not in LEARNERS:
         raise ValueError(f"Unknown DAG learner {learner!r}. Choose from {', '.join(LEARNERS)}.")
@@ -48,10 +63,11 @@ def learn_dag(
     with quiet_checks():
         X, Y = check_array(X, accept_sparse="csr", dtype=np.float32), check_labels(Y)
     check_consistent_length(X, Y)
+    check_context(context, len(Y))
     labels = varying_labels(Y)
     if len(labels) < 2 or max_parents < 1:
         return []
-    values = label_residuals(X, Y[:, labels], residual)
+    values = label_residuals(X, Y[:, labels], residual, context)
     informative = np.ptp(values, axis=0) > 0
     if informative.sum() < 2:
         return []

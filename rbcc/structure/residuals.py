@@ -7,26 +7,29 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from chainforest.core.context import Context, context_of_rows
+from chainforest.core.folds import block_folds
 from rbcc.scaling import FeatureScaler
 
 RESIDUALS = ("labels", "probability", "error", "error-halves")
 
 
-def label_residuals(X: Any, Y: np.ndarray, kind: str) -> np.ndarray:
-    """A (rows, labels) matrix of residuals. Its rows need not be in the order given."""
+def label_residuals(X: Any, Y: np.ndarray, kind: str, context: Context | None = None) -> np.ndarray:
+    """A (rows, labels) matrix, in any order. In time order, only the later half has residuals."""
     if kind == "labels":
         return Y
     X = FeatureScaler("range").fit(X).transform(X).astype(np.float64)
-    if kind != "error-halves":
+    if kind == "error-halves":
+        context = None  # the paper's folds
+    else:
         order = _order_by_content(X, Y)
-        X, Y = X[order], Y[order]
-    first, second = np.array_split(np.arange(len(Y)), 2)
-    probabilities = np.empty(Y.shape)
-    for fit, held in ((first, second), (second, first)):
+        X, Y, context = X[order], Y[order], context_of_rows(context, order)
+    residuals = []
+    for fit, held in block_folds(np.arange(len(Y)), (len(Y) + 1) // 2, 2, context):
         X_fit, X_held = X[fit], X[held]
-        for label in range(Y.shape[1]):
-            probabilities[held, label] = _probability(X_fit, Y[fit, label], X_held)
-    return Y - (probabilities if kind == "probability" else (probabilities > 0.5).astype(int))
+        found = np.column_stack([_probability(X_fit, y, X_held) for y in Y[fit].T])
+        residuals.append(Y[held] - (found if kind == "probability" else (found > 0.5).astype(int)))
+    return np.concatenate(residuals)
 
 
 def _order_by_content(X: Any, Y: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import normalize, scale
 
+from chainforest.core.folds import validation_folds
 from chainforest.standard.linear import LinearClassifier, MultiLabelLinearClassifier
 from chainforest.standard.scaling import ColumnScaler
-from chainforest.standard.validation import descend, stratified_folds
+from chainforest.standard.search import descend
 from tests.generators import classed_rows, labelled_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -106,10 +107,10 @@ def test_a_penalty_is_found_for_any_few_rows(y, loss):
 
 def test_every_fold_trains_on_every_class_and_large_data_gets_one():
     y = np.repeat([0, 1, 2], [1, 2, 97])
-    folds = stratified_folds(y, 5, 1000, seed=0)
+    folds = validation_folds(y, 5, 1000, seed=0)
     assert sorted(np.concatenate([held for _, held in folds])) == list(range(1, 100))
     assert all(set(y[train]) == {0, 1, 2} for train, _ in folds)
-    assert len(stratified_folds(np.tile(y, 50), 5, 1000, seed=0)) == 1
+    assert len(validation_folds(np.tile(y, 50), 5, 1000, seed=0)) == 1
 
 
 @pytest.mark.parametrize(("best", "found"), [(1, 1), (16, 16), (1 / 4, 1 / 4), (1e9, 64)])

@@ -13,6 +13,7 @@ from chainforest.standard.discriminant import DiscriminantClassifier
 from chainforest.standard.kernel_ridge import KernelRidgeClassifier
 from chainforest.standard.mlp import MLPClassifier
 from chainforest.standard.quantiles import Quantiles
+from chainforest.standard.ridge import leave_one_out
 
 MEMBERS = [KernelRidgeClassifier, MLPClassifier, DiscriminantClassifier]
 
@@ -34,7 +35,7 @@ def test_it_stays_unsure_of_noise(member):
 
 def test_leave_one_out_outputs_are_those_of_refits():
     X, y = make_moons(30, noise=0.3, random_state=0)
-    found = kernel_ridge._exact(laplacian_kernel(X, gamma=1), y[:, None] - 0.5, 0.3)[1]
+    found = leave_one_out(laplacian_kernel(X, gamma=1), y[:, None] - 0.5, 0.3)[1]
     peer = KernelRidge(alpha=0.3, kernel="laplacian", gamma=1)
     np.testing.assert_allclose(found[:, 0], cross_val_predict(peer, X, y - 0.5, cv=LeaveOneOut()))
 
@@ -46,7 +47,7 @@ def test_a_kernel_on_a_sample_of_centres_loses_little(monkeypatch):
         "EXACT_ROWS": 100,
         "CENTRES": 100,
         "SAMPLE_ROWS": 100,
-        "BLOCK_ROWS": 300,
+        "MOST_HELD_ROWS": 300,
     }.items():
         monkeypatch.setattr(kernel_ridge, name, value)
     sampled = KernelRidgeClassifier().fit(X[:800], y[:800])

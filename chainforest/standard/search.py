@@ -3,34 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_random_state
 
 LEAST_GAIN = 0.005  # of the loss; less is noise, and ends a search
 
-Fold = tuple[np.ndarray, np.ndarray]
-
 
 def seed_of(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def stratified_folds(y: np.ndarray, n_folds: int, enough_rows: float, seed: int) -> list[Fold]:
-    """(training, held-out) rows of `n_folds` folds, or of as few as hold out `enough_rows`.
-
-    A class's only row is never held out, so each fold trains on every class. If there are no
-    other rows, there are no folds.
-    """
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    dealt = shuffled[np.argsort(y[shuffled], kind="stable")]
-    dealt = dealt[np.bincount(y)[y[dealt]] > 1]
-    places = np.full(len(y), -1)
-    places[dealt] = np.arange(len(dealt)) % n_folds
-    needed = np.ceil(n_folds * min(1, enough_rows / max(len(dealt), 1)))
-    return [
-        (np.flatnonzero(places != fold), np.flatnonzero(places == fold))
-        for fold in range(min(int(needed), len(dealt)))
-    ]
 
 
 def descend(loss: Callable[[float], float], start: float, factor: float, steps: int) -> float:
