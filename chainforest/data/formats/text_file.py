@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name, identify_sig_or_bom
 
 from chainforest.data import limits
@@ -64,14 +64,14 @@ def open_text(path: Path, given: str | None) -> TextFile:
     known = marked if marked in ("utf_8", "utf_16", "utf_32") else given
     # Any even number of bytes can pass for UTF-16, but a table in it is full of zeros.
     if not known and first[:4096].count(0) > len(first[:4096]) / 4:
-        known = _encoding_of(first[: len(first) // 2 * 2], ["utf_16_le", "utf_16_be"])
+        known = _detected(first[: len(first) // 2 * 2], ["utf_16_le", "utf_16_be"], judged=512)
     _refuse_binary(path, first[:8192], known or "utf_8")
-    encoding, size = known or "utf_8", 0
+    size, non_ascii = 0, b""
     for block in chain([first], blocks):
         size += len(block)
         require_size(path, max(size, path.stat().st_size), limits.MAX_FILE_BYTES)
-        if not known and encoding == "utf_8" and not block.isascii():
-            encoding = _encoding_of(block, ["utf_8", "cp1252"])
+        non_ascii = non_ascii or (b"" if block.isascii() else block)
+    encoding = known or _detected(non_ascii, ["utf_8", "cp1252"], judged=0)
     if iana_name(encoding, strict=False) == "utf_8":
         encoding = "utf-8-sig"
     with _text(path, encoding) as text:
@@ -86,16 +86,21 @@ def open_text(path: Path, given: str | None) -> TextFile:
     return TextFile(path, encoding, head, size, (guess,) if is_guess else ())
 
 
-def _encoding_of(block: bytes, candidates: list[str]) -> str:
-    """If none fits, the last, with which reading will stop at the line that is to blame."""
-    # The library's own ranking is made for prose, and misreads one short table in twenty.
-    matches = from_bytes(block, steps=1, chunk_size=64, threshold=math.inf, cp_isolation=candidates)
-    return max(matches, key=_rank).encoding if matches else candidates[-1]
+def _detected(block: bytes, candidates: list[str], judged: int) -> str:
+    """The best candidate. If none fits, the last, so that reading stops at the faulty line.
 
-
-def _rank(match: CharsetMatch) -> tuple[bool, float]:
-    """The wrong byte order shows no line ends, and bytes are seldom valid UTF-8 by chance."""
-    return any(end in str(match) for end in "\n\r"), match.multi_byte_usage
+    `judged` is how many characters are scored as prose. That tells the byte order of UTF-16, but
+    it takes some short tables in valid UTF-8 for Windows-1252.
+    """
+    best = from_bytes(
+        block,
+        steps=1,
+        chunk_size=judged,
+        threshold=math.inf,
+        cp_isolation=candidates,
+        preemptive_behaviour=False,  # a cell may hold "charset=…"
+    ).best()
+    return best.encoding if best else candidates[-1]
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

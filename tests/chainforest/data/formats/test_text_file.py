@@ -40,12 +40,18 @@ def test_a_block_never_ends_inside_a_letter(write, monkeypatch, line_end, size):
     assert "".join(open_text(write(text), None).lines()) == text
 
 
-def test_one_late_letter_decides_for_the_whole_file(write, monkeypatch, refusal):
+def test_the_first_letter_beyond_ascii_decides_however_late(write, monkeypatch, refusal):
     monkeypatch.setattr("chainforest.data.formats.text_file._BLOCK_BYTES", 16)
+    assert load_dataset(write(ROWS.encode() + b"3,\xe8\n")).labels == ("a", "b", "è")
+    assert "line 42: this is not cp1252" in refusal(write(ROWS.encode() + b"3,\x81\n"))
     start = ROWS.replace("a", "é").encode()
-    assert load_dataset(write(start + b"3,\xe8\n")).labels == ("b", "Ã©", "è")
-    assert "line 42: this is not cp1252" in refusal(write(start + b"3,\x81\n"))
+    assert "line 42: this is not utf-8" in refusal(write(start + b"3,\xe8\n"))
     assert "line 42: this is not utf-8" in refusal(write(start + b"3,\xe8\n"), encoding="utf-8")
+
+
+@pytest.mark.parametrize("text", ["€,k\n1,a\n", "x,k\ncharset=cp1252,é\n"])
+def test_valid_utf_8_is_never_read_as_another_encoding(write, text):
+    assert open_text(write(text), None).head == text
 
 
 def test_a_mark_wins_over_the_named_encoding(write):
