@@ -117,7 +117,7 @@ class Dataset:
     `X` is a float32 array or CSR matrix in which NaN is a missing value. `y` is (rows, labels) of
     uint8, or (rows,) of int64 positions in `labels`. `groups` holds one code per row. When there
     is a test file, its rows follow the first `train_rows`. `dropped_rows` and `first_test_row`
-    count the source's own rows, with a test file's after them. `times` holds each row's rank in
+    count the source's rows, with a test file's after them. `times` holds each row's rank in
     time, equal for equal times. `doubts` are sentences on why its scores may be too good.
     """
 
@@ -138,6 +138,8 @@ class Dataset:
     doubts: tuple[str, ...] = ()
     # A column of dates, be it a feature or not, by which the rows run backwards in time.
     newest_first: str | None = None
+    # Likewise, one by which they are in no order.
+    shuffled_dates: str | None = None
     time_column: str | None = None  # the name given to --time
     id_columns: tuple[str, ...] = ()  # left out as IDs
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from chainforest.data import catalogue
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import resolve
 from chainforest.data.columns.embeddings.vectors import with_embeddings
-from chainforest.data.columns.features import columns_except, infer_features
+from chainforest.data.columns.features import ReadColumn, columns_except, infer_features
 from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.columns.parsing.markers import with_split_markers
@@ -38,7 +38,7 @@ from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_idle_renames
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
-from chainforest.data.tables.time_order import newest_first, time_ranks
+from chainforest.data.tables.time_order import time_ranks, unordered_times
 from chainforest.data.tables.unlabelled import only_rows
 from chainforest.errors import InputError
 
@@ -101,7 +101,7 @@ def load_dataset(
         train = parts.with_y(table, *parts.given_apart(y, table.rows, "y", source), reading)
         set_aside += parts.copies_of_y(table, train.outcome_table, set_aside)
     elif table.outcome is not None:
-        train = parts.with_own_y(table, table.outcome, labels, target, reading)
+        train = parts.with_stored_y(table, table.outcome, labels, target, reading)
     else:
         train = Part(table, table, find_outcome(table, labels, target, set_aside, reading))
     if time is not None and table.find([str(time)], "--time")[0] in train.outcome_columns_in_table:
@@ -126,6 +126,7 @@ def load_dataset(
         dataset = replace(dataset, train_rows=cut, first_test_row=entry.train_rows)
     else:
         table.warnings += split_advice(table)
+    newest_first, shuffled_dates = unordered_times(dataset, train.table, dropped, reading)
     dataset = replace(
         dataset,
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
@@ -133,7 +134,8 @@ def load_dataset(
         dropped_rows=tuple(np.flatnonzero(~_kept(loaded)).tolist()),
         times=None if time is None else time_ranks([p.table for p in loaded], str(time), reading),
         time_column=time,
-        newest_first=newest_first(dataset, train.table, dropped, reading),
+        newest_first=newest_first,
+        shuffled_dates=shuffled_dates,
     )
     warn_of_idle_renames(
         [(part.outcome_table, part.outcome.columns[0]) for part in loaded], reading
@@ -170,8 +172,9 @@ def _without_ids(
 ) -> tuple[Dataset, list[int]]:
     """The training set, and the places in its X of the IDs that could not be left out."""
     table, noted = part.table, len(part.table.warnings)
-    dataset = _training_set(part, set_aside, options, mended)
     columns = columns_except(table, set_aside + part.outcome_columns_in_table)
+    build = partial(_training_set, part, options=options, mended=mended, cache={})
+    dataset = build(columns)
     typed = given_kinds(table, options)
     places = [place for place in find_identifiers(dataset) if columns[place] not in typed]
     # Columns without names are matched by their places, so none can go.
@@ -184,14 +187,17 @@ def _without_ids(
         f"Column {listed(names)} only numbers or names the rows, so it was left out as an ID. To "
         "keep it, name it in --numeric, --categorical or --text."
     )
-    return replace(_training_set(part, set_aside + ids, options, mended), id_columns=names), []
+    return replace(build([c for c in columns if c not in ids]), id_columns=names), []
 
 
 def _training_set(
-    part: Part, set_aside: list[int], options: ReadOptions, mended: Mapping[str, str]
+    part: Part,
+    columns: Sequence[int],
+    options: ReadOptions,
+    mended: Mapping[str, str],
+    cache: dict[int, ReadColumn],
 ) -> Dataset:
     table, outcome = part.table, part.outcome
-    columns = columns_except(table, set_aside + part.outcome_columns_in_table)
     if not columns:
         raise InputError(
             f"{table.source}: no column is left as a feature. Check --labels and --drop, and "
@@ -199,7 +205,7 @@ def _training_set(
         )
     table.require_distinct_names([*columns, *part.outcome_columns_in_table])
     y, labels = read_outcome(part.outcome_table, outcome, options, mended=mended)
-    X, features, conversions = infer_features(table, columns, options)
+    X, features, conversions = infer_features(table, columns, options, cache)
     target = None if outcome.form == "labels" else part.outcome_table.names[outcome.columns[0]]
     kind: Kind = "multi-class" if outcome.form == "class" else "multi-label"
     conventions = _conventions(part, labels, options, conversions)
@@ -220,9 +226,7 @@ def _conventions(
         conversions,
         options={name: value for name in KEPT_OPTIONS if (value := getattr(options, name))},
         mark=mark,
-        marks={
-            table.names[c]: own for c, own in table.marks.items() if own != mark and table.names[c]
-        },
+        marks={table.names[c]: m for c, m in table.marks.items() if m != mark and table.names[c]},
         units={table.names[c]: unit for c, unit in table.units.items() if table.names[c]},
         headerless_width=headerless.filled_width(table) if table.headerless_width else None,
         headerless_outcome=[table.names[column] for column in outcome],

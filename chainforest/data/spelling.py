@@ -27,6 +27,7 @@ TRUTH = {
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\x1a\u200b\ufeff]")
 _WHOLE_NUMBER = re.compile(r"([-+−]?\d+)\.0+")
+_DECIMAL = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(128) if chr(code).isalnum()}
 _SIGNS = str.maketrans("．，－＋−–’", ".,-+--'")
 # The commonest form, which needs no further thought: not three digits after the point.
@@ -104,7 +105,7 @@ def natural_order(names: list[str]) -> list[str]:
     """Numbers by value, then words by letter. Two names' order never depends on a third."""
 
     def key(name: str) -> tuple[float, str, str]:
-        is_number = re.fullmatch(r"[-+]?\d+(\.\d+)?", name, re.ASCII)
+        is_number = _DECIMAL.fullmatch(name)
         return float(name) if is_number else float("inf"), name.casefold(), name
 
     return sorted(names, key=key)

@@ -42,8 +42,8 @@ def digits() -> Dataset:
 
 def digit_segments() -> Dataset:
     data = digits()
-    lit = np.array([[digit in own for own in SEGMENTS.values()] for digit in data.labels], np.uint8)
-    return replace(data, kind="multi-label", y=lit[data.y], labels=tuple(SEGMENTS), target=None)
+    Y = np.array([[digit in lit for lit in SEGMENTS.values()] for digit in data.labels], np.uint8)
+    return replace(data, kind="multi-label", y=Y[data.y], labels=tuple(SEGMENTS), target=None)
 
 
 def known_dag(

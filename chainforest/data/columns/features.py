@@ -1,10 +1,10 @@
 """From the training table's columns to X, and what each of its columns holds."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,7 +12,7 @@ from chainforest.data.columns.parsing.amounts import Unit, find_unit
 from chainforest.data.columns.parsing.blanks import empty_columns, fill_blanks, lone_values
 from chainforest.data.columns.parsing.codes import holds_padded_codes
 from chainforest.data.columns.parsing.kinds import given_kinds, require_features
-from chainforest.data.columns.parsing.matrix import Columns, with_columns
+from chainforest.data.columns.parsing.matrix import Columns, as_codes, with_columns
 from chainforest.data.columns.parsing.quantities import find_decimal_mark, read_quantities
 from chainforest.data.columns.parsing.sentinels import warn_of_sentinels
 from chainforest.data.columns.parsing.tag_lists import Tags, read_tags
@@ -28,42 +28,50 @@ from chainforest.data.columns.parsing.values import (
 )
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import ANONYMOUS, ConvertedFeature, Feature, TextFeature
-from chainforest.data.formats.cells import is_string
-from chainforest.data.formats.numbers import plain_numbers
+from chainforest.data.formats.cells import is_string, plain_numbers
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_IN_PANDAS
 from chainforest.data.table import Table
 
+_FRACTION = re.compile(r"-?\d+\.\d+")
 
-@dataclass
-class _Findings:
-    """What reading the columns showed, by their places in X."""
 
-    times: dict[int, Times] = field(default_factory=dict)
-    units: dict[int, Unit] = field(default_factory=dict)
-    tags: dict[int, Tags] = field(default_factory=dict)
-    gaps: dict[int, str] = field(default_factory=dict)
-    spelled: list[int] = field(default_factory=list)
-    under_thousand: list[int] = field(default_factory=list)
+class ReadColumn(NamedTuple):
+    """One column as numbers, and what reading it showed."""
+
+    feature: Feature
+    # Quantities, or else codes, counts or seconds. With neither, the table's cells are the codes.
+    quantities: pa.ChunkedArray | None = None
+    derived: np.ndarray | None = None
+    times: Times | None = None
+    unit: Unit | None = None
+    tags: Tags | None = None
+    gap_word: str | None = None
+    is_spelled: bool = False
+    is_under_thousand: bool = False
+    warnings: Sequence[str] = ()
 
 
 def infer_features(
-    table: Table, columns: Sequence[int], options: ReadOptions
+    table: Table,
+    columns: Sequence[int],
+    options: ReadOptions,
+    cache: dict[int, ReadColumn] | None = None,
 ) -> tuple[Any, tuple[Feature, ...], Conventions]:
     """X, its features, and the conversions that new rows need too.
 
     X has one column for each of `columns`, then the dates' calendar parts, and then the tags.
+    Calls that share a `cache` read each column of the table once.
     """
-    kinds = given_kinds(table, options)
-    require_features(table, columns, options)
-    if not table.is_free_text:
-        find_decimal_mark(table, (column for column in columns if column not in kinds))
-    cells, found = Columns(table, columns, options), _Findings()
+    cells = Columns(table, columns, options)
+    read = _read_columns(cells, {} if cache is None else cache)
     features = [Feature(name) if (name := table.names[c]) else ANONYMOUS for c in columns]
-    for index, column in enumerate(columns):
-        if table.matrix is None or column in table.declared or column in kinds:
-            features[index] = _read_column(cells, index, kinds.get(column), found)
-    times, tags = found.times, found.tags
+    for index, column in read.items():
+        features[index] = column.feature
+    times = {index: column.times for index, column in read.items() if column.times}
+    tags = {index: column.tags for index, column in read.items() if column.tags}
+    units = {index: column.unit for index, column in read.items() if column.unit}
+    gaps = {index: column.gap_word for index, column in read.items() if column.gap_word}
     dates = {index: parts_of(time.seconds) for index, time in times.items() if time.are_dates}
     origins = {i: origin for i in dates if (origin := early_origin(times[i].seconds))}
     X, offsets = cells.training_matrix(origins)
@@ -77,12 +85,12 @@ def infer_features(
     def keyed(by_index: dict[int, Any]) -> dict[str, Any]:
         return {key_of(features[i].name, i): v for i, v in by_index.items() if v is not None}
 
-    def keys(indices: Sequence[int]) -> list[str]:
+    def keys(indices: Iterable[int]) -> list[str]:
         return [key_of(features[index].name, index) for index in indices]
 
     conventions = Conventions(
         dates=keyed(dates),
-        durations=keys([index for index in times if index not in dates]),
+        durations=keys(index for index in times if index not in dates),
         date_orders=keyed({index: time.order for index, time in times.items()}),
         in_utc=keyed({index: time.in_utc for index, time in times.items()}),
         zones=keyed({index: time.zone for index, time in times.items()}),
@@ -90,91 +98,105 @@ def infer_features(
         duration_forms=keyed({index: time.form for index, time in times.items()}),
         offsets=keyed(offsets),
         blanks=keyed(blanks),
-        gaps=keyed(found.gaps),
-        spelled=keys(found.spelled),
+        gaps=keyed(gaps),
+        spelled=keys(index for index, column in read.items() if column.is_spelled),
         empty=keys(empty),
         twins=sorted(set(table.twins()).intersection(feature.name for feature in features)),
-        under_thousand=keys(found.under_thousand),
-        suffixes=keyed({index: unit.name or None for index, unit in found.units.items()}),
-        multipliers=keyed({index: unit.multiplier for index, unit in found.units.items()}),
+        under_thousand=keys(index for index, column in read.items() if column.is_under_thousand),
+        suffixes=keyed({index: unit.name or None for index, unit in units.items()}),
+        multipliers=keyed({index: unit.multiplier for index, unit in units.items()}),
         tags=keyed(tag_names),
         tag_separators=keyed({index: listed.separator for index, listed in tags.items()}),
     )
-    for index in {*times, *offsets, *blanks, *tags, *empty, *found.units, *found.gaps}:
+    for index in {*times, *offsets, *blanks, *tags, *empty, *units, *gaps}:
         if not isinstance(features[index], TextFeature):
             features[index] = ConvertedFeature.of(features[index], conventions)
     return X, (*features, *_part_features(features, dates | tag_names)), conventions
 
 
-def _read_column(cells: Columns, index: int, kind: str | None, found: _Findings) -> Feature:
-    """Puts the column into `cells`, as the `kind` that a flag gives, else as what it looks like."""
-    table, column, options = cells.table, cells.columns[index], cells.options
-    name, declared = table.names[column], table.declared.get(column)
+def _read_columns(cells: Columns, cache: dict[int, ReadColumn]) -> dict[int, ReadColumn]:
+    """Fills `cells`. Returns the columns that are more than a matrix's numbers, by place in X."""
+    table, options, read = cells.table, cells.options, {}
+    kinds = given_kinds(table, options)
+    require_features(table, cells.columns, options)
+    if not table.is_free_text:
+        find_decimal_mark(table, (column for column in cells.columns if column not in kinds))
+    for index, column in enumerate(cells.columns):
+        if table.matrix is not None and column not in table.declared and column not in kinds:
+            continue
+        if column in cache:
+            table.warnings += cache[column].warnings
+        else:
+            noted = len(table.warnings)
+            found = _read_column(table, column, options, kinds.get(column))
+            cache[column] = found._replace(warnings=table.warnings[noted:])
+        read[index] = found = cache[column]
+        if found.quantities is not None:
+            cells.converted[column] = found.quantities
+        elif found.derived is not None:
+            cells.put(index, found.derived)
+        else:
+            cells.unmarked.add(index)
+    return read
+
+
+def _read_column(table: Table, column: int, options: ReadOptions, kind: str | None) -> ReadColumn:
+    """As the `kind` that a flag gives, else as what it looks like."""
+    feature, is_declared = Feature(table.names[column]), column in table.declared
     refuse_long_cells(table, column)
+    required, unit = kind is not None, None
     may_be_numbers = kind == "numeric" or not (kind or column in table.textual)
     try:
         if kind in (None, "dates") and (
-            times := read_times(table, column, options, required=kind is not None)
+            times := read_times(table, column, options, required=required)
         ):
-            cells.put(index, times.seconds)
-            found.times[index] = times
-            return Feature(name)
+            return ReadColumn(feature, derived=times.seconds, times=times)
         # Spares each column of a wide table the searches for units, tags and text.
-        has_words = declared is not None or _has_words(table.cells(column))
-        unit = None
+        has_words = is_declared or _has_words(table.cells(column))
         if may_be_numbers and has_words:
-            unit = find_unit(table, column, options, required=kind is not None)
+            unit = find_unit(table, column, options, required=required)
     except MisfitError:
-        return _read_categories(cells, index, found)
+        return _read_categories(table, column, options)
     if kind is None and not unit:
         if has_words and (tags := read_tags(table, column, options)):
-            cells.put(index, tags.counts)
-            found.tags[index] = tags
-            return Feature(name)
+            return ReadColumn(feature, derived=tags.counts, tags=tags)
         if has_words and holds_text(table, column):
             kind = "text"
-        elif declared is not None or holds_padded_codes(table, column, options):
+        elif is_declared or holds_padded_codes(table, column, options):
             kind = "categorical"
     if kind == "text":
         positions, texts = read_texts(table, column, options)
-        cells.put_codes(index, positions)
-        return TextFeature(name, texts)
+        return ReadColumn(TextFeature(feature.name, texts), derived=as_codes(positions))
     if kind == "categorical" or not may_be_numbers:
-        return _read_categories(cells, index, found)
-    numbers = read_quantities(table, column, options, unit, required=kind is not None)
-    if numbers is None:
-        return _read_categories(cells, index, found)
-    cells.converted[column] = numbers
-    if unit:
-        found.units[index] = unit
+        return _read_categories(table, column, options)
+    if (numbers := read_quantities(table, column, options, unit, required=required)) is None:
+        return _read_categories(table, column, options)
     mark = options.decimal or table.marks.get(column, table.decimal)
-    if mark == "," and not pc.any(pc.greater_equal(pc.abs(numbers), 1000)).as_py():
-        found.under_thousand.append(index)
-    return Feature(name)
+    is_small = mark == "," and not pc.any(pc.greater_equal(pc.abs(numbers), 1000)).as_py()
+    return ReadColumn(feature, numbers, unit=unit, is_under_thousand=is_small)
 
 
 def _has_words(cells: pa.ChunkedArray) -> bool:
-    return is_string(cells.type) and plain_numbers(cells) is None
+    if not is_string(cells.type):
+        return False
+    return plain_numbers(cells[:100]) is None or plain_numbers(cells) is None
 
 
-def _read_categories(cells: Columns, index: int, found: _Findings) -> Feature:
-    table, column, options = cells.table, cells.columns[index], cells.options
+def _read_categories(table: Table, column: int, options: ReadOptions) -> ReadColumn:
     name, declared = table.names[column], table.declared.get(column)
-    if declared is not None and not options.missing:
-        cells.unmarked.add(index)
-        categories = declared
-        if MISSING_IN_PANDAS.isdisjoint(declared) and not any("." in c for c in declared):
-            return Feature(name, declared)
-        values = words(table, column, options)
-    else:
-        values = words(table, column, options)
-        categories = vocabulary(values, options) if declared is None else declared
-        cells.put_codes(index, positions_in(categories, values.texts, options)[values.index])
-    if word := _word_for_gaps(values):
-        found.gaps[index] = word
-    if not values.are_numbers and any(re.fullmatch(r"-?\d+\.\d+", c) for c in categories):
-        found.spelled.append(index)
-    return Feature(name, categories) if name or categories else ANONYMOUS
+    has_codes = declared is not None and not options.missing
+    if has_codes and not any("." in word or word in MISSING_IN_PANDAS for word in declared or ()):
+        return ReadColumn(Feature(name, declared))
+    values, codes = words(table, column, options), None
+    categories = vocabulary(values, options) if declared is None else declared
+    if not has_codes:
+        codes = as_codes(positions_in(categories, values.texts, options))[values.index]
+    return ReadColumn(
+        Feature(name, categories) if name or categories else ANONYMOUS,
+        derived=codes,
+        gap_word=_word_for_gaps(values),
+        is_spelled=not values.are_numbers and any(map(_FRACTION.fullmatch, categories)),
+    )
 
 
 def _word_for_gaps(values: Values) -> str | None:

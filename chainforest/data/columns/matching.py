@@ -11,7 +11,7 @@ import numpy as np
 from chainforest.data.columns.features import columns_except
 from chainforest.data.columns.parsing.blanks import fill_blanks
 from chainforest.data.columns.parsing.categories import is_array, match_categories, require_codes
-from chainforest.data.columns.parsing.matrix import Columns, with_columns
+from chainforest.data.columns.parsing.matrix import Columns, as_codes, with_columns
 from chainforest.data.columns.parsing.quantities import find_decimal_mark, match_quantities
 from chainforest.data.columns.parsing.tag_lists import match_tags
 from chainforest.data.columns.parsing.texts import read_texts, refuse_long_cells
@@ -138,7 +138,7 @@ def _match_texts(cells: Columns, index: int, feature: TextFeature) -> TextFeatur
     table, column, known = cells.table, cells.columns[index], feature.categories or ()
     if not is_array(table):
         positions, texts = read_texts(table, column, cells.options, known)
-        cells.put_codes(index, positions)
+        cells.put(index, as_codes(positions))
         return TextFeature(feature.name, texts)
     if not known:
         _require_words(table, column, "text")

@@ -46,6 +46,17 @@ def given_split_doubts(dataset: Dataset) -> list[str]:
     return doubts
 
 
+def order_doubts(dataset: Dataset) -> list[str]:
+    """For splits that take the order of the rows for their order in time."""
+    if dataset.times is not None or (column := dataset.shuffled_dates) is None:
+        return []
+    return [
+        f"The rows were split in file order, but by column {quoted(column)} they are not in time "
+        "order, so methods may have learned from later rows than they were tested on. If that "
+        f"column is the time of recording, use --time {shlex.quote(column)} in place of --ordered."
+    ]
+
+
 def repeat_doubts(dataset: Dataset, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[str]:
     """Of the test rows that copy a training row of their split."""
     if (copies := copies_in(dataset)) is None:

@@ -25,8 +25,6 @@ from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Table, line_error
 
 _ENTRY = re.compile(rf"\s*+(\d++)\s++({VALUE})\s*+(?:,|$)")
-_PLAIN_ENTRY = r"[0-9]++ ++[\w.+?-]++"
-_PLAIN_ENTRIES = re.compile(rf"{_PLAIN_ENTRY}(?:, *+{_PLAIN_ENTRY})*+")
 _WHOLE_VALUE = re.compile(VALUE)
 _WEIGHT = re.compile(r"(?:,|(?<=\}))\s*\{\s*([\d.eE+-]+)\s*\}$")
 _SPLIT = re.compile(r"\s-split-(number|percentage)\s+(\d{1,12}(?:\.\d+)?)")
@@ -218,9 +216,6 @@ class _Rows:
                 self.lines[row], "the row has no closing brace, so it is cut short. Copy it again."
             )
         body = text[1:-1].strip()
-        if _PLAIN_ENTRIES.fullmatch(body):
-            pieces = body.replace(",", " ").split()
-            return pieces[0::2], pieces[1::2]
         indices, tokens = [], []
         position = 0
         while position < len(body):

@@ -16,10 +16,16 @@ from chainforest.data.spelling import without_zero_fraction
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
+# The spellings that Arrow is told of; it compares them exactly. Others take the slower path.
+COMMON_MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A", "-"]
+
 _NUMBERS = (int, float, np.integer, np.floating)
 _TRUTHS = (bool, np.bool_)
 _GAPS = (float, np.floating, np.datetime64, np.timedelta64, type(pd.NA), type(pd.NaT))
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+_PAIR = r"^ *\(?-?\d{1,3}(\.\d+)?, *-?\d{1,3}(\.\d+)?\)? *$"
+# Neither a number with a decimal comma, nor two codes or versions, look like this.
+_PRECISE = r"\.\d{3,}, *-?\d+\.\d{3}"
 _EXACT_DIGITS = 15  # in a 64-bit float
 # Python holds these days in every zone, and both are read as placeholders for a date.
 _FIRST, _LAST = (datetime(*day, tzinfo=UTC).timestamp() for day in [(1, 1, 2), (9999, 12, 31)])
@@ -43,6 +49,16 @@ def plain_cells(cells: Any) -> Any:
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return pa.array(map(cell_text, _within_calendar(cells).to_pylist()), pa.large_string())
     return None
+
+
+def plain_numbers(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | None:
+    """Text cells as float64 if each is a plain number or a common spelling of missing."""
+    cells = pc.ascii_trim_whitespace(cells)
+    is_missing = pc.is_in(cells, pa.array(COMMON_MISSING, cells.type))
+    try:
+        return pc.if_else(is_missing, None, cells).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
 
 
 def _decimals(cells: Any) -> Any:
@@ -93,6 +109,16 @@ def printed_lists(texts: Any) -> Any:
         with suppress(pa.ArrowInvalid):
             return items.cast(pa.list_(kind))
     return None
+
+
+def coordinates(texts: Any, *, are_expected: bool) -> Any:
+    """Texts such as '52.520,13.405' as pairs of numbers, or None if one is anything else."""
+    if not are_expected and not pc.any(pc.match_substring_regex(texts[:1000], _PRECISE)).as_py():
+        return None
+    texts = pc.if_else(pc.is_in(texts, pa.array(COMMON_MISSING, texts.type)), None, texts)
+    if not pc.all(pc.match_substring_regex(texts, _PAIR)).as_py():
+        return None
+    return pc.split_pattern_regex(pc.utf8_trim(texts, "() "), ", *").cast(pa.list_(pa.float64()))
 
 
 def without_gaps(values: Sequence[Any]) -> Sequence[Any]:

@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from chainforest.data import limits
+from chainforest.data.formats.cells import COMMON_MISSING, plain_numbers
 from chainforest.data.formats.layout import Layout, find_layout, split_lines
-from chainforest.data.formats.numbers import COMMON_MISSING, fits_float32, plain_numbers
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.formats.typed_table import TableBuilder
 from chainforest.data.options import ReadOptions
@@ -108,7 +108,17 @@ def _number_type(cells: tuple[str, ...], mark: str) -> pa.DataType:
     present = numbers.drop_null().to_numpy()
     if not np.abs(present).max() < 1e15:
         return pa.string()
-    return pa.float32() if fits_float32(present) else pa.float64()
+    return pa.float32() if _fits_float32(present) else pa.float64()
+
+
+def _fits_float32(numbers: np.ndarray) -> bool:
+    """Whether these finite numbers have digits to spare, and may be narrowed when read."""
+    if not len(distinct := np.unique(numbers[numbers != 0])):
+        return True
+    # The middle half, because one 0 or -999 gives any column a wide range.
+    low, high = distinct[[len(distinct) // 4, 3 * len(distinct) // 4]]
+    is_crowded = (high > low or high % 1) and high - low < max(abs(low), abs(high)) / 1000
+    return not is_crowded and 1e-30 < np.abs(distinct).max() < 1e5
 
 
 def _read_as_text(file: TextFile, layout: Layout, keeps_blank: bool) -> Columns | None:

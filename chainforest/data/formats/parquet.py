@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
@@ -10,28 +9,23 @@ from pyarrow import parquet
 from chainforest.data import limits
 from chainforest.data.formats.binary_file import open_binary
 from chainforest.data.formats.cells import cell_text
-from chainforest.data.formats.numbers import fits_float32
 from chainforest.data.formats.typed_table import TableBuilder
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Request, Table
 from chainforest.errors import InputError
-
-_BATCH_CELLS = 1 << 22
-_BUFFER_BYTES = 1 << 16
 
 
 def read_parquet(path: Path, request: Request, decimal: str | None) -> Table:
     with open_binary(path, "Parquet file") as stream:
         file = parquet.ParquetFile(
             stream,
-            buffer_size=_BUFFER_BYTES,
             pre_buffer=False,
             page_checksum_verification=True,
             # In nanoseconds, Spark's dates after 2262 would wrap around.
             coerce_int96_timestamp_unit="us",
         )
         _require_room(path, file.metadata.num_rows, file.metadata.num_columns)
-        if len(columns := _read_columns(file)) != file.metadata.num_rows:
+        if len(columns := file.read()) != file.metadata.num_rows:
             raise ValueError("rows are missing")
         return _as_table(path, columns, request, decimal)
 
@@ -40,11 +34,11 @@ def read_feather(path: Path, request: Request, decimal: str | None) -> Table:
     with open_binary(path, "Feather file") as stream:
         columns = pa.ipc.open_file(stream).read_all()
         _require_room(path, *columns.shape)
-        columns.validate(full=True)
         return _as_table(path, columns, request, decimal)
 
 
 def _as_table(path: Path, columns: pa.Table, request: Request, decimal: str | None) -> Table:
+    columns.validate(full=True)
     builder = TableBuilder(Table(source=str(path), path=path, names=(), rows=0), request, decimal)
     add_stored_columns(builder, columns)
     _require_room(path, len(columns), len(builder.names))
@@ -96,11 +90,7 @@ def _periods(cells: pa.ChunkedArray, dtype: str) -> pa.Array:
 def _range_index(level: dict[str, int], rows: int) -> pa.Array | None:
     """None where the table was filtered since pandas noted the range."""
     numbers = range(level["start"], level["stop"], level["step"])
-    return (
-        pa.array(np.arange(numbers.start, numbers.stop, numbers.step))
-        if len(numbers) == rows
-        else None
-    )
+    return pa.array(numbers, pa.int64()) if len(numbers) == rows else None
 
 
 def _require_room(path: Path, rows: int, width: int) -> None:
@@ -116,41 +106,3 @@ def _require_room(path: Path, rows: int, width: int) -> None:
             f"{limits.MAX_ROWS:,} rows, {limits.MAX_DENSE_COLUMNS:,} columns and "
             f"{limits.MAX_PARQUET_CELLS:,} cells. Use a sample."
         )
-
-
-def _read_columns(file: parquet.ParquetFile) -> pa.Table:
-    """In batches that are narrowed at once, as 64-bit columns are twice the matrix's size."""
-    step = max(_BATCH_CELLS // file.metadata.num_columns, 1024)
-    types = file.schema_arrow.types
-    chunks: list[list[pa.Array]] = [[] for _ in types]
-    is_narrowed: list[bool] = []
-    for batch in file.iter_batches(step):
-        batch.validate(full=True)
-        if not is_narrowed:
-            is_large = file.metadata.num_rows > step
-            is_narrowed = [is_large and _is_measurement(cells) for cells in batch.columns]
-        for column, cells, narrow in zip(chunks, batch.columns, is_narrowed, strict=True):
-            column.append(cells.cast(pa.float32()) if narrow else _smaller_integers(cells))
-    for column, kind in zip(chunks, types, strict=True):
-        if len({cells.type for cells in column}) > 1:
-            column[:] = [cells.cast(kind) for cells in column]
-    # The spent 64-bit batches would otherwise stay in memory beside the matrix.
-    pa.default_memory_pool().release_unused()
-    columns = [pa.chunked_array(column) for column in chunks]
-    return pa.table(columns, file.schema_arrow.names, metadata=file.schema_arrow.metadata)
-
-
-def _is_measurement(cells: pa.Array) -> bool:
-    """Whole numbers may be IDs or classes, which must not be rounded into one another."""
-    if not pa.types.is_float64(cells.type):
-        return False
-    numbers = cells.to_numpy(zero_copy_only=False)
-    numbers = numbers[np.isfinite(numbers)]
-    return bool((numbers != numbers.round()).any()) and fits_float32(numbers)
-
-
-def _smaller_integers(cells: pa.Array) -> pa.Array:
-    try:
-        return cells.cast(pa.int32()) if pa.types.is_int64(cells.type) else cells
-    except pa.ArrowInvalid:
-        return cells

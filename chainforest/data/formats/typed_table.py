@@ -18,6 +18,7 @@ from chainforest.data import limits
 from chainforest.data.formats.cells import (
     COLLECTIONS,
     cell_text,
+    coordinates,
     is_fraction,
     is_list_type,
     is_string,
@@ -218,10 +219,13 @@ class TableBuilder:
         self._add_text_cells(name, cells.fill_null("") if self.table.is_free_text else cells)
 
     def _add_text_cells(self, name: str, cells: Cells) -> None:
-        """A CSV holds a vector as Python or NumPy prints it."""
-        if self._expected_parts(name) and not pc.max(pc.binary_length(cells)).as_py():
+        """A CSV holds a vector as Python or NumPy prints it, or as a latitude and a longitude."""
+        parts = self._expected_parts(name)
+        if parts and not pc.max(pc.binary_length(cells)).as_py():
             self.add_arrow(name, pa.nulls(len(cells)))
-        elif (lists := printed_lists(cells)) is None or not self._add_vector(name, lists):
+            return
+        lists = printed_lists(cells) or coordinates(cells, are_expected=bool(parts))
+        if lists is None or not self._add_vector(name, lists):
             self._append(name, cells)
 
     def _append(self, name: str, cells: Cells) -> None:

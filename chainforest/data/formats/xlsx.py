@@ -222,8 +222,8 @@ def _column(
     if all(cell is None or _is_exact_number(cell) for cell in cells):
         return pa.chunked_array([cells], pa.float64()), None
     # True numbers among text take the mark that the text is read with, so 1.234 stays below 2.
-    own = decimal_marks([[cell] for cell in {*_typed_text(cells)} if cell[-1:].isdigit()])
-    mark = given or (own.pop() if len(own) == 1 else likely) or "."
+    marks = decimal_marks([[cell] for cell in {*_typed_text(cells)} if cell[-1:].isdigit()])
+    mark = given or (marks.pop() if len(marks) == 1 else likely) or "."
     texts = [_text(c).replace(".", mark) if type(c) is float else _text(c) for c in cells]
     has_fractions = any(type(cell) is float and not cell.is_integer() for cell in cells)
     return pa.chunked_array([texts], pa.string()), mark if has_fractions else None

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.columns.parsing.values import positions_in
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Table
@@ -22,7 +23,7 @@ def class_conventions(
 ) -> dict[str, Any]:
     """The fields of Conventions that say how the classes were written."""
     kind, is_declared = table.cells(column).type, column in table.declared
-    is_text = kind in (pa.string(), pa.large_string())
+    is_text = is_string(kind)
     # Frames, arrays and Parquet have types. In the other formats, the spelling decides.
     is_typed = not table.is_free_text and table.line_of is None and table.matrix is None
     spellings = _spellings(table, column, classes, options, is_typed) if is_text else {}
@@ -30,9 +31,7 @@ def class_conventions(
         spellings = {name: name.title() for name in classes if name in ("false", "true")}
     written = [spellings.get(name, name) for name in classes]
     if is_typed and not is_text and not is_declared:
-        # A Parquet file's 64-bit integers are narrowed as they are read.
-        is_narrowed = table.path is not None and kind == pa.int32()
-        types = ["int64" if is_narrowed else np.dtype(kind.to_pandas_dtype()).name]
+        types = [np.dtype(kind.to_pandas_dtype()).name]
     elif column in table.textual or (is_typed and (is_text or table.path)):
         types = []
     else:

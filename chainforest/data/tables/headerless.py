@@ -22,8 +22,8 @@ def names_in(table: Table, features: Sequence[str], trained: Conventions) -> Seq
     everything = [f"column {number}" for number in range(1, full + 1)]
     for layout in (everything, [name for name in everything if name not in outcome], features):
         if filled_width(table) <= len(layout) <= table.headerless_width:
-            own_name = dict(zip(layout, everything, strict=False))
-            return [own_name[name] for name in features]
+            name_here = dict(zip(layout, everything, strict=False))
+            return [name_here[name] for name in features]
     raise InputError(
         f"{table.source} has {filled_width(table)} columns, but the training file has {full}. "
         "Without a header they are matched by position, so give all of them, or all but "

@@ -69,13 +69,13 @@ def given_apart(data: Any, rows: int, called: str, features: Any) -> tuple[Table
 def copies_of_y(table: Table, y: Table, set_aside: list[int]) -> list[int]:
     """The columns that have y's name and values, which would give the answer away."""
     copies, suspects = [], []
-    for own, name in enumerate(y.names):
+    for place, name in enumerate(y.names):
         if name:
             columns = [c for c in [table.position(name)] if c is not None]
         else:
             columns = list(range(len(table.columns))) if len(y.names) == 1 else []
         for column in (column for column in columns if column not in set_aside):
-            is_equal = table.cells(column).equals(y.cells(own))
+            is_equal = table.cells(column).equals(y.cells(place))
             if name and is_equal:
                 copies.append(column)
             # Two frames made from arrays both have the names 0, 1, 2, …
@@ -102,22 +102,22 @@ def with_y(table: Table, given: Table, shape: Shape, options: ReadOptions) -> Pa
     return Part(table, given, Outcome("labels" if is_labels else "class", columns))
 
 
-def with_own_y(
-    table: Table, own: StoredOutcome, labels: Any, target: str | None, options: ReadOptions
+def with_stored_y(
+    table: Table, stored: StoredOutcome, labels: Any, target: str | None, options: ReadOptions
 ) -> Part:
     """The flags can only say how the file's y is meant: as labels, or as one class per row."""
     named = [*as_list(labels), *as_list(target)]
-    if named and [name.casefold() for name in named] != [own.name.casefold()]:
+    if named and [name.casefold() for name in named] != [stored.name.casefold()]:
         raise InputError(
             f"{table.source} keeps what is to be predicted apart from its features, as "
-            f"'{own.name}'. Leave out --labels and --target, or give one of them that name."
+            f"'{stored.name}'. Leave out --labels and --target, or give one of them that name."
         )
-    if target is not None and (own.shape == "lists" or len(own.table.names) > 1):
+    if target is not None and (stored.shape == "lists" or len(stored.table.names) > 1):
         raise InputError(f"{table.source} does not have one class per row. Leave out --target.")
     if target is not None:
-        return Part(table, own.table, Outcome("class", [0]))
-    shape = "lists" if labels is not None and own.shape == "values" else own.shape
-    return with_y(table, own.table, shape, options)
+        return Part(table, stored.table, Outcome("class", [0]))
+    shape = "lists" if labels is not None and stored.shape == "values" else stored.shape
+    return with_y(table, stored.table, shape, options)
 
 
 def to_test(

@@ -40,12 +40,12 @@ def find_outcome(
         return Outcome("class", columns)
     if labels is not None:
         return label_outcome(table, label_columns(table, labels, set_aside), options)
-    if columns := _own_labels(table):
+    if columns := _declared_labels(table):
         return Outcome("labels", _without(columns, set_aside, table))
     return _last_column(table, set_aside)
 
 
-def _own_labels(table: Table) -> list[int]:
+def _declared_labels(table: Table) -> list[int]:
     if table.relation is not None:
         if table.path and (xml := mulan.xml_beside(table.path)):
             return _xml_columns(table, xml)
@@ -56,7 +56,7 @@ def _own_labels(table: Table) -> list[int]:
 
 def _warn_of_other_targets(table: Table, target: int, set_aside: Sequence[int]) -> None:
     try:
-        targets = _own_labels(table)
+        targets = _declared_labels(table)
     except InputError:  # --target is the way past a faulty list of labels
         return
     if target in targets and (others := [c for c in targets if c not in (target, *set_aside)]):

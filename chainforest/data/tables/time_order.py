@@ -1,4 +1,4 @@
-"""The order of the rows in time: by the column of --time, or against the file's own order."""
+"""The order of the rows in time: by the column of --time, and whether the file follows it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.columns.parsing.matrix import Columns
 from chainforest.data.columns.parsing.quantities import read_quantities
-from chainforest.data.columns.parsing.times.reading import MisfitError, read_times
-from chainforest.data.columns.parsing.values import is_string
+from chainforest.data.columns.parsing.times.reading import read_times
+from chainforest.data.columns.parsing.values import MisfitError
 from chainforest.data.dataset import Dataset
+from chainforest.data.formats.cells import is_string
 from chainforest.data.options import DATE_ORDERS, ReadOptions
 from chainforest.data.spelling import name_words
 from chainforest.data.table import Table
@@ -82,21 +83,31 @@ def _end_in_years(values: np.ndarray) -> bool:
     return bool((are_days & (years >= 1900) & (years <= 2100)).all() and np.ptp(pairs[0]))
 
 
-def newest_first(
+def unordered_times(
     dataset: Dataset, table: Table, dropped: Sequence[int], options: ReadOptions
-) -> str | None:
-    """A column of times that falls down the training file, if none rises."""
-    trends = {name: trend(values) for name, values in _times_in(dataset, table, dropped, options)}
+) -> tuple[str | None, str | None]:
+    """If no column of times rises down the training file: one that falls, and a shuffled one."""
+    times = {n: v for n, v in _times_in(dataset, table, dropped, options) if _varies(v)}
+    trends = {name: trend(values) for name, values in times.items()}
     if max(trends.values(), default=0) >= _IN_ORDER:
-        return None
-    return next((name for name, found in trends.items() if found <= -_IN_ORDER), None)
+        return None, None
+    falling = (name for name, found in trends.items() if found <= -_IN_ORDER)
+    # A 'time' may be a duration, and a 'year' that of a car's making.
+    dates = dataset.conventions.dates
+    shuffled = (name for name in times if name in dates or name_words(name) not in ("time", "year"))
+    return next(falling, None), next(shuffled, None)
+
+
+def _varies(values: np.ndarray) -> bool:
+    values = values[~np.isnan(values)]
+    return len(values) >= 5 and bool(np.ptp(values))
 
 
 def trend(values: np.ndarray) -> float:
     """How nearly the values are sorted: 1 if they only rise, and -1 if they only fall."""
     values = values[:: len(values) // _SAMPLE + 1]
     values = values[~np.isnan(values)]
-    if len(values) < 5 or not np.ptp(values):
+    if not _varies(values):
         return 0.0
     ranks = np.searchsorted(np.sort(values), values)
     places = np.arange(len(values)) - (len(values) - 1) / 2
@@ -107,7 +118,8 @@ def _times_in(
     dataset: Dataset, table: Table, dropped: Sequence[int], options: ReadOptions
 ) -> Iterator[tuple[str, np.ndarray]]:
     for place, (name, categories) in enumerate(dataset.conventions.without_parts(dataset.features)):
-        if name and categories is None and _is_time(name, dataset):
+        is_time = name in dataset.conventions.dates or is_named_as_time(name)
+        if name and categories is None and is_time:
             (values,) = dense_columns(dataset.X, np.array([place]))
             yield name, values[: table.rows]
     quiet = replace(table, warnings=[], marks=dict(table.marks), units={})
@@ -119,7 +131,3 @@ def _times_in(
                 yield name, _moments(quiet, column, options)[0]
         except (InputError, MisfitError):  # which may be why it was dropped
             continue
-
-
-def _is_time(name: str, dataset: Dataset) -> bool:
-    return name in dataset.conventions.dates or is_named_as_time(name)

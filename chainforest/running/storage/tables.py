@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chainforest.data import Dataset
-from chainforest.data.diagnostics.doubts import given_split_doubts, repeat_doubts
+from chainforest.data.diagnostics.doubts import given_split_doubts, order_doubts, repeat_doubts
 from chainforest.experiment import Experiment
 from chainforest.methods import revisions
 from chainforest.running.estimators.identity import to_json
@@ -26,7 +26,9 @@ def doubts(data: Dataset, plan: list[Task | Skipped]) -> list[str]:
     if any(split.name == "test" for split in splits):
         return [*data.doubts, *given_split_doubts(data)]
     pooled = [_POOLED] if data.train_rows else []
-    return [*data.doubts, *pooled, *repeat_doubts(data, [(s.train, s.test) for s in splits])]
+    is_ordered = any(row.goal.splitter.is_ordered for row in plan if row.goal.data is data)
+    repeats = repeat_doubts(data, [(split.train, split.test) for split in splits])
+    return [*data.doubts, *pooled, *(order_doubts(data) if is_ordered else []), *repeats]
 
 
 def data_warnings(data: Dataset) -> list[str]:

@@ -106,3 +106,14 @@ def test_an_id_that_cannot_be_left_out_is_a_doubt():
         data = load_dataset(X, CLASSES)
         assert data.X.shape == X.shape
         assert "only numbers or names the rows" in data.doubts[0]
+
+
+@pytest.mark.parametrize("form", ["{:.4f},{:.4f}", "({:.4f}, {:.4f})"])
+def test_coordinates_in_one_cell_are_two_quantities(form):
+    places = np.random.default_rng(0).uniform(-80, 80, (60, 2)).round(4)
+    cells = ["NA", *(form.format(*place) for place in places[1:])]
+    data = load_dataset({"place": cells, "x": places[:, 0] / 7}, np.arange(60) % 2)
+    assert [feature.name for feature in data.features] == ["place.0", "place.1", "x"]
+    np.testing.assert_array_equal(data.X[1:, :2], places[1:].astype(np.float32))
+    new = read_features({"place": "52.5,13", "x": 1}, data.features, data.conventions)
+    assert new.tolist() == [[52.5, 13, 1]]

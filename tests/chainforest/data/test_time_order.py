@@ -8,6 +8,7 @@ import pytest
 
 from chainforest import InputError
 from chainforest.data import load_dataset, make_splits
+from chainforest.data.diagnostics.doubts import order_doubts
 from chainforest.data.splitter import Splitter
 
 NEWEST_FIRST = Path(__file__).parents[2] / "fixtures" / "inputs" / "newest-first.csv"
@@ -30,6 +31,17 @@ def test_ordered_refuses_rows_that_run_backwards(rows, drop):
     ):
         make_splits(data, holdout=0.3, ordered=True)
     assert len(make_splits(data, holdout=0.3)) == 1
+
+
+@pytest.mark.parametrize("drop", [(), "signup"])
+def test_shuffled_dates_are_a_doubt_of_ordered_splits(drop):
+    rows = ROWS.sample(frac=1, random_state=0)
+    (doubt,) = order_doubts(load_dataset(rows, target="y", drop=drop))
+    assert "by column 'signup'" in doubt
+    assert "--time signup" in doubt
+    assert not order_doubts(load_dataset(rows, target="y", drop=drop, time="signup"))
+    for in_order in (ROWS[::-1], ROWS.assign(signup="2024-01-01")):
+        assert not order_doubts(load_dataset(in_order, target="y", drop=drop))
 
 
 def test_a_falling_date_beside_a_rising_one_is_no_fault():

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from chainforest.data.columns.encoding.rare_categories import is_placeholder
-from chainforest.data.columns.parsing.matrix import Columns
+from chainforest.data.columns.parsing.matrix import Columns, as_codes
 from chainforest.data.columns.parsing.values import KnownWords, Values, chosen_words, words
 from chainforest.data.conventions import Conventions
 from chainforest.data.options import ReadOptions
@@ -33,7 +33,7 @@ def match_categories(
     table, column, options = cells.table, cells.columns[index], cells.options
     categories, gap_word = tuple(known.words), trained.gaps.get(key)
     if not extend and categories and not known.named:  # an ID, which the model ignores
-        cells.put_codes(index, np.full(table.rows, -1))
+        cells.put(index, np.full(table.rows, np.nan, np.float32))
         return ()
     cells.unmarked.add(index)
     if is_array(table) and not _are_numbers(known):
@@ -65,7 +65,7 @@ def match_categories(
             positions[is_unseen] = len(categories) + added
         else:
             _warn_of_unseen(values, is_unseen, known, is_blank=key in trained.blanks)
-    cells.put_codes(index, positions[values.index])
+    cells.put(index, as_codes(positions)[values.index])
     return unseen
 
 

@@ -26,7 +26,7 @@ class Columns:
     table: Table
     columns: Sequence[int]
     options: ReadOptions
-    # By the table's column, the cells where its own will not do.
+    # By the table's column, the numbers that replace its cells.
     converted: dict[int, pa.ChunkedArray] = field(default_factory=dict)
     # The indices of codes and times, to which the numbers in --missing do not apply.
     unmarked: set[int] = field(default_factory=set)
@@ -34,9 +34,6 @@ class Columns:
     def put(self, index: int, cells: np.ndarray) -> None:
         self.converted[self.columns[index]] = pa.chunked_array([cells])
         self.unmarked.add(index)
-
-    def put_codes(self, index: int, positions: np.ndarray) -> None:
-        self.put(index, np.where(positions < 0, np.nan, positions).astype(np.float32))
 
     def exact(self, index: int) -> np.ndarray:
         cells = self._cells(self.columns[index]).to_numpy().astype(np.float64)
@@ -125,6 +122,11 @@ class Columns:
             X = sparse.hstack([X[:, kept].tocsc(), *replacements], format="csc")
             X = X[:, np.argsort(np.concatenate([kept, changed]))]
         return _canonical(X)
+
+
+def as_codes(positions: np.ndarray) -> np.ndarray:
+    """Positions among categories as cells of X, with NaN for -1."""
+    return np.where(positions < 0, np.nan, positions).astype(np.float32)
 
 
 def stack_rows(first: Any, second: Any) -> Any:

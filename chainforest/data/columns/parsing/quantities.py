@@ -13,9 +13,8 @@ from chainforest.data.columns.parsing.bounds import read_bound
 from chainforest.data.columns.parsing.codes import are_codes
 from chainforest.data.columns.parsing.values import FEW_VALUES, Values, present_values
 from chainforest.data.conventions import Conventions
-from chainforest.data.formats.cells import is_string
+from chainforest.data.formats.cells import is_string, plain_numbers
 from chainforest.data.formats.layout import SAMPLE_ROWS, decimal_marks
-from chainforest.data.formats.numbers import plain_numbers
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import Number, listed, quoted, read_number, tidy
 from chainforest.data.table import Table

@@ -8,7 +8,6 @@ import pytest
 from pyarrow import parquet as arrow_parquet
 
 from chainforest.data import Feature, load_dataset
-from chainforest.data.formats import parquet
 
 
 @pytest.fixture
@@ -68,10 +67,7 @@ def test_lists_of_numbers_are_tags_or_flags(write_columns):
     assert (data.labels, data.y.tolist()) == (("y.0", "y.1", "y.2"), [[1, 0, 0], [0, 1, 1]])
 
 
-def test_narrowing_a_large_file_keeps_groups_and_categories_apart(
-    write_columns, monkeypatch, assert_cells
-):
-    monkeypatch.setattr(parquet, "_BATCH_CELLS", 1)
+def test_several_row_groups_keep_groups_and_categories_apart(write_columns, assert_cells):
     x = np.random.default_rng(0).normal(size=3000)
     ids = np.r_[np.arange(2998) % 5, 2**40, 2**40 + 1]
     kinds = ["b"] * 2000 + ["a", "b"] * 500

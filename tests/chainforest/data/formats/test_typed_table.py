@@ -271,7 +271,7 @@ def test_a_string_is_the_text_of_a_model_of_one_text(write):
 
 @pytest.mark.parametrize(
     ("module", "function", "name"),
-    [(arrow_csv, "read_csv", "set.csv"), (parquet.ParquetFile, "iter_batches", "set.parquet")],
+    [(arrow_csv, "read_csv", "set.csv"), (parquet.ParquetFile, "read", "set.parquet")],
 )
 def test_a_file_too_large_for_the_memory(tmp_path, monkeypatch, refusal, module, function, name):
     frame = pd.DataFrame({"x": [1.5, 2.5], "k": ["a", "b"]})

@@ -1,7 +1,6 @@
 """How people write dates. A text is cut into a day, a clock and a zone, and pandas parses those."""
 
 import re
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +49,6 @@ _REWRITES = {
     r"(\d[-/.]\d+,? \d\d?)[.h](\d\d)$": r"\1:\2",
     r"(\d[-/.]\d+,? \d\d?)\.(\d\d)\.(\d\d)$": r"\1:\2:\3",
 }
-_FEW_TEXTS = 2000
-# As programs write dates, and as typed dates arrive. Arrow takes milliseconds to compile the rest.
-_ISO_DAY = re.compile(r"(?!0000)\d{4}-\d\d-\d\d", re.ASCII)
-_ISO = re.compile(
-    rf"({_ISO_DAY.pattern})(?:[ T]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
-    r"(Z|[+-]\d\d:\d\d)?)?|",
-    re.ASCII,
-)
 
 
 class Pieces(NamedTuple):
@@ -71,8 +62,6 @@ class Pieces(NamedTuple):
 
 
 def cut(texts: list[str]) -> Pieces:
-    if len(texts) <= _FEW_TEXTS and all(matches := list(map(_ISO.fullmatch, texts))):
-        return _iso_pieces([match.groups("") for match in matches if match])
     cells = pa.array(texts, pa.large_string())
     for pattern, replacement in _REWRITES.items():
         cells = pc.replace_substring_regex(cells, pattern, replacement)
@@ -84,16 +73,6 @@ def cut(texts: list[str]) -> Pieces:
         found.is_valid().to_numpy(zero_copy_only=False),
         _clock_seconds(clock, half),
         _zone_seconds(zone, offset),
-    )
-
-
-def _iso_pieces(fields: list[tuple[str, ...]]) -> Pieces:
-    clocks = np.array([[float(part or 0) for part in found[1:4]] for found in fields])
-    return Pieces(
-        np.array([found[0] for found in fields], dtype=object),
-        np.array([bool(found[1]) for found in fields], dtype=bool),
-        clocks.reshape(-1, 3) @ [3600, 60, 1],
-        np.array([_seconds_east(found[4]) for found in fields], dtype=float),
     )
 
 
@@ -128,10 +107,6 @@ def lengths_in_seconds(texts: list[str | None]) -> np.ndarray:
 def read_days(days: np.ndarray) -> dict[str, np.ndarray]:
     """Seconds since 1970 under each order of day, month and year; NaN where it does not fit."""
     index, distinct = pd.factorize(days)
-    if all(_ISO_DAY.fullmatch(day) for day in distinct if day):
-        with suppress(ValueError):  # 2024-02-30
-            since = np.array(distinct, "datetime64[D]") - np.datetime64(0, "D")
-            return dict.fromkeys(_BY_ORDER, (since / np.timedelta64(1, "s"))[index])
     plain = np.array([_plain_day(day) for day in distinct], dtype=object)
     fixed = _parsed(plain, _IN_ANY_ORDER, np.full(len(plain), np.nan))
     return {order: _parsed(plain, forms, fixed)[index] for order, forms in _BY_ORDER.items()}
