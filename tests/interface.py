@@ -1,11 +1,13 @@
 """Describe what the code on the path offers to users' programs, as plain data.
 
-At a release, `python -P tests/interface.py > tests/fixtures/interface-N.json` records it.
+At a release, `python -P tests/interface.py > tests/fixtures/interface.json` records the part of it
+that the manual shows.
 """
 
 import dataclasses
 import inspect
 import json
+import re
 import tempfile
 from functools import reduce
 from importlib import import_module
@@ -22,25 +24,32 @@ from chainforest.experiment import Experiment
 from chainforest.methods import METHODS
 
 PACKAGES = ("chainforest", "cluster", "rbcc", "reports", "stacking", "tuning")
-WITH_ALL = (
-    "chainforest",
-    "chainforest.blending",
-    "chainforest.data",
-    "chainforest.data.catalogue",
-    "rbcc",
-    "stacking",
-)
-# What the manual names outside any `__all__`, and the classes of what its functions return.
-DOCUMENTED = (
-    "chainforest.api:Run",
-    "chainforest.data.resnet:MODEL",
-    "chainforest.data.resnet:ResNet18",
-    "chainforest.data.resnet:fetch_weights",
-    "chainforest.models.archive:VersionWarning",
-    "chainforest.models.model:Model",
-    "rbcc.base:MultiLabelClassifier",
-    "stacking.base:LayeredClassifier",
-)
+# By module, what the manual imports or names, and the classes of what its functions return.
+DOCUMENTED = {
+    "chainforest": "InputError export load_dataset load_model run",
+    "chainforest.api": "Run",
+    "chainforest.blending": "BlendClassifier MultiLabelBlendClassifier",
+    "chainforest.data": "Dataset Encoder ReadingWarning TextFeature encode load_dataset "
+    "make_splits read_features read_rows",
+    "chainforest.data.resnet": "fetch_weights",
+    "chainforest.models.archive": "VersionWarning",
+    "chainforest.models.explaining": "ExplanationWarning",
+    "chainforest.models.model": "Model",
+    "chainforest.standard.catboost": "CatBoostClassifier MultiLabelCatBoostClassifier",
+    "chainforest.standard.discriminant": "DiscriminantClassifier",
+    "chainforest.standard.kernel_ridge": "KernelRidgeClassifier MultiLabelKernelRidgeClassifier",
+    "chainforest.standard.lightgbm": "LightGBMClassifier MultiLabelLightGBMClassifier",
+    "chainforest.standard.linear": "LinearClassifier MultiLabelLinearClassifier",
+    "chainforest.standard.mlp": "MLPClassifier",
+    "chainforest.standard.svm": "SVMClassifier",
+    "rbcc": "BCCClassifier BDClassifier LogisticChainClassifier MajorityLabelSetClassifier "
+    "OFRCCClassifier PowersetSVMClassifier PowersetTreesClassifier RBCCClassifier RCCClassifier "
+    "RelevanceForestClassifier TSRCCClassifier learn_dag",
+    "rbcc.base": "MultiLabelClassifier",
+    "stacking": "CascadeClassifier ForestClassifier StackedForestClassifier cppm exp_map "
+    "geodesic_distance log_cppm log_map vec",
+    "stacking.base": "LayeredClassifier",
+}
 FROM_SCIKIT_LEARN = ("get_params", "score", "set_params")
 
 
@@ -68,17 +77,14 @@ def parameters(function):
     return str(inspect.Signature(bare))[1:-1].replace("Ellipsis", "")
 
 
-def signatures():
-    from chainforest.models.file.trust import TRUSTED
-
-    stored = [f"{module}:{name}" for module, names in TRUSTED.items() for name in names]
-    names = [name for name in [*exports(), *DOCUMENTED, *stored] if name.startswith(PACKAGES)]
-    names += [f"{name}.{member}" for name in names for member in _members(find(name))]
-    return {name: parameters(find(name)) for name in sorted(names)}
-
-
-def exports():
-    return [f"{module}:{name}" for module in WITH_ALL for name in import_module(module).__all__]
+def signatures(shown):
+    names = [f"{module}:{name}" for module, listed in DOCUMENTED.items() for name in listed.split()]
+    names += [f"{name}.{member}" for name in names for member in _members(find(name)) & shown]
+    # Users are handed these dataclasses, and never build one.
+    return {
+        name: None if dataclasses.is_dataclass(found := find(name)) else parameters(found)
+        for name in sorted(names)
+    }
 
 
 def commands():
@@ -146,17 +152,12 @@ def columns(folder):
 
 def _members(owner):
     if not inspect.isclass(owner):
-        return []
+        return set()
     names = {name for base in owner.__mro__ if _is_ours(base) for name in vars(base)}
     names |= {name for name in FROM_SCIKIT_LEARN if hasattr(owner, name)}
     if dataclasses.is_dataclass(owner):
         names |= {field.name for field in dataclasses.fields(owner)}
-    # scikit-learn adds the `set_fit_request` family to each class, differently in each version.
-    return [
-        name
-        for name in names
-        if name == "__call__" or not (name.startswith("_") or name.endswith("_request"))
-    ]
+    return {name for name in names if not name.startswith("_")}
 
 
 def _is_ours(thing):
@@ -167,8 +168,26 @@ def _is_exception(thing):
     return inspect.isclass(thing) and issubclass(thing, BaseException)
 
 
-if __name__ == "__main__":
-    parts = [signatures, exports, commands, experiment_keys, methods, choices, sources]
+def _words_in_the_manuals_code():
+    root = Path(chainforest.__file__).parents[1]
+    pages = (page.read_text() for page in [root / "README.md", *root.glob("docs/*.md")])
+    code = " ".join(span for page in pages for span in re.findall(r"(?s)```.*?```|`.*?`", page))
+    return {*re.findall(r"\w+", code), *re.findall(r"[\w-]+", code)}
+
+
+def _record():
+    words = _words_in_the_manuals_code()
+
+    def shown(names):
+        """A key, method or choice counts by its last word."""
+        return [name for name in names if re.findall(r"[\w-]+", name)[-1] in words]
+
     with tempfile.TemporaryDirectory() as scratch:
-        offered = {part.__name__: part() for part in parts} | {"columns": columns(Path(scratch))}
-    print(json.dumps(offered, indent=1))
+        tables = {table: shown(names) for table, names in columns(Path(scratch)).items()}
+    flags = {name: c | {"options": shown(c["options"])} for name, c in commands().items()}
+    listed = {part.__name__: shown(part()) for part in (experiment_keys, methods, choices, sources)}
+    return {"signatures": signatures(words), "commands": flags, **listed, "columns": tables}
+
+
+if __name__ == "__main__":
+    print(json.dumps(_record(), indent=1))

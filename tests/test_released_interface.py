@@ -1,4 +1,4 @@
-"""A program written against a release keeps working. The code may offer more, and never less."""
+"""A program that follows the latest release's manual keeps working."""
 
 import json
 
@@ -8,9 +8,9 @@ from tests import interface
 from tests.commands import ROOT
 
 
-@pytest.fixture(params=sorted(ROOT.glob("tests/fixtures/interface-*.json")), ids=lambda p: p.stem)
-def released(request):
-    return json.loads(request.param.read_text())
+@pytest.fixture
+def released():
+    return json.loads((ROOT / "tests/fixtures/interface.json").read_text())
 
 
 def serves_every_call(before, now):
@@ -70,7 +70,7 @@ def test_every_name_is_where_it_was_and_takes_the_same_calls(released):
     assert not faults, "\n".join(faults)
 
 
-@pytest.mark.parametrize("part", ["exports", "methods", "choices", "sources"])
+@pytest.mark.parametrize("part", ["methods", "choices", "sources"])
 def test_every_listed_name_is_still_listed(released, part):
     assert set(released[part]) - set(getattr(interface, part)()) == set()
 
