@@ -25,8 +25,8 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `--help` answers at once.
     if name not in _HOMES:
         raise AttributeError(f"module 'chainforest' has no attribute '{name}'")
-    from chainforest.shadowing import refuse_shadowed_packages
+    from chainforest.shadowing import MODEL_PACKAGES, PACKAGES, refuse_shadowed_packages
 
     if name != "load_dataset":
-        refuse_shadowed_packages()
+        refuse_shadowed_packages(MODEL_PACKAGES if name == "load_model" else PACKAGES)
     return getattr(import_module(_HOMES[name]), name)

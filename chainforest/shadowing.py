@@ -1,18 +1,20 @@
-"""Users' own modules: find their estimators, and catch a `tuning.py` that would hide ours."""
+"""Users' modules: find their estimators, and catch a `tuning.py` that would hide ours."""
 
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from chainforest.errors import InputError
 
 PACKAGES = ("cluster", "rbcc", "reports", "stacking", "tuning")
+MODEL_PACKAGES = ("rbcc", "stacking")  # the only ones that a saved model imports
 
 
-def refuse_shadowed_packages(on_workers: bool = False) -> None:
+def refuse_shadowed_packages(names: Sequence[str] = PACKAGES, on_workers: bool = False) -> None:
     """Ray puts the current folder first on its workers' path, even where the driver does not."""
     home = Path(__file__).resolve().parents[1]
-    for name in PACKAGES:
+    for name in names:
         spec = find_spec(name)
         found = (
             [Path(spec.origin or next(iter(spec.submodule_search_locations or "")))] if spec else []

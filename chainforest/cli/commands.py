@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from chainforest.budget import LATE, STARTED
+from chainforest.budget import STARTED
 from chainforest.cli import flags, inspection
-from chainforest.cli.printing import print_outcome, print_table
+from chainforest.cli.printing import out_of_time, print_outcome, print_table
 from chainforest.errors import InputError
 from chainforest.methods import EVERY_METHOD
-from chainforest.shadowing import refuse_shadowed_packages
+from chainforest.shadowing import MODEL_PACKAGES, PACKAGES, refuse_shadowed_packages
 
 INTERRUPTED = 130
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")]
@@ -30,9 +30,10 @@ app = typer.Typer(
 
 
 @app.callback()
-def _before_any_command() -> None:
+def _before_any_command(context: typer.Context) -> None:
     """Find the best classifier for your data, learn by how much, and take the model with you."""
-    refuse_shadowed_packages()
+    needs_all = context.invoked_subcommand in ("run", "report", "export")
+    refuse_shadowed_packages(PACKAGES if needs_all else MODEL_PACKAGES)
 
 
 @app.command()
@@ -104,29 +105,8 @@ def run(
     finally:
         STARTED.reset(clock)
     print_outcome(finished)
-    failed = finished.results[finished.results["status"] == "failed"]
-    for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
-        print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
-    combined = finished.results[finished.results["ensemble"].notna()]
-    for dataset, method, note in (
-        combined[["dataset", "method", "note"]].dropna().drop_duplicates().to_numpy()
-    ):
-        print(f"Note: in {method} on {dataset}, {note}.")
-    if len(errors := finished.trials["error"].dropna()):
-        print(
-            f"Failed trials: {len(errors)}. Running again retries them. The first: {errors.iloc[0]}"
-        )
-    for dataset in (unanswered := _out_of_time(finished.results)):
-        print(f"Failed: the budget let no method learn from {dataset}. Run again with more time.")
-    print(f"Results: {finished.path}/results.parquet\nReport:  {finished.report}")
-    raise typer.Exit(1 if unanswered or (len(failed) and not allow_failures) else 0)
-
-
-def _out_of_time(results: Any) -> list[str]:
-    """The data sets on which the budget let nothing finish, or only the baseline."""
-    late = results[results["error"].str.startswith(LATE, na=False)]
-    learned = results[(results["status"] == "ok") & (results["method"] != "majority")]
-    return sorted(set(late["dataset"]) - set(learned["dataset"]))
+    has_failed = (finished.results["status"] == "failed").any() and not allow_failures
+    raise typer.Exit(1 if has_failed or out_of_time(finished.results) else 0)
 
 
 app.command()(inspection.inspect)

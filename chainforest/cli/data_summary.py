@@ -22,7 +22,9 @@ def columns_by_type(dataset: Dataset) -> dict[str, list[str]]:
         else:
             kind = kinds.get(key_of(feature.name, index), "numeric") if kinds else "numeric"
         names[kind].append(feature.name)
-    return {kind: own for kind, own in names.items() if own or kind in ("numeric", "categorical")}
+    return {
+        kind: found for kind, found in names.items() if found or kind in ("numeric", "categorical")
+    }
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:

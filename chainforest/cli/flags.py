@@ -35,15 +35,15 @@ RunFolder = Annotated[str, Argument(metavar="RUN", help="A run's folder or URI."
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command that takes `**reading` one flag for each field of `ReadOptions`."""
     signature = inspect.signature(command)
-    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     for option in fields(ReadOptions):
         kind: Any = int | None if option.type == int | None else str | None
         annotation = Annotated[kind, Option(help=option.metadata["help"])]
-        own.append(
+        parameters.append(
             inspect.Parameter(
                 option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
             )
         )
-    command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from chainforest.budget import LATE
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -30,12 +32,33 @@ def print_table(
 
 
 def print_outcome(run: "Run") -> None:
-    """The report's verdict, then the leaderboard."""
+    """The report's verdict, the leaderboard, what failed, and where the files are."""
     from chainforest.api import LIVE
     from reports.analysis.exported import with_exported_rules
 
     print(LIVE[run].report.verdict)
     print_leaderboard(with_exported_rules(run.leaderboard, run.results, run.trials))
+    results = run.results
+    failed = results[results["status"] == "failed"]
+    for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
+        print(f"Failed: {method} on {dataset}: {errors.iloc[0]}")
+    notes = results.loc[results["ensemble"].notna(), ["dataset", "method", "note"]]
+    for dataset, method, note in notes.dropna().drop_duplicates().to_numpy():
+        print(f"Note: in {method} on {dataset}, {note}.")
+    if len(errors := run.trials["error"].dropna()):
+        print(
+            f"Failed trials: {len(errors)}. Running again retries them. The first: {errors.iloc[0]}"
+        )
+    for dataset in out_of_time(results):
+        print(f"Failed: the budget let no method learn from {dataset}. Run again with more time.")
+    print(f"Results: {run.path}/results.parquet\nReport:  {run.report}")
+
+
+def out_of_time(results: "pd.DataFrame") -> list[str]:
+    """The data sets on which the budget let nothing finish, or only the baseline."""
+    late = results[results["error"].str.startswith(LATE, na=False)]
+    learned = results[(results["status"] == "ok") & (results["method"] != "majority")]
+    return sorted(set(late["dataset"]) - set(learned["dataset"]))
 
 
 def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
@@ -49,13 +72,13 @@ def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
         rows = [
             [
                 row["method"],
-                *(score(row[own.name]).replace(MISSING, "-") for own in metrics),
+                *(score(row[metric.name]).replace(MISSING, "-") for metric in metrics),
                 f"{row['fit_seconds']:.1f}" if row["finished"] else "-",
                 f"{row['finished']}/{row['planned']}",
             ]
             for row in records
         ]
-        header = ["method", *(own.name.replace("_", " ") for own in metrics), "fit s", "done"]
+        header = ["method", *(metric.name.replace("_", " ") for metric in metrics), "fit s", "done"]
         print_table(str(name), header, rows, text_columns=1)
         notes = [positive_note(board, metrics), *missing_notes(board, metrics)]
         if board["rule_splits"].any():

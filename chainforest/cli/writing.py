@@ -15,7 +15,7 @@ from chainforest.errors import InputError
 from chainforest.files import replacing
 from chainforest.models.archive import VersionWarning
 from chainforest.models.explaining import ExplanationWarning
-from chainforest.models.serving import SPELLINGS
+from chainforest.models.model import SPELLINGS
 
 TABLES = (".csv", ".tsv", ".parquet")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

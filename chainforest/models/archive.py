@@ -15,10 +15,10 @@ from chainforest.files import replacing
 from chainforest.models.file.agreement import check_agreement
 from chainforest.models.file.description import Description, DescriptionError, checked, sealed
 from chainforest.models.file.encoder_file import (
+    ENCODER_FILES,
     encoder_fields,
     encoder_files,
-    encoder_names,
-    read_encoders,
+    read_encoder,
 )
 from chainforest.models.file.estimator_file import (
     UnbuiltError,
@@ -38,7 +38,7 @@ DESCRIPTION, ESTIMATOR = "model.json", "estimator.skops"
 
 
 class VersionWarning(UserWarning):
-    """The model holds scikit-learn's own objects, and was saved with another version of it."""
+    """The model holds scikit-learn's objects, and was saved with another version of it."""
 
 
 def refuse_other_file(path: Path) -> None:
@@ -143,19 +143,15 @@ def _load(path: Path, trust_code: bool) -> Model:
         if not trust_code:
             check_unpacked_size(archive, path)
         fields = _described(archive, path)
-        names = [
-            ESTIMATOR,
-            *encoder_names(fields),
-            *{TRAINED_ROWS, RANGES}.intersection(archive.namelist()),
-        ]
-        members = {name: read_member(archive, name) for name in names}
+        known = {*ENCODER_FILES, TRAINED_ROWS, RANGES}.intersection(archive.namelist())
+        members = {name: read_member(archive, name) for name in (ESTIMATOR, *sorted(known))}
     described = checked(fields, members)
     model = Model(
         described.method,
         described.kind,
         described.labels,
         described.target,
-        read_encoders(described, members),
+        read_encoder(described, members),
         _estimator(described, members[ESTIMATOR], path, trust_code),
         described.conventions,
         _decision(described),
@@ -164,7 +160,7 @@ def _load(path: Path, trust_code: bool) -> Model:
         read_digests(members[TRAINED_ROWS]) if TRAINED_ROWS in members else None,
         Ranges.from_bytes(members[RANGES], len(described.features)) if RANGES in members else None,
     )
-    check_agreement(model)
+    check_agreement(described, model.encoder, model.estimator)
     return model
 
 

@@ -1,22 +1,49 @@
 """`export`: find a method in a live run or in a run's folder, refit it and save it."""
 
+import json
 import os
+import pkgutil
 import sys
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from chainforest.api import LIVE, Live, Run, content_of
-from chainforest.errors import InputError
-from chainforest.experiment import OBJECTS, MethodEntry
+from chainforest.core.context import Context, context_arguments
+from chainforest.core.decisions import Decision
+from chainforest.core.outputs import rarer_class
+from chainforest.data import Dataset, Encoder
+from chainforest.data.columns.encoding.rare_categories import (
+    with_placeholders,
+    without_rare_categories,
+)
+from chainforest.data.dataset import Feature, embedding_on_cpu
+from chainforest.data.splitter import Splitter
+from chainforest.devices import replace_auto
+from chainforest.ensemble.classes import ClassCombination
+from chainforest.ensemble.labels import LabelCombination
+from chainforest.ensemble.model import Ensemble, Member
+from chainforest.ensemble.packing import unpacked
+from chainforest.errors import InputError, suggestion
+from chainforest.experiment import OBJECTS, MethodEntry, Splits
 from chainforest.methods import revisions
-from chainforest.models.archive import refuse_other_file, save_model
-from chainforest.models.choosing import choose_dataset, choose_method
+from chainforest.models.archive import VersionWarning, refuse_other_file, save_model
+from chainforest.models.file.skops_io import skops_io
 from chainforest.models.model import Model
-from chainforest.models.refitting import Refit
+from chainforest.models.ranges import Ranges
+from chainforest.models.trained_rows import row_digests
+from chainforest.running.estimators.contenders import Contender, make_contender
+from chainforest.running.plan.goals import has_two_classes
 from chainforest.running.storage.datasets import stored_dataset
+from chainforest.running.storage.fits import stored_combination
+from reports.analysis.exported import choose_result
 from reports.analysis.leaderboard import leaderboard
 from reports.analysis.study import studies
 from reports.analysis.verdict import baselines_of, verdict
@@ -46,8 +73,8 @@ def export(
     It repeats the run's verdict on standard error: as a `VerdictWarning` if that has doubts, or if
     nothing was learned.
 
-    Given a folder, a method of your own needs `trust_code`, as the run
-    names a module, and one that holds Python objects needs the `Run` itself.
+    Given a folder, a `module:Class` method needs `trust_code`, as its module is imported, and one
+    that holds Python objects needs the `Run` itself.
     """
     model, said = refit_and_save(run, out, method, dataset, trust_code)
     if said.is_sound:
@@ -79,7 +106,9 @@ def refit_and_save(
     return model, said
 
 
-def _from_live_run(live: Live, dataset: str | None, method: str | None) -> tuple[Refit, Statement]:
+def _from_live_run(
+    live: Live, dataset: str | None, method: str | None
+) -> tuple["Refit", Statement]:
     entries = {entry.title: entry for entry in live.experiment.methods or ()}
 
     def entry(name: str) -> MethodEntry:
@@ -91,16 +120,16 @@ def _from_live_run(live: Live, dataset: str | None, method: str | None) -> tuple
             )
         return _on_device(found, live.experiment.resources.gpus_per_trial)
 
-    dataset = choose_dataset(live.leaderboard, dataset)
+    dataset = _choose_dataset(live.leaderboard, dataset)
     data, said = live.datasets[dataset], live.report.statements[dataset]
-    chosen = choose_method(live.leaderboard, dataset, method or said.to_export)
-    origin = (live.experiment.seed, live.place, revisions())
+    chosen = _choose_method(live.leaderboard, dataset, method or said.to_export)
+    origin = (live.experiment.seed, live.place, revisions(), live.experiment.splits)
     return Refit(chosen, entry, data, live.results, live.trials, *origin), said
 
 
 def _from_folder(
     place: str | os.PathLike[str], dataset: str | None, method: str | None, trust_code: bool
-) -> tuple[Refit, Statement]:
+) -> tuple["Refit", Statement]:
     try:
         folder = RunFolder(place)
         manifest = folder.manifest()
@@ -113,11 +142,11 @@ def _from_folder(
             "its stored work is reused."
         )
     frames = (tables[name].to_pandas() for name in ("results", "plan", "datasets"))
-    dataset = choose_dataset(board := leaderboard(*frames), dataset)
+    dataset = _choose_dataset(board := leaderboard(*frames), dataset)
     tables["datasets"] = tables["datasets"].filter(pc.field("dataset") == dataset)
     [study] = studies(tables, folder.rankings)
     said = statement(study, verdict(study, baselines_of(experiment)))
-    chosen = choose_method(board, dataset, method or said.to_export)
+    chosen = _choose_method(board, dataset, method or said.to_export)
     entries = {e.get("name") or e["method"]: e for e in experiment.get("methods", ())}
 
     def entry(name: str) -> MethodEntry:
@@ -137,10 +166,173 @@ def _from_folder(
         return _on_device(MethodEntry(**stored), gpus)
 
     data = stored_dataset(folder, dataset, study.fingerprint or "")
-    origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}))
+    splits = Splits(**manifest.get("splits", {}).get(dataset, experiment.get("splits", {})))
+    origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}), splits)
     return Refit(chosen, entry, data, study.results, study.trials, *origin), said
 
 
 def _on_device(entry: MethodEntry, gpus_per_trial: float | None) -> MethodEntry:
     """A run that kept off the GPU is refitted without one."""
     return entry.model_copy(update={"gpu": False}) if gpus_per_trial == 0 else entry
+
+
+def _choose_dataset(board: pd.DataFrame, dataset: str | None) -> str:
+    if board.empty:
+        raise InputError("This run has no finished result: every method was skipped.")
+    names = list(board["dataset"].unique())
+    if dataset is None and len(names) > 1:
+        raise InputError(f"The run has several data sets. Give --dataset: {', '.join(names)}.")
+    if dataset is not None and dataset not in names:
+        raise InputError(f"The run has no data set '{dataset}'. {suggestion(dataset, names)}")
+    return dataset or str(names[0])
+
+
+def _choose_method(board: pd.DataFrame, dataset: str, method: str | None) -> dict[str, Any]:
+    board = board[board["dataset"] == dataset]
+    if method is not None and method not in set(board["method"]):
+        raise InputError(f"The run has no method '{method}'. {suggestion(method, board['method'])}")
+    board = board[
+        (board["finished"] > 0) & (board["method"] == (method or board["method"].iloc[0]))
+    ]
+    if board.empty:
+        raise InputError(
+            f"{method or 'No method'} has {'no' if method else 'a'} finished result in this run."
+        )
+    return dict(board.iloc[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """A row of the leaderboard, and all that fitting its method again needs.
+
+    `entry` gives a method's entry by its name, or refuses to. `place` is the run's folder, and
+    `revisions` are the methods' when it ran. `splits` are those asked for this data set.
+    """
+
+    chosen: dict[str, Any]
+    entry: Callable[[str], MethodEntry]
+    data: Dataset
+    results: pd.DataFrame
+    trials: pd.DataFrame
+    seed: int
+    place: str
+    revisions: dict[str, dict[str, int]]
+    splits: Splits
+
+    def model(self) -> tuple[Model, dict[str, Any]]:
+        """The model, and its tuned parameters."""
+        data, name = self.data, self.chosen["method"]
+        result = choose_result(self.results, self.trials, self.chosen)
+        if pd.notna(result["ensemble"]):
+            encoder, estimator, params = self._ensemble(result)
+        else:
+            contender, params = self._contender(name), json.loads(result["params"])
+            encoder = Encoder(self._features([contender]), contender.form).fit(data.X, data.y)
+            estimator = self._fitted(contender, params, encoder.transform(data.X))
+        rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
+        decision = Decision.from_json(rule, len(data.labels)) if rule else None
+        model = model_of(name, data, encoder, estimator)
+        metric, positive = self.chosen["metric"], self._positive()
+        return replace(model, decision=decision, metric=metric, positive=positive), params
+
+    def _positive(self) -> str | None:
+        if pd.notna(self.chosen["positive"]):
+            return str(self.chosen["positive"])
+        # A run of format 1 names none.
+        return self.data.labels[rarer_class(self.data.y)] if has_two_classes(self.data) else None
+
+    def _ensemble(self, result: pd.Series) -> tuple[Encoder, Ensemble, dict[str, Any]]:
+        """The combination and the members' parameters are those of one split."""
+        data, summary = self.data, json.loads(result["ensemble"])
+        if (content := stored_combination(folder := RunFolder(self.place), summary)) is None:
+            raise InputError(
+                f"{folder.location.shown}/store lacks what {result['method']} has learned. Repeat "
+                "the run to restore it."
+            )
+        params = {member["method"]: member["params"] for member in summary["members"]}
+        contenders = [self._contender(name) for name in params]
+        forms = [contender.form for contender in contenders]
+        encoder = Encoder(self._features(contenders), forms).fit(data.X, data.y)
+        X, is_multi_label = encoder.transform(data.X), data.kind == "multi-label"
+        members = [
+            Member(c.name, c.form, self._fitted(c, params[c.name], X[c.form].copy()))
+            for c in contenders
+        ]
+        combination = unpacked(LabelCombination if is_multi_label else ClassCombination, content)
+        tuned = {name: values for name, values in params.items() if values}
+        return encoder, Ensemble(members, combination, len(data.labels), is_multi_label), tuned
+
+    def _features(self, contenders: list[Contender]) -> tuple[Feature, ...]:
+        refuses_gpu = all(contender.hardware.gpu is False for contender in contenders)
+        return embedding_on_cpu(self.data.features) if refuses_gpu else self.data.features
+
+    def _contender(self, name: str) -> Contender:
+        data = self.data
+        contender = make_contender(self.entry(name), data.kind, data.labels, data.has_text)
+        assert contender, "it has results on this data"
+        has_other_input = contender.has_other_input_since(self.revisions, data)
+        if has_other_input or contender.is_revised_since(self.revisions):
+            warnings.warn(
+                f"{name}{' or its input' * has_other_input} has changed since this run, so the "
+                "model is not the one that was scored. Repeat the run to score it as it is now.",
+                VersionWarning,
+                stacklevel=5,
+            )
+        return contender
+
+    @cached_property
+    def _context(self) -> Context | None:
+        """As in the run, a method's validation rows respect groups, copies and time order."""
+        ordered, split_copies = self.splits.ordered, self.splits.split_copies
+        return Splitter.of(self.data, ordered=ordered, split_copies=split_copies).context
+
+    def _fitted(self, contender: Contender, params: dict[str, Any], X: Any) -> Any:
+        estimator, name = contender.build(self.seed, params), contender.name
+        if contender.hardware.gpu is False:
+            replace_auto(estimator, "cpu")
+        if self.entry(name).holds_objects:
+            _check_names(estimator, name)
+        try:
+            context = context_arguments(estimator, self._context)
+            estimator.fit(X, self.data.y.astype(np.int64), **context)
+        except (ValueError, MemoryError) as error:
+            raise InputError(f"{name} cannot be refitted on all the rows: {error}") from None
+        return estimator
+
+
+def model_of(method: str, data: Dataset, encoder: Encoder, estimator: Any) -> Model:
+    """The model of an encoder and an estimator that were fitted on all of `data`."""
+    return Model(
+        method,
+        data.kind,
+        data.labels,
+        data.target,
+        encoder.with_features(with_placeholders(encoder.features, data.X)),
+        estimator,
+        data.conventions,
+        # As the model will read those rows, since it cannot know their rare categories.
+        trained_rows=row_digests(without_rare_categories(data.X, data.features), data.features),
+        ranges=Ranges.learn(data.X, data.features, data.conventions),
+    )
+
+
+def _check_names(estimator: Any, title: str) -> None:
+    """A model holds no code, only the names by which loading finds its functions and classes."""
+    try:
+        names = skops_io.get_untrusted_types(data=skops_io.dumps(estimator))
+    except Exception as error:  # a user's estimator can hold anything
+        raise InputError(f"{title} cannot be saved without pickle: {error}") from None
+    for name in names:
+        try:
+            pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError):
+            raise InputError(
+                f"{title} cannot be saved: a model names its code, and {name} cannot be imported. "
+                "Define it with def or class at the top level of a module."
+            ) from None
+    if in_script := [name.partition(".")[2] for name in names if name.startswith("__main__.")]:
+        warnings.warn(
+            f"The model will load only in a program that defines {', '.join(in_script)}. To load "
+            "it elsewhere, import that code from a module.",
+            stacklevel=6,
+        )

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -10,43 +10,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chainforest.core.decisions import Decision
-from chainforest.core.target import Target
-from chainforest.data import Conventions, Encoder, ReadingWarning, ReadOptions
-from chainforest.data.columns.encoding.encoder import Encoders
+from chainforest.data import ReadingWarning, ReadOptions
 from chainforest.data.columns.parsing.values import positions_in
-from chainforest.data.new_rows import RowReader
 from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
-from chainforest.models.file.encoder_file import without_texts
-from chainforest.models.ranges import Ranges
-from chainforest.models.serving import Answers, Predictor
+from chainforest.models.predictor import Predictor
+
+# In the attrs of predictions: how the training file wrote a class that Python prints otherwise.
+SPELLINGS = "spellings"
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+class Model(Predictor):
     """Takes a file, a data frame, an array, a list of dicts, or one row as a dict or a Series.
 
     Named columns are matched by name. Keywords override the reading options used in training.
-    `labels` names the labels of a multi-label model, or the classes of the column `target`.
-    `decision` is the rule that turns probabilities into labels, or None for the method's own.
-    `metric` and the `positive` class are the run's, `trained_rows` has a digest of each training
-    row, and `ranges` bound the training rows' quantities. An older model may lack these four.
     """
-
-    method: str
-    kind: str
-    labels: tuple[str, ...]
-    target: str | None
-    encoder: Encoder | Encoders
-    estimator: Any
-    conventions: Conventions = field(default_factory=Conventions)
-    decision: Decision | None = None
-    metric: str | None = None
-    positive: str | None = None
-    trained_rows: np.ndarray | None = field(default=None, repr=False)
-    ranges: Ranges | None = field(default=None, repr=False)
 
     def predict(
         self, source: Any, *, threshold: float | None = None, positive: Any = None, **reading: Any
@@ -54,26 +33,26 @@ class Model:
         """A column of 0 and 1 for each label, or one column of classes named after the target.
 
         Of two classes, `threshold` predicts the `positive` one, by default the run's, wherever
-        `predict_proba` gives it at least that. It takes the place of the model's own decision.
+        `predict_proba` gives it at least that. It takes the place of the model's decision rule.
         """
         if threshold is not None:
             number = self._class_above(threshold, positive)
+            probabilities = self._answers("probabilities", source, reading)[:, number]
             # As a Python float it takes the probabilities' precision, so 0.7 reaches 0.7.
-            is_above = self._answers("probabilities", source, reading)[:, number] >= float(
-                threshold
-            )
-            return self._by_class.frame(np.where(is_above, number, 1 - number), source)
+            is_above = probabilities >= float(threshold)
+            return self._class_frame(np.where(is_above, number, 1 - number), source)
         if positive is not None:
             raise InputError("--positive names the class for --threshold. Give that too.")
         predicted = self._answers("decisions", source, reading).astype(np.int64)
-        answers = self._by_label if self.kind == "multi-label" else self._by_class
-        return answers.frame(predicted, source)
+        if self.kind == "multi-label":
+            return _frame(predicted, self.labels, source)
+        return self._class_frame(predicted, source)
 
     def predict_proba(self, source: Any, **reading: Any) -> pd.DataFrame:
         """A column of probabilities for each label or class."""
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError(f"{self.method} gives no probabilities.")
-        return self._by_label.frame(self._answers("probabilities", source, reading), source)
+        return _frame(self._answers("probabilities", source, reading), self.labels, source)
 
     def explain(
         self,
@@ -104,9 +83,9 @@ class Model:
 
         settings = Settings(metric, repeats, rows, columns, seed, quiet)
         number = self._positive_number(positive)
-        predictor = self._predictor.with_embeddings(reading)
-        given = read_rows_and_truth(self, self._reader, source, y, target, reading)
-        return importances(self, predictor, given, number, settings)
+        model = self.with_embeddings(reading)
+        given = read_rows_and_truth(model, source, y, target, reading)
+        return importances(model, given, number, settings)
 
     def _class_above(self, threshold: Any, positive: Any) -> int:
         self._require_two_classes("--threshold")
@@ -135,25 +114,14 @@ class Model:
             found = "predicts labels" if self.kind == "multi-label" else f"has {len(self.labels)}"
             raise InputError(f"{flag} is for a model of two classes, but this one {found}.")
 
-    @cached_property
-    def _reader(self) -> RowReader:
-        return RowReader(without_texts(self.encoder.features), self.conventions)
+    def _class_frame(self, numbers: np.ndarray, source: Any) -> pd.DataFrame:
+        classes, written = self._classes
+        frame = _frame(classes.take(numbers), [self.target or "class"], source)
+        if spellings := {str(c): w for c, w in zip(classes, written, strict=True) if str(c) != w}:
+            frame.attrs[SPELLINGS] = spellings
+        return frame
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        target = Target(self.labels, self.kind == "multi-label")
-        return Predictor.of(self.encoder, self.estimator, target, self.decision)
-
-    @cached_property
-    def _by_label(self) -> Answers:
-        return Answers(self.labels)
-
-    @cached_property
-    def _by_class(self) -> Answers:
-        classes, written = self._classes()
-        spellings = {str(c): w for c, w in zip(classes, written, strict=True) if str(c) != w}
-        return Answers((self.target or "class",), classes, spellings)
-
     def _classes(self) -> tuple[np.ndarray, list[str]]:
         """The classes as the training column's values, and as its file spelled them."""
         written = [self.conventions.class_spellings.get(name, name) for name in self.labels]
@@ -167,8 +135,12 @@ class Model:
         return np.array(written) if values is None else values, written
 
     def _answers(self, response: str, source: Any, reading: dict[str, Any]) -> np.ndarray:
-        X, features = self._reader.read(source, reading)
+        X, features = self.reader.read(source, reading)
         if self.ranges and (warning := self.ranges.warning(X, features, self.conventions)):
             warnings.warn(warning, ReadingWarning, stacklevel=3)
-        predictor = self._predictor.with_embeddings(reading)
-        return predictor.answers(response, X, features)
+        return self.with_embeddings(reading).answers(response, X, features)
+
+
+def _frame(cells: np.ndarray, columns: Sequence[str], source: Any) -> pd.DataFrame:
+    keeps_index = isinstance(source, pd.DataFrame) and len(source) == len(cells)
+    return pd.DataFrame(cells, source.index if keeps_index else None, list(columns), copy=False)

@@ -25,23 +25,23 @@ def row_digests(X: Any, features: Sequence[Feature]) -> np.ndarray:
     digests = np.zeros(X.shape[0], np.uint64)
     step = max(CELLS_AT_ONCE * X.shape[0] // max(X.size, 1), 1)
     for start in range(0, X.shape[0], step):
-        block, own = X[start : start + step], digests[start : start + step]
+        block, sums = X[start : start + step], digests[start : start + step]
         cells = sparse.coo_array(block)
         counted = (cells.data != 0) & ~np.isin(cells.col, list(texts))
         values = cells.data[counted].astype(np.float32)
         bits = np.where(np.isnan(values), _GAP, values.view(np.uint32))
-        np.add.at(own, cells.row[counted], _mixed(cells.col[counted], bits))
+        np.add.at(sums, cells.row[counted], _mixed(cells.col[counted], bits))
         for column, checksums in texts.items():
             codes = block[:, [column]]
             codes = np.nan_to_num(codes.toarray() if sparse.issparse(codes) else codes, nan=-1)
-            own += _mixed(np.full(len(own), column), checksums[codes.ravel().astype(np.intp)])
+            sums += _mixed(np.full(len(sums), column), checksums[codes.ravel().astype(np.intp)])
     return digests
 
 
 def _checksums(text: Feature) -> np.ndarray:
     """Of each text, and last of a blank."""
     texts = (*(text.categories or ()), "")
-    return np.array([zlib.crc32(" ".join(own.split()).encode(errors="replace")) for own in texts])
+    return np.array([zlib.crc32(" ".join(one.split()).encode(errors="replace")) for one in texts])
 
 
 def _mixed(columns: np.ndarray, bits: np.ndarray) -> np.ndarray:

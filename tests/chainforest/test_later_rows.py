@@ -85,7 +85,7 @@ def test_so_it_is_for_an_exported_ensemble(method, tmp_path, plain_executor):
     data = dataset(rows.assign(**CONSTANTS), y, method.kind)
     small_ensemble(method, data, tmp_path / "model")
     model = chainforest.load_model(tmp_path / "model")
-    assert all(len(encoder.dates_.steady) for encoder in model.encoder.by_form.values())
+    assert len(model.encoder.dates_.steady)
     assert_keeps_its_score(model)
 
 

@@ -17,10 +17,10 @@ from sklearn.tree import DecisionTreeClassifier
 import chainforest
 from chainforest import InputError
 from chainforest.cli.writing import write_table
-from chainforest.experiment import MethodEntry
+from chainforest.experiment import MethodEntry, Splits
 from chainforest.methods import find_method, revisions
 from chainforest.models.archive import save_model
-from chainforest.models.refitting import Refit
+from chainforest.models.exporting import Refit
 from chainforest.running.estimators.contenders import make_contender
 from chainforest.running.storage.datasets import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
@@ -168,7 +168,9 @@ def test_without_a_runs_positive_class_the_model_takes_the_rarer(tmp_path):
     results = results.assign(split="test", repeat=0, train_rows=6, ensemble=None, decision=None)
     chosen = {"dataset": "d", "method": "forest", "metric": "accuracy", "positive": None}
     trials = commands.table(FIXTURES / "run-1", "trials").iloc[:0]
-    refit = Refit(chosen, lambda name: MethodEntry(method=name), data, results, trials, 0, "", {})
+    refit = Refit(
+        chosen, lambda name: MethodEntry(method=name), data, results, trials, 0, "", {}, Splits()
+    )
     assert refit.model()[0].positive == "a"
 
 

@@ -1,6 +1,7 @@
 """A model gives away no category that one training row alone has."""
 
 import io
+import re
 import warnings
 import zipfile
 from dataclasses import replace
@@ -44,7 +45,13 @@ def unpacked(content):
 def readable(path, words):
     content = unpacked(path.read_bytes()).lower()
     encodings = ("utf-8", "utf-32-le")  # the second is that of NumPy's strings
-    return [word for word in words if any(word.lower().encode(e) in content for e in encodings)]
+
+    def is_there(word, encoding):
+        pattern = re.escape(word.lower().encode(encoding))
+        # Digits within a longer number, such as a weight or a checksum, are there by chance.
+        return re.search(rb"(?<![\d.])%b(?!\d)" % pattern if word.isdigit() else pattern, content)
+
+    return [word for word in words if any(is_there(word, encoding) for encoding in encodings)]
 
 
 def saved(data, path, name="linear", form=None):

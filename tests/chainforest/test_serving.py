@@ -1,81 +1,72 @@
-"""A loaded model imports only what it needs, and its short cuts change no answer."""
+"""A loaded model imports only what it needs, and answers one row as it does many."""
 
 import pickle
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from chainforest import load_dataset, load_model
 from chainforest.core import responses
+from chainforest.core.target import Target
 from chainforest.data.new_rows import RowReader
-from chainforest.models.file.estimator_file import estimator_bytes
-from chainforest.models.file.own_objects import OtherObjectError, read_own_objects
-from chainforest.models.file.skops_io import skops_io
 from tests import commands
 from tests.model_fixtures import FIXTURES
 
 MODELS = FIXTURES / "models-2"
 ROWS = pd.read_csv(MODELS / "rows.csv")
-STORED = [path for path in sorted(MODELS.glob("*.model")) if "catboost" not in path.name]
 
 
-def test_predict_imports_only_what_a_forest_and_lightgbm_need():
+def run_script(script, *arguments, cwd):
+    command = [sys.executable, "-c", script, *arguments]
+    done = subprocess.run(
+        command, cwd=cwd, env=commands.environment(), text=True, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_predict_imports_only_what_the_model_needs():
     script = """
 import sys
 from chainforest.cli.commands import app
-for method in ("forest", "lightgbm"):
+for method in ("forest", "lightgbm", "ensemble"):
     app(["predict", f"multi-class-{method}.model", "rows.csv"], standalone_mode=False)
     print(*sys.modules, file=sys.stderr)
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script],
-        cwd=MODELS,
-        env=commands.environment(),
-        text=True,
-        capture_output=True,
-        check=True,
-    )
-    forest, both = (set(line.split()) for line in done.stderr.splitlines())
-    assert len(done.stdout.splitlines()) == 2 * (1 + len(ROWS))
+    done = run_script(script, cwd=MODELS)
+    forest, both, with_ensemble = (set(line.split()) for line in done.stderr.splitlines())
+    assert len(done.stdout.splitlines()) == 3 * (1 + len(ROWS))
     assert not forest & {"lightgbm", "rbcc"}
-    assert not both & {"torch", "ray", "skops", "pgmpy", "matplotlib", "chainforest.ensemble"}
+    assert not both & {"torch", "ray", "pgmpy", "matplotlib", "chainforest.ensemble"}
+    assert not with_ensemble & {"torch", "ray", "cluster", "reports", "tuning"}
 
 
-def assert_same(ours, theirs):
-    assert type(ours) is type(theirs)
-    if isinstance(ours, np.ndarray):
-        np.testing.assert_array_equal(ours, theirs, strict=True)
-    elif sparse.issparse(ours):
-        assert_same(ours.toarray(), theirs.toarray())
-    elif isinstance(ours, dict):
-        assert_same(list(ours.items()), list(theirs.items()))
-    elif isinstance(ours, list | tuple):
-        for pair in zip(ours, theirs, strict=True):
-            assert_same(*pair)
-    elif hasattr(ours, "__dict__"):
-        assert_same(vars(ours), vars(theirs))
-    else:
-        assert ours == theirs
-
-
-@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
-def test_our_own_objects_are_read_as_skops_reads_them(path):
-    with zipfile.ZipFile(path) as archive:
-        content = archive.read("estimator.skops")
-    theirs = skops_io.loads(content, trusted=skops_io.get_untrusted_types(data=content))
-    assert_same(read_own_objects(content), theirs)
-
-
-@pytest.mark.parametrize("other", [DecisionTreeClassifier(), print, {1.5: 1}, np.ma.ones(1)])
-def test_any_other_object_is_left_to_skops(other):
-    with pytest.raises(OtherObjectError):
-        read_own_objects(estimator_bytes([np.ones(2), other]))
+@pytest.mark.parametrize("kind", ["multi-class", "multi-label"])
+def test_a_model_works_beside_a_users_reports_cluster_and_tuning(kind, tmp_path):
+    for name in ("reports", "cluster", "tuning"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("raise SystemExit('the wrong module ran')")
+    script = """
+import sys
+import chainforest
+from chainforest.cli.commands import app
+model, rows = sys.argv[1:]
+chainforest.load_model(model).predict(rows).to_csv("python.csv", index=False)
+for words in (["predict"], ["predict", "--out", "out.csv"], ["explain", "--out", "why.csv"]):
+    app([*words, model, rows], standalone_mode=False)
+assert "ray" not in sys.modules
+"""
+    path = MODELS / f"{kind}-ensemble.model"
+    done = run_script(script, path, MODELS / "rows.csv", cwd=tmp_path)
+    expected = load_model(path).predict(ROWS)
+    assert pd.read_csv(tmp_path / "python.csv").equals(expected)
+    assert len(pd.read_csv(tmp_path / "out.csv")) == len(ROWS)
+    assert done.stdout.startswith((tmp_path / "out.csv").read_text())
+    assert "colour" in (tmp_path / "why.svg").read_text()
 
 
 @pytest.mark.parametrize(
@@ -84,7 +75,7 @@ def test_any_other_object_is_left_to_skops(other):
 )  # fmt: skip
 def test_a_row_alone_gets_the_answer_that_the_estimator_gives_it_among_others(name):
     model = load_model(MODELS / f"multi-{name}.model")
-    X, _ = model._reader.read(ROWS, {})
+    X, _ = model.reader.read(ROWS, {})
     expected = model.estimator.predict_proba(model.encoder.transform(X))
     alone = [model.predict_proba(row) for row in ROWS.to_dict("records")]
     np.testing.assert_allclose(pd.concat(alone), expected, atol=1e-6)
@@ -124,5 +115,5 @@ def test_one_labels_probabilities_do_not_predict_all_the_rows_again(y):
     tree = DecisionTreeClassifier().fit(X, np.array(y)[:, None])
     predict = tree.predict
     tree.predict = lambda rows: asked.append(len(rows)) or predict(rows)
-    assert responses.probabilities(tree, X, responses.Target(range(1), True)).ravel().tolist() == y
+    assert responses.probabilities(tree, X, Target(range(1), True)).ravel().tolist() == y
     assert sum(asked) <= 1

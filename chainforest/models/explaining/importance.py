@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,11 +30,8 @@ from chainforest.models.explaining.measures import (
 from chainforest.models.explaining.overlap import overlap_note, trained_count
 from chainforest.models.explaining.rows import Rows
 from chainforest.models.explaining.shuffling import Shuffler
-from chainforest.models.serving import Predictor
+from chainforest.models.predictor import Predictor
 from chainforest.models.trained_rows import row_digests
-
-if TYPE_CHECKING:
-    from chainforest.models.model import Model
 
 SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -60,7 +57,7 @@ class Settings:
 
 
 def importances(
-    model: "Model", predictor: Predictor, rows: Rows, positive: int | None, settings: Settings
+    model: Predictor, rows: Rows, positive: int | None, settings: Settings
 ) -> pd.DataFrame:
     if (n_rows := rows.X.shape[0]) < 2:
         raise InputError("One row cannot be shuffled. Give many: a few hundred are best.")
@@ -70,22 +67,22 @@ def importances(
             "which these rows lack. Add them, or name their column with --target."
         )
     metric = None if rows.y is None else metric_of(model, settings.metric)
-    trial = _Trial(model, predictor, rows, settings)
-    chosen = trial.columns_to_measure()
-    size, score = trial.rows_to_measure(chosen), None
+    sample = _Sample(model, rows, settings)
+    chosen = sample.columns_to_measure()
+    size, score = sample.rows_to_measure(chosen), None
     if metric is None or rows.y is None:
         measure = change_in_predictions(model)
-        shuffler = trial.shuffler(size, measure.response)
+        shuffler = sample.shuffler(size, measure.response)
     else:
         if positive is None and model.kind == "multi-class" and len(model.labels) == 2:
             positive = rarer_class(rows.y)
-        truth = Truth(rows.y[trial.sample[:size]], len(model.labels), positive)
+        truth = Truth(rows.y[sample.rows[:size]], len(model.labels), positive)
         scoring = Scoring(model, metric, truth)
-        shuffler = trial.shuffler(size, scoring.response)
+        shuffler = sample.shuffler(size, scoring.response)
         measure = scoring.measure(score := scoring.score(shuffler.before))
     groups = [chosen[[place]] for place in range(len(chosen))]
-    harms = trial.harms(shuffler, measure, groups, settings.repeats, "Shuffling")
-    table = trial.table(chosen, harms)
+    harms = sample.harms(shuffler, measure, groups, settings.repeats, "Shuffling")
+    table = sample.table(chosen, harms)
     trained = trained_count(row_digests(rows.X, rows.features), model.trained_rows)
     for note in (overlap_note(trained, n_rows, model.trained_rows), _unmeasured_note(table)):
         if note:
@@ -97,17 +94,15 @@ def importances(
     return table
 
 
-class _Trial:
+class _Sample:
     """A sample of the rows in random order, so that its first rows are a sample too."""
 
-    def __init__(
-        self, model: "Model", predictor: Predictor, rows: Rows, settings: Settings
-    ) -> None:
-        self.model, self.predictor, self.settings = model, predictor, settings
+    def __init__(self, model: Predictor, rows: Rows, settings: Settings) -> None:
+        self.model, self.settings = model, settings
         self.random = np.random.default_rng(settings.seed)
-        self.sample = self.random.permutation(rows.X.shape[0])[: settings.rows or effort.MOST_ROWS]
-        self.X = rows.X[self.sample]
-        self.features = _with_vectors(self.X, rows.features, predictor.encoder.features)
+        self.rows = self.random.permutation(rows.X.shape[0])[: settings.rows or effort.MOST_ROWS]
+        self.X = rows.X[self.rows]
+        self.features = _with_vectors(self.X, rows.features, model.encoder.features)
         names = [feature.name for feature in rows.features]
         # For each column of X, the user's column that it comes from: a date has several.
         self.owners = np.array(model.conventions.source_columns(names))
@@ -120,7 +115,7 @@ class _Trial:
         if count is None:
             work = (effort.WORK + effort.SCREENING_WORK) / self.settings.repeats
             affordable = self.effort.rows(varying[:, None], work)
-            is_narrow = affordable >= min(effort.FEWEST_ROWS, len(self.sample))
+            is_narrow = affordable >= min(effort.FEWEST_ROWS, len(self.rows))
             count = len(varying) if is_narrow else effort.SHORTLIST
         if count >= len(varying):
             return varying
@@ -138,10 +133,10 @@ class _Trial:
 
     def rows_to_measure(self, chosen: np.ndarray) -> int:
         affordable = self.effort.rows(chosen[:, None], effort.WORK / self.settings.repeats)
-        return min(self.settings.rows or max(affordable, effort.FEWEST_ROWS), len(self.sample))
+        return min(self.settings.rows or max(affordable, effort.FEWEST_ROWS), len(self.rows))
 
     def shuffler(self, size: int, response: str) -> Shuffler:
-        ask = partial(self.predictor.answers, response, features=self.features)
+        ask = partial(self.model.answers, response, features=self.features)
         return Shuffler(self.X[:size], ask)
 
     def harms(
@@ -150,7 +145,7 @@ class _Trial:
         """(groups, repeats). All the groups get the same shuffles, which makes them comparable."""
         orders = [self.random.permutation(shuffler.X.shape[0]) for _ in range(repeats)]
         columns = (np.flatnonzero(np.isin(self.owners, group)) for group in groups)
-        answers = shuffler.answers((own, order) for own in columns for order in orders)
+        answers = shuffler.answers((group, order) for group in columns for order in orders)
         pause = 0.1 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
         with tqdm(
             answers,
@@ -175,13 +170,13 @@ class _Trial:
 def _with_vectors(X: Any, read: Sequence[Feature], trained: Sequence[Feature]) -> list[Feature]:
     """Each text is embedded here once, and not again for each shuffle."""
     features = list(read)
-    for column, own in enumerate(trained):
-        if isinstance(own, EmbeddedFeature):
+    for column, feature in enumerate(trained):
+        if isinstance(feature, EmbeddedFeature):
             (codes,), texts = dense_columns(X, np.array([column])), read[column].categories or ()
             used = np.unique(codes[~np.isnan(codes)]).astype(np.intp)
-            vectors = np.zeros((len(texts), own.embedder.width), np.float32)
-            vectors[used] = embed(own.embedder, [texts[code] for code in used])
-            features[column] = EmbeddedFeature.of(read[column], own.embedder, vectors)
+            vectors = np.zeros((len(texts), feature.embedder.width), np.float32)
+            vectors[used] = embed(feature.embedder, [texts[code] for code in used])
+            features[column] = EmbeddedFeature.of(read[column], feature.embedder, vectors)
     return features
 
 

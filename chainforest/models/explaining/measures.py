@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,7 @@ from chainforest.core.metrics import Metric, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.responses import richest_response
 from chainforest.errors import InputError, suggestion
-
-if TYPE_CHECKING:
-    from chainforest.models.model import Model
+from chainforest.models.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class Measure:
     harm: Callable[[np.ndarray, np.ndarray], float]
 
 
-def change_in_predictions(model: "Model") -> Measure:
+def change_in_predictions(model: Predictor) -> Measure:
     if richest_response(model.estimator) != "probabilities":
         return Measure("share of predictions changed", "decisions", _share_changed)
     # What one class loses, another gains.
@@ -40,7 +37,7 @@ def _share_changed(before: np.ndarray, after: np.ndarray) -> float:
     return float((before != after).mean())
 
 
-def metric_of(model: "Model", name: str | None) -> Metric:
+def metric_of(model: Predictor, name: str | None) -> Metric:
     """The one that is named, else the model's, else the usual one."""
     known = {metric.name: metric for metric in metrics_for(model.kind)}
     if name is not None and name not in known:
@@ -57,7 +54,7 @@ def metric_of(model: "Model", name: str | None) -> Metric:
 class Scoring:
     """A metric on given rows."""
 
-    def __init__(self, model: "Model", metric: Metric, truth: Truth) -> None:
+    def __init__(self, model: Predictor, metric: Metric, truth: Truth) -> None:
         self.metric, self.truth = metric, truth
         needs_more = metric.needs != "decisions"
         self.response = richest_response(model.estimator) if needs_more else "decisions"

@@ -1,12 +1,12 @@
 """The rows to explain a model on, with their true classes or labels where the source has them."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chainforest.data import Feature, ReadOptions
-from chainforest.data.new_rows import RowReader, warn_of_guesses
+from chainforest.data.new_rows import warn_of_guesses
 from chainforest.data.spelling import listed
 from chainforest.data.table import Table
 from chainforest.data.tables import headerless, parts
@@ -15,9 +15,7 @@ from chainforest.data.tables.roles import Outcome
 from chainforest.data.tables.targets import read_outcome
 from chainforest.data.tables.unlabelled import unlabelled_rows
 from chainforest.errors import InputError
-
-if TYPE_CHECKING:
-    from chainforest.models.model import Model
+from chainforest.models.predictor import Predictor
 
 
 class Rows(NamedTuple):
@@ -27,11 +25,11 @@ class Rows(NamedTuple):
 
 
 def read_rows_and_truth(
-    model: "Model", reader: RowReader, source: Any, y: Any, target: str | None, options: Any
+    model: Predictor, source: Any, y: Any, target: str | None, options: Any
 ) -> Rows:
     """Rows that cannot be scored are left out, with a warning."""
     named = target or model.target
-    table, reading = reader.table(source, options, [named] if named else [])
+    table, reading = model.reader.table(source, options, [named] if named else [])
     if y is not None and target is not None:
         raise InputError("Give y, or name its column with target, but not both.")
     part: Part | None
@@ -43,7 +41,7 @@ def read_rows_and_truth(
         part = _apart(model, table, table.outcome.table)
     else:
         part = _in_columns(model, table)
-    (X, features), truth = reader.matrix(table, reading), None
+    (X, features), truth = model.reader.matrix(table, reading), None
     if part and not _is_blank(part, reading):
         kept, truth = _truth(model, part, reading)
         X = X if len(kept) == table.rows else X[kept]
@@ -51,12 +49,12 @@ def read_rows_and_truth(
     return Rows(X, features, truth)
 
 
-def _form(model: "Model") -> Any:
+def _form(model: Predictor) -> Any:
     """Of a single column."""
     return "class" if model.kind == "multi-class" else "tags"
 
 
-def _apart(model: "Model", table: Table, given: Table) -> Part:
+def _apart(model: Predictor, table: Table, given: Table) -> Part:
     width, is_multi_label = len(given.names), model.kind == "multi-label"
     given.warnings = table.warnings
     if is_multi_label and all(given.position(name) is not None for name in model.labels):
@@ -69,7 +67,7 @@ def _apart(model: "Model", table: Table, given: Table) -> Part:
     return Part(table, given, Outcome(_form(model), [0]))
 
 
-def _in_columns(model: "Model", table: Table) -> Part | None:
+def _in_columns(model: Predictor, table: Table) -> Part | None:
     # Without a header, a name is a position, which in a narrower file is another column's.
     if table.headerless_width and headerless.filled_width(table) != (
         model.conventions.headerless_width
@@ -97,7 +95,7 @@ def _is_blank(part: Part, reading: ReadOptions) -> bool:
     return bool(unlabelled_rows(part.outcome_table, first, reading).all())
 
 
-def _truth(model: "Model", part: Part, reading: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
+def _truth(model: Predictor, part: Part, reading: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows that can be scored, and their y."""
     table = part.table
     dropping = replace(reading, unlabelled=reading.unlabelled or "drop")
@@ -111,6 +109,6 @@ def _truth(model: "Model", part: Part, reading: ReadOptions) -> tuple[np.ndarray
     advice = "If the model has it under another name, use --rename-classes."
     if not is_known.any():
         raise InputError(f"Every row of {table.source} has {doubt}. {advice}")
-    # In place of the reader's own last warning, which speaks of a run's test rows.
+    # In place of the reader's last warning, which speaks of a run's test rows.
     table.warnings[-1] = f"{(~is_known).sum():,} rows were left out for {doubt}. {advice}"
     return kept[is_known], y[is_known]

@@ -14,7 +14,7 @@ Shuffle = tuple[np.ndarray, np.ndarray]
 
 
 class Shuffler:
-    """`ask` gives the model's answers to rows, each of which depends on its own row alone."""
+    """`ask` gives the model's answers to rows, each of which depends on one row alone."""
 
     def __init__(self, X: Any, ask: Callable[[Any], np.ndarray]) -> None:
         self.X, self.ask = X, ask
@@ -46,16 +46,16 @@ class Shuffler:
         yield batch
 
     def _dense(self, columns: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, Any]:
-        own = self.X[:, columns]
-        changed = np.flatnonzero(differences(own, own[order]).any(axis=1))
+        cells = self.X[:, columns]
+        changed = np.flatnonzero(differences(cells, cells[order]).any(axis=1))
         block = self.X[changed]
-        block[:, columns] = own[order[changed]]
+        block[:, columns] = cells[order[changed]]
         return changed, block
 
     def _sparse(self, columns: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, Any]:
-        own = self._by_column[:, columns].tocsr()
-        changed = np.flatnonzero(np.diff(differences(own, own[order]).indptr))
-        block, taken = self.X[changed], own[order[changed]]
+        cells = self._by_column[:, columns].tocsr()
+        changed = np.flatnonzero(np.diff(differences(cells, cells[order]).indptr))
+        block, taken = self.X[changed], cells[order[changed]]
         block.data[np.isin(block.indices, columns)] = 0
         places = columns[taken.indices].astype(taken.indices.dtype)
         return changed, block + sparse.csr_array((taken.data, places, taken.indptr), block.shape)

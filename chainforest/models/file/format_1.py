@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from chainforest.blending.members import LogisticMember
-from chainforest.models.file.own_objects import SCHEMA
 from chainforest.models.file.trust import OURS, parts_of
 from chainforest.models.file.unpacking import read_member
 from chainforest.portable.logistic import Logistic
@@ -52,7 +51,7 @@ def with_stand_ins(content: bytes) -> bytes:
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(changed, "w") as new:
         for name in old.namelist():
             member = read_member(old, name)
-            if name == SCHEMA:
+            if name == "schema.json":
                 _substitute(schema := json.loads(member), is_inside_ours=False)
                 member = json.dumps(schema).encode()
             new.writestr(name, member)

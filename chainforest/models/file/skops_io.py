@@ -1,7 +1,7 @@
 """`skops.io`, imported without torch.
 
 To list the estimators that it trusts, skops imports every package in scikit-learn. One of those is
-an adapter for torch, whose import would take half of `predict`'s time.
+an adapter for torch, whose import would add a second and 180 MB to `predict`.
 """
 
 import sys

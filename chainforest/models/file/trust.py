@@ -62,7 +62,7 @@ OURS = {
     "stacking.neural_learners": {"NeuralLearner"},
     "stacking.stacked": {"StackedForestClassifier"},
 }
-# scikit-learn's trees come in users' own estimators, and in format 1.
+# scikit-learn's trees come in users' estimators, and in format 1.
 TRUSTED = {**OURS, "scipy.sparse._csr": {"csr_array", "csr_matrix"}, "sklearn.tree._tree": {"Tree"}}
 
 
@@ -77,8 +77,8 @@ def is_ensemble(estimator: Any) -> bool:
 
 
 def untrusted_types(names: list[str]) -> list[str]:
-    places = (name.rpartition(".") for name in names)
-    return [f"{module}.{own}" for module, _, own in places if own not in TRUSTED.get(module, ())]
+    trusted = {f"{module}.{name}" for module, classes in TRUSTED.items() for name in classes}
+    return [name for name in names if name not in trusted]
 
 
 def check_native_arrays(estimator: Any) -> None:

@@ -269,7 +269,7 @@ def test_a_multi_label_ensemble_of_several_forms_predicts_from_raw_text(plain_ex
     assert run.results["subset_accuracy"].iloc[-1] > 0.85
     exported = chainforest.export(run, tmp_path / "e.model", method="ensemble")
     model = chainforest.load_model(tmp_path / "e.model")
-    assert list(model.encoder.by_form) == ["sparse", "words"]
+    assert list(model.encoder.forms) == ["sparse", "words"]
     pd.testing.assert_frame_equal(model.predict_proba(frame), exported.predict_proba(frame))
     new = {**frame.iloc[0], "message": "I have lost my card"}
     assert model.predict(new).iloc[0].to_dict() == {"card": 1, "loan": 0, "lost": 1}

@@ -1,8 +1,9 @@
 """From a data set's X to the input that a method takes, learned from the training rows alone."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self, TypeVar
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -35,7 +36,13 @@ MAX_NGRAMS = 100_000  # of words, and again of characters
 MAX_WORDS = 2000
 MAX_DIRECTIONS = 256
 
-T = TypeVar("T")
+
+class Forms(dict[str, Any]):
+    """The same rows in several forms. They may share memory, so do not write to them."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return next(iter(self.values())).shape
 
 
 class Encoder:
@@ -50,42 +57,48 @@ class Encoder:
     In every form, what was constant in training stays so, dates keep to their training range, a
     text's sentence embeddings follow its n-grams, and sparse X gives CSR.
 
-    What is learned is plain arrays, in `constants_`, `dates_`, `plain_`, `frame_`, `tails_` and
-    `scaling_`, and by text column in `ngrams_`, `selections_` and `projections_`.
+    Given a list of forms, it gives `Forms`, and does the work that they share once.
+
+    What is learned is plain arrays: in `constants_`, `dates_`, `plain_`, `frame_` and `tails_`, by
+    form in `scalings_`, and by text column in `ngrams_`, `words_`, `selections_` and
+    `projections_`. The form `words` has the n-grams in `words_`; those in `selections_` are
+    projected.
     """
 
-    _gives_codes = False
-
-    def __init__(self, features: Sequence[Feature], form: str = "dense") -> None:
-        if form not in FORMS:
-            raise InputError(f"'{form}' is not a form of input. {suggestion(form, FORMS)}")
-        self.features, self.form = tuple(features), form
+    def __init__(self, features: Sequence[Feature], form: str | Iterable[str] = "dense") -> None:
+        self.forms = (form,) if isinstance(form, str) else tuple(dict.fromkeys(form))
+        for name in self.forms:
+            if name not in FORMS:
+                raise InputError(f"'{name}' is not a form of input. {suggestion(name, FORMS)}")
+        self.features = tuple(features)
+        self.form = form if isinstance(form, str) else self.forms
+        self.plain_ = PlainColumns()
         self.constants_: Constants | None = None
         self.dates_: LaterDates | None = None
         self.frame_: FrameColumns | None = None
         self.tails_: Tails | None = None
-        self.scaling_: Scaling | None = None
+        self.scalings_: dict[str, Scaling] = {}
         self.ngrams_: dict[int, Ngrams] = {}
+        self.words_: dict[int, Selection] = {}
         self.selections_: dict[int, Selection] = {}
         self.projections_: dict[int, Projection] = {}
 
-    def __getattr__(self, name: str) -> Any:
-        if name in PlainColumns.ARRAYS:
-            return getattr(self.plain_, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` tells how to take later dates, and for `words` which n-grams tell most."""
-        return self._fit(_Rows(X, self.features), y)
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return self._fit(X, y).encoded()
 
     def transform(self, X: Any, features: Sequence[Feature] | None = None) -> Any:
         """Float32, and finite except in a frame. This is X itself when X needs no change.
 
-        `features` are those that go with X, if it holds texts that the encoder's own lack.
+        `features` are those that were read with X, if it holds texts that training lacked.
         """
         if features is not None and len(features) != len(self.features):
             raise ValueError(f"Expected {len(self.features)} features, but got {len(features)}.")
-        return self._transform(_Rows(X, self.features if features is None else features))
+        return _Rows(self, _checked(X, self.features), features or self.features).encoded()
 
     def with_features(self, features: Sequence[Feature]) -> Self:
         """The same, for features that differ only in where their embedding model is."""
@@ -93,149 +106,53 @@ class Encoder:
         other.features = tuple(features)
         return other
 
-    def giving_codes(self) -> Self:
-        """The same, but for an array of a frame's cells in place of the frame."""
-        other = copy.copy(self)
-        other._gives_codes = True
-        return other
-
-    def _fit(self, rows: "_Rows", y: Any) -> Self:
-        known = rows.once("known", lambda: without_rare_categories(rows.X, self.features))
-        self.constants_ = rows.once("constants", lambda: Constants.learn(known, self.features))
-        self.dates_ = rows.once("dates", lambda: LaterDates.learn(known, y, self.features))
-        rows = rows.once("limited", lambda: _Rows(self._limited(known), self.features))
-        self.plain_ = rows.once("plain", lambda: PlainColumns().fit(rows.X, self.features))
+    def _fit(self, X: Any, y: Any) -> "_Rows":
+        X = without_rare_categories(_checked(X, self.features), self.features)
+        self.constants_ = Constants.learn(X, self.features)
+        self.dates_ = LaterDates.learn(X, y, self.features)
+        rows = _Rows(self, X, self.features)
+        self.plain_ = PlainColumns().fit(rows.X, self.features)
         texts = text_columns(self.features)
-        for column in texts:
-            self._fit_text(rows, y, column, len(texts))
-        self.frame_ = self.tails_ = self.scaling_ = None
-        if self.form == "frame" and not rows.is_sparse:
-            self.frame_ = FrameColumns.learn(rows.X, self.features)
-        elif self.form == "scaled":
-            self.tails_ = rows.once("tails", lambda: Tails.learn(self._plain(rows)))
-            widths = [block.shape[1] for block in self._text_blocks(rows)]
-            self.scaling_ = Scaling.standard(self._dense(rows), widths)
-        elif self.form == "sparse" and texts:
-            self.tails_ = rows.once("tails", lambda: Tails.learn(self._plain(rows)))
-            self.scaling_ = Scaling.beside_ngrams(self._tamed(rows))
-        return self
+        rows.tfidf = {column: self._fit_text(rows, y, column, len(texts)) for column in texts}
+        is_framed = "frame" in self.forms and not sparse.issparse(X)
+        self.frame_ = FrameColumns.learn(rows.X, self.features) if is_framed else None
+        scaled = [form for form in self.forms if is_scaled(form, bool(texts))]
+        self.tails_, self.scalings_ = Tails.learn(rows.plain) if scaled else None, {}
+        if "scaled" in scaled:
+            widths = [block.shape[1] for block in rows.projected]
+            self.scalings_["scaled"] = Scaling.standard(rows.with_text(rows.tamed), widths)
+        if "sparse" in scaled:
+            self.scalings_["sparse"] = Scaling.beside_ngrams(rows.tamed)
+        return rows
 
-    def _fit_text(self, rows: "_Rows", y: Any, column: int, sharers: int) -> None:
+    def _fit_text(self, rows: "_Rows", y: Any, column: int, n_texts: int) -> Any:
+        """Returns the column's TF-IDF."""
         ngrams, words, directions = (
-            max(limit // sharers, 1) for limit in (MAX_NGRAMS, MAX_WORDS, MAX_DIRECTIONS)
+            max(limit // n_texts, 1) for limit in (MAX_NGRAMS, MAX_WORDS, MAX_DIRECTIONS)
         )
-        self.ngrams_[column], tfidf = rows.once(
-            ("ngrams", column), lambda: Ngrams.learn(rows.texts(column), ngrams)
-        )
-        rows.once(("tfidf", column), lambda: tfidf)
-        if self.form == "sparse":
-            return
-        # Chosen by the labels, n-grams flatter the rows that a method holds out to calibrate or to
-        # stop early. Only rare labels gain more than that costs.
-        Y = np.asarray(y) if self.form == "words" and np.ndim(y) == 2 else None
-        self.selections_[column] = rows.once(
-            ("selection", column, Y is None), lambda: Selection.learn(tfidf, Y, words)
-        )
-        if self.form != "words":
-            self.projections_[column] = rows.once(
-                ("projection", column),
-                lambda: Projection.learn(self._words(rows, column), directions),
-            )
-
-    def _transform(self, given: "_Rows") -> Any:
-        rows = given.once("limited", lambda: _Rows(self._limited(given.X), given.features))
-        if self.frame_ is not None:
-            X = rows.X.toarray() if rows.is_sparse else rows.X
-            if self._gives_codes:
-                return self.frame_.coded(X, self._text_blocks(rows))
-            return self.frame_.transform(X, self._text_blocks(rows), self.features)
-        if self.form == "sparse" or (self.form == "words" and self.ngrams_):
-            return _sparse_join([self._scaled(self._tamed(rows)), *self._text_blocks(rows)])
-        return self._scaled(self._dense(rows))
-
-    def _limited(self, X: Any) -> Any:
-        if self.constants_ is None or self.dates_ is None:  # as in an older model
-            return X
-        return self.constants_.transform(self.dates_.transform(X))
-
-    def _scaled(self, X: Any) -> Any:
-        return X if self.scaling_ is None else self.scaling_.transform(X)
-
-    def _plain(self, rows: "_Rows") -> Any:
-        return rows.once("plain columns", lambda: self.plain_.transform(rows.X))
-
-    def _tamed(self, rows: "_Rows") -> Any:
-        if (tails := self.tails_) is None:
-            return self._plain(rows)
-        return rows.once("tamed", lambda: tails.transform(self._plain(rows)))
-
-    def _dense(self, rows: "_Rows") -> Any:
-        if not self.ngrams_:
-            return self._tamed(rows)
-        join = _sparse_join if rows.is_sparse else np.hstack
-        name = ("dense", self.tails_ is None)
-        return rows.once(name, lambda: join([self._tamed(rows), *self._text_blocks(rows)]))
-
-    def _text_blocks(self, rows: "_Rows") -> list[Any]:
-        block = {"sparse": self._tfidf, "words": self._words}.get(self.form, self._projected)
-        blocks = []
-        for column in self.ngrams_:
-            blocks.append(block(rows, column))
-            if isinstance(feature := self.features[column], EmbeddedFeature):
-                blocks.append(rows.embeddings(column, feature.embedder))
-        return blocks
-
-    def _tfidf(self, rows: "_Rows", column: int) -> Any:
-        ngrams = self.ngrams_[column]
-        return rows.once(("tfidf", column), lambda: ngrams.transform(rows.texts(column)))
-
-    def _words(self, rows: "_Rows", column: int) -> Any:
-        selection = self.selections_[column]
-        return rows.once(selection, lambda: selection.transform(self._tfidf(rows, column)))
-
-    def _projected(self, rows: "_Rows", column: int) -> np.ndarray:
-        project = self.projections_[column].transform
-        return rows.once(("projected", column), lambda: project(self._words(rows, column)))
+        self.ngrams_[column], tfidf = Ngrams.learn(rows.texts(column), ngrams)
+        if "words" in self.forms:
+            # Chosen by the labels, n-grams flatter the rows that a method holds out to calibrate or
+            # to stop early. Only rare labels gain more than that costs.
+            Y = np.asarray(y) if np.ndim(y) == 2 else None
+            self.words_[column] = Selection.learn(tfidf, Y, words)
+        if set(self.forms) - {"sparse", "words"}:
+            self.selections_[column] = selection = Selection.learn(tfidf, None, words)
+            self.projections_[column] = Projection.learn(selection.transform(tfidf), directions)
+        return tfidf
 
 
-class Forms(dict[str, Any]):
-    """The same rows in several forms. They may share memory, so do not write to them."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return next(iter(self.values())).shape
-
-
-class Encoders:
-    """An `Encoder` for each of several forms, fitted on the same rows. They share their work."""
-
-    def __init__(self, encoders: Iterable[Encoder]) -> None:
-        self.by_form = {encoder.form: encoder for encoder in encoders}
-        self.features = next(iter(self.by_form.values())).features
-
-    @classmethod
-    def fit(cls, features: Sequence[Feature], forms: Iterable[str], X: Any, y: Any) -> Self:
-        rows = _Rows(X, features)
-        return cls(Encoder(features, form)._fit(rows, y) for form in dict.fromkeys(forms))
-
-    def transform(self, X: Any, features: Sequence[Feature] | None = None) -> Forms:
-        rows = _Rows(X, self.features if features is None else features)
-        return Forms({form: own._transform(rows) for form, own in self.by_form.items()})
-
-    def with_features(self, features: Sequence[Feature]) -> "Encoders":
-        return Encoders(own.with_features(features) for own in self.by_form.values())
+def is_scaled(form: str, has_text: bool) -> bool:
+    return form == "scaled" or (form == "sparse" and has_text)
 
 
 def encode(
     features: Sequence[Feature], X_train: Any, y_train: Any, X_held: Any, forms: Iterable[str]
 ) -> dict[str, tuple[Any, Any]]:
-    """For each form, what its `Encoder` gives for both sets of rows. The forms share their work.
-
-    They may share memory too, so do not write to the results.
-    """
-    train, held = _Rows(X_train, features), _Rows(X_held, features)
-    encoders = {form: Encoder(features, form)._fit(train, y_train) for form in dict.fromkeys(forms)}
-    return {form: (own._transform(train), own._transform(held)) for form, own in encoders.items()}
+    """For each form, the training rows and the held-out rows. Do not write to them."""
+    encoder = Encoder(features, list(forms))
+    train, held = encoder.fit_transform(X_train, y_train), encoder.transform(X_held)
+    return {form: (train[form], held[form]) for form in encoder.forms}
 
 
 def is_plain(features: Sequence[Feature], X: Any, train: np.ndarray) -> bool:
@@ -256,24 +173,77 @@ def is_plain(features: Sequence[Feature], X: Any, train: np.ndarray) -> bool:
     return True
 
 
+def _checked(X: Any, features: Sequence[Feature]) -> Any:
+    X = X.tocsr().astype(np.float32, copy=False) if sparse.issparse(X) else np.asarray(X, "float32")
+    if X.ndim != 2 or X.shape[1] != len(features):
+        raise ValueError(f"Expected {len(features)} columns, but X has shape {X.shape}.")
+    return X
+
+
 class _Rows:
-    """Rows of X, and what encoders with the same training rows have made of them so far."""
+    """Rows of X, and the blocks of columns that their forms share. Each is made on first use."""
 
-    def __init__(self, X: Any, features: Sequence[Feature]) -> None:
-        self.is_sparse = sparse.issparse(X)
-        if self.is_sparse:
-            X = X.tocsr().astype(np.float32, copy=False)
-        else:
-            X = np.asarray(X, dtype=np.float32)
-        if X.ndim != 2 or X.shape[1] != len(features):
-            raise ValueError(f"Expected {len(features)} columns, but X has shape {X.shape}.")
-        self.X, self.features = X, features
-        self._made: dict[Any, Any] = {}
+    def __init__(self, encoder: Encoder, X: Any, features: Sequence[Feature]) -> None:
+        if encoder.constants_ and encoder.dates_:  # an older model has neither
+            X = encoder.constants_.transform(encoder.dates_.transform(X))
+        self.encoder, self.X, self.features = encoder, X, features
 
-    def once(self, name: Any, make: Callable[[], T]) -> T:
-        if name not in self._made:
-            self._made[name] = make()
-        return self._made[name]
+    def encoded(self) -> Any:
+        if isinstance(form := self.encoder.form, str):
+            return self._in_form(form)
+        return Forms({name: self._in_form(name) for name in form})
+
+    def _in_form(self, form: str) -> Any:
+        encoder, scaling = self.encoder, self.encoder.scalings_.get(form)
+        if form == "frame" and encoder.frame_:
+            X = self.X.toarray() if sparse.issparse(self.X) else self.X
+            return encoder.frame_.transform(X, self.projected, encoder.features)
+        if form == "sparse":
+            numbers = scaling.transform(self.tamed) if scaling else self.plain
+            return _sparse_join([numbers, *self._with_embeddings(self.tfidf)])
+        if form == "words" and encoder.words_:
+            words = {n: kept.transform(self.tfidf[n]) for n, kept in encoder.words_.items()}
+            return _sparse_join([self.plain, *self._with_embeddings(words)])
+        if scaling:
+            return scaling.transform(self.with_text(self.tamed))
+        return self.with_text(self.plain)
+
+    def with_text(self, numbers: Any) -> Any:
+        join = _sparse_join if sparse.issparse(self.X) else np.hstack
+        return join([numbers, *self.projected]) if self.encoder.ngrams_ else numbers
+
+    @cached_property
+    def plain(self) -> Any:
+        return self.encoder.plain_.transform(self.X)
+
+    @cached_property
+    def tamed(self) -> Any:
+        return self.encoder.tails_.transform(self.plain) if self.encoder.tails_ else self.plain
+
+    @cached_property
+    def tfidf(self) -> dict[int, Any]:
+        return {n: ngrams.transform(self.texts(n)) for n, ngrams in self.encoder.ngrams_.items()}
+
+    @cached_property
+    def projected(self) -> list[Any]:
+        blocks = {
+            n: projection.transform(self.encoder.selections_[n].transform(self.tfidf[n]))
+            for n, projection in self.encoder.projections_.items()
+        }
+        return self._with_embeddings(blocks)
+
+    @cached_property
+    def _embeddings(self) -> dict[int, list[np.ndarray]]:
+        return {
+            n: [self._embedded(n, feature.embedder)]
+            for n in self.encoder.ngrams_
+            if isinstance(feature := self.encoder.features[n], EmbeddedFeature)
+        }
+
+    def _with_embeddings(self, blocks: dict[int, Any]) -> list[Any]:
+        return [
+            part for n, block in blocks.items() for part in (block, *self._embeddings.get(n, ()))
+        ]
 
     def codes(self, column: int) -> np.ndarray:
         """Each row's place among a feature's texts, or -1 for a blank."""
@@ -290,11 +260,8 @@ class _Rows:
         known = self.features[column].categories or ()
         return [known[code] if code >= 0 else "" for code in self.codes(column).tolist()]
 
-    def embeddings(self, column: int, embedder: Embedder) -> np.ndarray:
-        """A blank's are zeros."""
-        return self.once(("embeddings", column), lambda: self._embedded(column, embedder))
-
     def _embedded(self, column: int, embedder: Embedder) -> np.ndarray:
+        """A blank's embedding is zeros."""
         feature, codes = self.features[column], self.codes(column)
         block, filled = np.zeros((len(codes), embedder.width), np.float32), codes >= 0
         if isinstance(feature, EmbeddedFeature) and feature.embedder.key == embedder.key:

@@ -83,9 +83,11 @@ class PlainColumns:
 
     def _transform_sparse(self, X: Any) -> Any:
         kept = np.flatnonzero((self.codes_ < 0) & ~np.isin(self.sources_, self.paired_))
-        own = X[:, self.sources_[kept]].tocoo()
-        filled = np.where(np.isnan(own.data), self.fill_[self.sources_[kept][own.col]], own.data)
-        cells = [(filled, own.row, kept[own.col])]
+        chosen = X[:, self.sources_[kept]].tocoo()
+        filled = np.where(
+            np.isnan(chosen.data), self.fill_[self.sources_[kept][chosen.col]], chosen.data
+        )
+        cells = [(filled, chosen.row, kept[chosen.col])]
         for place, values in self._paired_columns(X):
             hits = np.flatnonzero(values)
             cells.append((values[hits], hits, np.full(len(hits), place)))
@@ -103,6 +105,10 @@ class PlainColumns:
 
 def text_columns(features: Sequence[Feature]) -> list[int]:
     return [column for column, feature in enumerate(features) if isinstance(feature, TextFeature)]
+
+
+def without_texts(features: Sequence[Feature]) -> tuple[Feature, ...]:
+    return tuple(TextFeature(f.name, ()) if isinstance(f, TextFeature) else f for f in features)
 
 
 def category_counts(features: Sequence[Feature]) -> np.ndarray:

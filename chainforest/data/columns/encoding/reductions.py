@@ -27,8 +27,8 @@ class Selection:
             members = sparse.csr_array(Y).astype(np.float32)
             observed = sparse.csr_array((tfidf.T @ members).T)
             for label, share in enumerate(members.sum(axis=0) / tfidf.shape[0]):
-                own = slice(*observed.indptr[label : label + 2])
-                columns, found = observed.indices[own], observed.data[own]
+                cells = slice(*observed.indptr[label : label + 2])
+                columns, found = observed.indices[cells], observed.data[cells]
                 expected = mass[columns] * share
                 deviance = found * np.log(found / expected) - found + expected
                 best = columns[np.argsort(-deviance, kind="stable")[:limit]]
@@ -61,7 +61,7 @@ class Projection:
             power_iteration_normalizer="LU",
             random_state=0,
         )
-        # Past the rank a direction is rounding error, which a method's own scaling would blow up.
+        # Past the rank a direction is rounding error, which a method's scaler would blow up.
         return cls(np.ascontiguousarray(directions[values > 1e-3 * values[0]].T, np.float32))
 
     def transform(self, tfidf: Any) -> np.ndarray:

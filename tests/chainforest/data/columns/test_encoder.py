@@ -48,7 +48,6 @@ def test_the_fitted_state_is_plain_arrays():
     encoder = Encoder(FEATURES).fit(TRAIN)
     state = vars(encoder.plain_)
     assert encoder.features == FEATURES
-    assert encoder.fill_ is state["fill_"]
     assert {array.dtype.kind for array in state.values()} == {"f", "i"}
 
 

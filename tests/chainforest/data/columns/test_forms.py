@@ -87,9 +87,17 @@ def test_no_word_of_a_test_row_reaches_the_vocabulary_its_weights_or_the_reducti
     for texts in (training, training + leaky):
         feature, X = text_column(texts)
         encoder = Encoder([feature], form).fit(X[:60], Y)
-        steps = [encoder.ngrams_[0], encoder.selections_.get(0), encoder.projections_.get(0)]
+        steps = [
+            encoder.ngrams_[0],
+            encoder.words_.get(0),
+            encoder.selections_.get(0),
+            encoder.projections_.get(0),
+        ]
         arrays = [
-            array for step in [*steps, encoder.scaling_] if step for array in vars(step).values()
+            array
+            for step in [*steps, *encoder.scalings_.values()]
+            if step
+            for array in vars(step).values()
         ]
         learned.append(
             [*(array.tobytes() for array in arrays), cells(encoder.transform(X[:60])).tobytes()]
@@ -182,7 +190,7 @@ def test_the_words_kept_are_those_that_tell_even_a_rare_label(monkeypatch):
     y = np.array([2] * 4 + [0, 1] * 98)
     feature, X = text_column([f"{t} {'+-?'[c]}" for t, c in zip(sentences(200), y, strict=True)])
     encoder = Encoder([feature], "words").fit(X, np.eye(3)[y])
-    kept = np.array(encoder.ngrams_[0].vocabulary)[encoder.selections_[0].columns]
+    kept = np.array(encoder.ngrams_[0].vocabulary)[encoder.words_[0].columns]
     assert set("+-?") <= set("".join(kept))
 
 

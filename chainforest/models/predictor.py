@@ -1,0 +1,77 @@
+"""A model's parts, and its answers as arrays. `Model` adds what users call."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from chainforest.core import responses
+from chainforest.core.decisions import Decision
+from chainforest.core.outputs import Outputs
+from chainforest.core.target import Kind, Target
+from chainforest.data import Conventions, Encoder, Feature
+from chainforest.data.columns.embeddings.vectors import moved
+from chainforest.data.columns.encoding.plain import without_texts
+from chainforest.data.dataset import EmbeddedFeature, embedder_of
+from chainforest.data.new_rows import RowReader
+from chainforest.errors import InputError
+from chainforest.models.ranges import Ranges
+
+ROWS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`labels` names the labels of a multi-label model, or the classes of the column `target`.
+
+    `decision` is the rule that turns probabilities into labels, or None if the method decides.
+    `metric` and the `positive` class are the run's, `trained_rows` has a digest of each training
+    row, and `ranges` bound the training rows' quantities. An older model may lack these four.
+    """
+
+    method: str
+    kind: Kind
+    labels: tuple[str, ...]
+    target: str | None
+    encoder: Encoder
+    estimator: Any
+    conventions: Conventions = field(default_factory=Conventions)
+    decision: Decision | None = None
+    metric: str | None = None
+    positive: str | None = None
+    trained_rows: np.ndarray | None = field(default=None, repr=False)
+    ranges: Ranges | None = field(default=None, repr=False)
+
+    @cached_property
+    def reader(self) -> RowReader:
+        return RowReader(without_texts(self.encoder.features), self.conventions)
+
+    def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
+        """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""
+        blocks = (X[start : start + ROWS_AT_ONCE] for start in range(0, X.shape[0], ROWS_AT_ONCE))
+        encoded = (self.encoder.transform(block, features) for block in blocks)
+        return np.concatenate([self._respond(response, block) for block in encoded])
+
+    def with_embeddings(self, reading: Mapping[str, Any]) -> Self:
+        """The option `embeddings` says where that model is now, if not where it was in training."""
+        if (place := reading.get("embeddings")) is None:
+            return self
+        if (embedder := embedder_of(self.encoder.features)) is None:
+            raise InputError("This model was trained without embeddings. Leave out --embeddings.")
+        embedder = moved(embedder, os.fspath(place), reading.get("embedding_prompt"))
+        features = [
+            EmbeddedFeature.of(f, embedder) if isinstance(f, EmbeddedFeature) else f
+            for f in self.encoder.features
+        ]
+        return replace(self, encoder=self.encoder.with_features(features))
+
+    def _respond(self, response: str, X: Any) -> np.ndarray:
+        target = Target(self.labels, self.kind == "multi-label")
+        if response != "decisions" or self.decision is None:
+            return getattr(responses, response)(self.estimator, X, target)
+        values = self._respond(reads := self.decision.reads, X)
+        blank = np.zeros(values.shape if target.is_multi_label else len(values), np.int64)
+        return self.decision.apply(Outputs(blank, **{reads: values}))

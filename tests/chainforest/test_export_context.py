@@ -1,0 +1,49 @@
+"""An export's refit learns of groups, copies and time order, as the run's fits did."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import chainforest
+from chainforest.standard.linear import LinearClassifier
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture
+def contexts(monkeypatch):
+    """That of each fit of `linear` from here on."""
+    found, fit = [], LinearClassifier.fit
+
+    def recording(self, X, y, context=None):
+        found.append(context)
+        return fit(self, X, y, context)
+
+    monkeypatch.setattr(LinearClassifier, "fit", recording)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("options", "n_units", "is_ordered"),
+    [
+        ({"groups": "patient"}, 10, False),
+        ({"drop": "patient"}, 30, False),
+        ({"drop": "patient", "split_copies": True}, None, False),
+        ({"drop": "patient", "split_copies": True, "ordered": True}, None, True),
+    ],
+)
+def test_the_refit_gets_the_context(
+    options, n_units, is_ordered, contexts, plain_executor, tmp_path
+):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=list("abcd"))
+    rows = rows.assign(y=rows["a"] > 0, patient=np.arange(30) // 3)
+    rows.loc[rows.index.repeat(2)].to_csv(file := tmp_path / "rows.csv", index=False)
+    run = chainforest.run(
+        file, tmp_path / "run", target="y", methods="linear", holdout=0.3, **options
+    )
+    for source in (run, run.path):
+        chainforest.export(source, tmp_path / "model")
+        units, times = (getattr(contexts[-1], name, None) for name in ("units", "times"))
+        assert (None if units is None else len(set(units))) == n_units
+        assert (times is not None) == is_ordered
+        assert all(len(values) == 60 for values in (units, times) if values is not None)
