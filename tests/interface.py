@@ -80,9 +80,8 @@ def parameters(function):
 def signatures(shown):
     names = [f"{module}:{name}" for module, listed in DOCUMENTED.items() for name in listed.split()]
     names += [f"{name}.{member}" for name in names for member in _members(find(name)) & shown]
-    # Users are handed these dataclasses, and never build one.
     return {
-        name: None if dataclasses.is_dataclass(found := find(name)) else parameters(found)
+        name: None if _is_record(found := find(name)) else parameters(found)
         for name in sorted(names)
     }
 
@@ -155,9 +154,14 @@ def _members(owner):
         return set()
     names = {name for base in owner.__mro__ if _is_ours(base) for name in vars(base)}
     names |= {name for name in FROM_SCIKIT_LEARN if hasattr(owner, name)}
-    if dataclasses.is_dataclass(owner):
+    if _is_record(owner):
         names |= {field.name for field in dataclasses.fields(owner)}
     return {name for name in names if not name.startswith("_")}
+
+
+def _is_record(thing):
+    """Users are handed these, and never build one."""
+    return dataclasses.is_dataclass(thing) and not hasattr(thing, "fit")
 
 
 def _is_ours(thing):
