@@ -12,6 +12,7 @@ import ray
 from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
 from chainforest.predicting import predict, predict_in_full
+from chainforest.core.context import Context, context_arguments
 from cluster.attempts import Limits
 from cluster.devices import Hardware, placed
 from rbcc.base import MultiLabelClassifier
@@ -36,6 +37,9 @@ class Rows(Protocol):
     def y(self) -> np.ndarray:
         """The training labels."""
 
+    @property
+    def context(self) -> Context | None: ...
+
     def training(self) -> tuple[Any, np.ndarray]: ...
 
     def held_out(self) -> Any: ...
@@ -53,7 +57,7 @@ def learn_dag(request: DagRequest, rows: Rows) -> tuple[list[Edge], float]:
     # Encoding text takes far longer than most DAGs, which read the labels alone.
     X, y = (np.zeros((len(rows.y), 1)), rows.y) if request.residual == "labels" else rows.training()
     start = time.perf_counter()
-    return request.learn(X, y), time.perf_counter() - start
+    return request.learn(X, y, rows.context), time.perf_counter() - start
 
 
 def memory_shared(workers: int) -> AbstractContextManager[None]:
@@ -80,8 +84,9 @@ def run_fit(
             is_stopped = checkpoints.is_behind(len(earlier) - 1, earlier[-1])
         return is_stopped
 
+    callback = {"callback": after_epoch} if checkpoints else {}
     start = time.perf_counter()
-    estimator.fit(X, y, **({"callback": after_epoch} if checkpoints else {}))
+    estimator.fit(X, y, **callback, **context_arguments(estimator, rows.context))
     seconds = time.perf_counter() - start
     last = earlier[-1] if is_stopped else predict_held_out(estimator, rows, seconds)
     return replace(last, earlier=tuple(earlier), stopped=is_stopped)

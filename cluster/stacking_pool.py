@@ -117,7 +117,7 @@ def _grow_piece(source: Any, members: range) -> tuple[bytes, float]:
     else:
         forest, spec, rows, workers = source
         with memory_shared(workers):
-            job = replace(forest.begin(*rows.training()), spec=spec)
+            job = replace(forest.begin(*rows.training(), rows.context), spec=spec)
             forest.check_memory(job)  # the bare forest has no folds, and this job may
     start = time.perf_counter()
     piece = job.grow(members)
@@ -136,7 +136,7 @@ def _assemble(
         estimator, (X, y) = placed(state, hardware), rows.training()
         with memory_shared(workers):
             start = time.perf_counter()
-            job = estimator.begin(X, y)
+            job = estimator.begin(X, y, rows.context)
     job = estimator.add_layer(job, grown or job.grow())
     while job and not hand_back:
         job = estimator.add_layer(job, job.grow())

@@ -14,7 +14,10 @@ from tests.generators import classed_rows
 
 X, y = classed_rows()
 ROWS = SimpleNamespace(
-    training=lambda: (X, y), held_out=lambda: X, target=Target(range(3), is_multi_label=False)
+    context=None,
+    training=lambda: (X, y),
+    held_out=lambda: X,
+    target=Target(range(3), is_multi_label=False),
 )
 FOREST = ForestClassifier(n_estimators=4)
 

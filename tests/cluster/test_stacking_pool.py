@@ -35,7 +35,7 @@ def on_the_pool(models, workers):
 
     @dataclass
     class Rows:
-        key, target = "rows", Target(range(5), is_multi_label=False)
+        key, target, context = "rows", Target(range(5), is_multi_label=False), None
 
         def training(self):
             return X[:100], y[:100]

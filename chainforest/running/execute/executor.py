@@ -96,7 +96,9 @@ class Executor:
         if data.fingerprint not in self._tables:
             self._tables[data.fingerprint] = self._shared((data.X, data.features))
         table, y = self._tables[data.fingerprint], data.y[rows.train]
-        return ShippedRows(rows.training_key, rows.target, table, rows.train, y, rows.held, form)
+        return ShippedRows(
+            rows.training_key, rows.target, table, rows.train, y, rows.held, form, rows.context
+        )
 
     def _dag_rows(self, rows: Partition) -> ShippedRows:
         return self._shipped(rows, "words" if rows.data.has_text else "dense")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainforest.core.target import Target
+from chainforest.core.context import Context
 from chainforest.data.columns.encoding.encoder import Encoder, encode
 
 
@@ -25,6 +26,7 @@ class ShippedRows:
     y: np.ndarray
     held: np.ndarray
     form: str
+    context: Context | None
     encoded: Callable[[], Any] | None = None
 
     @property

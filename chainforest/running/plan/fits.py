@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from chainforest.core.target import Target
+from chainforest.core.context import Context, context_parameter
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain
+from chainforest.data.splitter import Splitter
 from chainforest.running.estimators.contenders import Contender
 from chainforest.running.estimators.identity import content_key, to_json
 from rbcc.structure import DagRequest
@@ -25,6 +27,11 @@ class Partition:
     data: Dataset
     train: np.ndarray
     held: np.ndarray
+    splitter: Splitter | None = None  # of all the data set's rows
+
+    @cached_property
+    def context(self) -> Context | None:
+        return self.splitter and self.splitter.within(self.train).context
 
     @cached_property
     def training_key(self) -> str:
@@ -36,12 +43,23 @@ class Partition:
     def key(self) -> str:
         return content_key(self.training_key, _digest(self.held))
 
+    def key_for(self, estimator: Any) -> str:
+        """With the context, where that changes what the estimator learns."""
+        is_used = self.context and context_parameter(estimator)
+        return content_key(self.key, self._context_key) if is_used else self.key
+
+    @cached_property
+    def _context_key(self) -> str | None:
+        return self.context and self.context.digest
+
     @property
     def target(self) -> Target:
         return Target(self.data.labels, self.data.kind == "multi-label")
 
     def dag_key(self, request: DagRequest) -> str:
-        return content_key(self.training_key, vars(request), DAG_REVISION)
+        is_used = self.context and request.residual in ("probability", "error")
+        context = [self._context_key] if is_used else []
+        return content_key(self.training_key, vars(request), DAG_REVISION, *context)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +88,8 @@ class Fit:
             or name not in defaults
             or to_json(value) != to_json(defaults[name])
         }
-        return content_key(self.rows.key, self.identity, self.seed, changed, self.checkpoints)
+        rows = self.rows.key_for(self.contender.estimator)
+        return content_key(rows, self.identity, self.seed, changed, self.checkpoints)
 
     def estimator(self) -> Any:
         return self.contender.build(self.seed, self.params)

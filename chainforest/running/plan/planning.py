@@ -64,7 +64,8 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     for split in splits:
         # Every method gets the same seed on a split, so that equal first forests can be shared.
         seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
-        rows, inner = Partition(data, split.train, split.test), goal.splitter.within(split.train)
+        rows = Partition(data, split.train, split.test, goal.splitter)
+        inner = goal.splitter.within(split.train)
         validation = _validation(rows, goal, tuning, inner, seed) if searched else None
         folds: tuple[Partition, ...] = ()
         if folded or ensembles:
@@ -121,17 +122,17 @@ def _validation(
     rows: Partition, goal: Goal, tuning: Tuning, inner: Splitter, seed: int
 ) -> Partition | None:
     """None if no prediction of those rows would have a score, as ROC AUC with one class."""
-    data, train = rows.data, rows.train
+    train = rows.train
     fit, held = inner.validation(tuning.validation, seed)
     truth = goal.truth(train[held])
     even = np.full((len(held), truth.n_labels), 1 / truth.n_labels, np.float32)
     if goal.metric.score(truth, Outputs(truth.y, even)) is None:
         return None
-    return Partition(data, train[fit], train[held])
+    return replace(rows, train=train[fit], held=train[held])
 
 
 def _folds(rows: Partition, count: int | None, inner: Splitter, seed: int) -> tuple[Partition, ...]:
-    data, train = rows.data, rows.train
+    train = rows.train
     count = count or (FEWER_INNER_FOLDS if len(train) > MANY_ROWS else INNER_FOLDS)
     found = inner.inner_folds(count, seed)
-    return tuple(Partition(data, train[fit], train[held]) for fit, held in found)
+    return tuple(replace(rows, train=train[fit], held=train[held]) for fit, held in found)

@@ -112,7 +112,8 @@ class Task:
 
     def _key(self, search_key: str | None) -> str:
         budget = self.validation and self.tuning.trials
-        key = content_key(self.rows.key, self.identity, self.seed, search_key, budget)
+        rows = self.rows.key_for(self.contender.estimator)
+        key = content_key(rows, self.identity, self.seed, search_key, budget)
         if not self.members:
             return key
         members = [[member.contender.name, member.decisions_key] for member in self.members]
@@ -127,7 +128,8 @@ class Task:
         search += self.goal.key_parts(rule)
         if self.contender.hardware.gpu is False and self.stops_trials_early:
             search.append("stops early")  # in format 1, such a search ran each trial to its end
-        return content_key(self.validation.key, self.identity, self.seed, search)
+        rows = self.validation.key_for(self.contender.estimator)
+        return content_key(rows, self.identity, self.seed, search)
 
 
 @dataclass(frozen=True, eq=False)
