@@ -12,7 +12,7 @@ import pyarrow as pa
 from chainforest.core.metrics import metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.target import Target
-from reports.analysis.bootstrap import bootstrap
+from reports.analysis.bootstrap import Bootstrap
 from reports.analysis.fits import ScoredFit
 
 
@@ -52,7 +52,7 @@ def main() -> None:
     )
     for metric in metrics_for("multi-label"):
         score = partial(metric.score, Truth(y, size.labels), Outputs(decisions, probabilities))
-        resample = partial(bootstrap(rows, metric, Target(labels, True)).scores, fit)
+        resample = partial(Bootstrap(rows, metric, Target(labels, True)).scores, fit)
         print(
             f"| `{metric.name}` | {cpu_seconds(score):.2f} | {peak_megabytes(score):.0f} "
             f"| {cpu_seconds(resample):.1f} |"

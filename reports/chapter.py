@@ -1,83 +1,81 @@
 """One data set's part of the report: its tables and figures, ready for the template."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections import defaultdict
 
 import pandas as pd
-from markupsafe import Markup
 
-from chainforest.core.metrics import Metric, metrics_for
+from chainforest.core.metrics import metrics_for
 from reports.analysis.leaderboard import main_metrics, scored_metrics
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
 from reports.figures.canvas import Picture
 from reports.figures.confusion import confusion_figure
-from reports.figures.curves import calibration_figure, precision_recall_figure, roc_figure
+from reports.figures.curves import curve_figures
 from reports.figures.dags import dag_figure
 from reports.figures.progress import layers_figure, tuning_figure
 from reports.figures.speed import speed_figure
-from reports.tables.dags import Dag, dag_edges_table, dags
+from reports.tables.dags import dag_edges_table, dags
 from reports.tables.ensembles import members_table
 from reports.tables.failures import failures_table
 from reports.tables.labels import labels_table
 from reports.tables.layers import layers_table
-from reports.tables.mistakes import Mistakes, confusion_table, mistakes, mistakes_table
+from reports.tables.mistakes import Mistakes
+from reports.tables.reliability import Reliability
 from reports.tables.scores import comparisons_table, leaderboard_table, published_table
-from reports.tables.trust import Trust, trust
 from reports.tables.tuning import tuning_table
-from reports.wording import verdicts
 from reports.wording.commands import Commands
 from reports.wording.doubts import doubts
 from reports.wording.folder_names import without_folders
 from reports.wording.phrases import split_name
+from reports.wording.verdicts import advice, answer
 
 
-@dataclass(frozen=True, eq=False)
 class Chapter:
     """A figure is None where there is nothing to draw, or the page has enough figures."""
 
-    study: Study
-    verdict: Verdict
-    export: str  # the command that saves the winner, or empty where there is none
-    mistakes: Mistakes | None
-    trust: Trust
-    tables: dict[str, pd.DataFrame]
-    figures: dict[str, Picture | None]
-    dags: list[tuple[Dag, Picture | None]]
+    def __init__(self, study: Study, verdict: Verdict, commands: Commands, most_dags: int) -> None:
+        """With `most_dags` of 0, nothing at all is drawn."""
+        self.study, self.verdict, self.doubts = study, verdict, doubts(study)
+        self.answer, self.advice = answer(study, verdict), advice(study, verdict)
+        self.warnings = [without_folders(text, keep_quoted=True) for text in study.warnings]
+        # The command that saves the winner, if there is one.
+        self.export = commands.export(study, verdict.to_export) if verdict.to_export else ""
+        self.main_metrics = main_metrics(study.board) if len(study.board) else [study.metric]
+        self.all_metrics = scored_metrics(study.board) if len(study.board) else []
+        self.further_metrics = [m for m in metrics_for(study.kind) if m not in self.main_metrics]
+        method, self.dags = verdict.contender or study.comparison.leader, dags(study)
+        self.mistakes = Mistakes(study, method) if method else None
+        self.reliability = Reliability(study, verdict.baseline)
+        self.tables = {
+            "leaderboard": leaderboard_table(study),
+            "comparisons": comparisons_table(study),
+            "published": published_table(study),
+            "confusion": self.mistakes.confusion_table() if self.mistakes else pd.DataFrame(),
+            "mistakes": self.mistakes.most_confident() if self.mistakes else pd.DataFrame(),
+            "curves": self.reliability.curves_table(),
+            "calibration": self.reliability.calibration_table(),
+            "thresholds": self.reliability.thresholds,
+            "members": members_table(study),
+            "layers": layers_table(study),
+            "tuning": tuning_table(study),
+            "dag_edges": dag_edges_table(self.dags),
+            "labels": labels_table(study),
+            "failures": failures_table(study),
+        }
+        self.figures = defaultdict[str, Picture | None](lambda: None)
+        if most_dags:
+            self.figures |= {
+                "speed": speed_figure(study),
+                "confusion": confusion_figure(study, self.mistakes) if self.mistakes else None,
+                **curve_figures(self.reliability, study.name),
+                "layers": layers_figure(study),
+                "tuning": tuning_figure(study),
+            }
+        for number, dag in enumerate(self.dags[:most_dags], 1):
+            self.figures[f"dag-{number}"] = dag_figure(dag, study.name)
 
     def rows(self, table: str) -> list[dict]:
         return self.tables[table].to_dict("records")
-
-    @cached_property
-    def answer(self) -> Markup:
-        return verdicts.answer(self.study, self.verdict)
-
-    @cached_property
-    def advice(self) -> Markup:
-        return verdicts.advice(self.study, self.verdict)
-
-    @cached_property
-    def doubts(self) -> list[str]:
-        return doubts(self.study)
-
-    @property
-    def warnings(self) -> list[str]:
-        return [without_folders(text, keep_quoted=True) for text in self.study.warnings]
-
-    @property
-    def main_metrics(self) -> list[Metric]:
-        """The leaderboard's columns, the ranking metric first."""
-        return main_metrics(self.study.board) if len(self.study.board) else [self.study.metric]
-
-    @property
-    def all_metrics(self) -> list[Metric]:
-        return scored_metrics(self.study.board) if len(self.study.board) else []
-
-    @property
-    def further_metrics(self) -> list[Metric]:
-        """Those that the leaderboard leaves out, whether they have values or not."""
-        main = self.main_metrics
-        return [metric for metric in metrics_for(self.study.kind) if metric not in main]
 
     @property
     def skipped(self) -> dict[str, list[str]]:
@@ -88,43 +86,4 @@ class Chapter:
             map(split_name, plan["split"], plan["repeat"]), plan.index, str
         )
         names = plan["method"].mask(is_compared, splits)
-        return {reason: list(own.unique()) for reason, own in names.groupby(plan["skip_reason"])}
-
-
-def chapter(
-    study: Study, verdict: Verdict, commands: Commands, with_charts: bool, most_dags: int
-) -> Chapter:
-    found, leader = dags(study), study.comparison.leader
-    wrong, trusted = mistakes(study, verdict.contender or leader), trust(study, verdict.baseline)
-    tables = {
-        "leaderboard": leaderboard_table(study),
-        "comparisons": comparisons_table(study),
-        "published": published_table(study),
-        "confusion": confusion_table(study, wrong),
-        "mistakes": mistakes_table(study, wrong),
-        "curves": trusted.curves_table(),
-        "calibration": trusted.calibration_table(),
-        "thresholds": trusted.thresholds,
-        "members": members_table(study),
-        "layers": layers_table(study),
-        "tuning": tuning_table(study),
-        "dag_edges": dag_edges_table(found),
-        "labels": labels_table(study),
-        "failures": failures_table(study),
-    }
-    charts = {
-        "speed": lambda: speed_figure(study),
-        "confusion": lambda: confusion_figure(study, wrong) if wrong else None,
-        "roc": lambda: roc_figure(trusted, study.name),
-        "precision-recall": lambda: precision_recall_figure(trusted, study.name),
-        "calibration": lambda: calibration_figure(trusted, study.name),
-        "layers": lambda: layers_figure(study),
-        "tuning": lambda: tuning_figure(study),
-    }
-    figures = {name: draw() if with_charts else None for name, draw in charts.items()}
-    drawn = [
-        (dag, dag_figure(dag, study.name) if place < most_dags else None)
-        for place, dag in enumerate(found)
-    ]
-    export = commands.export(study, verdict.to_export) if verdict.to_export else ""
-    return Chapter(study, verdict, export, wrong, trusted, tables, figures, drawn)
+        return {why: list(alike.unique()) for why, alike in names.groupby(plan["skip_reason"])}

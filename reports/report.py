@@ -29,18 +29,13 @@ class Report:
 def write_report(folder: RunFolder) -> Report:
     """Write the page, its tables and its figures into the run folder."""
     # SciPy's statistics take a second to import, for which a run's bad input need not wait.
-    from reports.contents import contents
+    from reports.contents import Contents
     from reports.figures.files import write_figures
     from reports.html.page import render
-    from reports.tables.files import write_for_paper, write_tables
-    from reports.wording.commands import HERE
+    from reports.tables.files import write_tables
 
-    location = folder.location
-    # The files are passed on, so they name no folder of this machine.
-    place = HERE if location.local else location.in_commands
-    report = contents(folder.manifest(), folder.tables(), folder.rankings, place)
-    exported = write_tables(location, report.tables())
-    write_for_paper(location, report.summary, report.protocol)
+    location, report = folder.location, Contents(folder)
+    exported = write_tables(location, report.tables(), report.summary, report.protocol)
     write_figures(location, report.pictures())
     location.write(VERDICT, report.verdict_text())
     location.write(REPORT, render(report, exported))

@@ -1,4 +1,4 @@
-"""A metric on resamples of the test rows. Every method meets the same resamples."""
+"""A metric on resamples of the test rows. Every method is scored on the same resamples."""
 
 from functools import lru_cache
 
@@ -19,24 +19,44 @@ MOST_UNITS = 1000
 MOST_COUNTS, FEWEST_UNITS = 100_000, 200
 
 
-class Bootstrap:
-    """Draws whole groups, or rows where there are no groups. This class serves any metric.
+def block_count(rows: int) -> int:
+    """For rows in time order. Few long blocks are nearly independent, and t allows for how few."""
+    return int(np.clip(rows**0.5 / 2, 10, 30))
 
-    When there are too many, they are first dealt at random into units, which are as independent
-    as their members. That leaves the variance as it is, and a million rows cost one pass.
+
+class Bootstrap:
+    """Draws whole groups or, in time order, blocks of neighbouring groups: `draws` at a time.
+
+    When there are too many groups, they are first dealt into units, which are as independent as
+    their members. That leaves the variance as it is, and a million rows cost one pass.
     """
 
-    resamples = PLAIN_RESAMPLES
-
-    def __init__(self, groups: np.ndarray, metric: Metric, target: Target) -> None:
-        """`groups` has one number for each test row."""
-        self.metric, self.target = metric, target
-        distinct, members = np.unique(groups, return_inverse=True)
-        self.units = min(len(distinct), self._most_units())
-        self._unit = (np.random.default_rng(0).permutation(len(distinct)) % self.units)[members]
-        self._draws = _draws(self.units)[: self.resamples]
-        self._sizes = self._draws @ np.bincount(self._unit)
+    def __init__(
+        self,
+        groups: np.ndarray,
+        metric: Metric,
+        target: Target,
+        time_ranks: np.ndarray | None = None,
+    ) -> None:
+        """`groups` and `time_ranks` have one number for each test row."""
+        self.metric, self.target, form = metric, target, metric.function
+        self._columns = target.size if isinstance(form, OfCounts) and not form.pooled else 1
+        distinct, group = np.unique(groups, return_inverse=True)
+        most = np.clip(MOST_COUNTS // self._columns, FEWEST_UNITS, MOST_UNITS)
+        self._units = self.draws = units = int(min(len(distinct), most))
+        if time_ranks is None:
+            self._unit = (np.random.default_rng(0).permutation(len(distinct)) % units)[group]
+            self._weights = _weights(units)
+        else:
+            mean_times = np.bincount(group, time_ranks) / np.bincount(group)
+            self._unit = (mean_times.argsort().argsort() * units // len(distinct))[group]
+            self.draws = min(units, block_count(len(groups)))
+            self._weights = _weights(self.draws)[:, np.arange(units) * self.draws // units]
+        self._sizes = self._weights @ np.bincount(self._unit)
         self._scores: dict[ScoredFit, np.ndarray | None] = {}
+        # By unit: a fit's parts of a mean over labels, or its actual labels, decisions and hits.
+        self._parts: dict[ScoredFit, np.ndarray] = {}
+        self._counts: dict[ScoredFit, list[sparse.csr_array]] = {}
 
     def scores(self, fit: ScoredFit) -> np.ndarray | None:
         """The fit's score on each resample, NaN where undefined. None if its outputs are lost."""
@@ -53,121 +73,58 @@ class Bootstrap:
         label, whose score stays the same however often its few rows are drawn. It is left at 0
         where the metric gives such a label no weight, or its form is unknown.
         """
+        match self.metric.function:
+            case LabelMean():
+                lead = self._parts[fit] - self._parts[other]
+                return lead.sum() - 2 * (_swaps(self._units) @ lead)
+            case OfCounts(pooled=False) as form:
+                (actual, *first), (_, *second) = self._counts[fit], self._counts[other]
+                moved = [_swaps(self._units) @ (b - a) for a, b in zip(first, second, strict=True)]
+                scores, rows = [], np.array(len(self._unit))
+                for counts, sign in ((first, 1), (second, -1)):
+                    totals = [c.sum(axis=0) + sign * m for c, m in zip(counts, moved, strict=True)]
+                    scores.append(self._of_counts(form, actual.sum(axis=0), *totals, rows))
+                return scores[0] - scores[1]
         return np.zeros(RESAMPLES)
 
-    def _most_units(self) -> int:
-        return MOST_UNITS
-
     def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
-        rows = np.arange(len(truth.y))
-        drawn = (rows.repeat(times[self._unit].astype(int)) for times in self._draws)
-        return np.array(
-            [self.metric.score(*some_rows(truth, outputs, own)) for own in drawn], float
-        )
-
-    def _by_unit(self, by_row: np.ndarray) -> np.ndarray:
-        return np.bincount(self._unit, by_row, self.units)
-
-
-class _OfRowMean(Bootstrap):
-    resamples = RESAMPLES
-
-    def __init__(self, groups: np.ndarray, metric: Metric, target: Target, form: RowMean) -> None:
-        self.form = form
-        super().__init__(groups, metric, target)
-
-    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
-        totals = self._draws @ self._by_unit(self.form.by_row(truth, outputs))
-        return totals / (self._sizes * self.form.cells_per_row(truth.n_labels))
-
-
-class _OfLabelMean(Bootstrap):
-    """To first order in how often each row is drawn, which spares a sort for each resample."""
-
-    resamples = RESAMPLES
-
-    def __init__(self, groups: np.ndarray, metric: Metric, target: Target, form: LabelMean) -> None:
-        self.form = form
-        self._parts: dict[ScoredFit, np.ndarray] = {}
-        super().__init__(groups, metric, target)
-
-    def swapped_leads(self, fit: ScoredFit, other: ScoredFit) -> np.ndarray:
-        lead = self._parts[fit] - self._parts[other]
-        return lead.sum() - 2 * (_swaps(self.units) @ lead)
-
-    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
-        moves, self._parts[fit] = map(self._by_unit, self.form.influences(truth, outputs))
-        return fit.score + self._draws @ moves - moves.sum()
-
-
-class _OfCounts(Bootstrap):
-    resamples = RESAMPLES
-
-    def __init__(self, groups: np.ndarray, metric: Metric, target: Target, form: OfCounts) -> None:
-        self.form = form
-        # A fit's actual labels, decisions and hits, each as (units, labels).
-        self._counted: dict[ScoredFit, list[sparse.csr_array]] = {}
-        super().__init__(groups, metric, target)
-
-    def swapped_leads(self, fit: ScoredFit, other: ScoredFit) -> np.ndarray:
-        if self.form.pooled:
-            return super().swapped_leads(fit, other)
-        (actual, *own), (_, *others) = self._counted[fit], self._counted[other]
-        moved = [_swaps(self.units) @ (b - a) for a, b in zip(own, others, strict=True)]
-        first, second = (
-            self._formula(
-                actual.sum(axis=0),
-                decided.sum(axis=0) + sign * moved[0],
-                hits.sum(axis=0) + sign * moved[1],
-                np.array(len(self._unit)),
-            )
-            for (decided, hits), sign in ((own, 1), (others, -1))
-        )
-        return first - second
-
-    def _most_units(self) -> int:
-        columns = 1 if self.form.pooled else len(self.target.labels)
-        return int(np.clip(MOST_COUNTS // columns, FEWEST_UNITS, MOST_UNITS))
-
-    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
-        y, decisions = truth.y, outputs.decisions
-        hits = y & decisions if y.ndim == 2 else np.where(y == decisions, y, -1)
-        self._counted[fit] = [self._count(cells) for cells in (y, decisions, hits)]
-        drawn = [self._draws @ own.toarray() for own in self._counted[fit]]
-        return self._formula(*drawn, self._sizes[:, None])
+        """Metrics of a known form take one pass over the rows, and not one for each resample."""
+        match self.metric.function:
+            case RowMean() as form:
+                totals = self._weights @ np.bincount(self._unit, form.by_row(truth, outputs))
+                return totals / (self._sizes * form.cells_per_row(truth.n_labels))
+            case LabelMean() as form:  # to first order in how often each row is drawn
+                by_row = form.influences(truth, outputs)
+                moves, self._parts[fit] = (np.bincount(self._unit, values) for values in by_row)
+                return fit.score + self._weights @ moves - moves.sum()
+            case OfCounts() as form:
+                y, decisions = truth.y, outputs.decisions
+                hits = y & decisions if y.ndim == 2 else np.where(y == decisions, y, -1)
+                self._counts[fit] = [self._count(cells) for cells in (y, decisions, hits)]
+                drawn = [self._weights @ counts.toarray() for counts in self._counts[fit]]
+                return self._of_counts(form, *drawn, self._sizes[:, None])
+        rows, weights = np.arange(len(truth.y)), self._weights[:PLAIN_RESAMPLES].astype(int)
+        samples = (some_rows(truth, outputs, rows.repeat(times[self._unit])) for times in weights)
+        return np.array([self.metric.score(*sample) for sample in samples], float)
 
     def _count(self, cells: np.ndarray) -> sparse.csr_array:
-        """`cells` has the form of `Truth.y`, in which -1 is no class."""
+        """(units, labels). `cells` has the form of `Truth.y`, in which -1 is no class."""
         if cells.ndim == 2:
             rows, labels = np.divmod(np.flatnonzero(cells.astype(bool)), cells.shape[1])
         else:
             rows, labels = np.flatnonzero(cells >= 0), cells[cells >= 0]
-        width = 1 if self.form.pooled else len(self.target.labels)
-        places = (self._unit[rows], labels % width)
-        return sparse.csr_array((np.ones(len(rows)), places), shape=(self.units, width))
+        places = (self._unit[rows], labels % self._columns)
+        return sparse.csr_array((np.ones(len(rows)), places), shape=(self._units, self._columns))
 
-    def _formula(self, *counts: np.ndarray) -> np.ndarray:
-        actual, decided, hits, rows = counts
-        target = self.target
-        return self.form.formula(
+    def _of_counts(self, form: OfCounts, *counts: np.ndarray) -> np.ndarray:
+        (actual, decided, hits, rows), target = counts, self.target
+        return form.formula(
             Counts(actual, decided, hits, rows, target.is_multi_label, target.positive)
         )
 
 
-def bootstrap(groups: np.ndarray, metric: Metric, target: Target) -> Bootstrap:
-    """The quickest that suits the form of the metric's function."""
-    match metric.function:
-        case RowMean() as form:
-            return _OfRowMean(groups, metric, target, form)
-        case OfCounts() as form:
-            return _OfCounts(groups, metric, target, form)
-        case LabelMean() as form:
-            return _OfLabelMean(groups, metric, target, form)
-    return Bootstrap(groups, metric, target)
-
-
 @lru_cache(maxsize=4)
-def _draws(units: int) -> np.ndarray:
+def _weights(units: int) -> np.ndarray:
     """(resamples, units): how often each unit is drawn. Seeded, so a rebuilt report is the same."""
     drawn = np.random.default_rng(1).integers(units, size=(RESAMPLES, units))
     drawn += units * np.arange(RESAMPLES)[:, None]

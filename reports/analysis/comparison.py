@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -11,7 +11,7 @@ import numpy as np
 from chainforest.core.formulas import RowMean
 from chainforest.core.metrics import SHARE, Metric
 from chainforest.core.target import Target
-from reports.analysis.bootstrap import Bootstrap, bootstrap
+from reports.analysis.bootstrap import Bootstrap
 from reports.analysis.estimate import ALPHA, ROUNDING, Estimate, holm, over_rows, over_splits
 from reports.analysis.fits import ScoredFit, SplitKey
 
@@ -55,11 +55,13 @@ class Comparison:
         metric: Metric,
         target: Target,
         groups: np.ndarray | None,
+        time_ranks: np.ndarray | None = None,
     ) -> None:
-        """`fits` holds the methods that have a score, best first."""
+        """`fits` holds the methods that have a score, best first. The arrays cover all rows."""
         self.fits, self.metric, self.target, self.groups = fits, metric, target, groups
-        self._bootstraps: dict[Hashable, Bootstrap] = {}
-        self.paired_tests = self._duels()
+        self.time_ranks = time_ranks
+        self._bootstraps: dict[bytes, Bootstrap] = {}
+        self.paired_tests = self._leader_against_others()
 
     @property
     def leader(self) -> str | None:
@@ -69,13 +71,13 @@ class Comparison:
     def has_winner(self) -> bool:
         """Whether the leader is shown to be better than every other method."""
         return bool(self.paired_tests) and all(
-            duel.verdict == "leader better" for duel in self.paired_tests
+            pair.verdict == "leader better" for pair in self.paired_tests
         )
 
     @property
     def not_told_apart(self) -> dict[str, PairedTest]:
-        """By rival, the duels that were tested and show no difference."""
-        return {duel.rival: duel for duel in self.paired_tests if duel.verdict == "not told apart"}
+        """By rival, the tests that were tested and show no difference."""
+        return {pair.rival: pair for pair in self.paired_tests if pair.verdict == "not told apart"}
 
     def has_leaders_splits(self, method: str) -> bool:
         """Whether its mean is over the same splits as the leader's, so that the two compare."""
@@ -83,11 +85,11 @@ class Comparison:
 
     def may_beat(self, method: str, rival: str, level: float) -> bool:
         """Whether `method` is ahead, by a lead that passes a test at `level` or allows none."""
-        duel = self._duel(method, rival)
-        if duel.lead <= 0:
+        pair = self._paired_test(method, rival)
+        if pair.lead <= 0:
             return False
-        if duel.test != CORRECTED_T or duel.p_value < level:
-            return not duel.p_value >= level
+        if pair.test != CORRECTED_T or pair.p_value < level:
+            return not pair.p_value >= level
         # Two or three splits cannot prove even a wide lead, but their rows can.
         pairs = {
             fit.test_set: (fit, self.fits[rival][split])
@@ -97,15 +99,15 @@ class Comparison:
         taken = list(pairs.values())[:MOST_RESAMPLED_SPLITS]
         each = [self._estimate([fit], [other])[0] for fit, other in taken]
         overlap = 1 / len(pairs) + np.mean([fit.test_rows / fit.train_rows for fit, _ in taken])
-        variance = float(np.mean([own.variance for own in each]) * overlap)
-        return not Estimate(duel.lead, variance, sum(own.freedom for own in each)).p_value >= level
+        variance = float(np.mean([part.variance for part in each]) * overlap)
+        return not Estimate(pair.lead, variance, sum(part.df for part in each)).p_value >= level
 
-    def is_behind_on_rows(self, duel: PairedTest) -> bool:
+    def is_behind_on_rows(self, pair: PairedTest) -> bool:
         """Whether the test rows show a lead that the splits are too few to prove."""
         level = ALPHA / math.comb(len(self.fits), 2)
-        test_sets = {fit.test_set for fit in self.fits[duel.rival].values()}
-        is_open = duel.verdict == "not told apart" and 1 < len(test_sets) < ENOUGH_SPLITS
-        return is_open and self.may_beat(duel.leader, duel.rival, level)
+        test_sets = {fit.test_set for fit in self.fits[pair.rival].values()}
+        is_open = pair.verdict == "not told apart" and 1 < len(test_sets) < ENOUGH_SPLITS
+        return is_open and self.may_beat(pair.leader, pair.rival, level)
 
     def spread(self, method: str) -> float:
         """The standard deviation over its splits or, of only one, over resamples of its rows."""
@@ -121,29 +123,26 @@ class Comparison:
             low, high = np.clip(estimate.interval(), *self.metric.bounds).tolist()
             return low, high
         units = fits[0].test_rows
-        if self.groups is not None and len(fits[0].predictions):
+        if self.groups is not None:
             units = len(np.unique(self.groups[fits[0].rows]))
         return estimate.share_interval(units)
 
-    def _duels(self) -> list[PairedTest]:
+    def _leader_against_others(self) -> list[PairedTest]:
         # The leader is picked after seeing the scores, so any pair might have been the one shown.
         # The correction therefore counts all pairs, and not only the leader's.
-        pairs = [self._duel(*pair) for pair in combinations(self.fits, 2)]
-        adjusted = holm(np.array([duel.p_value for duel in pairs]))
+        pairs = [self._paired_test(*pair) for pair in combinations(self.fits, 2)]
+        adjusted = holm(np.array([pair.p_value for pair in pairs]))
         return [
-            replace(duel, adjusted_p=float(p_value))
-            for duel, p_value in zip(pairs, adjusted, strict=True)
-            if duel.leader == self.leader
+            replace(pair, adjusted_p=float(p_value))
+            for pair, p_value in zip(pairs, adjusted, strict=True)
+            if pair.leader == self.leader
         ]
 
-    def _duel(self, leader: str, rival: str) -> PairedTest:
+    def _paired_test(self, leader: str, rival: str) -> PairedTest:
         shared = [split for split in self.fits[leader] if split in self.fits[rival]]
-        estimate, test = Estimate(math.nan), NO_TEST
-        if shared:
-            own, other = ([self.fits[name][split] for split in shared] for name in (leader, rival))
-            if self.metric.lower_is_better:
-                own, other = other, own
-            estimate, test = self._estimate(own, other)
+        sides = [[self.fits[name][split] for split in shared] for name in (leader, rival)]
+        fits, minus = sides[:: self.metric.sign]  # so that a lower loss is a positive lead
+        estimate, test = self._estimate(fits, minus) if shared else (Estimate(math.nan), NO_TEST)
         lead = 0.0 if abs(estimate.value) < ROUNDING else estimate.value
         widest = self.metric.bounds[1] - self.metric.bounds[0]
         low, high = np.clip(estimate.interval(), -widest, widest).tolist()
@@ -176,24 +175,21 @@ class Comparison:
         self, values: np.ndarray, fits: list[ScoredFit], minus: list[ScoredFit], step: float
     ) -> tuple[Estimate, str]:
         untested = Estimate(float(values.mean())), NO_TEST
-        if not all(len(fit.predictions) for fit in [*fits, *minus]):
-            return untested
-        sampler = self._bootstrap(fits[0])
+        rows, test_set = fits[0].rows, fits[0].test_set
+        if test_set not in self._bootstraps:
+            groups = rows if self.groups is None else self.groups[rows]
+            times = None if self.time_ranks is None else self.time_ranks[rows]
+            self._bootstraps[test_set] = Bootstrap(groups, self.metric, self.target, times)
+        sampler = self._bootstraps[test_set]
         scores = [sampler.scores(fit) for fit in [*fits, *minus]]
-        if sampler.units < 2 or any(own is None for own in scores):
+        if sampler.draws < 2 or any(found is None for found in scores):
             return untested
         resampled, least = np.array(scores), 0.0
         if minus:
             resampled = resampled[: len(fits)] - resampled[len(fits) :]
             leads = [sampler.swapped_leads(*pair) for pair in zip(fits, minus, strict=True)]
             least = float(np.var(np.mean(leads, axis=0)))
-        resampled = resampled[:, ~np.isnan(resampled).any(axis=0)]
-        if resampled.shape[1] < sampler.resamples / 2:  # the metric is undefined on most of them
+        is_defined = ~np.isnan(resampled).any(axis=0)
+        if is_defined.mean() < 0.5:
             return untested
-        return over_rows(values, resampled, sampler.units, step, least), BOOTSTRAP
-
-    def _bootstrap(self, fit: ScoredFit) -> Bootstrap:
-        if fit.test_set not in self._bootstraps:
-            groups = fit.rows if self.groups is None else self.groups[fit.rows]
-            self._bootstraps[fit.test_set] = bootstrap(groups, self.metric, self.target)
-        return self._bootstraps[fit.test_set]
+        return over_rows(values, resampled[:, is_defined], sampler.draws, step, least), BOOTSTRAP

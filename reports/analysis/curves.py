@@ -1,7 +1,7 @@
 """ROC, precision-recall and calibration curves, and what each threshold would give."""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -36,8 +36,8 @@ def curves(truth: Truth, outputs: Outputs) -> Curves | None:
     cuts = np.unique(column.positives)[::-1]
     # The rows above each cut, then those at it too. Between cuts the curve is level.
     found, flagged = (
-        len(own) - np.column_stack([own.searchsorted(cuts, "right"), own.searchsorted(cuts)])
-        for own in (column.positives, column.ordered)
+        len(part) - np.column_stack([part.searchsorted(cuts, "right"), part.searchsorted(cuts)])
+        for part in (column.positives, column.ordered)
     )
     rates = np.column_stack(
         [(flagged - found).ravel() / column.negatives, found.ravel() / positives]
@@ -67,20 +67,11 @@ def calibration(truth: Truth, probabilities: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({**means, "cases": cases[used]})
 
 
-def calibration_error(bins: pd.DataFrame) -> float:
-    return float(np.average(abs(bins["probability"] - bins["observed"]), weights=bins["cases"]))
-
-
-def cut_at(is_positive: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
-    """A ratio of 0 to 0 is NaN."""
-    hits, claimed, present = (own.sum() for own in (is_positive & flagged, flagged, is_positive))
+def precision_recall_f1(hits: Any, actual: Any, predicted: Any) -> dict[str, Any]:
+    """From NumPy counts, or arrays of them. A ratio of 0 to 0 is NaN, and shows as a gap."""
     with np.errstate(invalid="ignore"):
-        return {
-            "precision": hits / claimed,
-            "recall": hits / present,
-            "f1": 2 * hits / (claimed + present),
-            "flagged": claimed / len(flagged),
-        }
+        f1 = 2 * hits / (actual + predicted)
+        return {"precision": hits / predicted, "recall": hits / actual, "f1": f1}
 
 
 def threshold_of(decision: Decision, positive: int) -> float | None:

@@ -13,18 +13,18 @@ ROUNDING = 1e-12  # scores that differ by less are equal
 
 @dataclass(frozen=True)
 class Estimate:
-    """`value` over the root of `variance` follows Student's t. An unknown variance is NaN."""
+    """`value` over the root of `variance` follows Student's t(`df`). An unknown one is NaN."""
 
     value: float
     variance: float = math.nan
-    freedom: float = math.nan
+    df: float = math.nan
 
     @property
     def p_value(self) -> float:
         """Two-sided, against a true value of 0."""
         if not self.variance > 0:
             return math.nan
-        return float(2 * special.stdtr(self.freedom, -abs(self.value) / math.sqrt(self.variance)))
+        return float(2 * special.stdtr(self.df, -abs(self.value) / math.sqrt(self.variance)))
 
     def interval(self) -> tuple[float, float]:
         margin = self._quantile() * math.sqrt(self.variance)
@@ -46,7 +46,7 @@ class Estimate:
         return float(low), float(high)
 
     def _quantile(self) -> float:
-        return float(special.stdtrit(self.freedom, 1 - ALPHA / 2))
+        return float(special.stdtrit(self.df, 1 - ALPHA / 2))
 
 
 def over_splits(values: np.ndarray, test_to_train: float, step: float) -> Estimate:
@@ -80,8 +80,8 @@ def over_rows(
         return Estimate(mean, 0.0, units - 1)
     # Each part's degrees of freedom weigh by its share of the variance. Satterthwaite's weights,
     # the squared shares, name a false winner 7% of the time with three seeds.
-    freedom = variance / (from_rows / (units - 1) + from_seeds / max(seeds - 1, 1))
-    return Estimate(mean, variance, freedom)
+    df = variance / (from_rows / (units - 1) + from_seeds / max(seeds - 1, 1))
+    return Estimate(mean, variance, df)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

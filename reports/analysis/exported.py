@@ -41,5 +41,5 @@ def with_exported_rules(
 
 
 def _finished(table: pd.DataFrame, chosen: Mapping[str, Any]) -> pd.DataFrame:
-    is_own = (table["dataset"] == chosen["dataset"]) & (table["method"] == chosen["method"])
-    return table[is_own & (table["status"] == "ok")]
+    is_chosen = (table["dataset"] == chosen["dataset"]) & (table["method"] == chosen["method"])
+    return table[is_chosen & (table["status"] == "ok")]

@@ -1,10 +1,9 @@
-"""One method's finished work on one split, with its predictions as arrays."""
+"""One method's result on one split, with its predictions as arrays."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +12,9 @@ from scipy import sparse
 
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.target import Target
-from reports.store.schemas import TASK
+from reports.store.folder import Rankings
 
 SplitKey = tuple[str, int]  # the split's name and its repeat
-Rankings = tuple[np.ndarray | None, np.ndarray | None]  # probabilities and scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,49 +26,31 @@ class ScoredFit:
     train_rows: int
     test_rows: int
     predictions: pa.Table
-    rankings: Callable[[], Rankings] | None = None
+    rankings: Callable[[], Rankings] = lambda: (None, None)
 
     @property
     def rows(self) -> np.ndarray:
         return self.predictions["row"].to_numpy()
 
     @cached_property
-    def test_set(self) -> Hashable:
+    def test_set(self) -> bytes:
         """Equal for the repeats of a fixed or time-ordered split, which differ only in seed."""
-        return hashlib.sha256(self.rows.tobytes()).digest() if len(self.predictions) else self.split
-
-    def cells(self, labels: Sequence[str]) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """The actual and the predicted labels, each as (test rows, labels) of 0 and 1."""
-        names = pa.array(labels, pa.string())
-        return (
-            indicators(self.predictions["actual"], names),
-            indicators(self.predictions["predicted"], names),
-        )
+        return hashlib.sha256(self.rows.tobytes()).digest()
 
     def arrays(self, target: Target, with_rankings: bool) -> tuple[Truth, Outputs]:
         """The fit as a metric takes it."""
         y, decisions = (
             cells.toarray() if target.is_multi_label else cells.indices
-            for cells in self.cells(target.labels)
+            for cells in label_indicators([self], target.labels)
         )
-        matrices = self.rankings() if with_rankings and self.rankings else (None, None)
-        return Truth(y, len(target.labels), target.positive), Outputs(decisions, *matrices)
+        matrices = self.rankings() if with_rankings else (None, None)
+        return Truth(y, target.size, target.positive), Outputs(decisions, *matrices)
 
 
-def predictions_by_task(predictions: pa.Table) -> dict[tuple[str, str, str, int], pa.Table]:
-    """Slices that copy nothing. A task's rows are neighbours, as they come from one record."""
-    size, keys = len(predictions), [predictions[name] for name, _ in TASK]
-    if not size:
-        return {}
-    changes = np.zeros(size - 1, dtype=bool)
-    for key in keys:
-        changes |= pc.not_equal(key.slice(1), key.slice(0, size - 1)).to_numpy()
-    bounds = [0, *(np.flatnonzero(changes) + 1).tolist(), size]
-    outcomes = predictions.drop_columns([name for name, _ in TASK])
-    return {
-        tuple(key[start].as_py() for key in keys): outcomes.slice(start, end - start)
-        for start, end in pairwise(bounds)
-    }
+def label_indicators(fits: Sequence[ScoredFit], labels: Sequence[str]) -> list[sparse.csr_array]:
+    """The actual and the predicted labels, each as (all the fits' rows, labels) of 0 and 1."""
+    rows, names = pa.concat_tables(fit.predictions for fit in fits), pa.array(labels, pa.string())
+    return [indicators(rows[side], names) for side in ("actual", "predicted")]
 
 
 def indicators(lists: pa.ChunkedArray, labels: pa.Array) -> sparse.csr_array:

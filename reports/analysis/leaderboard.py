@@ -29,10 +29,12 @@ def leaderboard(results: pd.DataFrame, plan: pd.DataFrame, datasets: pd.DataFram
     ranked = []
     for facts in datasets.itertuples():
         metric = _ranking_metric(facts.dataset, facts.metric)
-        own = board[board["dataset"] == facts.dataset]
-        score, is_partial = own[metric.name], own["finished"] < own["planned"]
-        own = own.assign(metric=metric.name, score=score, kind=facts.kind, positive=facts.positive)
-        ranked.append(own.iloc[np.lexsort((-metric.sign * score, is_partial, score.isna()))])
+        rows = board[board["dataset"] == facts.dataset]
+        score, is_partial = rows[metric.name], rows["finished"] < rows["planned"]
+        rows = rows.assign(
+            metric=metric.name, score=score, kind=facts.kind, positive=facts.positive
+        )
+        ranked.append(rows.iloc[np.lexsort((-metric.sign * score, is_partial, score.isna()))])
     return pd.concat(ranked, ignore_index=True)
 
 
@@ -44,13 +46,13 @@ def with_every_metric(results: pd.DataFrame) -> pd.DataFrame:
 def main_metrics(board: pd.DataFrame) -> list[Metric]:
     """For a short table of one data set: its ranking metric, then the usual ones with values."""
     first, kind = board["metric"].iloc[0], board["kind"].iloc[0]
-    others = [own for own in scored_metrics(board) if kind in own.beside and own.name != first]
+    others = [m for m in scored_metrics(board) if kind in m.beside and m.name != first]
     return [METRICS[first], *others]
 
 
 def scored_metrics(board: pd.DataFrame) -> list[Metric]:
     """Those in which some method has a value, on one data set."""
-    return [own for own in metrics_for(board["kind"].iloc[0]) if board[own.name].notna().any()]
+    return [m for m in metrics_for(board["kind"].iloc[0]) if board[m.name].notna().any()]
 
 
 def _ranking_metric(dataset: str, name: str) -> Metric:

@@ -15,7 +15,7 @@ MOST_CELLS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class PooledRows:
     """`is_sample` says that rows were left out, since all would pass `MOST_CELLS`."""
 
     truth: Truth
@@ -24,14 +24,13 @@ class Pool:
     is_sample: bool
 
 
-def one_repeat(fits: Mapping[SplitKey, ScoredFit]) -> list[ScoredFit]:
-    """Those of the first repeat. Later ones test the same rows again."""
-    stored = [fit for fit in fits.values() if len(fit.predictions)]
-    first = min((fit.split[1] for fit in stored), default=0)
-    return [fit for fit in stored if fit.split[1] == first]
+def first_repeat(fits: Mapping[SplitKey, ScoredFit]) -> list[ScoredFit]:
+    """Later repeats test the same rows again."""
+    first = min(repeat for _, repeat in fits)
+    return [fit for (_, repeat), fit in fits.items() if repeat == first]
 
 
-def pooled(fits: list[ScoredFit], target: Target, with_rankings: bool) -> Pool:
+def pooled(fits: list[ScoredFit], target: Target, with_rankings: bool) -> PooledRows:
     """Any sample is the same for every method."""
     share = MOST_CELLS / (sum(len(fit.predictions) for fit in fits) * len(target.labels))
     truths, outputs, rows = [], [], []
@@ -46,11 +45,13 @@ def pooled(fits: list[ScoredFit], target: Target, with_rankings: bool) -> Pool:
         outputs.append(output)
     matrices = (
         None if any(part is None for part in parts) else np.concatenate(parts)
-        for parts in zip(*((own.probabilities, own.scores) for own in outputs), strict=True)
+        for parts in zip(
+            *((output.probabilities, output.scores) for output in outputs), strict=True
+        )
     )
-    return Pool(
+    return PooledRows(
         Truth(np.concatenate(truths), len(target.labels), target.positive),
-        Outputs(np.concatenate([own.decisions for own in outputs]), *matrices),
+        Outputs(np.concatenate([output.decisions for output in outputs]), *matrices),
         np.concatenate(rows),
         share < 1,
     )

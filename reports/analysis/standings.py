@@ -75,7 +75,7 @@ def standings(studies: list[Study]) -> list[Standing]:
 
 def _standing(group: list[Study]) -> Standing | None:
     lists = [set(study.board["method"]) for study in group]
-    shared = [name for name in group[0].board["method"] if all(name in own for own in lists)]
+    shared = [name for name in group[0].board["method"] if all(name in names for names in lists)]
     # The test takes data sets to be independent, which the same rows split twice are not.
     distinct: dict[str, Study] = {}
     final = {study: _final_scores(study).reindex(shared) for study in group}
@@ -107,7 +107,7 @@ def _standing(group: list[Study]) -> Standing | None:
         unscored_datasets=[name for name in datasets if not unfinished.loc[name].any()],
         unscored_methods=[name for name in methods if not unfinished[name].any()],
         repeated_datasets=[study.name for study in group if study.name not in planned.index],
-        shared_methods_only=any(len(own) > len(shared) for own in lists),
+        shared_methods_only=any(len(names) > len(shared) for names in lists),
         is_waiting=any(study.waiting for study in group),
     )
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -12,13 +12,13 @@ from chainforest.core.metrics import METRICS, Metric
 from chainforest.core.target import Target
 from reports.analysis.comparison import Comparison
 from reports.analysis.exported import choose_result, with_exported_rules
-from reports.analysis.fits import Rankings, ScoredFit, SplitKey, predictions_by_task
+from reports.analysis.fits import ScoredFit
 from reports.analysis.leaderboard import leaderboard, with_every_metric
-from reports.store.schemas import GATHERED
+from reports.store.folder import Rankings
+from reports.store.gathering import prediction_spans
 
-# Reads the matrices of one task, given its data set, method, split and repeat.
-ReadRankings = Callable[[str, str, str, int], Rankings]
-
+_FRAMES = ("plan", "results", "trials", "dag_edges", "layers", "published")
+_BY_ROW = ("groups", "time_ranks")
 _LISTS = ("warnings", "dropped_rows", "doubts", "kept_together", "id_columns")
 
 
@@ -85,7 +85,7 @@ class Study:
         return self.plan.drop_duplicates(["split", "repeat"])
 
     @property
-    def late(self) -> pd.DataFrame:
+    def over_budget(self) -> pd.DataFrame:
         """The rows of the plan that did not fit in the run's budget."""
         return self.plan[self.plan["skip_reason"].str.contains("the budget", na=False)]
 
@@ -102,61 +102,49 @@ class Study:
         return {method: parts[method] for method in self.board["method"] if method in parts}
 
 
-def studies(tables: Mapping[str, pa.Table], rankings: ReadRankings) -> list[Study]:
+def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -> list[Study]:
+    """`rankings` is `RunFolder.rankings`."""
     if not len(tables["datasets"]):
         return []
-    predictions = predictions_by_task(tables["predictions"])
-    datasets = tables["datasets"].drop_columns("groups")
-    frames = {
-        name: tables[name].to_pandas()
-        for name in ("plan", "results", "trials", "dag_edges", "layers", "published")
-    }
+    datasets = tables["datasets"].drop_columns(list(_BY_ROW))
+    frames = {name: tables[name].to_pandas() for name in _FRAMES}
     frames["results"] = with_every_metric(frames["results"])
     boards = leaderboard(frames["results"], frames["plan"], datasets.to_pandas())
-    found = []
-    for facts, groups in zip(datasets.to_pylist(), tables["datasets"]["groups"], strict=True):
-        name = facts.pop("dataset")
+    spans, found = prediction_spans(tables["results"]), []
+    for number, facts in enumerate(datasets.to_pylist()):
+        name, labels = facts.pop("dataset"), facts["labels"]
         facts["metric"] = metric = METRICS[facts["metric"]]
-        labels, positive = facts["labels"], facts["positive"]
-        facts |= {name: facts[name] or [] for name in _LISTS}
-        own = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
-        board = boards[boards["dataset"] == name].reset_index(drop=True)
-        comparison = Comparison(
-            _fits(board, own["results"], metric, predictions, rankings),
-            metric,
-            Target(
-                labels,
-                facts["kind"] == "multi-label",
-                None if positive is None else labels.index(positive),
-            ),
-            groups.values.to_numpy() if groups.is_valid else None,
-        )
-        board = with_exported_rules(board, own["results"], own["trials"])
-        board = _with_intervals(board, comparison)
-        found.append(Study(name, **facts, board=board, comparison=comparison, **own))
+        facts |= {key: facts[key] or [] for key in _LISTS}
+        parts = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
+        board, results = boards[boards["dataset"] == name].reset_index(drop=True), parts["results"]
+        fits: dict[str, dict] = {method: {} for method in board["method"][board["score"].notna()]}
+        scored = results[results["method"].isin(fits) & results[metric.name].notna()]
+        for row, score in zip(scored.itertuples(), scored[metric.name], strict=True):
+            split = (row.split, row.repeat)
+            if (task := (name, row.method, *split)) in spans:
+                sizes, rows = (row.train_rows, row.test_rows), tables["predictions"][spans[task][1]]
+                read = partial(rankings, *task)
+                fits[row.method][split] = ScoredFit(split, score, *sizes, rows, read)
+        stored = (tables["datasets"][column][number] for column in _BY_ROW)
+        groups, time_ranks = (cell.values.to_numpy() if cell.is_valid else None for cell in stored)
+        if time_ranks is None and is_in_time_order(parts["plan"], facts["rows"]):
+            time_ranks = np.arange(facts["rows"])  # formats 1 and 2 took the rows' order for time
+        positive = None if facts["positive"] is None else labels.index(facts["positive"])
+        target = Target(labels, facts["kind"] == "multi-label", positive)
+        comparison = Comparison(fits, metric, target, groups, time_ranks)
+        board = _with_intervals(with_exported_rules(board, results, parts["trials"]), comparison)
+        found.append(Study(name, **facts, board=board, comparison=comparison, **parts))
     return found
 
 
-def _fits(
-    board: pd.DataFrame,
-    results: pd.DataFrame,
-    metric: Metric,
-    predictions: Mapping[Any, pa.Table],
-    rankings: ReadRankings,
-) -> dict[str, dict[SplitKey, ScoredFit]]:
-    ranked = board["method"][board["score"].notna()]
-    fits: dict[str, dict[SplitKey, ScoredFit]] = {method: {} for method in ranked}
-    none = GATHERED["predictions"].empty_table()
-    done = results[(results["status"] == "ok") & results[metric.name].notna()]
-    tasks = done[["dataset", "method", "split", "repeat", "train_rows", "test_rows"]]
-    for task, score in zip(tasks.itertuples(), done[metric.name], strict=True):
-        if task.method in fits:
-            key = (task.dataset, task.method, task.split, task.repeat)
-            rows, read = predictions.get(key, none), partial(rankings, *key)
-            fits[task.method][key[2:]] = ScoredFit(
-                key[2:], score, task.train_rows, task.test_rows, rows, read
-            )
-    return fits
+def is_in_time_order(plan: pd.DataFrame, rows: int) -> bool:
+    """Whether one data set's plan splits its rows by time."""
+    splits = plan.drop_duplicates(["split", "repeat"])
+    # Folds in time order neither test their first rows nor train on their last.
+    tested = splits["test_rows"][splits["repeat"] == splits["repeat"].min()].sum()
+    is_short = (splits["train_rows"] + splits["test_rows"] < rows).any()
+    name = next(iter(splits["split"]), "")
+    return bool(name == "time" or (name.startswith("fold") and is_short and tested < rows))
 
 
 def _with_intervals(board: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:

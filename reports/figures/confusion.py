@@ -1,25 +1,18 @@
 """The confusion matrix, or with many classes the part of it that holds the worst pairs."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
 from chainforest.drawing.names import fitted, text_width
 from chainforest.drawing.styling import ACCENT, FAINT, INK, MUTED
 from reports.analysis.study import Study
-from reports.figures.canvas import COLOURS, WIDTH, Picture, diagram
+from reports.figures.canvas import COLOURS, WIDTH, Picture
 from reports.tables.mistakes import Mistakes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_LINES = 11
 HEADING, GAP, WIDEST_NAME, WIDEST_CELL, TALLEST_CELL = 20, 6, 96, 110, 44  # pixels
 
 
 def confusion_figure(study: Study, found: Mistakes) -> Picture:
-    is_multi_label = study.kind == "multi-label"
     labels, counts, note = _shown(study, found)
     size = len(labels)
     names = [fitted(label, WIDEST_NAME if size > 4 else 140) for label in labels]
@@ -28,9 +21,10 @@ def confusion_figure(study: Study, found: Mistakes) -> Picture:
     width = min((WIDTH - 2 - left) / size, max(widest + GAP, 72), WIDEST_CELL)
     height, is_upright = min(width, TALLEST_CELL), widest + 4 <= width
     top = HEADING + GAP + (14 if is_upright else widest)
-    strengths = _strengths(counts)
-
-    def draw(axes: "Axes") -> None:
+    # A cell's shade is its share of its row. The root keeps a small share visible.
+    strengths = 0.6 * np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+    picture = Picture(f"{study.name}: confusion matrix of {found.method}", note=note)
+    with picture.diagram(top + height * size + 2) as axes:
         from matplotlib.collections import PolyCollection
 
         corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
@@ -54,20 +48,13 @@ def confusion_figure(study: Study, found: Mistakes) -> Picture:
                 axes.text(middle, top - GAP, name, ha="center")
             else:
                 axes.text(middle + 4, top - GAP, name, rotation=90, rotation_mode="anchor")
-        down, across = (
-            ("Missed", "Predicted instead") if is_multi_label else ("Actual", "Predicted")
-        )
+        is_multi_label = study.kind == "multi-label"
+        across = "Predicted instead" if is_multi_label else "Predicted"
+        down = "Missed" if is_multi_label else "Actual"
         axes.text(left + width * size / 2, 13, across, ha="center", color=MUTED)
-        turned: dict[str, Any] = {
-            "rotation": 90,
-            "rotation_mode": "anchor",
-            "ha": "center",
-            "color": MUTED,
-        }
-        axes.text(13, top + height * size / 2, down, **turned)
-
-    title = f"{study.name}: confusion matrix of {found.method}"
-    return replace(diagram(title, top + height * size + 2, draw), note=note)
+        middle = top + height * size / 2
+        axes.text(13, middle, down, rotation=90, rotation_mode="anchor", ha="center", color=MUTED)
+    return picture
 
 
 def _shown(study: Study, found: Mistakes) -> tuple[list[str], np.ndarray, str]:
@@ -86,11 +73,6 @@ def _shown(study: Study, found: Mistakes) -> tuple[list[str], np.ndarray, str]:
     which = "most often confused" if paired else "most often found"
     note = f"Of {total:,}, these are the {len(kept)} {which}. Pairs of two others are left out."
     return [*(study.labels[label] for label in kept), "(others)"], counts, note
-
-
-def _strengths(counts: np.ndarray) -> np.ndarray:
-    """A cell's share of its line. The root keeps a small share visible."""
-    return 0.6 * np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
 
 
 def _short(count: int) -> str:

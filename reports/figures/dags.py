@@ -1,19 +1,14 @@
 """A label DAG as an arc diagram: a row for each label, so no name can cover another."""
 
 from collections import Counter
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
 
 from chainforest.drawing.names import fitted, text_width
 from chainforest.drawing.styling import MUTED
-from reports.figures.canvas import COLOURS, WIDTH, Picture, diagram
+from reports.figures.canvas import COLOURS, WIDTH, Picture
 from reports.tables.dags import Dag
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_LABELS = 80
 NARROWEST_ARCS, WIDEST_ARCS, NUMBER, GAP = 90, 170, 28, 10  # pixels
@@ -35,8 +30,13 @@ def dag_figure(dag: Dag, dataset: str) -> Picture | None:
     names_width = max(map(text_width, names))
     spine = min(room - names_width, WIDEST_ARCS)
     longest = max((row[child] - row[parent] for parent, child in graph.edges), default=1)
-
-    def draw(axes: "Axes") -> None:
+    title = f"{dataset}: label DAG by {dag.learner}, {dag.residual}, {dag.max_parents} parents"
+    note = (
+        f"Only the {MOST_LABELS} most connected of {len(degrees):,} linked labels are drawn, with "
+        "the edges among them."
+    )
+    picture = Picture(title, note=note if len(degrees) > MOST_LABELS else "")
+    with picture.diagram(pitch * len(order)) as axes:
         from matplotlib.patches import PathPatch
         from matplotlib.path import Path
 
@@ -61,19 +61,12 @@ def dag_figure(dag: Dag, dataset: str) -> Picture | None:
         children = [heights[row[label]] for label in order if graph.pred[label]]
         axes.plot([spine - 8] * len(children), children, ">", color=MUTED, markersize=5)
         axes.scatter([spine] * len(order), heights, s=45, c=colours, linewidths=0, zorder=3)
-        for number, (y, name, own) in enumerate(zip(heights, names, parents, strict=True), 1):
+        for number, (y, name, numbers) in enumerate(zip(heights, names, parents, strict=True), 1):
             axes.text(spine + NUMBER - 5, y + 4, str(number), ha="right", color=MUTED, size=12)
             axes.text(spine + NUMBER, y + 4, name)
-            if own:
-                axes.text(spine + NUMBER + names_width + GAP, y + 4, own, color=MUTED, size=12)
-
-    title = f"{dataset}: label DAG by {dag.learner}, {dag.residual}, {dag.max_parents} parents"
-    note = (
-        f"Only the {MOST_LABELS} most connected of {len(degrees):,} linked labels are drawn, with "
-        "the edges among them."
-    )
-    picture = diagram(title, pitch * len(order), draw)
-    return replace(picture, note=note if len(degrees) > MOST_LABELS else "")
+            if numbers:
+                axes.text(spine + NUMBER + names_width + GAP, y + 4, numbers, color=MUTED, size=12)
+    return picture
 
 
 def _short_arc_order(graph: nx.DiGraph) -> list[str]:

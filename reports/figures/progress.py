@@ -1,13 +1,12 @@
 """Scores step by step: over a cascade's layers, and over a search's trials."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from reports.analysis.study import Study
-from reports.figures.canvas import COLOURS, Legend, Picture, chart
-from reports.wording.phrases import metric_name, split_name
+from reports.figures.canvas import COLOURS, Picture
+from reports.wording.phrases import split_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,10 +17,9 @@ MOST_WITH_VALIDATION = 3
 def layers_figure(study: Study) -> Picture | None:
     if study.layers.empty:
         return None
-    split, curves = _one_split(study, study.layers)
-
-    def draw(axes: "Axes") -> None:
-        for rows, colour in zip(curves.values(), COLOURS, strict=False):
+    picture, curves = _one_split(study, study.layers, "accuracy by cascade layer")
+    with picture.chart("Layer", "Accuracy") as axes:
+        for rows, colour in zip(curves, COLOURS, strict=False):
             x, y = rows["layer"].to_numpy(), rows["test_accuracy"].to_numpy()
             chosen, best = rows["chosen"].to_numpy(bool), y.argmax()
             axes.plot(x, y, color=colour)
@@ -29,44 +27,38 @@ def layers_figure(study: Study) -> Picture | None:
                 axes.plot(x, rows["validation_accuracy"], ":", color=colour)
             axes.plot(x[chosen], y[chosen], "o", color=colour, markersize=7)
             axes.plot(x[best], y[best], "D", color=colour, markersize=11, fillstyle="none")
-        _whole_steps(axes, 1, max(rows["layer"].max() for rows in curves.values()))
-
-    title, legend = f"{study.name}: accuracy by cascade layer", _legend(curves)
-    return replace(chart(title, "Layer", "Accuracy", draw, legend), split=split)
+        _whole_steps(axes, 1, max(rows["layer"].max() for rows in curves))
+    return picture
 
 
 def tuning_figure(study: Study) -> Picture | None:
     scored = study.trials[study.trials["status"] != "failed"].dropna(subset="score")
     if scored.empty:
         return None
-    split, curves = _one_split(study, scored)
-
-    def draw(axes: "Axes") -> None:
-        for rows, colour in zip(curves.values(), COLOURS, strict=False):
+    picture, curves = _one_split(study, scored, "tuning history")
+    with picture.chart("Trial", f"Validation {study.metric.title}") as axes:
+        for rows, colour in zip(curves, COLOURS, strict=False):
             x, y, complete = rows["trial"], rows["score"], rows["status"] == "ok"
             best = study.sign * (study.sign * y.where(complete)).cummax().ffill()
             axes.step(x, best, where="post", color=colour)
             for shown, fill in ((complete, "full"), (~complete, "none")):
                 axes.plot(x[shown], y[shown], "o", color=colour, markersize=5, fillstyle=fill)
-        _whole_steps(axes, 0, max(rows["trial"].max() for rows in curves.values()))
-
-    y_name = f"Validation {metric_name(study.metric)}"
-    picture = chart(f"{study.name}: tuning history", "Trial", y_name, draw, _legend(curves))
-    return replace(picture, split=split)
+        _whole_steps(axes, 0, max(rows["trial"].max() for rows in curves))
+    return picture
 
 
-def _legend(curves: dict[str, pd.DataFrame]) -> Legend:
-    return list(zip(curves, COLOURS, strict=False))
+def _one_split(study: Study, table: pd.DataFrame, title: str) -> tuple[Picture, list[pd.DataFrame]]:
+    """A blank picture, and the best methods' rows on the first split that has the most methods.
 
-
-def _one_split(study: Study, table: pd.DataFrame) -> tuple[str, dict[str, pd.DataFrame]]:
-    """The best methods' rows on the first split that has the most methods.
-
-    Each split has a depth and trials of its own, so a mean curve would be of nothing that ran.
+    Splits differ in depth and trials, so a mean curve would show nothing that ran.
     """
     split, repeat = table.groupby(["split", "repeat"], sort=False)["method"].nunique().idxmax()
     curves = study.by_method(table[(table["split"] == split) & (table["repeat"] == repeat)])
-    return split_name(split, repeat), dict(list(curves.items())[: len(COLOURS)])
+    legend = list(zip(curves, COLOURS, strict=False))
+    note = f"Split: {split_name(split, repeat)}."
+    if table["method"].nunique() > len(legend):
+        note += f" The best {len(legend)} methods are drawn."
+    return Picture(f"{study.name}: {title}", legend, note), [curves[name] for name, _ in legend]
 
 
 def _whole_steps(axes: "Axes", first: int, last: int) -> None:

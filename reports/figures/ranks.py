@@ -1,17 +1,13 @@
 """The critical-difference diagram, with all names on one side so that it fits a phone."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chainforest.drawing.names import fitted, text_width
 from chainforest.drawing.styling import ACCENT, INK, MUTED
 from reports.analysis.standings import Standing
-from reports.figures.canvas import WIDTH, Picture, diagram
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from reports.figures.canvas import WIDTH, Picture
 
 AXIS, ROW, BAR, WIDEST_NAME = 58, 19, 8, 190  # pixels
 
@@ -26,7 +22,8 @@ def critical_difference_figure(standing: Standing, number: int) -> Picture:
     def position(rank: float) -> float:
         return float(np.interp(rank, (1, count), (left, right)))
 
-    def draw(axes: "Axes") -> None:
+    picture = Picture(f"Critical-difference diagram {number}")
+    with picture.diagram(top + ROW * count - 6) as axes:
         reach = position(1 + ranking.critical_difference)
         beyond = " (off the axis)" if ranking.critical_difference > count - 1 else ""
         axes.text(left, 12, f"CD = {ranking.critical_difference:.2f}{beyond}", color=MUTED)
@@ -45,5 +42,4 @@ def critical_difference_figure(standing: Standing, number: int) -> Picture:
         for row, (first, last) in enumerate(cliques):
             y = AXIS + 10 + BAR * row
             axes.plot([places[first], places[last]], [y, y], color=ACCENT, linewidth=4)
-
-    return diagram(f"Critical-difference diagram {number}", top + ROW * count - 6, draw)
+    return picture

@@ -1,18 +1,12 @@
 """Each method's score against the time it takes to fit."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from chainforest.drawing.styling import ACCENT, MUTED
 from reports.analysis.estimate import far_behind
 from reports.analysis.study import Study
-from reports.figures.canvas import Picture, chart
+from reports.figures.canvas import Picture
 from reports.wording.phrases import listed, metric_heading, score
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 SHORTEST_SECONDS = 0.001
 # A marker's size, as a share of the axes' width and height.
@@ -20,7 +14,7 @@ MARKER = np.array([0.06, 0.075])
 
 
 def speed_figure(study: Study) -> Picture | None:
-    """Points bear their place in the leaderboard. Blue ones are beaten by nothing faster."""
+    """Points are numbered by leaderboard place. No faster method beats a blue one."""
     board = study.scored.dropna(subset="fit_seconds")
     # A mean over other splits may be of easier rows, and would seem to beat slower methods.
     unlike = [name for name in board["method"] if not study.comparison.has_leaders_splits(name)]
@@ -43,9 +37,15 @@ def speed_figure(study: Study) -> Picture | None:
     corner = np.array([decades[0], y.min() - margin])
     size = np.array([decades[-1], y.max() + margin]) - corner
     points = np.column_stack([x, y])
-    numbers = _apart((points - corner) / size) * size + corner
-
-    def draw(axes: "Axes") -> None:
+    numbers = _label_positions((points - corner) / size) * size + corner
+    heading = metric_heading(study.metric)
+    names = [f"{place} {name}" for place, name in zip(board["place"], board["method"], strict=True)]
+    note = f"Too far behind to draw: {listed(omitted)}." if omitted else ""
+    if unlike:
+        note += f" Not drawn, for having other splits than the leader: {listed(unlike)}."
+    legend = list(zip(names, colours, strict=True))
+    picture = Picture(f"{study.name}: {heading} against time", legend, note)
+    with picture.chart("Seconds to fit", heading) as axes:
         axes.set(xlim=(decades[0], decades[-1]), ylim=(corner[1], corner[1] + size[1]))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         axes.xaxis.set_major_formatter(lambda decade, _: f"{10.0**decade:g}")
@@ -58,17 +58,10 @@ def speed_figure(study: Study) -> Picture | None:
             axes.text(
                 across, up, str(place), color=colour, size=12, ha="center", va="center_baseline"
             )
-
-    heading = metric_heading(study.metric)
-    names = [f"{place} {name}" for place, name in zip(board["place"], board["method"], strict=True)]
-    note = f"Too far behind to draw: {listed(omitted)}." if omitted else ""
-    if unlike:
-        note += f" Not drawn, for having other splits than the leader: {listed(unlike)}."
-    title, legend = f"{study.name}: {heading} against time", list(zip(names, colours, strict=True))
-    return replace(chart(title, "Seconds to fit", heading, draw, legend), note=note)
+    return picture
 
 
-def _apart(points: np.ndarray) -> np.ndarray:
+def _label_positions(points: np.ndarray) -> np.ndarray:
     """For each point in the unit square, the nearest spot where its number covers nothing."""
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     ring = np.column_stack([np.cos(angles), np.sin(angles)])

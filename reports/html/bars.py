@@ -24,12 +24,12 @@ def interval_bars(
     start = min(shown, default=0.0)
     width = max(shown, default=0.0) - start or 1.0
     bars: list[dict[str, float]] = []
-    for own, is_known, is_far in zip(values, known, far, strict=True):
+    for interval, is_known, is_far in zip(values, known, far, strict=True):
         bar = {"zero": round(-100 * start / width, 1)} if with_zero else {}
         if is_far:
             bar["beyond"] = -sign
         elif is_known:
-            places = (100 * (own - start) / width).round(1).tolist()
+            places = (100 * (interval - start) / width).round(1).tolist()
             bar.update(zip(("low", "middle", "high"), places, strict=True))
         bars.append(bar)
     return bars

@@ -2,17 +2,15 @@
 
 import math
 from functools import cache
+from inspect import getmembers, isfunction
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reports.html.bars import interval_bars
-from reports.tables.ensembles import make_up
-from reports.tables.labels import side_by_side
-from reports.tables.mistakes import worst_labels
+from reports.tables.ensembles import composition
+from reports.tables.labels import side_by_side, worst_labels
 from reports.tables.scores import best_scores
-from reports.wording import phrases as wording
-from reports.wording.notes import decided_by, missing_notes, positive_note
-from reports.wording.splits import resampled_units, splitting
+from reports.wording import notes, phrases, splits
 
 
 def render(report: object, exported: list[str]) -> str:
@@ -29,13 +27,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (
-        *(wording.score, wording.signed, wording.p_value, wording.p_equals, wording.seconds),
-        *(wording.metric_name, wording.metric_heading, wording.counted, wording.listed),
-        *(wording.percent, wording.probability, make_up, worst_labels),
-        *(splitting, resampled_units, side_by_side, interval_bars),
-        *(decided_by, missing_notes, positive_note, best_scores),
-    )
+    # Every function of these modules is a filter too.
+    filters = [f for module in (notes, phrases, splits) for _, f in getmembers(module, isfunction)]
+    filters += [interval_bars, composition, side_by_side, worst_labels, best_scores]
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["known"] = lambda value: not math.isnan(value)
     return environment

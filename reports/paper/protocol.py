@@ -1,4 +1,4 @@
-"""The paragraph that says how a run's results were got."""
+"""The paragraph that describes a run's protocol."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,7 +43,7 @@ def protocol(
         *_tests(studies, standings),
     ]
     if versions:
-        sentences.append(f"We used {listed([' '.join(own) for own in versions.items()], _ALL)}.")
+        sentences.append(f"We used {listed([' '.join(item) for item in versions.items()], _ALL)}.")
     return " ".join(sentences)
 
 
@@ -131,7 +131,7 @@ def _limits(experiment: Mapping[str, Any], studies: Sequence[Study]) -> Iterator
 
 
 def _tests(studies: Sequence[Study], standings: Sequence[Standing]) -> Iterator[str]:
-    used = {duel.test for study in studies for duel in study.comparison.paired_tests}
+    used = {pair.test for study in studies for pair in study.comparison.paired_tests}
     tests = {
         BOOTSTRAP: f"a paired bootstrap of the test rows ({RESAMPLES:,} resamples)",
         CORRECTED_T: "Nadeau and Bengio's corrected resampled t-test",
@@ -148,13 +148,15 @@ def _tests(studies: Sequence[Study], standings: Sequence[Standing]) -> Iterator[
     drawn = [
         words for unit, words in units.items() if any(unit in s.kept_together for s in studies)
     ]
+    if any(study.comparison.time_ranks is not None for study in studies):
+        drawn.append("blocks of neighbouring rows in time")
     if BOOTSTRAP in used and drawn:
         yield f"The bootstrap drew {listed(drawn)} together."
     across = {
         "the sign test"
-        if len(own.methods) == 2
+        if len(standing.methods) == 2
         else "Friedman's test with Nemenyi's critical difference"
-        for own in standings
+        for standing in standings
     }
     if across:
         yield f"Across data sets, ranks were compared by {listed(sorted(across))}."

@@ -18,7 +18,7 @@ from reports.wording.phrases import listed, metric_heading, score
 # What fits the text of an `article` page. Widths are in the pixels of `text_width`.
 PAGE_WIDTH, CELL_WIDTH, PADDING, PAGE_LINES = 600, 88, 11, 44
 TIED, PARTIAL, NO_VALUE = r"$^\dagger$", "$^*$", "--"
-LONGEST_DOUBTS = 600  # in letters; a float cannot pass its page
+LONGEST_DOUBTS = 600  # in letters; a LaTeX float cannot be longer than a page
 
 Family = dict[Study, Verdict]
 
@@ -31,16 +31,16 @@ def summary(judged: Sequence[tuple[Study, Verdict]], standings: Sequence[Standin
             families[study.kind, study.metric.name][study] = verdict
     tables: list[str] = []
     for key, family in families.items():
-        alike = (own for own in standings if (own.kind, own.metric.name) == key)
+        alike = (found for found in standings if (found.kind, found.metric.name) == key)
         tables += _tables(family, next(alike, None))
     return "\n".join(tables)
 
 
 def _tables(family: Family, standing: Standing | None) -> Iterator[str]:
-    """Methods that pass the page's width go on below, and data sets in a further table."""
+    """Methods beyond the page's width continue below, and data sets in a further table."""
     lines = [(study.name, _cells(study, verdict)) for study, verdict in family.items()]
     ranks = _mean_ranks(list(family), standing)
-    methods = list(dict.fromkeys([*ranks.index, *(name for _, own in lines for name in own)]))
+    methods = list(dict.fromkeys([*ranks.index, *(name for _, cells in lines for name in cells)]))
     blocks = _blocks(methods, max(text_width(name) for name, _ in [*lines, ("Mean rank", {})]))
     size = max(1, PAGE_LINES // len(blocks) - 3)
     for start in range(0, len(lines), size):
@@ -103,7 +103,8 @@ def _tabular(
 ) -> str:
     def row(name: str, cells: dict[str, str]) -> str:
         return (
-            " & ".join([latex_text(name), *(cells.get(own, NO_VALUE) for own in methods)]) + r" \\"
+            " & ".join([latex_text(name), *(cells.get(method, NO_VALUE) for method in methods)])
+            + r" \\"
         )
 
     return "\n".join(
@@ -150,7 +151,7 @@ def _caption(family: Family, standing: Standing | None) -> str:
 
 
 def _cautions(family: Family) -> Iterator[str]:
-    """Bold type crowns a winner, so the caption says where that means little."""
+    """Bold type marks a winner, so the caption says where that means little."""
     if futile := [study.name for study, verdict in family.items() if verdict.nothing_learned]:
         yield f"No method is shown to have learned anything on {listed(futile)}."
     stated = doubts_for_paper(list(family))

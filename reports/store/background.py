@@ -14,7 +14,7 @@ MOST_REMEMBERED_BYTES = 2**27
 class BackgroundWriter:
     """A write that fails raises at the next `write` or `flush`.
 
-    `recall` gives what is still on its way. On an object store it also gives what was written, up
+    `recall` gives what is not yet written. On an object store it also gives what was written, up
     to a limit, since the run's tables are gathered from those files.
     """
 

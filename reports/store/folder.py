@@ -1,6 +1,5 @@
 """The run folder: a store of finished work, and the tables gathered from it."""
 
-import json
 import math
 import os
 import time
@@ -15,30 +14,24 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from reports.store import format_1, format_2, parquet
-from reports.store.gathering import gathered_rows, scored_task
+from reports.store.gathering import TaskName, gathered_rows, prediction_spans, scored_task
 from reports.store.location import Location, RunFolderError
 from reports.store.locking import LOCK, exclusive
-from reports.store.manifest import (
-    MANIFEST,
-    NotARunError,
-    format_1_versions,
-    manifest_text,
-    read_manifest,
-)
+from reports.store.manifest import MANIFEST, NotARunError, manifest_text, read_manifest
 from reports.store.pieces import Store
-from reports.store.schemas import GATHERED, PLANNED, RANKINGS, TASK, WHOLE_PREDICTIONS
+from reports.store.schemas import GATHERED, PLANNED, RANKINGS, WHOLE_PREDICTIONS
 
 REPORT = "report.html"
 # A task's probabilities are read with their whole row group, so small tasks share small groups.
 BYTES_PER_GROUP = 2**20
 
-TaskName = tuple[str, str, str, int]
+Rankings = tuple[np.ndarray | None, np.ndarray | None]  # probabilities and decision scores
 
 
 class RunFolder(Store):
     def __init__(self, place: str | os.PathLike[str]) -> None:
         super().__init__(Location(place))
-        self._places: dict[TaskName, tuple[str, int, int]] = {}
+        self._spans: dict[TaskName, tuple[str, slice]] = {}
         self._is_gathered = False
 
     def manifest(self) -> dict[str, Any]:
@@ -55,14 +48,14 @@ class RunFolder(Store):
                 raise RunFolderError(
                     f"{self.location.shown} cannot be written to: {error}"
                 ) from None
-            stack.enter_context(self.writing_behind())
+            stack.enter_context(self.writing_in_background())
             yield
 
     def begin(self, description: Mapping[str, Any], planned: Mapping[str, list[Any]]) -> None:
         """Make this the folder's experiment. The earlier tables and report stay until replaced."""
         kept = {"format_1_versions": self._format_1_versions} if self._format_1_versions else {}
         files: dict[str, Any] = {
-            f"{name}.parquet": parquet.sealed(pa.Table.from_pylist(planned[name], schema))
+            f"{name}.parquet": parquet.with_checksum(pa.Table.from_pylist(planned[name], schema))
             for name, schema in PLANNED.items()
         }
         files[MANIFEST] = manifest_text({**description, **kept, "gathered": False}).encode()
@@ -72,7 +65,7 @@ class RunFolder(Store):
                 stream = stack.enter_context(self.location.writing(name))
                 stream.write(content)
                 stream.flush()
-        self._places = {}
+        self._spans = {}
 
     def gather(self, seconds: float = math.inf) -> None:
         """Write the tables of the planned tasks, holding few of their predictions at once.
@@ -97,9 +90,11 @@ class RunFolder(Store):
                     waiting.clear()
                     size = 0
         for name in GATHERED.keys() - {"predictions"}:
-            self.location.write(f"{name}.parquet", parquet.sealed(_joined(name, tables[name])))
+            self.location.write(
+                f"{name}.parquet", parquet.with_checksum(_joined(name, tables[name]))
+            )
         self.location.write(MANIFEST, manifest_text({**self.manifest(), "gathered": True}))
-        self._places = {}
+        self._spans = {}
 
     def tables(self, *names: str) -> dict[str, pa.Table]:
         """The named tables, or all, without `RANKINGS`. An unfinished run's come from its store."""
@@ -115,37 +110,28 @@ class RunFolder(Store):
             for name in names
         }
 
-    def rankings(
-        self, dataset: str, method: str, split: str, repeat: int
-    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+    def rankings(self, dataset: str, method: str, split: str, repeat: int) -> Rankings:
         """A finished task's probabilities and decision scores, each as (test rows, labels)."""
-        if not self._places:
-            self._locate_tasks()
-        key, start, stop = self._places[dataset, method, split, repeat]
+        if not self._spans:
+            self._is_gathered = self.manifest()["gathered"]
+            self._spans = prediction_spans(self.tables("results")["results"])
+        key, rows = self._spans[dataset, method, split, repeat]
         if self._is_gathered:
             with self._opened("predictions") as file:
-                return _matrices(file, start, stop)
+                return _matrices(file, rows.start, rows.stop)
         found = scored_task(self, key)
-        return _matrices(found[1], 0, stop - start) if found and found[1] else (None, None)
-
-    def _locate_tasks(self) -> None:
-        """The predictions are those of the finished results, in their order."""
-        self._is_gathered, start = self.manifest()["gathered"], 0
-        names = [name for name, _ in TASK]
-        results = self.tables("results")["results"].select([*names, "status", "key", "test_rows"])
-        for result in results.to_pylist():
-            stop = start + result["test_rows"] * (result["status"] == "ok")
-            self._places[tuple(result[name] for name in names)] = (result["key"], start, stop)
-            start = stop
+        return (
+            _matrices(found[1], 0, rows.stop - rows.start) if found and found[1] else (None, None)
+        )
 
     @cached_property
     def _format_1_versions(self) -> dict[str, str] | None:
+        """The libraries of the pieces that format 1 stored, which only its manifest recorded."""
         with suppress(NotARunError):
-            return format_1_versions(self.manifest())
+            manifest = self.manifest()
+            is_format_1 = manifest.get("format_version") == 1
+            return manifest.get("versions" if is_format_1 else "format_1_versions")
         return None
-
-    def _format_1_libraries(self) -> str | None:
-        return json.dumps(self._format_1_versions) if self._format_1_versions else None
 
     def _refuse_foreign_content(self) -> None:
         is_file = self.location.info().type == fs.FileType.File
@@ -174,7 +160,7 @@ class RunFolder(Store):
             with self.location.opened(f"{name}.parquet") as source:
                 # The predictions are too large to read whole, so their pages have the checksums.
                 whole = b"" if name == "predictions" else source.read()
-                if parquet.has_seal(whole) and not parquet.is_intact(whole):
+                if parquet.has_checksum(whole) and not parquet.is_intact(whole):
                     raise ValueError("its checksum differs")
                 yield parquet.reader(pa.BufferReader(whole) if whole else source)
         except FileNotFoundError:
@@ -188,8 +174,6 @@ def _joined(name: str, parts: list[pa.Table]) -> pa.Table:
     return pa.concat_tables(parts) if parts else GATHERED[name].empty_table()
 
 
-def _matrices(
-    file: pq.ParquetFile, start: int, stop: int
-) -> tuple[np.ndarray | None, np.ndarray | None]:
+def _matrices(file: pq.ParquetFile, start: int, stop: int) -> Rankings:
     probabilities, scores = (parquet.as_matrix(file, name, start, stop) for name in RANKINGS)
     return probabilities, scores

@@ -1,5 +1,6 @@
 """Read a format 1 run as format 2. It kept no probabilities, checksums or libraries by piece."""
 
+import json
 from typing import Any
 
 import pyarrow as pa
@@ -26,8 +27,8 @@ def is_record(kind: str, table: pa.Table) -> bool:
     return set(table.column_names) == names | set(METRICS if kind == "tasks" else ())
 
 
-def upgraded_record(kind: str, table: pa.Table, libraries: str | None) -> pa.Table:
-    added: dict[str, Any] = {"libraries": libraries}
+def upgraded_record(kind: str, table: pa.Table, versions: dict[str, str] | None) -> pa.Table:
+    added: dict[str, Any] = {"libraries": json.dumps(versions) if versions else None}
     if kind == "tasks":
         added["scores"] = {metric: table[metric][0].as_py() for metric in METRICS}
     schema = RECORDS[kind]

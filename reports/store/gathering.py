@@ -1,4 +1,4 @@
-"""Turn the store's nameless pieces into rows of the run's tables."""
+"""Turn the store's records, which hold no names, into rows of the run's tables."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,13 +8,9 @@ import pyarrow.parquet as pq
 
 from reports.store import format_1
 from reports.store.pieces import Store
-from reports.store.schemas import (
-    GATHERED,
-    RANKING_TYPE,
-    RANKINGS,
-    WHOLE_PREDICTIONS,
-    results_schema,
-)
+from reports.store.schemas import GATHERED, RANKINGS, TASK, WHOLE_PREDICTIONS, results_schema
+
+TaskName = tuple[str, str, str, int]  # data set, method, split and repeat
 
 
 def trial_key(search_key: str, trial: int) -> str:
@@ -54,6 +50,16 @@ def gathered_rows(
     yield "results", pa.Table.from_pylist(results, results_schema(metrics))
 
 
+def prediction_spans(results: pa.Table) -> dict[TaskName, tuple[str, slice]]:
+    """Each finished task's key, and its rows of `predictions`, which follow the results' order."""
+    names, spans, stop = [name for name, _ in TASK], {}, 0
+    for result in results.select([*names, "status", "key", "test_rows"]).to_pylist():
+        if result["status"] == "ok":
+            start, stop = stop, stop + result["test_rows"]
+            spans[tuple(result[name] for name in names)] = result["key"], slice(start, stop)
+    return spans
+
+
 def scored_task(store: Store, key: str) -> tuple[pa.Table, pq.ParquetFile | None] | None:
     """A task's record and the fit that it names, unless either is missing or damaged."""
     if (record := store.get("tasks", key)) is None:
@@ -74,7 +80,7 @@ def _with_rankings(predictions: pa.Table, fit: pq.ParquetFile | None) -> Iterato
         rankings = fit.read_row_group(group, names, use_threads=False)
         part = predictions.slice(start, len(rankings))
         for name in names:
-            part = part.append_column(name, rankings[name].cast(RANKING_TYPE))
+            part = part.append_column(name, rankings[name].cast(WHOLE_PREDICTIONS.field(name).type))
         start += len(rankings)
         yield format_1.completed(part, WHOLE_PREDICTIONS).select(WHOLE_PREDICTIONS.names)
 
@@ -83,12 +89,14 @@ def unnested(record: pa.Table, name: str) -> pa.Table:
     return pa.Table.from_struct_array(record[name].combine_chunks().flatten())
 
 
-def _rows(name: str, shared: dict[str, Any], own: pa.Table | None = None) -> tuple[str, pa.Table]:
-    schema, size = GATHERED[name], 1 if own is None else len(own)
-    present = set() if own is None else set(own.column_names)
+def _rows(
+    name: str, shared: dict[str, Any], varying: pa.Table | None = None
+) -> tuple[str, pa.Table]:
+    schema, size = GATHERED[name], 1 if varying is None else len(varying)
+    present = set() if varying is None else set(varying.column_names)
     columns = [
-        own[field.name]
-        if own is not None and field.name in present
+        varying[field.name]
+        if varying is not None and field.name in present
         else pa.repeat(pa.scalar(shared.get(field.name), field.type), size)
         for field in schema
     ]

@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-import uuid
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,10 +14,10 @@ from urllib.parse import quote
 import pyarrow as pa
 from pyarrow import fs
 
+from chainforest.files import UNFINISHED, replacing
 from reports.store.object_stores import Retrying, content_type, with_defaults
 from reports.store.uris import parse_uri, without_secrets
 
-UNFINISHED = ".unfinished"
 SPOOLED_BYTES = 2**26
 
 
@@ -92,17 +91,8 @@ class Location:
                 self._retrying(self._upload, self._path(name), whole)
             self._copies.discard(name)
             return
-        path = self.local / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
-        try:
-            with draft.open("wb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(self.local / name) as stream:
+            yield stream
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

@@ -44,7 +44,7 @@ def exclusive(location: Location, say: Callable[[str], None] = lambda _: None) -
 @contextmanager
 def _lease(location: Location, say: Callable[[str], None]) -> Iterator[None]:
     """Object stores have no locks. The holder keeps rewriting a file; a stale one is free."""
-    _outwait(location, say)
+    _wait_until_free(location, say)
     claim = {"id": uuid.uuid4().hex, "host": socket.gethostname(), "pid": psutil.Process().pid}
 
     def renew() -> None:
@@ -77,7 +77,7 @@ def _lease(location: Location, say: Callable[[str], None]) -> Iterator[None]:
                 location.delete(LOCK)
 
 
-def _outwait(location: Location, say: Callable[[str], None]) -> None:
+def _wait_until_free(location: Location, say: Callable[[str], None]) -> None:
     """Return once the folder is free. Only a renewal tells a living holder from a dead one."""
     if not (holder := _holder(location)) or _has_died_here(holder):
         return

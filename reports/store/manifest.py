@@ -45,6 +45,8 @@ def manifest_text(content: Mapping[str, Any]) -> str:
     return json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
 
 
-def format_1_versions(manifest: Mapping[str, Any]) -> dict[str, str] | None:
-    """The libraries of the pieces that format 1 stored, which only its manifest recorded."""
-    return manifest.get("versions" if manifest.get("format_version") == 1 else "format_1_versions")
+def method_entries(experiment: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """The methods of a manifest's experiment, by their names in the tables."""
+    return {
+        entry.get("name") or entry["method"]: entry for entry in experiment.get("methods") or ()
+    }

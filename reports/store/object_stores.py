@@ -1,4 +1,4 @@
-"""What S3 and GCS need beyond a disk: patience with passing errors, and content types."""
+"""What S3 and GCS need beyond a disk: retries after transient errors, and content types."""
 
 import mimetypes
 import random
@@ -22,7 +22,7 @@ URI_DEFAULTS = {
     "gcs": "retry_limit_seconds=1",
 }
 # pyarrow raises OSError for all of these. Only its text tells them from a refusal.
-PASSING = re.compile(
+TRANSIENT = re.compile(
     r"AWS Error (SERVICE_UNAVAILABLE|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|NETWORK_CONNECTION"
     r"|REQUEST_TIMEOUT)|HTTP status (5\d\d|429|408)"
     r"|Status\((UNAVAILABLE|INTERNAL|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED)"
@@ -61,7 +61,7 @@ class Retrying:
             except OSError as error:
                 tries += 1
                 is_late = time.monotonic() - start > self._patience and tries >= FEWEST_TRIES
-                if is_late or not PASSING.search(str(error)):
+                if is_late or not TRANSIENT.search(str(error)):
                     error.args = tuple(
                         without_secrets(part) if isinstance(part, str) else part
                         for part in error.args

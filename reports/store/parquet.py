@@ -1,4 +1,4 @@
-"""Parquet files that show their damage, by a checksum of a whole piece or of each page."""
+"""Parquet files with checksums, of the whole file or of each page, so that damage is found."""
 
 import hashlib
 from typing import Any
@@ -34,7 +34,7 @@ def reader(source: Any) -> pq.ParquetFile:
     return pq.ParquetFile(source, page_checksum_verification=True)
 
 
-def sealed(table: pa.Table) -> bytearray:
+def with_checksum(table: pa.Table) -> bytearray:
     buffer = pa.BufferOutputStream()
     with writer(buffer, table.schema) as file:
         file.write_table(table, max(1, len(table) * BYTES_PER_GROUP // max(table.nbytes, 1)))
@@ -45,13 +45,15 @@ def sealed(table: pa.Table) -> bytearray:
     return content
 
 
-def has_seal(content: bytes) -> bool:
+def has_checksum(content: bytes) -> bool:
     return _MARK in content
 
 
 def is_intact(content: bytes) -> bool:
     start = content.rfind(_MARK) + len(_MARK)
-    return has_seal(content) and content[start : start + len(_BLANK)] == _checksum(content, start)
+    return has_checksum(content) and content[start : start + len(_BLANK)] == _checksum(
+        content, start
+    )
 
 
 def as_lists(matrix: np.ndarray) -> pa.Array:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Store:
         self._writer: BackgroundWriter | None = None
 
     @contextmanager
-    def writing_behind(self) -> Iterator[None]:
+    def writing_in_background(self) -> Iterator[None]:
         """Within this, `put` returns at once. Others see the piece after `flush`, or at the end."""
         try:
             with closing(BackgroundWriter(self.location)) as self._writer:
@@ -49,8 +50,10 @@ class Store:
         if parquet.is_intact(content):
             return format_1.completed(_table(content), RECORDS[kind])
         try:
-            if not parquet.has_seal(content) and format_1.is_record(kind, old := _table(content)):
-                return format_1.upgraded_record(kind, old, self._format_1_libraries())
+            if not parquet.has_checksum(content) and format_1.is_record(
+                kind, old := _table(content)
+            ):
+                return format_1.upgraded_record(kind, old, self._format_1_versions)
         except parquet.DAMAGE:
             pass
         self.damaged.add(_name(kind, key))
@@ -66,7 +69,7 @@ class Store:
         self._write("fits", key, pa.table(arrays, metadata={"facts": json.dumps(facts)}))
 
     def get_fit(self, key: str) -> tuple[pq.ParquetFile, dict[str, Any]] | None:
-        """A fit's rows, still packed, and its facts."""
+        """A fit's rows, not yet decoded, and its facts."""
         if (content := self._read("fits", key)) is None:
             return None
         if not parquet.is_intact(content):
@@ -81,7 +84,8 @@ class Store:
             self._keys[kind] = {name.removesuffix(".parquet") for name in names}
         return self._keys[kind]
 
-    def _format_1_libraries(self) -> str | None:
+    @cached_property
+    def _format_1_versions(self) -> dict[str, str] | None:
         return None
 
     def _read(self, kind: str, key: str) -> bytes | None:
@@ -93,7 +97,7 @@ class Store:
             return None
 
     def _write(self, kind: str, key: str, table: pa.Table) -> None:
-        (self._writer or self.location).write(_name(kind, key), bytes(parquet.sealed(table)))
+        (self._writer or self.location).write(_name(kind, key), bytes(parquet.with_checksum(table)))
         self.keys(kind).add(key)
         self.damaged.discard(_name(kind, key))
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 FORMAT_VERSION = 3
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
-_TEXTS = pa.list_(_TEXT)
+_TEXTS, _NUMBERS = pa.list_(_TEXT), pa.list_(_NUMBER)
 
 TASK = [("dataset", _TEXT), ("method", _TEXT), ("split", _TEXT), ("repeat", _COUNT)]
 _PLACE = [("node", _TEXT), ("gpus", _NUMBER)]
@@ -41,7 +41,7 @@ _TRIAL = [
     ("params", _TEXT),
     ("metric", _TEXT),
     ("score", _NUMBER),
-    ("interim_scores", pa.list_(_NUMBER)),
+    ("interim_scores", _NUMBERS),
     ("seconds", _NUMBER),
     *_PLACE,
     _DEVICE,
@@ -52,7 +52,6 @@ _DAG_USE = [("key", _TEXT), ("rows", _TEXT)]
 
 # A number for each row and label. They can be too large for memory, so they are read by task.
 RANKINGS = ("probabilities", "decision_scores")
-RANKING_TYPE = pa.list_(_NUMBER)
 
 # Written before any work starts.
 PLANNED = {
@@ -86,6 +85,7 @@ PLANNED = {
             ("kept_together", _TEXTS),
             ("time", _TEXT),
             ("id_columns", _TEXTS),
+            ("time_ranks", pa.list_(_COUNT)),
         ]
     ),
     "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),
@@ -133,4 +133,4 @@ GATHERED = {
     "layers": pa.schema([*TASK, *_LAYER]),
     "predictions": pa.schema([*TASK, *_PREDICTION]),
 }
-WHOLE_PREDICTIONS = pa.schema([*TASK, *_PREDICTION, *[(name, RANKING_TYPE) for name in RANKINGS]])
+WHOLE_PREDICTIONS = pa.schema([*TASK, *_PREDICTION, *[(name, _NUMBERS) for name in RANKINGS]])

@@ -35,7 +35,7 @@ def parse_uri(text: str) -> Uri:
     parts = _PARTS.fullmatch(text)
     assert parts, "it has ://"
     scheme, rest, query = parts[1], parts[2] or parts[4] or "", parts[3] or ""
-    credentials, place = _divided(scheme.lower(), rest)
+    credentials, place = _split_credentials(scheme.lower(), rest)
     user, colon, password = credentials.partition(":")
     login = f"{_escaped(user)}{colon}{_escaped(password)}@" if credentials else ""
     named = f"{user}@" if user and scheme.lower() in _USER_IS_A_PLACE else ""
@@ -51,7 +51,7 @@ def without_secrets(message: str) -> str:
     return _URL.sub(r"\1\2", message)
 
 
-def _divided(scheme: str, rest: str) -> tuple[str, str]:
+def _split_credentials(scheme: str, rest: str) -> tuple[str, str]:
     """What stands before the host, and the rest."""
     authority = rest.partition("/")[0]
     user, _, host = authority.rpartition("@")

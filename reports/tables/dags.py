@@ -32,30 +32,24 @@ def dags(study: Study) -> list[Dag]:
     found = []
     settings = ["learner", "residual", "max_parents"]
     for (learner, residual, most), rows in study.dag_edges.groupby(settings, sort=False):
-        # A search has DAGs of its own, from fewer rows. They stand in until a final one exists.
+        # A search learns separate DAGs, from fewer rows. They stand in until a final one exists.
         if (rows["rows"] == "train").any():
             rows = rows[rows["rows"] == "train"]
         by_split = {
-            split: list(own[["parent", "child"]].dropna().itertuples(index=False, name=None))
-            for split, own in rows.groupby(["split", "repeat"], sort=False)
+            split: list(part[["parent", "child"]].dropna().itertuples(index=False, name=None))
+            for split, part in rows.groupby(["split", "repeat"], sort=False)
         }
         first, edges = next(iter(by_split.items()))
-        counts = Counter(edge for own in by_split.values() for edge in own)
+        counts = Counter(edge for edges in by_split.values() for edge in edges)
         found.append(Dag(learner, residual, most, split_name(*first), edges, len(by_split), counts))
     return found
 
 
 def dag_edges_table(found: list[Dag]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "learner": dag.learner,
-            "residual": dag.residual,
-            "max_parents": dag.max_parents,
-            "parent": parent,
-            "child": child,
-            "found_in": count,
-            "splits": dag.splits,
-        }
+    columns = ["learner", "residual", "max_parents", "parent", "child", "found_in", "splits"]
+    rows = [
+        (dag.learner, dag.residual, dag.max_parents, *edge, count, dag.splits)
         for dag in found
-        for (parent, child), count in dag.found_in.most_common()
-    )
+        for edge, count in dag.found_in.most_common()
+    ]
+    return pd.DataFrame(rows, columns=columns)

@@ -11,16 +11,18 @@ def failures_table(study: Study) -> pd.DataFrame:
     rows = []
     for work, table in (("fit", study.results), ("trial", study.trials)):
         failed = table[table["status"] == "failed"].fillna({"error": "", "traceback": ""})
-        for (method, error), own in failed.groupby(["method", "error"], sort=False):
-            splits = dict.fromkeys(map(split_name, own["split"], own["repeat"]))
+        for (method, error), alike in failed.groupby(["method", "error"], sort=False):
+            splits = dict.fromkeys(map(split_name, alike["split"], alike["repeat"]))
             rows.append(
                 {
                     "method": method,
                     "work": work,
-                    "count": len(own),
+                    "count": len(alike),
                     "splits": listed([f"({name})" if "," in name else name for name in splits], 3),
                     "error": without_folders(error),
-                    "traceback": without_folders(own["traceback"].iloc[0]) if work == "fit" else "",
+                    "traceback": without_folders(alike["traceback"].iloc[0])
+                    if work == "fit"
+                    else "",
                 }
             )
     return pd.DataFrame(rows)

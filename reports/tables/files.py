@@ -36,36 +36,26 @@ _LATEX = str.maketrans(
 )
 
 
-def write_tables(location: Location, tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """Write those that have rows, remove an earlier report's others, and name what is there."""
-    filled = [name for name in TABLES if name in tables and len(tables[name])]
-    present = set(location.names(FOLDER))
-    for name in TABLES:
-        for suffix, render in (("md", as_markdown), ("tex", as_latex), ("csv", as_csv)):
-            if name in filled:
-                location.write(
-                    f"{FOLDER}/{name}.{suffix}",
-                    render(tables[name] if suffix == "csv" else _narrowed(name, tables[name])),
-                )
-            elif f"{name}.{suffix}" in present:
-                location.delete(f"{FOLDER}/{name}.{suffix}")
-    return filled
-
-
-def write_for_paper(location: Location, summary: str, protocol: str) -> None:
-    """Each is empty, and its file is removed, while the run has no score."""
+def write_tables(
+    location: Location, tables: Mapping[str, pd.DataFrame], summary: str, protocol: str
+) -> list[str]:
+    """Write all that is not empty, remove an earlier report's other files, and name the tables."""
     lines = textwrap.wrap(latex_text(protocol), 100, break_long_words=False, break_on_hyphens=False)
-    paragraph = "".join(f"{line}\n" for line in lines)
-    for name, text in (("summary.tex", summary), ("protocol.tex", paragraph)):
+    files = {"summary.tex": summary, "protocol.tex": "".join(f"{line}\n" for line in lines)}
+    for name in TABLES:
+        table = shown = tables.get(name, pd.DataFrame())
+        if name == "leaderboard":  # it has a column for every metric, of either kind of task
+            shown = table.dropna(axis="columns", how="all")
+        files[f"{name}.md"] = as_markdown(shown) if len(table) else ""
+        files[f"{name}.tex"] = as_latex(shown) if len(table) else ""
+        files[f"{name}.csv"] = as_csv(table) if len(table) else ""
+    present = location.names(FOLDER)
+    for name, text in files.items():
         if text:
             location.write(f"{FOLDER}/{name}", text)
-        else:
+        elif name in present:
             location.delete(f"{FOLDER}/{name}")
-
-
-def _narrowed(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """For reading: a leaderboard has a column for every metric, of either kind of task."""
-    return table.dropna(axis="columns", how="all") if name == "leaderboard" else table
+    return [name for name in TABLES if files[f"{name}.csv"]]
 
 
 def as_csv(table: pd.DataFrame) -> str:

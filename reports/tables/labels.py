@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from reports.analysis.curves import precision_recall_f1
+from reports.analysis.fits import label_indicators
 from reports.analysis.study import Study
 
 MOST_METHODS = 4
@@ -10,35 +12,23 @@ MOST_METHODS = 4
 
 def labels_table(study: Study) -> pd.DataFrame:
     """Counts are pooled over the leader's splits, for the best methods that finished them all."""
-    fits, leader = study.comparison.fits, study.comparison.leader
-    if leader is None:
-        return pd.DataFrame()
-    splits = [split for split, fit in fits[leader].items() if len(fit.predictions)]
-    if not splits:
-        return pd.DataFrame()
-    methods = [method for method, own in fits.items() if all(split in own for split in splits)]
+    fits, tables = study.comparison.fits, []
+    splits = next(iter(fits.values()), {}).keys()
     repeats = len({repeat for _, repeat in splits})
-    tables = []
-    for method in methods[:MOST_METHODS]:
-        counts = np.zeros((3, len(study.labels)))
-        for split in splits:
-            actual, predicted = fits[method][split].cells(study.labels)
-            for total, cells in zip(
-                counts, (actual.multiply(predicted), actual, predicted), strict=True
-            ):
-                total += np.bincount(cells.indices, minlength=len(total))
-        hits, present, claimed = counts
-        with np.errstate(invalid="ignore"):  # 0 of 0 is no score, and shows as a gap
-            scores = {
-                "precision": hits / claimed,
-                "recall": hits / present,
-                "f1": 2 * hits / (present + claimed),
-            }
-        rows = np.ceil(present / repeats).astype(int)
-        tables.append(
-            pd.DataFrame({"method": method, "label": study.labels, "test_rows": rows, **scores})
-        )
-    return pd.concat(tables, ignore_index=True)
+    for method in [name for name in fits if fits[name].keys() >= splits][:MOST_METHODS]:
+        actual, predicted = label_indicators([fits[method][key] for key in splits], study.labels)
+        counts = [cells.sum(axis=0) for cells in (actual.multiply(predicted), actual, predicted)]
+        test_rows = np.ceil(counts[1] / repeats).astype(int)
+        columns = {"method": method, "label": study.labels, "test_rows": test_rows}
+        tables.append(pd.DataFrame(columns | precision_recall_f1(*counts)))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def worst_labels(table: pd.DataFrame, method: str, most: int) -> list[dict]:
+    """The lowest F1 first, and of equal ones the commonest."""
+    rows = table[(table["method"] == method) & (table["test_rows"] > 0) & (table["f1"] < 1)]
+    worst = rows.sort_values(["f1", "test_rows"], ascending=[True, False], kind="stable")
+    return worst.head(most).to_dict("records")
 
 
 def side_by_side(table: pd.DataFrame, most: int) -> tuple[list[str], list[dict]]:

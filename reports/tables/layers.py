@@ -12,17 +12,12 @@ def layers_table(study: Study) -> pd.DataFrame:
         return pd.DataFrame()
     oracle = layers.loc[layers.groupby(["method", "split", "repeat"])["test_accuracy"].idxmax()]
     first, chosen, best = (
-        rows.groupby("method")[["layer", "test_accuracy"]].mean()
+        rows.groupby("method")[["layer", "test_accuracy"]]
+        .mean()
+        .set_axis(["depth", "accuracy"], axis=1)
         for rows in (layers[layers["layer"] == 1], layers[layers["chosen"]], oracle)
     )
-    table = pd.DataFrame(
-        {
-            "first_layer_accuracy": first["test_accuracy"],
-            "chosen_depth": chosen["layer"],
-            "chosen_accuracy": chosen["test_accuracy"],
-            "oracle_depth": best["layer"],
-            "oracle_accuracy": best["test_accuracy"],
-        }
-    )
+    parts = [first["accuracy"].rename("first_layer_accuracy")]
+    table = pd.concat([*parts, chosen.add_prefix("chosen_"), best.add_prefix("oracle_")], axis=1)
     order = [method for method in study.board["method"] if method in table.index]
     return table.loc[order].rename_axis("method").reset_index()

@@ -1,72 +1,89 @@
-"""Where the leading method is wrong."""
-
-from dataclasses import dataclass
+"""Where a method is wrong: what it takes for what, and the rows on which it was most confident."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from reports.analysis.mistakes import confused_pairs, confusion, surest_mistakes
-from reports.analysis.pooling import one_repeat
+from reports.analysis.fits import ScoredFit, label_indicators
+from reports.analysis.pooling import first_repeat
 from reports.analysis.study import Study
 
+MOST_MISTAKES, MOST_PAIRS = 100, 10_000
 
-@dataclass(frozen=True, eq=False)
+
 class Mistakes:
-    """`wrong` of `rows` test rows are not wholly right. `pairs` holds label numbers."""
+    """`wrong` of `rows` test rows have a mistake.
 
-    method: str
-    rows: int
-    wrong: int
-    matrix: sparse.csr_array
-    pairs: pd.DataFrame
-    surest: pd.DataFrame
+    `matrix` counts rows by actual and predicted class. For labels, a cell off the diagonal counts
+    the rows in which the first was missed and the second wrongly added. `pairs` lists the cells
+    off the diagonal by label number, largest first.
+    """
 
+    def __init__(self, study: Study, method: str) -> None:
+        self.study, self.method = study, method
+        self._fits = first_repeat(study.comparison.fits[method])
+        self._names = np.array(study.labels, object)
+        correct = np.concatenate([fit.predictions["correct"].to_numpy() for fit in self._fits])
+        self.rows, self.wrong = len(correct), int((~correct).sum())
+        actual, predicted = (m.astype(np.int64) for m in label_indicators(self._fits, study.labels))
+        hits = actual.multiply(predicted)
+        cells = ((actual - hits).T @ (predicted - hits)).tocoo()
+        self.matrix = cells + sparse.diags_array(hits.sum(axis=0), dtype=np.int64)
+        pairs = pd.DataFrame({"actual": cells.row, "predicted": cells.col, "rows": cells.data})
+        order = ["rows", "actual", "predicted"]
+        self.pairs = pairs[cells.data > 0].sort_values(order, ascending=[False, True, True])
 
-def mistakes(study: Study, method: str | None) -> Mistakes | None:
-    comparison = study.comparison
-    if method is None or not (fits := one_repeat(comparison.fits[method])):
-        return None
-    right = np.concatenate([fit.predictions["correct"].to_numpy() for fit in fits])
-    matrix, surest = confusion(fits, comparison.target), surest_mistakes(fits, comparison.target)
-    if len(surest):
-        surest = _with_places(study, surest)
-    return Mistakes(method, len(right), int((~right).sum()), matrix, confused_pairs(matrix), surest)
+    def confusion_table(self) -> pd.DataFrame:
+        """The commonest pairs, by name."""
+        pairs = self.pairs.head(MOST_PAIRS)
+        names = {side: self._names[pairs[side]] for side in ("actual", "predicted")}
+        return pd.DataFrame({"method": self.method, **names, "rows": pairs["rows"]})
 
+    def most_confident(self) -> pd.DataFrame:
+        """For labels, the wrongly added and then the missed, half each.
 
-def _with_places(study: Study, surest: pd.DataFrame) -> pd.DataFrame:
-    """Beside the run's `row`, where the user finds it: in which `file`, and at which `file_row`."""
-    kept = np.delete(np.arange(study.rows + len(study.dropped_rows)), study.dropped_rows)
-    places = pd.DataFrame({"file_row": kept[surest["row"]]})
-    if (first := study.first_test_row) is not None:
-        is_test = places["file_row"] >= first
-        places["file_row"] -= first * is_test
-        places.insert(0, "file", np.where(is_test, "test", "training"))
-    return pd.concat([surest[["row"]], places, surest.drop(columns="row")], axis=1)
+        The last column, `probability` or `decision_score`, is what the method gave the class that
+        it predicted, or the label at fault. The table is empty if the method gives neither.
+        """
+        parts = [self._most_confident_of(fit) for fit in self._fits]
+        if any(part is None for part in parts):
+            return pd.DataFrame()
+        table = pd.concat(parts, ignore_index=True)
+        table = table.iloc[self._first(table["row"], table.iloc[:, -1], table["mistake"])]
+        table["mistake"] = np.where(table["mistake"], "missed", "predicted")
+        # Beside the run's `row`, where the user finds it: in which file, and at which row of it.
+        study = self.study
+        kept = np.delete(np.arange(study.rows + len(study.dropped_rows)), study.dropped_rows)
+        table.insert(2, "file_row", kept[table["row"]])
+        if study.first_test_row is not None:
+            is_test = table["file_row"] >= study.first_test_row
+            table["file_row"] -= study.first_test_row * is_test
+            table.insert(2, "file", np.where(is_test, "test", "training"))
+        return table
 
+    def _most_confident_of(self, fit: ScoredFit) -> pd.DataFrame | None:
+        probabilities, scores = fit.rankings()
+        if (ranking := scores if probabilities is None else probabilities) is None:
+            return None
+        actual, predicted = label_indicators([fit], self.study.labels)
+        wrong = (predicted - actual).tocoo()
+        values, is_missed = ranking[wrong.row, wrong.col], wrong.data < 0
+        taken = self._first(wrong.row, values, is_missed)
+        rows = fit.predictions.take(wrong.row[taken])
+        return pd.DataFrame(
+            {
+                "method": self.method,
+                "row": rows["row"].to_numpy(),
+                "actual": [", ".join(names) for names in rows["actual"].to_pylist()],
+                "label": self._names[wrong.col[taken]],
+                "mistake": is_missed[taken],
+                "decision_score" if probabilities is None else "probability": values[taken],
+            }
+        )
 
-def confusion_table(study: Study, found: Mistakes | None, most: int = 10_000) -> pd.DataFrame:
-    """The commonest pairs, by name."""
-    if found is None:
-        return pd.DataFrame()
-    pairs, names = found.pairs.head(most), np.array(study.labels, object)
-    named = pairs.assign(actual=names[pairs["actual"]], predicted=names[pairs["predicted"]])
-    return named.assign(method=found.method)[["method", *pairs.columns]]
-
-
-def mistakes_table(study: Study, found: Mistakes | None) -> pd.DataFrame:
-    if found is None or found.surest.empty:
-        return pd.DataFrame()
-    table = found.surest.assign(
-        actual=found.surest["actual"].map(", ".join),
-        label=np.array(study.labels, object)[found.surest["label"]],
-        missed=np.where(found.surest["missed"], "missed", "predicted"),
-    ).rename(columns={"missed": "mistake"})
-    return table.assign(method=found.method)[["method", *table.columns]]
-
-
-def worst_labels(labels: pd.DataFrame, method: str, most: int) -> list[dict]:
-    """From the table of labels: the lowest F1 first, and of equal ones the commonest."""
-    own = labels[(labels["method"] == method) & (labels["test_rows"] > 0) & (labels["f1"] < 1)]
-    worst = own.sort_values(["f1", "test_rows"], ascending=[True, False], kind="stable")
-    return worst.head(most).to_dict("records")
+    def _first(self, rows: np.ndarray, values: np.ndarray, is_missed: np.ndarray) -> np.ndarray:
+        """The positions of the most confident mistakes of each kind."""
+        order = np.lexsort((rows, np.where(is_missed, values, -values)))
+        kinds = (False, True) if self.study.kind == "multi-label" else (False,)
+        is_missed, most = np.asarray(is_missed)[order], MOST_MISTAKES // len(kinds)
+        return np.concatenate([order[is_missed == kind][:most] for kind in kinds])

@@ -18,24 +18,26 @@ def leaderboard_table(study: Study) -> pd.DataFrame:
 def best_scores(board: pd.DataFrame, metrics: list[Metric]) -> dict[str, float]:
     """Among the methods that finished the most splits, whose means compare."""
     alike = board[board["finished"] == board["finished"].max()]
-    return {own.name: own.sign * (own.sign * alike[own.name]).max() for own in metrics}
+    return {
+        metric.name: metric.sign * (metric.sign * alike[metric.name]).max() for metric in metrics
+    }
 
 
 def comparisons_table(study: Study) -> pd.DataFrame:
     return pd.DataFrame(
-        {"metric": study.metric.name, **asdict(duel), "verdict": duel.verdict}
-        for duel in study.comparison.paired_tests
+        {"metric": study.metric.name, **asdict(pair), "verdict": pair.verdict}
+        for pair in study.comparison.paired_tests
     )
 
 
 def published_table(study: Study) -> pd.DataFrame:
     """`lead` is positive where ours is better, for a loss too."""
-    ours = {row["method"]: row for row in study.board.to_dict("records")}
+    ours = study.board.set_index("method").to_dict("index")
     rows = []
     for figure in study.published.itertuples():
-        own = ours.get(figure.method, {})
-        value = own.get(figure.metric, float("nan"))
-        has_interval = own and figure.metric == study.metric.name
+        row = ours.get(figure.method, {})
+        value = row.get(figure.metric, float("nan"))
+        has_interval = row and figure.metric == study.metric.name
         lead = (value - figure.value) * METRICS.get(figure.metric, study.metric).sign
         rows.append(
             {
@@ -43,12 +45,12 @@ def published_table(study: Study) -> pd.DataFrame:
                 "metric": figure.metric,
                 "published": figure.value,
                 "ours": value,
-                "low": own["low"] if has_interval else float("nan"),
-                "high": own["high"] if has_interval else float("nan"),
+                "low": row["low"] if has_interval else float("nan"),
+                "high": row["high"] if has_interval else float("nan"),
                 "lead": lead,
                 "verdict": _verdict(lead),
-                "finished": own.get("finished", 0),
-                "planned": own.get("planned", 0),
+                "finished": row.get("finished", 0),
+                "planned": row.get("planned", 0),
             }
         )
     return pd.DataFrame(rows)

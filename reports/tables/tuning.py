@@ -1,7 +1,6 @@
 """What each method's search tried and found, on validation rows."""
 
 import json
-from typing import Any
 
 import pandas as pd
 
@@ -19,6 +18,7 @@ def tuning_table(study: Study) -> pd.DataFrame:
         # A mean over only some of the splits could seem to beat the best trials.
         default_score = defaults.mean() if len(defaults) == by_split.ngroups else float("nan")
         exported = study.exported(method)
+        params = None if exported is None else exported["params"]
         rows.append(
             {
                 "method": method,
@@ -29,12 +29,10 @@ def tuning_table(study: Study) -> pd.DataFrame:
                 "default_score": default_score,
                 "best_score": (by_split.max() if study.sign > 0 else by_split.min()).mean(),
                 "seconds": trials["seconds"].sum(),
-                "settings": "" if exported is None else _readable(exported["params"]),
+                "settings": readable_settings(
+                    json.loads(params) if isinstance(params, str) else {}
+                ),
                 "settings_split": "" if exported is None else split_of(exported),
             }
         )
     return pd.DataFrame(rows)
-
-
-def _readable(params: Any) -> str:
-    return readable_settings(json.loads(params) if isinstance(params, str) else {})

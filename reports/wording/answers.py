@@ -12,7 +12,7 @@ from reports.wording.phrases import counted, listed, metric_name, p_equals, scor
 def dataset_answer(study: Study) -> Markup:
     comparison = study.comparison
     if study.board.empty:
-        if len(study.late):
+        if len(study.over_budget):
             return Markup("There is no answer: no method finished within the budget.")
         return Markup("There is no answer: no method of this run suits the data.")
     if comparison.leader is None:
@@ -30,24 +30,24 @@ def dataset_answer(study: Study) -> Markup:
     if not comparison.paired_tests:
         only = Markup("<b>{}</b> is the only method with a result{} ({}).")
         return only.format(comparison.leader, so_far, best) + _unscored(study)
-    duel, *others = comparison.paired_tests
+    pair, *others = comparison.paired_tests
     # A lead of 0 on some of the splits leaves the two scores different.
     tied = [
-        own
-        for own in comparison.paired_tests
-        if not own.lead and comparison.has_leaders_splits(own.rival)
+        other
+        for other in comparison.paired_tests
+        if not other.lead and comparison.has_leaders_splits(other.rival)
     ]
-    if duel in tied:
-        names = _bold([duel.leader, *(own.rival for own in tied)])
+    if pair in tied:
+        names = _bold([pair.leader, *(other.rival for other in tied)])
         answer = Markup("{} tie for first{} ({})").format(names, so_far, best)
     else:
         standing = "is best" if comparison.has_winner else "leads"
-        answer = Markup("<b>{}</b> {}{} ({})").format(duel.leader, standing, so_far, best)
-        answer += _margin(comparison, duel, is_adjusted=bool(others))
-    return answer + _doubt(duel, others) + absentees(study)
+        answer = Markup("<b>{}</b> {}{} ({})").format(pair.leader, standing, so_far, best)
+        answer += _margin(comparison, pair, is_adjusted=bool(others))
+    return answer + _further_rivals(pair, others) + methods_without_score(study)
 
 
-def absentees(study: Study) -> Markup:
+def methods_without_score(study: Study) -> Markup:
     """The methods that have no score, and why."""
     answer = _unscored(study)
     if not study.waiting and (absent := list(study.board["method"][study.board["finished"] == 0])):
@@ -56,7 +56,7 @@ def absentees(study: Study) -> Markup:
 
 
 def overall_answer(standing: Standing) -> Markup:
-    answer = _ranked(standing)
+    answer = _rank_sentence(standing)
     if standing.unfinished_methods:  # one of them may be better than all that are ranked
         left_out = _bold(standing.unfinished_methods)
         answer += Markup(" Failed or unfinished fits leave out {}.").format(left_out)
@@ -67,14 +67,14 @@ def overall_answer(standing: Standing) -> Markup:
 
 
 def _unscored(study: Study) -> Markup:
-    """One of them may be better than all that are ranked."""
+    """Methods that lack the metric are named, since one may be better than all that are ranked."""
     return Markup().join(
         Markup(" There is no {} for {}: {}.").format(study.metric.title, _bold(methods), reason)
         for reason, methods in lacking(study.board, study.metric).items()
     )
 
 
-def _ranked(standing: Standing) -> Markup:
+def _rank_sentence(standing: Standing) -> Markup:
     (first, second, *_), ranks = standing.methods, standing.ranking.mean_ranks
     scope = f"Over {len(standing.scores)} {standing.kind} data sets"
     if standing.shared_methods_only:
@@ -99,36 +99,36 @@ def _ranked(standing: Standing) -> Markup:
     )
 
 
-def _margin(comparison: Comparison, duel: PairedTest, is_adjusted: bool) -> Markup:
-    if not duel.splits:
-        return Markup(", but shares no finished split with <b>{}</b>").format(duel.rival)
-    where = "" if comparison.has_leaders_splits(duel.rival) else _on_shared_splits(duel)
-    if duel.lead == 0:
-        return Markup(", but is level with <b>{}</b>{}").format(duel.rival, where)
-    words = ", though it is {} behind <b>{}</b>{}" if duel.lead < 0 else ", {} ahead of <b>{}</b>{}"
-    margin = Markup(words).format(score(abs(duel.lead)), duel.rival, where)
-    if duel.verdict == "not tested":
+def _margin(comparison: Comparison, pair: PairedTest, is_adjusted: bool) -> Markup:
+    if not pair.splits:
+        return Markup(", but shares no finished split with <b>{}</b>").format(pair.rival)
+    where = "" if comparison.has_leaders_splits(pair.rival) else _on_shared_splits(pair)
+    if pair.lead == 0:
+        return Markup(", but is level with <b>{}</b>{}").format(pair.rival, where)
+    words = ", though it is {} behind <b>{}</b>{}" if pair.lead < 0 else ", {} ahead of <b>{}</b>{}"
+    margin = Markup(words).format(score(abs(pair.lead)), pair.rival, where)
+    if pair.verdict == "not tested":
         return margin + ", but there is too little data for a test"
-    told = "but the two cannot" if duel.verdict == "not told apart" else "and the two can"
-    evidence = f"{'adjusted ' if is_adjusted else ''}{p_equals(duel.adjusted_p)}"
+    told = "but the two cannot" if pair.verdict == "not told apart" else "and the two can"
+    evidence = f"{'adjusted ' if is_adjusted else ''}{p_equals(pair.adjusted_p)}"
     return margin + f", {told} be told apart ({evidence})"
 
 
-def _doubt(runner_up: PairedTest, others: list[PairedTest]) -> Markup:
-    """A method further down may be too unsteady, or too unfinished, to be ruled out."""
-    if lost := [duel for duel in others if duel.lead < 0]:
-        worst = min(lost, key=lambda duel: duel.lead)
+def _further_rivals(runner_up: PairedTest, others: list[PairedTest]) -> Markup:
+    """A method further down may vary too much, or lack too many splits, to be ruled out."""
+    if lost := [pair for pair in others if pair.lead < 0]:
+        worst = min(lost, key=lambda pair: pair.lead)
         return Markup("; <b>{}</b> is {} ahead of {}{}.").format(
             worst.rival, score(-worst.lead), worst.leader, _on_shared_splits(worst)
         )
-    open_duels = [duel for duel in others if duel.verdict != "leader better"]
-    if not open_duels or runner_up.verdict != "leader better":
+    undecided = [pair for pair in others if pair.verdict != "leader better"]
+    if not undecided or runner_up.verdict != "leader better":
         return Markup(".")
-    return Markup("; it is not shown to beat <b>{}</b>.").format(open_duels[0].rival)
+    return Markup("; it is not shown to beat <b>{}</b>.").format(undecided[0].rival)
 
 
-def _on_shared_splits(duel: PairedTest) -> str:
-    return f" on the {counted(duel.splits, 'split')} that both finished"
+def _on_shared_splits(pair: PairedTest) -> str:
+    return f" on the {counted(pair.splits, 'split')} that both finished"
 
 
 def _bold(names: list[str]) -> Markup:

@@ -27,7 +27,9 @@ class Commands:
         options = {"dataset": study.name} if len(self.datasets) > 1 else {}
         options["method"] = method
         model = self._model(study, method)
-        if any("objects" in own for own in self._entries(study, method)):  # only a live run's
+        if any(
+            "objects" in entry for entry in self._entries(study, method)
+        ):  # only a live Run holds them
             keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
             return f"chainforest.export(run, {model!r}, {keywords})"
         words = ["chainforest", "export", self.place]
@@ -51,11 +53,16 @@ class Commands:
 
     def _trust(self, study: Study, method: str) -> str:
         entries = self._entries(study, method)
-        return " --trust-code" * any("objects" in own or ":" in own["method"] for own in entries)
+        return " --trust-code" * any(
+            "objects" in entry or ":" in entry["method"] for entry in entries
+        )
 
     def _model(self, study: Study, method: str) -> str:
         stem = _stem(study.name) or "best"
-        if sum(_stem(own).casefold() == _stem(study.name).casefold() for own in self.datasets) > 1:
+        if (
+            sum(_stem(name).casefold() == _stem(study.name).casefold() for name in self.datasets)
+            > 1
+        ):
             stem = f"{self.datasets.index(study.name) + 1}-{stem}"
         if method != study.comparison.leader:
             stem += f"-{_stem(method)}"
@@ -66,7 +73,7 @@ def _refitted(study: Study, method: str) -> list[str]:
     exported = study.exported(method)
     if exported is None or not isinstance(exported["ensemble"], str):
         return [method]
-    return [own["method"] for own in json.loads(exported["ensemble"])["members"]]
+    return [member["method"] for member in json.loads(exported["ensemble"])["members"]]
 
 
 def _stem(name: str) -> str:

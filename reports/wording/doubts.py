@@ -55,9 +55,9 @@ def _missing_work(study: Study) -> Iterator[str]:
 
 
 def _left_out_by_budget(study: Study) -> list[str]:
-    late = study.late
-    is_compared = late["method"].isin(study.board["method"])
-    left_out = list(late["method"][~is_compared].unique())
-    if splits := len(late[is_compared].drop_duplicates(["split", "repeat"])):
+    over_budget = study.over_budget
+    is_compared = over_budget["method"].isin(study.board["method"])
+    left_out = list(over_budget["method"][~is_compared].unique())
+    if splits := len(over_budget[is_compared].drop_duplicates(["split", "repeat"])):
         left_out.append(f"{splits} of the {len(study.splits)} splits")
     return left_out

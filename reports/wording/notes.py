@@ -43,8 +43,8 @@ def missing_notes(board: pd.DataFrame, metrics: Sequence[Metric]) -> list[str]:
         for reason, methods in lacking(board, metric).items():
             titles[listed(methods), reason].append(metric.title)
     return [
-        f"No {listed(own, last='or')} for {methods}: {reason}."
-        for (methods, reason), own in titles.items()
+        f"No {listed(names, last='or')} for {methods}: {reason}."
+        for (methods, reason), names in titles.items()
     ]
 
 

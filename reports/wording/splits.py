@@ -1,6 +1,6 @@
 """How a data set was split, in words."""
 
-from reports.analysis.study import Study
+from reports.analysis.study import Study, is_in_time_order
 from reports.wording.phrases import counted, listed
 
 
@@ -33,14 +33,8 @@ def splitting(study: Study) -> str:
 
 def time_order(study: Study) -> str:
     """Empty for splits that are not in time order."""
-    splits = study.splits
-    # Folds in time order neither test their first rows nor train on their last.
-    tested = splits["test_rows"][splits["repeat"] == splits["repeat"].min()].sum()
-    is_short = (splits["train_rows"] + splits["test_rows"] < study.rows).any()
-    name = splits["split"].iloc[0]
-    if name == "time" or (name.startswith("fold") and is_short and tested < study.rows):
-        return "in time order" + f" by column '{study.time}'" * bool(study.time)
-    return ""
+    column = f" by column '{study.time}'" if study.time else ""
+    return f"in time order{column}" if is_in_time_order(study.plan, study.rows) else ""
 
 
 def kept_together(study: Study) -> list[str]:
@@ -57,6 +51,8 @@ def left_out_ids(study: Study) -> str:
 
 def resampled_units(study: Study) -> str:
     """What the bootstrap draws."""
+    if study.comparison.time_ranks is not None:
+        return "blocks of test rows that are neighbours in time"
     if study.comparison.groups is None:
         return "the test rows"
     if study.kept_together == ["copies"]:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
-from reports.wording.answers import absentees, dataset_answer, overall_answer
+from reports.wording.answers import dataset_answer, methods_without_score, overall_answer
 from reports.wording.phrases import counted, listed, metric_name, one_line, score, seconds
 
 FEW_TEST_ROWS = 30
@@ -17,7 +17,7 @@ FEW_TEST_ROWS = 30
 def answer(study: Study, verdict: Verdict) -> Markup:
     if not verdict.nothing_learned:
         return dataset_answer(study)
-    return _nothing_learned(study, verdict) + absentees(study)
+    return _nothing_learned(study, verdict) + methods_without_score(study)
 
 
 def advice(study: Study, verdict: Verdict) -> Markup:
@@ -44,7 +44,7 @@ def headline(judged: Sequence[tuple[Study, Verdict]], standings: Sequence[Standi
         return answer(*judged[0])
     if standings:
         return standing_answer(standings[0], judged)
-    started = [own for own in judged if own[0].comparison.leader is not None]
+    started = [pair for pair in judged if pair[0].comparison.leader is not None]
     if len(started) == 1:
         return Markup("On {}, {}").format(started[0][0].name, answer(*started[0]))
     yet = " yet" if any(study.waiting for study in studies) else ""
@@ -62,7 +62,7 @@ def headline(judged: Sequence[tuple[Study, Verdict]], standings: Sequence[Standi
 
 
 def standing_answer(standing: Standing, judged: Sequence[tuple[Study, Verdict]]) -> Markup:
-    ranked = [own for own in judged if own[0].name in standing.scores.index]
+    ranked = [pair for pair in judged if pair[0].name in standing.scores.index]
     if not all(verdict.nothing_learned for _, verdict in ranked):
         return overall_answer(standing)
     return Markup("{}{} on any of {} {} data sets.").format(
@@ -71,7 +71,7 @@ def standing_answer(standing: Standing, judged: Sequence[tuple[Study, Verdict]])
 
 
 def plain(sentence: Markup) -> str:
-    """A name's own brackets are escaped, so these tags are ours."""
+    """Brackets in names are escaped, so any tag here is one that we added."""
     return one_line(unescape(str(sentence).replace("<b>", "").replace("</b>", "")))
 
 
@@ -103,7 +103,7 @@ def _has_too_few_rows(study: Study, verdict: Verdict) -> bool:
     """Whether a method is ahead of the baseline on so few rows that no score might pass."""
     comparison = study.comparison
     is_ahead = any(
-        own.rival == verdict.baseline and own.lead > 0 for own in comparison.paired_tests
+        pair.rival == verdict.baseline and pair.lead > 0 for pair in comparison.paired_tests
     )
     is_whole = not (study.waiting or study.failed)
     return is_ahead and is_whole and 0 < _test_rows(study) < FEW_TEST_ROWS
@@ -115,13 +115,13 @@ def _test_rows(study: Study) -> int:
 
 
 def _opening(judged: Sequence[tuple[Study, Verdict]]) -> str:
-    is_open = any(_has_too_few_rows(*own) for own in judged)
+    is_open = any(_has_too_few_rows(*pair) for pair in judged)
     return "Nothing is proven" if is_open else "Nothing was learned"
 
 
 def _fastest(study: Study, verdict: Verdict) -> Markup:
     comparison, fastest = study.comparison, verdict.fastest
-    tested = [duel for duel in comparison.paired_tests if duel.verdict != "not tested"]
+    tested = [pair for pair in comparison.paired_tests if pair.verdict != "not tested"]
     if fastest is None or not tested:
         return Markup()
     times = study.board.set_index("method")["fit_seconds"]
@@ -137,7 +137,7 @@ def _fastest(study: Study, verdict: Verdict) -> Markup:
         said = aside.format(listed(verdict.passed_over, most=4)) + said
     if fastest == comparison.leader:
         return said + f" ({seconds(times[fastest])} s to fit)."
-    [lead] = (duel.lead for duel in tested if duel.rival == fastest)
+    [lead] = (pair.lead for pair in tested if pair.rival == fastest)
     gap = f"{score(lead)} behind" if lead else "level"
     return said + (
         f": it is {gap}, and takes {seconds(times[fastest])} s to fit, against "

@@ -16,7 +16,7 @@ from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.curves import calibration, curves, threshold_of
 from reports.analysis.study import studies
 from reports.figures.confusion import _short, _shown
-from reports.tables.mistakes import mistakes
+from reports.tables.mistakes import Mistakes
 from tests.reports.pages import report, table
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -89,7 +89,7 @@ def test_the_confusion_is_scikit_learns(run, classes):
     assert pairs["rows"].sum() == (~stored["correct"]).sum()
     folder = run.written()
     [study] = studies(folder.tables(), folder.rankings)
-    names, drawn, _ = _shown(study, mistakes(study, "a"))
+    names, drawn, _ = _shown(study, Mistakes(study, "a"))
     kept = [name for name in names if name in labels]
     assert (len(kept), pairs["actual"][0] in kept) == (min(classes, 10), True)
     assert (drawn[: len(kept), : len(kept)] == expected.loc[kept, kept].to_numpy()).all()

@@ -4,7 +4,7 @@ import pytest
 
 from chainforest.drawing.names import fitted, text_width
 from reports.figures.dags import _short_arc_order
-from reports.figures.speed import MARKER, _apart
+from reports.figures.speed import MARKER, _label_positions
 
 
 @pytest.mark.parametrize("stem", ["i" * 500, "WIDE_" * 9, "猫" * 30, "two\nlines " * 6])
@@ -24,7 +24,7 @@ def test_every_parent_stands_above_its_children():
 
 
 def test_the_numbers_of_25_equal_methods_do_not_overlap():
-    spots = _apart(np.full((25, 2), 0.85))
+    spots = _label_positions(np.full((25, 2), 0.85))
     gaps = np.linalg.norm((spots[:, None] - spots) / MARKER, axis=2)
     assert np.sort(gaps, axis=1)[:, 1].min() > 0.9
     assert ((spots > 0) & (spots < 1)).all()

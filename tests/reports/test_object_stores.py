@@ -49,7 +49,7 @@ def test_every_operation_outlasts_an_outage_that_the_client_gives_up_on(store, m
     monkeypatch.setattr(object_stores, "FIRST_PAUSE", 0.001)
     monkeypatch.setattr(object_stores, "FIRST_PATIENCE_SECONDS", 60)
     location, table = Location(store.uri), pa.table({"x": [1, 2]})
-    content = bytes(parquet.sealed(table))
+    content = bytes(parquet.with_checksum(table))
 
     def in_an_outage(operation, *arguments):
         store.faults.outage = 3 if store.uri.startswith("s3") else 2

@@ -1,19 +1,18 @@
 """The table, the figures and the paragraph for a paper."""
 
+import io
 import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from defusedxml import ElementTree
-from matplotlib.font_manager import findfont
-from matplotlib.ft2font import FT2Font
-from matplotlib.text import Text
+from fontTools.ttLib import TTFont
 
-from reports.figures.pdf_font import in_small_font
+from reports.figures.canvas import Picture
+from reports.figures.pdf import _small_font
 from tests.reports.pages import HOSTILE, folds, report, table
 from tests.reports.runs import Run
 
@@ -140,13 +139,13 @@ def test_every_figure_is_a_pdf_and_an_svg_in_which_names_stay_text(hostile):
 
 @pytest.mark.parametrize(("name", "is_small"), [("café −1…", True), ("Ωμέγα", False)])
 def test_a_pdf_embeds_from_a_font_that_has_its_signs(name, is_small):
-    texts = [Text(text=name), Text(text="Recall")]
-    with in_small_font(texts):
-        (path,) = {findfont(text.get_fontproperties()) for text in texts}
-        signs = FT2Font(path).get_charmap()
-    assert set(map(ord, name)) <= set(signs)
-    assert (len(signs) < 300) == is_small
-    assert Path(path).exists() != is_small
+    with Picture("title").diagram(40) as axes:
+        text = axes.text(0, 20, name)
+    # The small copy is a temporary file, and Matplotlib's whole font needs no path.
+    assert (text.get_fontproperties().get_file() is not None) == is_small
+    signs = TTFont(io.BytesIO(_small_font())).getBestCmap()
+    assert len(signs) < 300
+    assert (set(map(ord, name)) <= set(signs)) == is_small
 
 
 def test_stale_figures_go_and_the_users_files_stay(run):

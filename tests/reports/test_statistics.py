@@ -127,7 +127,7 @@ def test_a_few_positive_rows_prove_no_lead(metric, rare_rows, has_winner):
 @pytest.mark.parametrize("name", ["macro_f1", "f1", "balanced_accuracy"])
 def test_each_swap_is_scored_as_the_metric_scores_it(kind, name):
     metric, (truth, *both) = METRICS[name], skewed(kind)
-    sampler = bootstrap.bootstrap(np.arange(40) // 2, metric, target(truth))
+    sampler = bootstrap.Bootstrap(np.arange(40) // 2, metric, target(truth))
     fits = [fit(metric, truth, own) for own in both]
     assert all(sampler.scores(own) is not None for own in fits)
     found, decisions = sampler.swapped_leads(*fits), np.array([own.decisions for own in both])
@@ -168,10 +168,10 @@ def test_each_resample_is_scored_as_the_metric_scores_it(kind):
     truth, outputs, _ = skewed(kind)
     exact = [own for own in metrics_for(truth.kind) if not isinstance(own.function, LabelMean)]
     for metric in [*exact, plain(METRICS["roc_auc"])]:
-        sampler = bootstrap.bootstrap(np.arange(40) // 2, metric, target(truth))
+        sampler = bootstrap.Bootstrap(np.arange(40) // 2, metric, target(truth))
         found = sampler.scores(fit(metric, truth, outputs))
         for resample in range(6):
-            rows = np.repeat(np.arange(40), sampler._draws[resample, sampler._unit].astype(int))
+            rows = np.repeat(np.arange(40), sampler._weights[resample, sampler._unit].astype(int))
             expected = metric.score(*some_rows(truth, outputs, rows))
             assert found[resample] == pytest.approx(expected), metric.name
 
@@ -196,7 +196,7 @@ def test_a_rows_influence_is_the_slope_of_scikit_learns_weighted_score(name, wei
 def test_first_order_resamples_follow_the_exact_ones(kind, name):
     truth, outputs, _ = skewed(kind, rows=600)
     quick, exact = (
-        bootstrap.bootstrap(np.arange(600) // 2, own, target(truth)).scores(
+        bootstrap.Bootstrap(np.arange(600) // 2, own, target(truth)).scores(
             fit(own, truth, outputs)
         )
         for own in (METRICS[name], plain(METRICS[name]))

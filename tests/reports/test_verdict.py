@@ -12,8 +12,8 @@ import pytest
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.target import Target
+from reports.analysis.chance import beats_chance
 from reports.analysis.exported import choose_result
-from reports.analysis.verdict import beats_chance
 from reports.wording.phrases import score
 from tests.commands import ROOT, in_process
 from tests.reports.pages import folds, report, table
