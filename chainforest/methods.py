@@ -68,10 +68,11 @@ def _class_method(name: str, estimator: str, summary: str, **options: Any) -> Me
 
 
 def _for_both_kinds(name: str, estimator: str, summary: str, **options: Any) -> tuple[Method, ...]:
-    module, own = f"chainforest.standard.{estimator}".split(":")
+    for_classes = f"chainforest.standard.{estimator}"
+    for_labels = for_classes.replace(":", ":MultiLabel")
     return (
-        Method(name, MULTI_LABEL, f"{module}:MultiLabel{own}", f"{summary}, per label", **options),
-        Method(name, MULTI_CLASS, f"{module}:{own}", summary, **options),
+        Method(name, MULTI_LABEL, for_labels, f"{summary}, per label", **options),
+        Method(name, MULTI_CLASS, for_classes, summary, **options),
     )
 
 
@@ -283,16 +284,16 @@ def revisions() -> dict[str, dict[str, int]]:
     } | {"input": {"encoding": ENCODING_REVISION}}
 
 
-def rows_of_class(own: type) -> list[Method]:
+def rows_of_class(cls: type) -> list[Method]:
     """The rows whose estimator it is, found without importing the others."""
-    named = (method for method in METHODS if method.estimator.endswith(f":{own.__name__}"))
-    package = own.__module__.partition(".")[0]
-    return [m for m in named if m.estimator.startswith(package) and m.estimator_class() is own]
+    named = (method for method in METHODS if method.estimator.endswith(f":{cls.__name__}"))
+    package = cls.__module__.partition(".")[0]
+    return [m for m in named if m.estimator.startswith(package) and m.estimator_class() is cls]
 
 
-def method_of_class(own: type, kind: str) -> Method:
+def method_of_class(cls: type, kind: str) -> Method:
     """For an estimator that was given as an object or a class."""
-    name, rows = f"{own.__module__}:{own.__qualname__}", rows_of_class(own)
+    name, rows = f"{cls.__module__}:{cls.__qualname__}", rows_of_class(cls)
     neural = bool(rows) and all(row.neural for row in rows)
     return Method(name, kind, name, "Your own estimator", neural=neural)
 

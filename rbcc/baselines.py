@@ -1,5 +1,6 @@
 """Baselines that need no network: a logistic chain, a forest per label, and the majority."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -65,25 +66,19 @@ class LogisticChainClassifier(MultiLabelClassifier):
         return expit(logits)[:, np.argsort(self.chain_)]
 
 
+@dataclass(eq=False, repr=False)
 class RelevanceForestClassifier(MultiLabelClassifier):
     """Binary relevance: one random forest per label, with `RandomForestClassifier`'s parameters."""
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_features: Any = "sqrt"
+    min_samples_leaf: int = 1
+    random_state: Any = 0
 
     _parameter_constraints: ClassVar[Constraints] = constraints_of(
         RandomForestClassifier, "n_estimators", "max_features", "min_samples_leaf", "random_state"
     )
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_features: Any = "sqrt",
-        min_samples_leaf: int = 1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
@@ -102,7 +97,7 @@ class RelevanceForestClassifier(MultiLabelClassifier):
             leaves = self.trees_.leaves(X[rows])
             by_label = np.split(self.trees_.values[leaves], len(self.varying_))
             # Tree by tree, so that a row's rounding does not depend on how many come with it.
-            parts.append(np.column_stack([own.cumsum(axis=0)[-1] / len(own) for own in by_label]))
+            parts.append(np.column_stack([v.cumsum(axis=0)[-1] / len(v) for v in by_label]))
         return np.concatenate(parts)
 
 

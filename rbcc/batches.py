@@ -54,11 +54,11 @@ class Batches:
 
     def of(self, rows: np.ndarray) -> list[Batch]:
         batches = []
-        for own in np.split(rows, range(self.size, len(rows), self.size)):
-            inputs: Callable[[], Inputs] = partial(_inputs, self.network, self.X, self.Y, own)
+        for part in np.split(rows, range(self.size, len(rows), self.size)):
+            inputs: Callable[[], Inputs] = partial(_inputs, self.network, self.X, self.Y, part)
             if self.cells <= MOST_KEPT_CELLS:
                 (inputs := cache(inputs))()
-            batches.append(Batch(own, inputs))
+            batches.append(Batch(part, inputs))
         return batches
 
 

@@ -1,5 +1,6 @@
 """RBCC and the paper's five baselines. They differ in their network alone."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from rbcc.structure import LEARNERS, DagRequest
 from rbcc.structure.residuals import RESIDUALS
 
 
+@dataclass(eq=False, repr=False)
 class DagClassifier(NeuralClassifier):
     """A neural classifier built on a DAG of the labels.
 
@@ -34,57 +36,17 @@ class DagClassifier(NeuralClassifier):
     dag_ : The DAG in use, as (parent, child) pairs of columns.
     """
 
+    dag: Any = "hill-climb"
+    _: KW_ONLY
+    residual: str = "labels"
+    max_parents: int = 4
+
     _parameter_constraints: ClassVar[Constraints] = {
         **NeuralClassifier._parameter_constraints,
         "dag": [StrOptions(set(LEARNERS)), "array-like", set],
         "residual": [StrOptions(set(RESIDUALS))],
         "max_parents": [COUNT_OR_ZERO],
     }
-
-    def __init__(
-        self,
-        dag: Any = "hill-climb",
-        *,
-        residual: str = "labels",
-        max_parents: int = 4,
-        cell: str = "gru",
-        hidden_size: int = 100,
-        n_networks: int = 3,
-        epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: float = 3e-3,
-        weight_decay: float = 0.3,
-        schedule: str = "cosine",
-        dropout: float | str = "auto",
-        sparsity: float | str = "auto",
-        scale: bool = True,
-        prior_bias: bool = True,
-        decoder: str = "auto",
-        beam_width: int = 8,
-        device: str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            cell=cell,
-            hidden_size=hidden_size,
-            n_networks=n_networks,
-            epochs=epochs,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            weight_decay=weight_decay,
-            schedule=schedule,
-            dropout=dropout,
-            sparsity=sparsity,
-            scale=scale,
-            prior_bias=prior_bias,
-            decoder=decoder,
-            beam_width=beam_width,
-            device=device,
-            random_state=random_state,
-        )
-        self.dag = dag
-        self.residual = residual
-        self.max_parents = max_parents
 
     @classmethod
     def paper(cls, dag: Any = "hill-climb", **changes: Any) -> Self:

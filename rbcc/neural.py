@@ -1,6 +1,7 @@
 """The scikit-learn estimator that the six neural methods share."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -55,6 +56,7 @@ READ_EVERY = 20  # epochs, so that a training that diverges soon ends
 _PREPARED: WeakKeyDictionary[Any, tuple[Any, str, Decoder]] = WeakKeyDictionary()
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NeuralClassifier(MultiLabelClassifier):
     """Trains `n_networks` networks, and decodes label sets from their averaged probabilities.
 
@@ -89,8 +91,24 @@ class NeuralClassifier(MultiLabelClassifier):
     weights_ : Each network's weights as NumPy arrays, so a model from a GPU loads anywhere.
     """
 
+    cell: str = "gru"
+    hidden_size: int = 100
+    n_networks: int = 3
+    epochs: int | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.3
+    schedule: str = "cosine"
+    dropout: float | str = "auto"
+    sparsity: float | str = "auto"
+    scale: bool = True
+    prior_bias: bool = True
+    decoder: str = "auto"
+    beam_width: int = 8
+    device: str = "auto"
+    random_state: Any = 0
+
     uses_context = True
-    sparsity: float | str = "auto"  # for models that were saved before it existed
     _decoder_class: ClassVar[type[Decoder]]
     _parameter_constraints: ClassVar[Constraints] = {
         "cell": [StrOptions(set(GATES))],
@@ -110,43 +128,6 @@ class NeuralClassifier(MultiLabelClassifier):
         "device": [str],
         "random_state": ["random_state"],
     }
-
-    def __init__(
-        self,
-        *,
-        cell: str = "gru",
-        hidden_size: int = 100,
-        n_networks: int = 3,
-        epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: float = 3e-3,
-        weight_decay: float = 0.3,
-        schedule: str = "cosine",
-        dropout: float | str = "auto",
-        sparsity: float | str = "auto",
-        scale: bool = True,
-        prior_bias: bool = True,
-        decoder: str = "auto",
-        beam_width: int = 8,
-        device: str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.cell = cell
-        self.hidden_size = hidden_size
-        self.n_networks = n_networks
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.schedule = schedule
-        self.dropout = dropout
-        self.sparsity = sparsity
-        self.scale = scale
-        self.prior_bias = prior_bias
-        self.decoder = decoder
-        self.beam_width = beam_width
-        self.device = device
-        self.random_state = random_state
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:

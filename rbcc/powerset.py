@@ -1,6 +1,6 @@
 """Label powerset: each label set seen in training is one class."""
 
-import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from sklearn.utils import check_random_state, gen_batches
 
 from chainforest.core.context import Context
-from chainforest.portable.checks import quiet_checks
+from chainforest.portable.checks import quiet_checks, quiet_fit
 from chainforest.portable.parameters import POSITIVE, Constraints, constraints_of
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
 from chainforest.portable.trees import Trees
@@ -35,14 +35,14 @@ class PowersetClassifier(SeenSetsClassifier):
 
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.seen_sets_, classes = np.unique(Y, axis=0, return_inverse=True)
-        with warnings.catch_warnings(), quiet_checks():
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with quiet_fit(), quiet_checks():
             self._fit_classes(X, classes)
 
     def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
         raise NotImplementedError
 
 
+@dataclass(eq=False, repr=False)
 class PowersetTreesClassifier(PowersetClassifier):
     """Label powerset with extra trees. The parameters are `ExtraTreesClassifier`'s.
 
@@ -51,22 +51,15 @@ class PowersetTreesClassifier(PowersetClassifier):
     way it keeps only its splits, and the shares of the sets that reach each leaf.
     """
 
+    n_estimators: int = 300
+    _: KW_ONLY
+    max_features: Any = "sqrt"
+    min_samples_leaf: int = 1
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = constraints_of(
         ExtraTreesClassifier, "n_estimators", "max_features", "min_samples_leaf", "random_state"
     )
-
-    def __init__(
-        self,
-        n_estimators: int = 300,
-        *,
-        max_features: Any = "sqrt",
-        min_samples_leaf: int = 1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
@@ -94,22 +87,12 @@ class PowersetTreesClassifier(PowersetClassifier):
     def _set_probabilities(self, X: Any) -> np.ndarray:
         reached = self.trees_.leaves(self.scaler_.transform(X)).T
         n_trees, shares = reached.shape[1], self.trees_.values
-        if len(reached) == 1:
-            return _sum_of_rows(shares, reached[0])[None] / n_trees
         # With indices of another type, SciPy would convert all the trees' shares in every call.
         leaves = reached.ravel().astype(shares.indices.dtype)
         starts = np.arange(0, len(leaves) + 1, n_trees, dtype=leaves.dtype)
         shape = (len(reached), shares.shape[0])
         votes = sparse.csr_array((np.ones(len(leaves)), leaves, starts), shape)
         return (votes @ shares).toarray() / n_trees
-
-
-def _sum_of_rows(matrix: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
-    """For one sum, SciPy spends most of its time checking the matrices that it makes."""
-    ends = matrix.indptr[rows + 1]
-    sizes = ends - matrix.indptr[rows]
-    cells = (ends - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
-    return np.bincount(matrix.indices[cells], matrix.data[cells], matrix.shape[1])
 
 
 def _sketches(sets: sparse.csr_array, seed: int) -> np.ndarray:

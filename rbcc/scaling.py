@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from chainforest.portable.cells import SPARSE_BELOW_DENSITY, dense
 from chainforest.portable.tails import Tails, flat
 
-SPARSE_BELOW_DENSITY = 0.1
 # Single precision ends at 3.4e38. This leaves room for a weighted sum of a row's features.
 LARGEST = np.float32(1e30)
 HALF = np.float32(0.5)
@@ -70,14 +70,14 @@ class FeatureScaler:
             if self.keep_sparse:
                 X = _sparse_scaled(X, centre, scale)
             else:
-                X = np.ascontiguousarray((_dense(X) - centre) / scale)
+                X = np.ascontiguousarray((dense(X) - centre) / scale)
         return X if self.spread == "none" else bounded(X)
 
 
 def dense_blocks(X: Any, columns: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """A few of the `columns` at a time, with their values in double precision."""
     for block in np.array_split(columns, 1 + len(columns) // 32):
-        yield block, np.array(_dense(X[:, block]), dtype=np.float64, order="C")
+        yield block, np.array(dense(X[:, block]), dtype=np.float64, order="C")
 
 
 def bounded(X: Any) -> Any:
@@ -96,7 +96,3 @@ def _sparse_scaled(X: Any, centre: np.ndarray, scale: np.ndarray) -> Any:
     X.data = X.data / scale[X.indices]
     X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
     return X
-
-
-def _dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else np.asarray(X)

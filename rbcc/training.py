@@ -49,7 +49,7 @@ class Schedule:
     def cut_to_match(self, done: int) -> Self:
         """The shortest whole schedule whose rates add up to those of this one's first epochs."""
         shorter = (replace(self, epochs=epochs) for epochs in range(done, self.epochs + 1))
-        return next(own for own in shorter if own._total(own.epochs) >= self._total(done))
+        return next(cut for cut in shorter if cut._total(cut.epochs) >= self._total(done))
 
     def _total(self, epochs: int) -> float:
         return sum(map(self.rate_at, range(epochs)))
@@ -67,19 +67,19 @@ class Training:
         self.network, self.batches, self.schedule = network, batches, schedule
         self.optimiser = _AdamW(list(network.parameters()), schedule.weight_decay)
         self.loss_sums = like = network.output_bias.new_zeros(schedule.epochs, len(trainees))
-        terms = np.column_stack([own.rows * batches.decisions for own in trainees])
+        terms = np.column_stack([trainee.rows * batches.decisions for trainee in trainees])
 
         def shares(batch: Batch) -> Tensor:
             """(rows, networks) weights that make a batch's loss each network's own mean."""
-            own = terms[batch.rows]
-            return like.new_tensor((own > 0) / np.maximum(own.sum(axis=0), 1))
+            counted = terms[batch.rows]
+            return like.new_tensor((counted > 0) / np.maximum(counted.sum(axis=0), 1))
 
-        self.shuffles = [[(own, shares(own)) for own in part] for part in batches.shuffles]
+        self.shuffles = [[(batch, shares(batch)) for batch in part] for part in batches.shuffles]
         self.kept = self.sparsities = None
-        if any(own.regularisation.dropout for own in trainees):
+        if any(trainee.regularisation.dropout for trainee in trainees):
             size = batches.most_cells + NOISE_WINDOWS
-            self.kept = like.new_tensor(np.stack([_kept(own, size) for own in trainees]))
-        if any(sparsities := [own.regularisation.sparsity for own in trainees]):
+            self.kept = like.new_tensor(np.stack([_kept(trainee, size) for trainee in trainees]))
+        if any(sparsities := [trainee.regularisation.sparsity for trainee in trainees]):
             self.sparsities = like.new_tensor(sparsities).view(-1, 1, 1)
         # Until glibc has freed a block this large, it hands each step's memory back to the system.
         np.empty(31 * 2**20, np.uint8)
@@ -137,8 +137,8 @@ class _AdamW:
     def __init__(self, weights: Sequence[Tensor], decay: float) -> None:
         self.decay = decay
         self.states = [
-            (own, torch.zeros_like(own), torch.zeros_like(own), torch.zeros((), device=own.device))
-            for own in weights
+            (w, torch.zeros_like(w), torch.zeros_like(w), torch.zeros((), device=w.device))
+            for w in weights
         ]
 
     @torch.no_grad()
@@ -147,7 +147,7 @@ class _AdamW:
         due = ((*state, state[0].grad) for state in self.states if state[0].grad is not None)
         weights, means, squares, steps, gradients = map(list, zip(*due, strict=True))
         usual = {"amsgrad": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "maximize": False}
-        own: dict[str, Any] = {"lr": rate, "weight_decay": self.decay, "fused": True, **usual}
-        adamw(weights, gradients, means, squares, [], steps, **own)
+        settings: dict[str, Any] = {"lr": rate, "weight_decay": self.decay, "fused": True, **usual}
+        adamw(weights, gradients, means, squares, [], steps, **settings)
         for weight in weights:
             weight.grad = None

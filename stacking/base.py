@@ -63,6 +63,11 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         return len(self.classes_)
 
     def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
+        X, codes = self._checked(X, y, context)
+        self.columns_ = InputColumns().fit(X)
+        return self.columns_.transform(X), codes
+
+    def _checked(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
         start_fit(self)
         with quiet_checks():
             X, y = validate_data(
@@ -71,8 +76,7 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         check_context(context, len(y))
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.columns_ = InputColumns().fit(X)
-        return self.columns_.transform(X), codes
+        return X, codes
 
     def _by_chunk(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         check_is_fitted(self)

@@ -1,7 +1,7 @@
 """Cascades: each forest learns from the votes of the forest before it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,6 +27,7 @@ POSTER_SETTINGS = {
 PROBE_FOLDS = 4
 
 
+@dataclass(eq=False, repr=False)
 class ForestClassifier(LayeredClassifier):
     """One forest: a cascade's first layer alone.
 
@@ -35,26 +36,16 @@ class ForestClassifier(LayeredClassifier):
     are those of scikit-learn's forests.
     """
 
-    uses_context = False
+    forest: str = "extra-trees"
+    _: KW_ONLY
+    n_estimators: int = 200
+    max_depth: int | None = None
+    max_features: Any = "sqrt"
+    min_samples_leaf: int = 1
+    max_memory_gb: float | None = None
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        forest: str = "extra-trees",
-        *,
-        n_estimators: int = 200,
-        max_depth: int | None = None,
-        max_features: Any = "sqrt",
-        min_samples_leaf: int = 1,
-        max_memory_gb: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.forest = forest
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.max_memory_gb = max_memory_gb
-        self.random_state = random_state
+    uses_context = False
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -76,6 +67,7 @@ class ForestClassifier(LayeredClassifier):
         return lambda x: mean_votes(self.layers_[0].votes(x))
 
 
+@dataclass(eq=False, repr=False)
 class CascadeClassifier(LayeredClassifier):
     """A cascade of forests (Tayanov, Krzyżak and Suen, ICPR 2020).
 
@@ -102,6 +94,24 @@ class CascadeClassifier(LayeredClassifier):
     layer_scores_ : Each layer's accuracy on held-out training rows. Empty if `depth` is given.
     """
 
+    features: str = "log"
+    _: KW_ONLY
+    forest: str = "extra-trees"
+    n_estimators: int = 50
+    max_depth: int | None = None
+    max_features: Any = "sqrt"
+    min_samples_leaf: int = 1
+    epsilon: float = 1.0
+    folds: int | None = 5
+    keep_x: bool = True
+    keep_mean: bool = True
+    entries_per_tree: int | str = 32
+    max_layers: int = 4
+    patience: int = 2
+    depth: int | str = "auto"
+    max_memory_gb: float | None = None
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = {
         **LayeredClassifier._parameter_constraints,
         "features": [StrOptions({"mean", "linear", "log"})],
@@ -114,43 +124,6 @@ class CascadeClassifier(LayeredClassifier):
         "patience": [COUNT],
         "depth": [COUNT, AUTO],
     }
-
-    def __init__(
-        self,
-        features: str = "log",
-        *,
-        forest: str = "extra-trees",
-        n_estimators: int = 50,
-        max_depth: int | None = None,
-        max_features: Any = "sqrt",
-        min_samples_leaf: int = 1,
-        epsilon: float = 1.0,
-        folds: int | None = 5,
-        keep_x: bool = True,
-        keep_mean: bool = True,
-        entries_per_tree: int | str = 32,
-        max_layers: int = 4,
-        patience: int = 2,
-        depth: int | str = "auto",
-        max_memory_gb: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.features = features
-        self.forest = forest
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.epsilon = epsilon
-        self.folds = folds
-        self.keep_x = keep_x
-        self.keep_mean = keep_mean
-        self.entries_per_tree = entries_per_tree
-        self.max_layers = max_layers
-        self.patience = patience
-        self.depth = depth
-        self.max_memory_gb = max_memory_gb
-        self.random_state = random_state
 
     @classmethod
     def paper(cls, features: str = "log", **changes: Any) -> Self:

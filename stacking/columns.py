@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
+from chainforest.portable.cells import SPARSE_BELOW_DENSITY, dense
 from chainforest.portable.checks import quiet_checks
-
-SPARSE_BELOW_DENSITY = 0.1
 
 
 class InputColumns:
@@ -30,7 +29,7 @@ class InputColumns:
             for start in range(0, len(mostly_filled), 64):
                 block = mostly_filled[start : start + 64]
                 # In single precision, the sum of the two middle values can overflow.
-                medians = np.nanmedian(_dense(X[:, self.kept[block]]).astype(np.float64), axis=0)
+                medians = np.nanmedian(dense(X[:, self.kept[block]]).astype(np.float64), axis=0)
                 self.medians[block] = np.nan_to_num(medians)
         return self
 
@@ -39,7 +38,7 @@ class InputColumns:
             X = X[:, self.kept].astype(np.float32, copy=False)
             assert_all_finite(X, allow_nan=True, input_name="X")
         if not self.keep_sparse:
-            X = _dense(X)
+            X = dense(X)
             return np.where(np.isnan(X), self.medians, X)
         X = sparse.csr_array(X)
         X.sum_duplicates()
@@ -47,7 +46,3 @@ class InputColumns:
         X.eliminate_zeros()
         X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
         return X
-
-
-def _dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X

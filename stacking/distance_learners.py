@@ -3,7 +3,6 @@
 Both keep their training rows as votes, which are about T/2 times smaller than matrix entries.
 """
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
+from chainforest.portable.checks import quiet_fit
 from chainforest.portable.svm import Duels, rbf_kernel
 from stacking.features import VoteFeatures
 
@@ -40,8 +40,7 @@ class SvmLearner:
         inputs = _rbf(vectors, vectors, self.gamma) if precomputed else vectors
         del vectors
         svm = SVC(C=self.C, kernel="precomputed" if precomputed else "rbf", gamma=self.gamma)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with quiet_fit():
             svm.fit(inputs, y)
         self.duels = Duels.of(svm)
         self.support_votes = votes[svm.support_] if precomputed else None
@@ -84,8 +83,7 @@ class KnnLearner:
 
     def predictor(self) -> Callable[[np.ndarray], np.ndarray]:
         neighbours = KNeighborsClassifier(min(self.n_neighbors, len(self.y)), algorithm="brute")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with quiet_fit():
             neighbours.fit(self.features.vectors(self.votes), self.y)
         return lambda votes: neighbours.predict_proba(self.features.vectors(votes))
 

@@ -8,7 +8,6 @@ In time order a training row gets the vote of a tree that saw only earlier rows,
 of one tree that saw them all. The earliest rows have no such tree, and get even votes.
 """
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from chainforest.core.context import Context, is_ordered
 from chainforest.core.folds import Fold, feature_folds
+from chainforest.portable.checks import quiet_fit
 from chainforest.portable.trees import Trees
 from stacking.features import VoteFeatures, mean_votes
 
@@ -123,8 +123,7 @@ class LayerJob:
         inputs = _inputs(self.x, self.before, self.wiring, columns)
         shape = (len(self.y), self.n_classes, len(members))
         grown, votes = [], np.full(shape, 1 / self.n_classes, np.float32)
-        with config_context(skip_parameter_validation=True), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with config_context(skip_parameter_validation=True), quiet_fit():
             for place, table in enumerate(inputs):
                 trees = self._grow_member(members[place], table, randoms[place], votes[:, :, place])
                 grown.append(Member(trees, columns[place]))

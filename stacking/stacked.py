@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ POSTER_SETTINGS = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class StackedForestClassifier(LayeredClassifier):
     """A forest whose trees' votes feed a meta-learner (Tayanov, Krzyżak and Suen, ICPR 2020).
 
@@ -42,6 +44,25 @@ class StackedForestClassifier(LayeredClassifier):
     The other parameters are `ForestClassifier`'s.
     """
 
+    meta: str = "svm"
+    features: str = "log"
+    _: KW_ONLY
+    forest: str = "extra-trees"
+    n_estimators: int = 50
+    max_depth: int | None = None
+    max_features: Any = "sqrt"
+    min_samples_leaf: int = 1
+    epsilon: float = 1.0
+    folds: int | None = 5
+    C: float = 1.0
+    gamma_factor: float = 1.0
+    n_neighbors: int = 15
+    epochs: int = 10
+    learning_rate: float = 2e-3
+    device: str = "auto"
+    max_memory_gb: float | None = None
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = {
         **LayeredClassifier._parameter_constraints,
         "meta": [StrOptions({"svm", "knn", "mlp", "cnn"})],
@@ -55,45 +76,6 @@ class StackedForestClassifier(LayeredClassifier):
         "learning_rate": [POSITIVE],
         "device": [str],
     }
-
-    def __init__(
-        self,
-        meta: str = "svm",
-        features: str = "log",
-        *,
-        forest: str = "extra-trees",
-        n_estimators: int = 50,
-        max_depth: int | None = None,
-        max_features: Any = "sqrt",
-        min_samples_leaf: int = 1,
-        epsilon: float = 1.0,
-        folds: int | None = 5,
-        C: float = 1.0,
-        gamma_factor: float = 1.0,
-        n_neighbors: int = 15,
-        epochs: int = 10,
-        learning_rate: float = 2e-3,
-        device: str = "auto",
-        max_memory_gb: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.meta = meta
-        self.features = features
-        self.forest = forest
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.epsilon = epsilon
-        self.folds = folds
-        self.C = C
-        self.gamma_factor = gamma_factor
-        self.n_neighbors = n_neighbors
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.device = device
-        self.max_memory_gb = max_memory_gb
-        self.random_state = random_state
 
     @classmethod
     def paper(cls, meta: str = "svm", features: str = "log", **changes: Any) -> Self:

@@ -1,6 +1,7 @@
 """The two blends, as scikit-learn estimators."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -57,6 +58,7 @@ class _Blend:
         self.members_ = [member.fit(X, target, context) for member in self._members(seed)]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BlendClassifier(_Blend, MultiClassClassifier):
     """Extra trees, Laplacian kernel ridge regression and logistic regression, blended.
 
@@ -64,22 +66,13 @@ class BlendClassifier(_Blend, MultiClassClassifier):
     `weights_` holds the members' weights, in that order, chosen over `folds` folds.
     """
 
-    _parameter_constraints: ClassVar[Constraints] = _SHARED
+    n_estimators: int = 300
+    gamma: float = 1.0
+    alpha: float = 0.3
+    folds: int = 4
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 300,
-        gamma: float = 1.0,
-        alpha: float = 0.3,
-        folds: int = 4,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.gamma = gamma
-        self.alpha = alpha
-        self.folds = folds
-        self.random_state = random_state
+    _parameter_constraints: ClassVar[Constraints] = _SHARED
 
     def fit(self, X: Any, y: Any, context: Context | None = None) -> "BlendClassifier":
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
@@ -103,6 +96,7 @@ class BlendClassifier(_Blend, MultiClassClassifier):
         return hasattr(self, "members_")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
     """Powerset extra trees, two Laplacian kernel regressions and RBCC, blended over seen sets.
 
@@ -110,7 +104,16 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
     `dropout`, `n_networks` and `device` are RBCC's. The rest is as in `BlendClassifier`.
     """
 
-    dropout: float | str = "auto"  # for models that were saved before it existed
+    n_estimators: int = 300
+    gamma: float = 2.0
+    alpha: float = 0.1
+    epochs: int = 80
+    dropout: float | str = "auto"
+    n_networks: int = 1
+    folds: int = 4
+    device: str = "auto"
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = {
         **_SHARED,
         "epochs": [COUNT],
@@ -118,29 +121,6 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
         "n_networks": [COUNT],
         "device": [str],
     }
-
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 300,
-        gamma: float = 2.0,
-        alpha: float = 0.1,
-        epochs: int = 80,
-        dropout: float | str = "auto",
-        n_networks: int = 1,
-        folds: int = 4,
-        device: str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.gamma = gamma
-        self.alpha = alpha
-        self.epochs = epochs
-        self.dropout = dropout
-        self.n_networks = n_networks
-        self.folds = folds
-        self.device = device
-        self.random_state = random_state
 
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.seen_sets_ = np.unique(Y, axis=0)

@@ -1,13 +1,12 @@
 """The blend's members. Each scores the distinct rows of its training target, in sorted order."""
 
-import warnings
 from typing import Any, Protocol, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import manhattan_distances
 
 from chainforest.core.context import Context
+from chainforest.portable.checks import quiet_fit
 from chainforest.portable.logistic import Logistic, logistic_regression
 from chainforest.standard.ridge import Nystrom, solve
 from rbcc.scaling import FeatureScaler
@@ -67,9 +66,7 @@ class LogisticMember(ClassesMember):
 
     def fit(self, X: Any, target: np.ndarray, context: Context | None = None) -> Self:
         self.scaler = FeatureScaler("deviation", robust=True).fit(X)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with quiet_fit():
             regression = logistic_regression(max_iter=200).fit(self.scaler.transform(X), target)
         self.estimator = Logistic.of(regression)
         return self

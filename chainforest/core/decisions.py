@@ -107,8 +107,8 @@ def _macro_f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Dec
         return ClassWeights(calibration, np.ones(truth.n_labels))
 
     def targets(rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        own = trust[classes]
-        return own * (truth.y[rows] == classes) + (1 - own) * probabilities[rows, classes]
+        trusted = trust[classes]
+        return trusted * (truth.y[rows] == classes) + (1 - trusted) * probabilities[rows, classes]
 
     present = np.flatnonzero(trust)
     return ClassWeights(calibration, cuts.best_class_weights(probabilities, targets, present))

@@ -8,7 +8,7 @@ from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, FORMS, 
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.options import ReadOptions
-from chainforest.data.splits import Split, make_splits, validation_split
+from chainforest.data.splits import Split, make_splits
 
 if TYPE_CHECKING:
     from chainforest.data.loading import load_dataset
@@ -31,7 +31,6 @@ __all__ = [
     "make_splits",
     "read_features",
     "read_rows",
-    "validation_split",
 ]
 
 

@@ -57,19 +57,6 @@ def make_splits(
     ]
 
 
-def validation_split(
-    y: np.ndarray,
-    groups: np.ndarray | None,
-    *,
-    fraction: float,
-    ordered: bool = False,
-    seed: int = 0,
-) -> TrainTest:
-    """Positions in `y` to fit on and to validate on, chosen as a holdout is."""
-    times = np.arange(len(y)) if ordered else None
-    return Splitter(np.asarray(y), groups, times).validation(fraction, seed)
-
-
 def _one_repeat(
     dataset: Dataset,
     splitter: Splitter,

@@ -54,7 +54,7 @@ class ClassCombination:
         scored = (np.log(h + FLOOR) @ self.pool, _log_terms(h) @ self.log)
         means = h @ self.greedy
         means /= means.sum(axis=1, keepdims=True)
-        return np.stack([*(softmax(own, axis=1) for own in scored), means], axis=2)
+        return np.stack([*(softmax(scores, axis=1) for scores in scored), means], axis=2)
 
     def outputs(self, opinions: Opinions) -> Outputs:
         return _outputs(self.by_combiner(opinions.probabilities) @ self.shares)
@@ -85,12 +85,12 @@ def candidates(
 
     whole, unseen = learned(np.arange(len(y))), np.empty((*h.shape[:2], len(COMBINERS)))
     for is_held in parts:
-        own = whole if is_held.all() else learned(np.flatnonzero(~is_held))
-        unseen[is_held] = own.by_combiner(h[is_held])
+        fitted = whole if is_held.all() else learned(np.flatnonzero(~is_held))
+        unseen[is_held] = fitted.by_combiner(h[is_held])
     is_allowed = np.isin(COMBINERS, allowed)
     shares = {"mix": _mix(unseen[np.arange(len(y)), y], is_allowed)} if len(allowed) > 1 else {}
     shares |= {name: np.equal(COMBINERS, name).astype(float) for name in allowed}
-    return {n: (replace(whole, shares=own), _outputs(unseen @ own)) for n, own in shares.items()}
+    return {n: (replace(whole, shares=mix), _outputs(unseen @ mix)) for n, mix in shares.items()}
 
 
 def _outputs(probabilities: np.ndarray) -> Outputs:

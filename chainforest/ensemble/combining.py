@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ LEAST_GAIN = 5e-4  # the share of the loss that a member must save
 CELLS_AT_ONCE, MOST_ROWS_AT_ONCE = 2**17, 4096
 
 
+@dataclass(eq=False, repr=False)
 class Combiner(BaseEstimator):
     """The estimator of `ensemble`. Its input is what the members say, and not a table.
 
@@ -32,15 +33,15 @@ class Combiner(BaseEstimator):
     that add nothing are dropped.
     """
 
-    _known: Sequence[str]
+    combiners: Sequence[str] | None = None
+    _: KW_ONLY
+    prune: bool = True
+
+    _known: ClassVar[Sequence[str]]
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "combiners": [list, tuple, str, None],
         "prune": ["boolean"],
     }
-
-    def __init__(self, combiners: Sequence[str] | None = None, *, prune: bool = True) -> None:
-        self.combiners = combiners
-        self.prune = prune
 
     def _validate_params(self) -> None:
         super()._validate_params()
@@ -52,7 +53,7 @@ class Combiner(BaseEstimator):
         self.members_, self.gains_ = self._members(X, y.truth.y)
         masks = [parts == part for part in np.unique(parts)]
         found = self._candidates(X.members(self.members_), y, masks)
-        self.scores_, self.chosen_ = y.choose({name: own[1] for name, own in found.items()})
+        self.scores_, self.chosen_ = y.choose({name: pair[1] for name, pair in found.items()})
         self.combination_, self.out_of_fold_ = found[self.chosen_]
         return self
 
@@ -72,8 +73,8 @@ class Combiner(BaseEstimator):
         pooled_loss = labels.pooled_loss if y.ndim == 2 else classes.pooled_loss
         kept, whole = list(range(opinions.n_members)), pooled_loss(opinions, y)
         while len(kept) > 1:
-            others = ([own for own in kept if own != member] for member in kept)
-            losses = np.array([pooled_loss(opinions.members(own), y) for own in others])
+            others = ([other for other in kept if other != member] for member in kept)
+            losses = np.array([pooled_loss(opinions.members(rest), y) for rest in others])
             if not self.prune or losses.min() > whole * (1 + LEAST_GAIN):
                 return kept, list(losses / max(pooled_loss(opinions.members(kept), y), 1e-9) - 1)
             kept.pop(int(losses.argmin()))
@@ -151,11 +152,11 @@ def combine(given: CombinerInput) -> Combined:
         list(given.predictions.values()),
         Target(range(truth.n_labels), truth.y.ndim == 2),
     )
-    opinions = Opinions.of([own[1:] for own in by_member], target).rows(given.taken)
+    opinions = Opinions.of([fits[1:] for fits in by_member], target).rows(given.taken)
     fitted = given.combiner.fit(opinions, Judge(truth, given.metric, given.rule), given.parts)
     learned, finals = time.perf_counter(), [by_member[member][:1] for member in fitted.members_]
     outputs = outputs_of(fitted.combination_, Opinions.of(finals, target))
-    fits = (fit for own in by_member for fit in own)
+    fits = (fit for member in by_member for fit in member)
     final = replace(
         _prediction(outputs),
         fit_seconds=learned - start + sum(fit.fit_seconds for fit in fits),

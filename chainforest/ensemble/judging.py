@@ -22,8 +22,8 @@ class Judge:
     def choose(self, candidates: Mapping[str, Outputs]) -> tuple[dict[str, float | None], str]:
         """Their scores, and the first, unless another leads it by more than chance would give."""
         decided = {name: self._decided(outputs) for name, outputs in candidates.items()}
-        scores = {name: self.metric.score(self.truth, own) for name, own in decided.items()}
-        signed = {name: self.metric.sign * own for name, own in scores.items() if own is not None}
+        scores = {name: self.metric.score(self.truth, found) for name, found in decided.items()}
+        signed = {name: self.metric.sign * s for name, s in scores.items() if s is not None}
         first, best = next(iter(candidates)), max(signed, key=signed.__getitem__, default=None)
         if best is None or best == first or first not in signed:
             return scores, first
@@ -44,7 +44,7 @@ class Judge:
         differences = []
         for block in range(BLOCKS):
             rows = np.flatnonzero(np.arange(len(self.truth.y)) % BLOCKS != block)
-            ours, theirs = (self.signed(_rows_of(own, rows), rows) for own in (one, other))
+            ours, theirs = (self.signed(_rows_of(side, rows), rows) for side in (one, other))
             if ours is None or theirs is None:
                 return np.inf
             differences.append(ours - theirs)

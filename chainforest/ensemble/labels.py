@@ -72,7 +72,7 @@ def candidates(
     def pooled(with_chain: bool) -> tuple[LabelCombination, Outputs]:
         found = Candidates.of(opinions, logits, whole[2], beams if with_chain else None, Y)
         if with_chain:
-            logs = [chain.log_probabilities(logits[own], found.sets[own]) for chain, own in pairs]
+            logs = [chain.log_probabilities(logits[at], found.sets[at]) for chain, at in pairs]
             found = found.with_term(np.concatenate(logs)[order])
         chances = np.empty(found.offsets.shape)
         for learned, held in splits:

@@ -11,7 +11,7 @@ from chainforest.ensemble.regressions import logistic_weights
 FLOOR = 0.001  # so that no member's zero is a veto
 NEIGHBOURS = 12
 # How far weights may stray: those that all labels share, and each label's own departures from them.
-SHARED_PENALTY, OWN_PENALTY, BIAS_PENALTY, NEIGHBOUR_PENALTY = 5.0, 20.0, 1.0, 1.0
+SHARED_PENALTY, LABEL_PENALTY, BIAS_PENALTY, NEIGHBOUR_PENALTY = 5.0, 20.0, 1.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +24,15 @@ class Marginals:
 
     shared: np.ndarray
     neighbours: np.ndarray
-    own: np.ndarray
+    own: np.ndarray  # stored runs and saved models hold this name
 
     @classmethod
     def learn(cls, h: np.ndarray, Y: np.ndarray) -> Self:
         """`h` is (rows, labels, members)."""
         pooled = pooled_logits(h, shared := shared_weights(h, Y))
         neighbours = related(Y - expit(pooled), ~np.eye(Y.shape[1], dtype=bool))
-        penalty = np.repeat(
-            [OWN_PENALTY, BIAS_PENALTY, NEIGHBOUR_PENALTY], [h.shape[2] + 1, 1, neighbours.shape[1]]
-        )
+        sizes = [h.shape[2] + 1, 1, neighbours.shape[1]]
+        penalty = np.repeat([LABEL_PENALTY, BIAS_PENALTY, NEIGHBOUR_PENALTY], sizes)
         terms = _terms(h, pooled, neighbours)
         return cls(shared, neighbours, logistic_weights(terms, Y.T, 0 * penalty, penalty, pooled.T))
 
@@ -71,8 +70,9 @@ def of_others(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def _terms(h: np.ndarray, pooled: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """(labels, rows, terms)."""
-    own = np.concatenate([log_odds(h) - pooled[:, :, None], _with_bias(pooled[:, :, None])], axis=2)
-    return np.concatenate([own.transpose(1, 0, 2), of_others(expit(pooled), neighbours)], axis=2)
+    pooled_term = pooled[:, :, None]
+    terms = np.concatenate([log_odds(h) - pooled_term, _with_bias(pooled_term)], axis=2)
+    return np.concatenate([terms.transpose(1, 0, 2), of_others(expit(pooled), neighbours)], axis=2)
 
 
 def _with_bias(terms: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Opinions:
     @classmethod
     def of(cls, by_member: Sequence[Sequence[Prediction]], target: Target) -> Self:
         """Each member's predictions are joined, one below the other."""
-        columns = [np.concatenate([_probabilities(p, target) for p in own]) for own in by_member]
+        columns = [np.concatenate([_probabilities(p, target) for p in fits]) for fits in by_member]
         return cls(np.stack(columns, axis=2, dtype=np.float32), tuple(map(_joined, by_member)))
 
     def __len__(self) -> int:
@@ -36,7 +36,7 @@ class Opinions:
 
     def rows(self, rows: np.ndarray | slice) -> "Opinions":
         rows = np.arange(len(self))[rows]
-        sets = (own and _rows_of(own, rows) for own in self.label_sets)
+        sets = (ranked and _rows_of(ranked, rows) for ranked in self.label_sets)
         return Opinions(self.probabilities[rows], tuple(sets))
 
     def members(self, members: Sequence[int]) -> "Opinions":
@@ -58,11 +58,11 @@ def _probabilities(prediction: Prediction, target: Target) -> np.ndarray:
 
 
 def _joined(predictions: Sequence[Prediction]) -> LabelSets | None:
-    parts = [own.label_sets for own in predictions if own.label_sets]
+    parts = [fit.label_sets for fit in predictions if fit.label_sets]
     if len(parts) < len(predictions):
         return None
-    sets = sparse.vstack([own.sets for own in parts], format="csr")
-    return LabelSets(sets, np.concatenate([own.probabilities for own in parts]))
+    sets = sparse.vstack([part.sets for part in parts], format="csr")
+    return LabelSets(sets, np.concatenate([part.probabilities for part in parts]))
 
 
 def _rows_of(ranked: LabelSets, rows: np.ndarray) -> LabelSets:

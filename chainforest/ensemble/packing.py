@@ -29,9 +29,9 @@ def _arrays(whole: Any, prefix: str) -> Iterator[tuple[str, np.ndarray]]:
 def _built(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
     return kind(
         *(
-            _built(own.type, arrays, f"{prefix}{own.name}.")
-            if is_dataclass(own.type)
-            else arrays[prefix + own.name]
-            for own in fields(kind)
+            _built(field.type, arrays, f"{prefix}{field.name}.")
+            if is_dataclass(field.type)
+            else arrays[prefix + field.name]
+            for field in fields(kind)
         )
     )

@@ -55,13 +55,13 @@ class Candidates:
         """
         n_rows, n_labels = logits.shape
         known, known_codes = seen.sets, _codes(seen.sets)
-        own = np.zeros(n_rows, np.uint64) if Y is None else _codes(Y)
-        counts = seen.counts - (own[:, None] == known_codes)
+        true_codes = np.zeros(n_rows, np.uint64) if Y is None else _codes(Y)
+        counts = seen.counts - (true_codes[:, None] == known_codes)
         suiting = logits @ known.T + np.where(counts > 0, np.log(counts.clip(1)) / 2, NEVER)
         best = np.argsort(-suiting, axis=1, kind="stable")[:, :BEST_SEEN]
-        ranked = [own for own in opinions.label_sets if own]
-        parts = [own.sets.toarray().reshape(n_rows, -1, n_labels) for own in ranked]
-        masks = [own.probabilities > 0 for own in ranked]
+        ranked = [member for member in opinions.label_sets if member]
+        parts = [member.sets.toarray().reshape(n_rows, -1, n_labels) for member in ranked]
+        masks = [member.probabilities > 0 for member in ranked]
         if further is not None:
             parts, masks = [*parts, further], [*masks, np.ones(further.shape[:2], bool)]
         sets = np.concatenate([*parts, known[best]], axis=1)

@@ -1,9 +1,15 @@
-"""Sparse matrices in which a change to the stored values must also reach some of the zeros."""
+"""Matrices that may be sparse or dense."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+SPARSE_BELOW_DENSITY = 0.1
+
+
+def dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
 
 
 def storing_zeros(X: Any, columns: np.ndarray) -> Any:

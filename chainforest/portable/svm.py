@@ -27,9 +27,9 @@ class Duels:
         sign = -1 if n_classes == 2 else 1  # there, scikit-learn's margins favour the second
         coefficients = sparse.coo_array(svc.dual_coef_)
         # A vector has a coefficient against each class but its own.
-        own = owners[coefficients.col]
-        other = coefficients.row + (coefficients.row >= own)
-        first, second = np.minimum(own, other), np.maximum(own, other)
+        owner = owners[coefficients.col]
+        other = coefficients.row + (coefficients.row >= owner)
+        first, second = np.minimum(owner, other), np.maximum(owner, other)
         duels = first * (2 * n_classes - first - 1) // 2 + second - first - 1
         weights = sparse.csr_array(
             (sign * coefficients.data, (duels, coefficients.col)),

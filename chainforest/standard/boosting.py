@@ -7,13 +7,11 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from sklearn import config_context
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from chainforest.core.context import Context, check_context
+from chainforest.core.context import Context
 from chainforest.core.folds import Fold, is_representative, validation_folds
-from chainforest.portable.checks import quiet_checks
-from chainforest.portable.parameters import COUNT, COUNT_OR_ZERO, POSITIVE, Constraints, start_fit
+from chainforest.portable.parameters import COUNT, COUNT_OR_ZERO, POSITIVE, Constraints
 from chainforest.standard.search import seed_of
 from chainforest.standard.tables import Categories, TreeColumns, categories_of, with_codes
 from rbcc.base import MultiLabelClassifier
@@ -104,20 +102,9 @@ class Boosting:
 class ClassBoosting(Boosting, MultiClassClassifier):
     def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on classes `y`. `X` may be sparse, or have gaps and `category` columns."""
-        start_fit(self)
-        self.categories_ = categories_of(X)
-        with quiet_checks():
-            X, y = validate_data(
-                self,
-                with_codes(X, self.categories_),
-                y,
-                accept_sparse="csr",
-                dtype=np.float32,
-                ensure_all_finite="allow-nan",
-            )
-        check_classification_targets(y)
-        check_context(context, len(y))
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        categories = categories_of(X)
+        X, codes = self._checked(with_codes(X, categories), y, context)
+        self.categories_ = categories
         n_classes = len(self.classes_)
         self._boost(X, codes[None][: n_classes - 1], n_classes if n_classes > 2 else 1, context)
         return self

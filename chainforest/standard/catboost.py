@@ -1,6 +1,7 @@
 """`catboost`: boosted symmetric trees. It needs the extra of that name."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -16,32 +17,23 @@ RATE_FACTOR = 2  # symmetric trees learn less in a round than LightGBM's
 PATIENCE = 4.0  # rounds without a gain, times the learning rate
 
 
+@dataclass(eq=False, repr=False)
 class _CatBoost(Boosting):
+    n_estimators: int = 1000
+    _: KW_ONLY
+    learning_rate: float | None = None
+    max_depth: int | None = None
+    l2_leaf_reg: float = 3.0
+    random_strength: float = 1.0
+    folds: int | None = None
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = {
         **Boosting._parameter_constraints,
         "max_depth": [Interval(Integral, 1, 16, closed="both"), None],
         "l2_leaf_reg": [NOT_NEGATIVE],
         "random_strength": [NOT_NEGATIVE],
     }
-
-    def __init__(
-        self,
-        n_estimators: int = 1000,
-        *,
-        learning_rate: float | None = None,
-        max_depth: int | None = None,
-        l2_leaf_reg: float = 3.0,
-        random_strength: float = 1.0,
-        folds: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.l2_leaf_reg = l2_leaf_reg
-        self.random_strength = random_strength
-        self.folds = folds
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""

@@ -1,18 +1,18 @@
 """`discriminant`: discriminant analysis with Student-t densities."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from chainforest.core.calibrator import Calibrator
 from chainforest.core.context import Context
 from chainforest.core.folds import validation_folds
+from chainforest.portable.cells import dense
 from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.portable.tails import flat
 from chainforest.standard.scaling import ColumnScaler
@@ -61,6 +61,7 @@ class Bells:
         return heights - (DEGREES + X.shape[1]) / 2 * np.log1p(far / DEGREES)
 
 
+@dataclass(eq=False, repr=False)
 class DiscriminantClassifier(MultiClassClassifier):
     """Regularised discriminant analysis, with Student's t in place of the normal density.
 
@@ -70,21 +71,17 @@ class DiscriminantClassifier(MultiClassClassifier):
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
-    text: bool | None = None  # for models that were saved before it existed
-    directions_: Any
-    bounds_: Any = (-np.inf, np.inf)  # likewise
+    pooling: float | None = None
+    _: KW_ONLY
+    text: bool | None = None
+    random_state: Any = 0
+
+    bounds_ = np.array([-np.inf, np.inf])  # for models that were saved before it existed
     _parameter_constraints: ClassVar[Constraints] = {
         "pooling": [POSITIVE, None],
         "text": ["boolean", None],
         "random_state": ["random_state"],
     }
-
-    def __init__(
-        self, pooling: float | None = None, *, text: bool | None = None, random_state: Any = 0
-    ) -> None:
-        self.pooling = pooling
-        self.text = text
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
@@ -93,7 +90,8 @@ class DiscriminantClassifier(MultiClassClassifier):
     def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
         X, y = self._begin_fit(X, y, context)
-        self.scaler_, self.directions_ = ColumnScaler(self.text).fit(X), None
+        self.scaler_ = ColumnScaler(self.text).fit(X)
+        self.directions_: Any = None
         seed = seed_of(self.random_state)
         if len(self.scaler_.columns) > MOST_COLUMNS:
             sample = self.scaler_.transform(X[:: 1 + len(y) // SAMPLE_ROWS])
@@ -131,9 +129,7 @@ class DiscriminantClassifier(MultiClassClassifier):
 
     def _prepared(self, X: Any) -> np.ndarray:
         X = self.scaler_.transform(X).astype(np.float64)
-        if self.directions_ is not None:
-            return X @ self.directions_
-        return X.toarray() if sparse.issparse(X) else X
+        return dense(X) if self.directions_ is None else X @ self.directions_
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
         def probabilities(X: Any) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Linear SVMs, one for each label, with margins turned into log odds."""
 
-import warnings
 from functools import cache
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from chainforest.core.calibrator import FREE, RISING, Calibrator
 from chainforest.core.context import Context
+from chainforest.portable.checks import quiet_fit
 from chainforest.standard.lines import Lines, pieces
 from chainforest.standard.probes import Probes
 from chainforest.standard.search import descend
@@ -61,8 +60,7 @@ def _machine(X: Any, y: np.ndarray, C: float, seed: int) -> tuple[np.ndarray, fl
     machine = LinearSVC(
         C=C, dual=is_dual, tol=0.3 if is_dual else 1e-3, max_iter=200, random_state=seed
     )
-    with warnings.catch_warnings(), config_context(assume_finite=True):
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with quiet_fit(), config_context(assume_finite=True):
         machine.fit(X, y)
     return machine.coef_[0], machine.intercept_[0]
 

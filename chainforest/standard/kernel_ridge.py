@@ -1,6 +1,7 @@
 """`kernel-ridge`: ridge regression of each class or label, with calibrated probabilities."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -30,30 +31,23 @@ CALIBRATOR = Calibrator((5, 1, 0), 1 / 20, (RISING, FREE, FREE), tolerance=1e-6)
 HeldOut = tuple[Any, np.ndarray]  # rows, and their outputs
 
 
+@dataclass(eq=False, repr=False)
 class _KernelRidge:
     """What the two kinds of task share."""
 
+    gamma: float | None = None
+    _: KW_ONLY
+    alpha: float | None = None
+    text: bool | None = None
+    random_state: Any = 0
+
     uses_context = True
-    text: bool | None = None  # for models that were saved before it existed
     _parameter_constraints: ClassVar[Constraints] = {
         "gamma": [POSITIVE, None],
         "alpha": [POSITIVE, None],
         "text": ["boolean", None],
         "random_state": ["random_state"],
     }
-
-    def __init__(
-        self,
-        gamma: float | None = None,
-        *,
-        alpha: float | None = None,
-        text: bool | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.gamma = gamma
-        self.alpha = alpha
-        self.text = text
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""

@@ -1,6 +1,7 @@
 """`lightgbm`: gradient-boosted trees, stopped early on training rows."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -26,7 +27,20 @@ CAT_SMOOTH, SMALL_CATEGORY = 10, 30
 SIGNIFICANCE = 0.01
 
 
+@dataclass(eq=False, repr=False)
 class _LightGBM(Boosting):
+    n_estimators: int = 1000
+    _: KW_ONLY
+    learning_rate: float | None = None
+    num_leaves: int | None = None
+    min_child_samples: int | None = None
+    subsample: float = 0.75
+    colsample_bytree: float | None = None
+    reg_lambda: float = 0.1
+    extra_trees: bool | None = None
+    folds: int | None = None
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = {
         **Boosting._parameter_constraints,
         "num_leaves": [Interval(Integral, 2, 2**17, closed="both"), None],
@@ -36,31 +50,6 @@ class _LightGBM(Boosting):
         "reg_lambda": [NOT_NEGATIVE],
         "extra_trees": ["boolean", None],
     }
-
-    def __init__(
-        self,
-        n_estimators: int = 1000,
-        *,
-        learning_rate: float | None = None,
-        num_leaves: int | None = None,
-        min_child_samples: int | None = None,
-        subsample: float = 0.75,
-        colsample_bytree: float | None = None,
-        reg_lambda: float = 0.1,
-        extra_trees: bool | None = None,
-        folds: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.num_leaves = num_leaves
-        self.min_child_samples = min_child_samples
-        self.subsample = subsample
-        self.colsample_bytree = colsample_bytree
-        self.reg_lambda = reg_lambda
-        self.extra_trees = extra_trees
-        self.folds = folds
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""

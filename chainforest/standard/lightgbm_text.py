@@ -39,9 +39,9 @@ class LightGBMText:
     def of(cls, booster: Any, n_rounds: int) -> Self:
         """Without the notes on training, and the index with which LightGBM reads in threads."""
         trees = booster.model_to_string(n_rounds).partition(_END)[0] + _END
-        own = cls(re.sub("tree_sizes=.*\n", "", trees, count=1))
-        own._parsed()  # so that text which cannot be read back fails the fit, not a later export
-        return own
+        text = cls(re.sub("tree_sizes=.*\n", "", trees, count=1))
+        text._parsed()  # so that text which cannot be read back fails the fit, not a later export
+        return text
 
     def _parsed(self) -> Any:
         import lightgbm

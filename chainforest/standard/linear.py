@@ -1,6 +1,7 @@
 """`linear`: logistic regression for tables, and a calibrated linear SVM for text."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,30 +21,23 @@ from stacking.base import MultiClassClassifier
 WIDE = 1000  # sparse columns, from which the SVM is the quicker and the more accurate
 
 
+@dataclass(eq=False, repr=False)
 class _Linear:
     """What the two kinds of task share."""
 
+    C: float | None = None
+    _: KW_ONLY
+    loss: str = "auto"
+    text: bool | None = None
+    random_state: Any = 0
+
     uses_context = True
-    text: bool | None = None  # for models that were saved before it existed
     _parameter_constraints: ClassVar[Constraints] = {
         "C": [POSITIVE, None],
         "loss": [StrOptions({"auto", "logistic", "squared_hinge"})],
         "text": ["boolean", None],
         "random_state": ["random_state"],
     }
-
-    def __init__(
-        self,
-        C: float | None = None,
-        *,
-        loss: str = "auto",
-        text: bool | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.loss = loss
-        self.text = text
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""

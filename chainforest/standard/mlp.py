@@ -3,7 +3,7 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from typing import Any, ClassVar, Self
 
@@ -40,6 +40,7 @@ class Network:
         return softmax(logits, axis=1) if logits.shape[1] > 1 else expit(logits * [-1, 1])
 
 
+@dataclass(eq=False, repr=False)
 class MLPClassifier(MultiClassClassifier):
     """Two hidden layers of `hidden_size` and half as many units, on scaled columns.
 
@@ -50,7 +51,15 @@ class MLPClassifier(MultiClassClassifier):
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
-    text: bool | None = None  # for models that were saved before it existed
+    hidden_size: int = 128
+    _: KW_ONLY
+    alpha: float = 0.01
+    learning_rate: float = 0.005
+    max_steps: int = 20_000
+    n_networks: int | None = None
+    text: bool | None = None
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = {
         "hidden_size": [COUNT],
         "alpha": [NOT_NEGATIVE],
@@ -60,25 +69,6 @@ class MLPClassifier(MultiClassClassifier):
         "text": ["boolean", None],
         "random_state": ["random_state"],
     }
-
-    def __init__(
-        self,
-        hidden_size: int = 128,
-        *,
-        alpha: float = 0.01,
-        learning_rate: float = 0.005,
-        max_steps: int = 20_000,
-        n_networks: int | None = None,
-        text: bool | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.hidden_size = hidden_size
-        self.alpha = alpha
-        self.learning_rate = learning_rate
-        self.max_steps = max_steps
-        self.n_networks = n_networks
-        self.text = text
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""

@@ -20,7 +20,7 @@ class Quantiles:
     def learn(cls, X: np.ndarray) -> Self:
         sample = X[:: 1 + len(X) // MOST_ROWS].astype(np.float64)
         knots = np.quantile(sample, np.linspace(0, 1, N_KNOTS), axis=0).T
-        ranks = [own.searchsorted(own) + own.searchsorted(own, "right") - 1 for own in knots]
+        ranks = [row.searchsorted(row) + row.searchsorted(row, "right") - 1 for row in knots]
         return cls(knots, np.array(ranks) / (2 * (N_KNOTS - 1)))
 
     def transform(self, X: np.ndarray) -> np.ndarray:

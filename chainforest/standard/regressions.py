@@ -1,15 +1,14 @@
 """Logistic regressions, with the penalty that gives the least log loss on held-out rows."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
 
 from chainforest.core.context import Context
 from chainforest.core.folds import validation_folds
+from chainforest.portable.checks import quiet_fit
 from chainforest.portable.logistic import Logistic, logistic_regression
 from chainforest.standard.lines import Lines
 from chainforest.standard.probes import ENOUGH_ROWS, N_FOLDS, Probes
@@ -62,8 +61,5 @@ def _fitted(X: Any, y: np.ndarray, C: float, start: Logistic | None = None) -> L
     regression = logistic_regression(C, max_iter=MOST_ITERATIONS, warm_start=True)
     if start:
         regression.coef_, regression.intercept_ = start.coefficients, start.intercepts
-    with warnings.catch_warnings(), config_context(assume_finite=True):
-        # Only a weak penalty takes that long, and then stopping early acts as a stronger one.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
+    with quiet_fit(), config_context(assume_finite=True):
         return Logistic.of(regression.fit(X, y))

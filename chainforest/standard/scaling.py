@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from chainforest.portable.cells import SPARSE_BELOW_DENSITY
 from chainforest.portable.tails import Tails, flat
-from rbcc.scaling import SPARSE_BELOW_DENSITY, FeatureScaler, dense_blocks
+from rbcc.scaling import FeatureScaler, dense_blocks
 
 FEWEST_TERMS = 200
 # In the `sparse` form a date's parts lie within ±1 too, but they vary far more than embeddings.

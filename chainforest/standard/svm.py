@@ -1,7 +1,7 @@
 """`svm`: a support vector machine with the RBF kernel, and calibrated probabilities."""
 
-import warnings
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 from chainforest.core.calibrator import FREE, RISING, Calibrator
 from chainforest.core.context import Context, context_of_rows
 from chainforest.core.folds import validation_folds
+from chainforest.portable.checks import quiet_fit
 from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
 from chainforest.standard.scaling import ColumnScaler
@@ -27,6 +28,7 @@ CALIBRATOR = Calibrator((2, 0), 1 / 20, (RISING, FREE), tolerance=1e-5)
 CERTAIN_MARGIN = 1e4
 
 
+@dataclass(eq=False, repr=False)
 class SVMClassifier(MultiClassClassifier):
     """An RBF SVM on scaled columns, with a duel for each pair of classes.
 
@@ -36,26 +38,18 @@ class SVMClassifier(MultiClassClassifier):
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
-    text: bool | None = None  # for models that were saved before it existed
+    C: float | None = None
+    _: KW_ONLY
+    gamma_factor: float | None = None
+    text: bool | None = None
+    random_state: Any = 0
+
     _parameter_constraints: ClassVar[Constraints] = {
         "C": [POSITIVE, None],
         "gamma_factor": [POSITIVE, None],
         "text": ["boolean", None],
         "random_state": ["random_state"],
     }
-
-    def __init__(
-        self,
-        C: float | None = None,
-        *,
-        gamma_factor: float | None = None,
-        text: bool | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.gamma_factor = gamma_factor
-        self.text = text
-        self.random_state = random_state
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
@@ -85,7 +79,8 @@ class SVMClassifier(MultiClassClassifier):
         if len(self.classes_) == 1:
             self.vectors_, self.duels_ = X[:0], None
         else:
-            machine = _fitted(SVC(C=C, gamma=self.gamma_), X, y)
+            with quiet_fit():
+                machine = SVC(C=C, gamma=self.gamma_).fit(X, y)
             self.vectors_, self.duels_ = support_vectors(machine), Duels.of(machine)
         return self
 
@@ -140,7 +135,8 @@ def _calibration(
         margins = []
         for train, held in folds:
             columns = kernel(factor)[:, train]
-            machine = _fitted(SVC(C=C, kernel="precomputed"), columns[train], y[train])
+            with quiet_fit():
+                machine = SVC(C=C, kernel="precomputed").fit(columns[train], y[train])
             found = Duels.of(machine).margins(columns[held][:, machine.support_])
             margins.append(_all_duels(found, np.isin(np.arange(len(counts)), y[train])))
         sampled = np.concatenate(margins)[read]
@@ -156,9 +152,3 @@ def _all_duels(margins: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
     every = np.tile(CERTAIN_MARGIN * (first.astype(float) - second), (len(margins), 1))
     every[:, first & second] = margins
     return every
-
-
-def _fitted(machine: SVC, X: Any, y: np.ndarray) -> SVC:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return machine.fit(X, y)

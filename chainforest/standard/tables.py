@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from chainforest.portable.cells import SPARSE_BELOW_DENSITY, dense
 from chainforest.portable.checks import quiet_checks
-from stacking.columns import SPARSE_BELOW_DENSITY
 
 Categories = dict[int, np.ndarray]  # by a column's position
 
@@ -65,7 +65,7 @@ class TreeColumns:
             raise ValueError("Input X contains infinity or a value too large for float32.")
         X = X[:, self.kept]
         if not self.keep_sparse:
-            return np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X)
+            return np.ascontiguousarray(dense(X))
         X = sparse.csr_matrix(X)  # the libraries take no sparse arrays
         X.sum_duplicates()
         X.eliminate_zeros()

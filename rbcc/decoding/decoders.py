@@ -151,7 +151,7 @@ class DagDecoder(ChainDecoder):
         if self.obstacle():
             return super().seen(x, n_rows, k)
         scores = map(self.tables.of_seen_sets, self._cells(x, n_rows))
-        return joined(best_of(self.seen_sets, own, k) for own in scores)
+        return joined(best_of(self.seen_sets, part, k) for part in scores)
 
     def exact(self, x: Features, n_rows: int, k: int) -> Ranked:
         return joined(self._exact(cells, k) for cells in self._cells(x, n_rows))
@@ -165,7 +165,7 @@ class DagDecoder(ChainDecoder):
         if self.obstacle():
             return super().marginals(x, n_rows)
         tables = map(self.tables.by_label, self._cells(x, n_rows))
-        return np.vstack([self.elimination.marginals(own) for own in tables])
+        return np.vstack([self.elimination.marginals(part) for part in tables])
 
     def _auto(self, cells: np.ndarray, k: int, novelty: float) -> Ranked:
         of_seen = self.tables.of_seen_sets(cells)

@@ -47,7 +47,7 @@ class Network(nn.Module):
 
     def load(self, networks: Sequence[Weights], device: torch.device) -> Self:
         for name, empty in list(self.named_parameters()):
-            stacked = np.stack([own[name] for own in networks])
+            stacked = np.stack([weights[name] for weights in networks])
             if stacked.shape[1:] != empty.shape[1:]:
                 raise ValueError(
                     f"The fitted {name} has the shape {stacked.shape[1:]}, but the parameters ask "
@@ -59,7 +59,7 @@ class Network(nn.Module):
     def arrays(self) -> list[dict[str, np.ndarray]]:
         """Each network's weights, as `load` takes them."""
         stacks = {name: weight.cpu().numpy() for name, weight in self.state_dict().items()}
-        return [{name: stacks[name][own].copy() for name in stacks} for own in range(self.count)]
+        return [{name: stacks[name][k].copy() for name in stacks} for k in range(self.count)]
 
     def fan_in(self, name: str) -> int:
         return self.output_weight.shape[2]

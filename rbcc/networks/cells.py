@@ -50,11 +50,11 @@ class RecurrentNetwork(Network):
         inputs = torch.cat([tokens, projected]).index_select(0, paths.inputs.places)
         gates = inputs.unflatten(0, (-1, 2)).sum(dim=1).split(paths.sizes)
         states = [self.advance(gates[0], None)]
-        for level, own in zip(paths.levels[1:], gates[1:], strict=True):
+        for level, level_gates in zip(paths.levels[1:], gates[1:], strict=True):
             before = states[-1].index_select(0, level.sources)
             shared = self._recur(before[: level.firsts])
             recurrent = torch.cat([shared, shared.index_select(0, level.siblings)])
-            states.append(self._combine(own, recurrent, before))
+            states.append(self._combine(level_gates, recurrent, before))
         return torch.cat([self.hidden(state) for state in states])
 
     def _recur(self, state: Tensor) -> Tensor:

@@ -59,23 +59,23 @@ class _GruStates(torch.autograd.Function):
         gates = paths.inputs.read(table)
         states, minus_one = table.new_empty(len(gates), *bias.shape), table.new_full((), -1)
         buffers = (states, gates[..., : 2 * bias.shape[1]], *gates.chunk(3, dim=2))
-        steps = list(map(_Gates, *(own.split_with_sizes(paths.sizes) for own in buffers)))
+        steps = list(map(_Gates, *(buffer.split_with_sizes(paths.sizes) for buffer in buffers)))
         recalls = {}
-        for place, own in enumerate(steps):
+        for place, step in enumerate(steps):
             recalled = bias
             if place:
                 before = steps[place - 1].state.index_select(0, paths.levels[place].sources)
                 recalls[place] = recall = _Recall(paths.levels[place], before, weight)
-                own.switches.add_(recall.pushes)
+                step.switches.add_(recall.pushes)
                 recalled = recall.recalled.add_(bias)
-            own.switches.sigmoid_()
+            step.switches.sigmoid_()
             # tanh(a) = 2 sigmoid(2a) - 1, which on CPUs takes less than half the time.
-            torch.addcmul(own.candidate, own.reset, recalled, out=own.state).mul_(2).sigmoid_()
-            torch.add(minus_one, own.state, alpha=2, out=own.candidate)
+            torch.addcmul(step.candidate, step.reset, recalled, out=step.state).mul_(2).sigmoid_()
+            torch.add(minus_one, step.state, alpha=2, out=step.candidate)
             if place:
-                torch.lerp(own.candidate, before, own.update, out=own.state)
+                torch.lerp(step.candidate, before, step.update, out=step.state)
             else:
-                torch.addcmul(own.candidate, own.candidate, own.update, value=-1, out=own.state)
+                torch.addcmul(step.candidate, step.candidate, step.update, value=-1, out=step.state)
         ctx.paths, ctx.buffers = paths, (gates, steps, recalls)
         ctx.save_for_backward(weight, bias)
         return states.detach()
@@ -91,17 +91,18 @@ class _GruStates(torch.autograd.Function):
         of_states = outer.contiguous().split_with_sizes(ctx.paths.sizes)
         of_weight, of_bias = torch.zeros_like(weight), torch.zeros_like(bias)
         for place in reversed(range(len(steps))):
-            own, of_state, recall = steps[place], of_states[place], recalls.get(place)
-            spare = torch.addcmul(of_state, of_state, own.update, value=-1)  # the candidate's share
+            step, of_state, recall = steps[place], of_states[place], recalls.get(place)
+            # The candidate's share.
+            spare = torch.addcmul(of_state, of_state, step.update, value=-1)
             of_before = of_state.sub_(spare)
-            torch.sub(own.state, own.candidate, out=own.update).mul_(spare)
-            aten.tanh_backward.grad_input(spare, own.candidate, grad_input=own.candidate)
-            torch.mul(own.candidate, recall.recalled if recall else bias, out=spare)
+            torch.sub(step.state, step.candidate, out=step.update).mul_(spare)
+            aten.tanh_backward.grad_input(spare, step.candidate, grad_input=step.candidate)
+            torch.mul(step.candidate, recall.recalled if recall else bias, out=spare)
             of_recalled = recall.recalled if recall else of_before
-            of_bias.add_(torch.mul(own.candidate, own.reset, out=of_recalled).sum(dim=0))
-            aten.sigmoid_backward.grad_input(spare, own.reset, grad_input=own.reset)
+            of_bias.add_(torch.mul(step.candidate, step.reset, out=of_recalled).sum(dim=0))
+            aten.sigmoid_backward.grad_input(spare, step.reset, grad_input=step.reset)
             if recall:
-                recall.pushes.copy_(own.switches)
+                recall.pushes.copy_(step.switches)
                 recall.pass_back(weight, of_weight, of_before)
                 of_states[place - 1].index_add_(0, recall.level.sources, of_before)
         return ctx.paths.inputs.spread(gates), of_weight, of_bias, None

@@ -72,8 +72,9 @@ class _Dots(torch.autograd.Function):
         )
 
 
-def _partners(table: Tensor, partners: Lookup, own: Lookup, factors: Tensor) -> Tensor:
-    """For each row that `own` reads, its pairs' rows of `table` times their factors, summed."""
-    places = partners.places.index_select(0, own.readers)
-    factors = factors.index_select(0, own.readers).T
-    return weighted_sums(table.transpose(0, 1), places, own.reader_starts, factors).transpose(0, 1)
+def _partners(table: Tensor, partners: Lookup, lookup: Lookup, factors: Tensor) -> Tensor:
+    """For each row that `lookup` reads, its pairs' rows of `table` times their factors, summed."""
+    places = partners.places.index_select(0, lookup.readers)
+    factors = factors.index_select(0, lookup.readers).T
+    sums = weighted_sums(table.transpose(0, 1), places, lookup.reader_starts, factors)
+    return sums.transpose(0, 1)

@@ -1,14 +1,13 @@
 """Each label's residual after predicting it from the features, out of fold."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from chainforest.core.context import Context, context_of_rows
 from chainforest.core.folds import block_folds
+from chainforest.portable.checks import quiet_fit
 from rbcc.scaling import FeatureScaler
 
 RESIDUALS = ("labels", "probability", "error", "error-halves")
@@ -42,6 +41,5 @@ def _order_by_content(X: Any, Y: np.ndarray) -> np.ndarray:
 def _probability(X_fit: Any, y: np.ndarray, X_held: Any) -> np.ndarray:
     if y.min() == y.max():
         return np.full(X_held.shape[0], float(y[0]))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with quiet_fit():
         return LogisticRegression().fit(X_fit, y).predict_proba(X_held)[:, 1]

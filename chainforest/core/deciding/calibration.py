@@ -91,7 +91,7 @@ def _label_lines(
         value = (counts * np.logaddexp(0, logits) - positives * logits).sum()
         return value, (errors * evidence).sum(axis=1), errors.sum(axis=1)
 
-    slopes, intercepts = _fit_lines(loss, positives.sum(axis=1), own_slopes=True)
+    slopes, intercepts = _fit_lines(loss, positives.sum(axis=1), separate_slopes=True)
     return slopes / spread, intercepts - slopes * centre / spread
 
 
@@ -121,8 +121,8 @@ def _class_lines(
     rows, weights = _rows_of_each_class(y, classes)
     y = y[rows]
     evidence, seen = _evidence(values[rows], False, floor)
-    own = np.arange(len(y)), y
-    weights = weights * seen[own]  # no line can explain a row whose class the method never saw
+    true = np.arange(len(y)), y
+    weights = weights * seen[true]  # no line can explain a row whose class the method never saw
     evidence -= evidence.sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(1)
     evidence *= seen
     spread = np.sqrt((evidence**2).sum() / max(seen.sum(), 1))
@@ -132,11 +132,11 @@ def _class_lines(
     def loss(slopes: np.ndarray, intercepts: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         logs = special.log_softmax(np.where(seen, slopes * evidence + intercepts, NEVER), axis=1)
         errors = np.exp(logs)
-        errors[own] -= 1
+        errors[true] -= 1
         errors *= weights[:, None]
-        return -(weights * logs[own]).sum(), (errors * evidence).sum(axis=0), errors.sum(axis=0)
+        return -(weights * logs[true]).sum(), (errors * evidence).sum(axis=0), errors.sum(axis=0)
 
-    slopes, intercepts = _fit_lines(loss, np.bincount(y, weights, classes), own_slopes=False)
+    slopes, intercepts = _fit_lines(loss, np.bincount(y, weights, classes), separate_slopes=False)
     return slopes / spread, intercepts
 
 
@@ -158,16 +158,16 @@ def _rows_of_each_class(y: np.ndarray, classes: int) -> tuple[np.ndarray, np.nda
 def _fit_lines(
     loss: Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]],
     positives: np.ndarray,
-    own_slopes: bool,
+    separate_slopes: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest lines, each drawn to the common one so that a rare label borrows from the rest.
 
     `loss` gives the log loss of the lines, and its gradients in their slopes and intercepts.
     """
     n = len(positives)
-    n_slopes = n if own_slopes else 1
+    n_slopes = n if separate_slopes else 1
     # The curvature in a line grows with its positives; dividing it out speeds up the search.
-    scale = np.sqrt(1 + np.r_[positives if own_slopes else positives.sum(), positives])
+    scale = np.sqrt(1 + np.r_[positives if separate_slopes else positives.sum(), positives])
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         point = scaled / scale
@@ -176,7 +176,7 @@ def _fit_lines(
         pull = _WEAK_PRIOR * np.r_[slopes / n_slopes, intercepts / n]
         pull[:n_slopes] += SLOPE_PRIOR * (slopes - slopes.mean())
         pull[n_slopes:] += INTERCEPT_PRIOR * (intercepts - intercepts.mean())
-        gradient = np.r_[by_slope if own_slopes else by_slope.sum(), by_intercept]
+        gradient = np.r_[by_slope if separate_slopes else by_slope.sum(), by_intercept]
         return value + pull @ point / 2, (gradient + pull) / scale
 
     bounds = [(0, None)] * n_slopes + [(None, None)] * n

@@ -59,16 +59,16 @@ def best_class_weights(
     for _ in range(_SWEEPS):
         before = chosen.copy()
         for c in present[np.argsort(sizes[present], kind="stable")]:
-            own = np.flatnonzero(chosen == c)
+            rows = np.flatnonzero(chosen == c)
             rivals = chosen.copy()
-            rivals[own] = _likeliest(
-                probabilities, own, np.where(np.arange(classes) == c, -1, weights)
+            rivals[rows] = _likeliest(
+                probabilities, rows, np.where(np.arange(classes) == c, -1, weights)
             )
             # Above this weight, the row goes to c.
             prices = (probabilities[everyone, rivals] * weights[rivals] + _TINY) / (
                 probabilities[:, c].astype(np.float64) + _TINY
             )
-            reach = min(n, max(_NEAREST_ROWS, 5 * int(max(sizes[c], len(own)))))
+            reach = min(n, max(_NEAREST_ROWS, 5 * int(max(sizes[c], len(rows)))))
             nearest = np.flatnonzero(prices <= np.partition(prices, reach - 1)[reach - 1])
             nearest = nearest[np.argsort(prices[nearest], kind="stable")]
             gains = _gains(c, nearest, rivals, targets, sizes)

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chainforest.data import Dataset, make_splits, validation_split
+from chainforest.data import Dataset, make_splits
+from chainforest.data.splitter import Splitter
 from chainforest.errors import InputError
 
 
@@ -131,10 +132,10 @@ def test_impossible_splits(keywords, message):
 
 def test_validation_split():
     y, groups = np.arange(40) % 2, np.arange(40) // 4
-    fit, validation = validation_split(y, groups, fraction=0.2, ordered=False, seed=1)
+    fit, validation = Splitter(y, groups).validation(0.2, seed=1)
     assert (len(fit), len(validation)) == (32, 8)
     assert not set(groups[fit]) & set(groups[validation])
-    _, last = validation_split(y, None, fraction=0.1, ordered=True, seed=1)
+    _, last = Splitter(y, times=np.arange(40)).validation(0.1, seed=1)
     assert last.tolist() == [36, 37, 38, 39]
-    _, validation = validation_split(y, np.zeros(40), fraction=0.2, ordered=False, seed=1)
+    _, validation = Splitter(y, np.zeros(40)).validation(0.2, seed=1)
     assert np.bincount(y[validation]).tolist() == [4, 4]
