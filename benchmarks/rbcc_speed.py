@@ -1,9 +1,6 @@
-"""RBCC's training against one batched torch.nn.GRU call per label, and against a release."""
+"""RBCC's training against one batched torch.nn.GRU call per label."""
 
-import sys
-from importlib import import_module
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -12,8 +9,6 @@ from harness import fixed_split, parser, race
 from rbcc import RBCCClassifier
 
 AUTHORS_DAG = [(4, 0), (4, 1), (4, 5), (0, 1), (0, 2), (0, 3), (0, 5), (1, 2), (2, 3), (3, 5)]
-# Each of Yeast's labels has the three before it as parents.
-YEAST_DAG = [(parent, label) for label in range(14) for parent in range(max(0, label - 3), label)]
 
 
 def fit_with_a_gru_call_per_label(X: np.ndarray, Y: np.ndarray, epochs: int, device: str) -> float:
@@ -41,19 +36,6 @@ def fit_with_a_gru_call_per_label(X: np.ndarray, Y: np.ndarray, epochs: int, dev
     return loss.item()  # waits for the device
 
 
-def released_classifier(checkout: str) -> Any:
-    """A release's class, imported beside today's."""
-    ours = {
-        name: module for name, module in sys.modules.items() if name.partition(".")[0] == "rbcc"
-    }
-    for name in ours:
-        del sys.modules[name]
-    with patch.object(sys, "path", [checkout, *sys.path]):
-        released = import_module("rbcc.classifiers").RBCCClassifier
-    sys.modules.update(ours)
-    return released
-
-
 def against_the_baseline(options: Any) -> None:
     (X, Y, _, _), epochs = fixed_split("scene", options.data_dir), options.epochs or 100
     model = RBCCClassifier.paper(AUTHORS_DAG, epochs=epochs, device=options.device)
@@ -65,48 +47,14 @@ def against_the_baseline(options: Any) -> None:
     print(f"Scene: nn.GRU per label {baseline:.2f} s, RBCC {ours:.2f} s, {baseline / ours:.2f}x")
 
 
-def against_the_release(options: Any, released: Any) -> None:
-    X, Y, _, _ = fixed_split("yeast", options.data_dir)
-    settings = {"n_networks": 3, "hidden_size": 100, "batch_size": 64, "dropout": 0.3}
-    settings |= {"epochs": options.epochs or 80, "device": options.device}
-    before, now = race(
-        options.rounds,
-        lambda: released(YEAST_DAG, **settings).fit(X, Y),
-        lambda: RBCCClassifier(YEAST_DAG, **settings).fit(X, Y),
-    )
-    print(
-        f"Yeast, three networks: the release {before:.2f} s, now {now:.2f} s, {before / now:.2f}x"
-    )
-
-
-def defaults_against_the_release(options: Any, released: Any, name: str) -> None:
-    X, Y, _, _ = fixed_split(name, options.data_dir)
-    dag = RBCCClassifier(epochs=1, dropout=0.0).fit(X, Y).dag_  # the same search in both
-    before, now = race(
-        1,
-        lambda: released(dag, device=options.device).fit(X, Y),
-        lambda: RBCCClassifier(dag, device=options.device).fit(X, Y),
-    )
-    print(
-        f"{name}, defaults: the release {before:.1f} s, now {now:.1f} s, {now / before:.2f} of it"
-    )
-
-
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--release", help="a checkout of it")
-    arguments.add_argument("--defaults", help="data sets on which to time both default fits, too")
     arguments.add_argument("--device", default="cpu")
-    arguments.add_argument("--epochs", type=int, help="in place of 100 on Scene and 80 on Yeast")
+    arguments.add_argument("--epochs", type=int, help="in place of 100")
     arguments.add_argument("--rounds", type=int, default=3)
     options = arguments.parse_args()
     torch.set_num_threads(1)
     against_the_baseline(options)
-    if options.release:
-        released = released_classifier(options.release)
-        against_the_release(options, released)
-        for name in options.defaults.split(",") if options.defaults else ():
-            defaults_against_the_release(options, released, name)
 
 
 if __name__ == "__main__":

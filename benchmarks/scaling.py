@@ -44,7 +44,14 @@ for task in plan_tasks(experiment, load_sources(experiment, grid, None)):
         model = task.contender.build(task.seed, {}).fit(data.X[train], data.y[train])
         model.score(data.X[test], data.y[test])
 """
-# Fits that take almost no time, in words that every release knows.
+# The catalogue's cache is at CHAINFOREST_DATA.
+TUNED = """
+datasets = ["emotions"]
+methods = ["rbcc", "rcc", "bd"]
+splits.repeats = 3
+tuning.trials = 6
+"""
+# Fits that take almost no time.
 SMALL = """
 datasets = ["digits", "known-dag"]
 methods = [
@@ -66,8 +73,8 @@ for data, model in [
 """
 
 
-def python_seconds(checkout: Path, study: str, *arguments: str) -> float:
-    env = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
+def python_seconds(study: str, *arguments: str) -> float:
+    env = os.environ | {"PYTHONPATH": str(CHECKOUT), "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "study.toml").write_text(study)
         start = time.perf_counter()
@@ -79,10 +86,8 @@ def python_seconds(checkout: Path, study: str, *arguments: str) -> float:
         return time.perf_counter() - start
 
 
-def on_ray(checkout: Path, study: str, workers: int) -> float:
-    return python_seconds(
-        checkout, study, "-m", "chainforest", "run", "study.toml", f"--workers={workers}"
-    )
+def on_ray(study: str, workers: int) -> float:
+    return python_seconds(study, "-m", "chainforest", "run", "study.toml", f"--workers={workers}")
 
 
 def in_turns(rounds: int, contestants: dict[str, Callable[[], Any]]) -> dict[str, list[Any]]:
@@ -103,9 +108,9 @@ def median_seconds(rounds: int, contestants: dict[str, Callable[[], float]]) -> 
 def grid(options: argparse.Namespace) -> None:
     study = GRID.format(folds=options.folds, repeats=options.repeats)
     contestants = {
-        "plain loop": partial(python_seconds, CHECKOUT, study, "-c", GRID_LOOP),
-        "one worker": partial(on_ray, CHECKOUT, study, 1),
-        "two workers": partial(on_ray, CHECKOUT, study, 2),
+        "plain loop": partial(python_seconds, study, "-c", GRID_LOOP),
+        "one worker": partial(on_ray, study, 1),
+        "two workers": partial(on_ray, study, 2),
     }
     plain, one, two = median_seconds(options.rounds, contestants)
     print(f"one worker takes {one / plain:.2f} times the plain loop")
@@ -113,17 +118,21 @@ def grid(options: argparse.Namespace) -> None:
 
 
 def fixed(options: argparse.Namespace) -> None:
-    contestants: dict[str, Callable[[], float]] = {}
-    for name, checkout in {"this checkout": CHECKOUT, "the other": options.against}.items():
-        if checkout:
-            loop = partial(python_seconds, checkout.resolve(), SMALL, "-c", SMALL_LOOP)
-            contestants[f"{name}, plain loop"] = loop
-            contestants[f"{name}, one worker"] = partial(on_ray, checkout.resolve(), SMALL, 1)
-    loop, run, *other = median_seconds(options.rounds, contestants)
+    contestants = {
+        "plain loop": partial(python_seconds, SMALL, "-c", SMALL_LOOP),
+        "one worker": partial(on_ray, SMALL, 1),
+    }
+    loop, run = median_seconds(options.rounds, contestants)
     print(f"fixed cost: {run - loop:.1f} s more than the plain loop")
-    if other:
-        before = other[1] - other[0]
-        print(f"fixed cost of the other: {before:.1f} s; ours is {(run - loop) / before:.2f} of it")
+
+
+def tuned(options: argparse.Namespace) -> None:
+    contestants = {
+        "one worker": partial(on_ray, TUNED, 1),
+        "two workers": partial(on_ray, TUNED, 2),
+    }
+    one, two = median_seconds(options.rounds, contestants)
+    print(f"with searches, two workers are {one / two:.2f} times faster than one")
 
 
 def driver_rate(tasks: int, latency: float) -> tuple[float, float]:
@@ -166,10 +175,9 @@ def driver(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (fixed, driver, grid)}
+    parts = {part.__name__: part for part in (fixed, driver, grid, tuned)}
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    arguments.add_argument("--against", type=Path, help="a checkout, for its fixed cost")
     arguments.add_argument("--rounds", type=int, default=2)
     arguments.add_argument("--folds", type=int, default=5, help="of the grid, six fits each")
     arguments.add_argument("--repeats", type=int, default=4, help="of the grid's folds")

@@ -17,7 +17,7 @@ from chainforest.budget import STARTED, Deadline
 from chainforest.data import Dataset
 from chainforest.data.options import read_options
 from chainforest.errors import InputError
-from chainforest.experiment import Experiment, MethodEntry
+from chainforest.experiment import Experiment, MethodEntry, Splits
 from chainforest.running import head_start
 from chainforest.running.storage.folders import default_folder, job_warnings
 from chainforest.shadowing import refuse_shadowed_packages
@@ -57,6 +57,7 @@ class Live:
     place: str
     experiment: Experiment
     datasets: dict[str, Dataset]
+    splits: dict[str, Splits]
     contents: dict[str, str]
     report: Report
     leaderboard: pd.DataFrame
@@ -165,9 +166,10 @@ def run(
     tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]
     finished = Run(folder.location.shown, tables[0], leaderboard(*tables), trials)
     datasets = {source.data.name: source.data for source in sources}
+    splits = {source.data.name: source.splitting(experiment) for source in sources}
     kept = (frame.copy() for frame in (finished.leaderboard, finished.results, finished.trials))
     place = finished.path if folder.location.local else out
-    LIVE[finished] = Live(place, experiment, datasets, contents, report, *kept)
+    LIVE[finished] = Live(place, experiment, datasets, splits, contents, report, *kept)
     return finished
 
 

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 import ray
 
+from chainforest.core.context import Context, context_arguments
 from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
 from chainforest.predicting import predict, predict_in_full
-from chainforest.core.context import Context, context_arguments
 from cluster.attempts import Limits
 from cluster.devices import Hardware, placed
 from rbcc.base import MultiLabelClassifier

@@ -155,7 +155,7 @@ class _Execution:
 
     def _begin(self, plan: Plan, notes: Sequence[str] = ()) -> None:
         tables = planned_tables(self.experiment, self.sources, plan, notes)
-        self.folder.begin(description(self.experiment), tables)
+        self.folder.begin(description(self.experiment, self.sources), tables)
         if not self.has_begun:
             self.has_begun = True
             self.stack.push(self._gather)

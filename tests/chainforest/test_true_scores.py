@@ -108,7 +108,9 @@ def test_each_source_has_a_default_folder_of_its_own(tmp_path, monkeypatch):
         experiment, sources, plan = planned(source)
         folder = RunFolder(place := default_folder(experiment, source, print))
         with folder.claimed():
-            folder.begin(description(experiment), planned_tables(experiment, sources, plan, ()))
+            folder.begin(
+                description(experiment, sources), planned_tables(experiment, sources, plan, ())
+            )
         return place.removeprefix("runs/")
 
     sources = {"sales.2023.csv": "sales-2023", "sales.2024.csv": "sales-2024"}

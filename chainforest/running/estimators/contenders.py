@@ -24,6 +24,7 @@ from chainforest.errors import InputError
 from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
 from chainforest.methods import Method, find_method, method_of_class, rows_of_class
+from chainforest.portable.parameters import check_parameters
 from chainforest.running.estimators.content import Contents, source_digests
 from chainforest.running.estimators.identity import to_json
 from chainforest.running.estimators.input_forms import choose_form
@@ -261,7 +262,7 @@ def _import(method: Method) -> Any:
 def _set(estimator: Any, params: Mapping[str, Any]) -> Any:
     estimator = with_parameters(estimator, params)
     if hasattr(estimator, "_parameter_constraints"):
-        estimator._validate_params()
+        check_parameters(estimator)
     return estimator
 
 

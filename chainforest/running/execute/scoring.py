@@ -34,7 +34,7 @@ class TrialScorer:
     truth: Truth
 
     def __call__(self, prediction: Prediction) -> float:
-        outputs = _outputs(prediction)
+        outputs = prediction
         if self.rule and outputs.ranking is not None:
             seen = outputs if self.rule.needs_folds(outputs.scores is None) else None
             if decision := self.rule.choose(self.truth, seen):
@@ -65,7 +65,7 @@ def scored_record(
 ) -> dict[str, Any]:
     """`predictions` are those of `task.fits(params)`, or of the test and the `covered` rows."""
     final, *folds = predictions
-    data, rows, outputs = task.rows.data, task.rows.held, _outputs(final)
+    data, rows, outputs = task.rows.data, task.rows.held, final
     if decision := _decision(task, outputs, folds, covered):
         outputs = replace(outputs, decisions=decision.apply(outputs))
     notes = [prediction.note for prediction in predictions]
@@ -108,24 +108,19 @@ def _decision(
     task: Task, final: Outputs, folds: Sequence[Prediction], covered: np.ndarray | None
 ) -> Decision | None:
     """Chosen from training rows alone."""
-    parts = [_outputs(fold) for fold in folds]
-    if not task.rule or final.ranking is None or {part.richest for part in parts} - {final.richest}:
+    if not task.rule or final.ranking is None or {fold.richest for fold in folds} - {final.richest}:
         return None
-    if not parts and task.rule.needs_folds(final.scores is None):
+    if not folds and task.rule.needs_folds(final.scores is None):
         return None
-    if not parts:
+    if not folds:
         return task.rule.choose(task.goal.truth(task.rows.train), None)
     out_of_fold = Outputs(
-        np.concatenate([part.decisions for part in parts]),
-        **{final.richest: np.concatenate([getattr(part, final.richest) for part in parts])},
+        np.concatenate([fold.decisions for fold in folds]),
+        **{final.richest: np.concatenate([getattr(fold, final.richest) for fold in folds])},
     )
     if covered is None:
         covered = np.concatenate([fold.held for fold in task.folds])
     return task.rule.choose(task.goal.truth(covered), out_of_fold)
-
-
-def _outputs(prediction: Prediction) -> Outputs:
-    return Outputs(prediction.decisions, prediction.probabilities, prediction.scores)
 
 
 def _names(data: Dataset, y: np.ndarray) -> pa.Array:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.target import Target
 from chainforest.core.context import Context
+from chainforest.core.target import Target
 from chainforest.data.columns.encoding.encoder import Encoder, encode
 
 

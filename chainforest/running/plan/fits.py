@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.target import Target
 from chainforest.core.context import Context, context_parameter
+from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain
 from chainforest.data.splitter import Splitter

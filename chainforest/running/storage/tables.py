@@ -37,9 +37,10 @@ def data_warnings(data: Dataset) -> list[str]:
     return [warning for warning in data.warnings if warning not in doubted]
 
 
-def description(experiment: Experiment) -> dict[str, Any]:
+def description(experiment: Experiment, sources: list[Source]) -> dict[str, Any]:
     return {
         "experiment": json.loads(to_json(experiment.model_dump(exclude_none=True))),
+        "splits": {s.data.name: s.splitting(experiment).model_dump() for s in sources},
         "versions": library_versions(),
         "revisions": revisions(),
     }
@@ -72,7 +73,7 @@ def planned_tables(
 def _dataset_row(
     goal: Goal, credit: str | None, plan: list[Task | Skipped], notes: Sequence[str]
 ) -> dict[str, Any]:
-    data, splitter = goal.data, goal.splitter
+    data, splitter, times = goal.data, goal.splitter, goal.splitter.times
     return {
         "dataset": data.name,
         "kind": data.kind,
@@ -87,6 +88,7 @@ def _dataset_row(
         "fingerprint": data.fingerprint,
         "groups": splitter.units,
         "kept_together": [n for n in ("groups", "copies") if getattr(splitter, n) is not None],
+        "time_ranks": None if times is None else times.argsort(kind="stable").argsort(),
         "time": data.time_column,
         "id_columns": data.id_columns,
         "dropped_rows": data.dropped_rows,
