@@ -35,7 +35,7 @@ from chainforest.data.table import Request
 from chainforest.data.tables import headerless, parts, text_columns
 from chainforest.data.tables.class_values import class_conventions
 from chainforest.data.tables.parts import Part
-from chainforest.data.tables.renaming import warn_of_idle_renames
+from chainforest.data.tables.renaming import warn_of_unused_renames
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
@@ -137,13 +137,13 @@ def load_dataset(
         newest_first=newest_first,
         shuffled_dates=shuffled_dates,
     )
-    warn_of_idle_renames(
+    warn_of_unused_renames(
         [(part.outcome_table, part.outcome.columns[0]) for part in loaded], reading
     )
     if reading.embeddings:
-        kept_in = catalogue.cache_folder(data_dir) / "embeddings"
+        cache_folder = catalogue.cache_folder(data_dir) / "embeddings"
         features = with_embeddings(
-            dataset.features, reading.embeddings, kept_in, reading.embedding_prompt
+            dataset.features, reading.embeddings, cache_folder, reading.embedding_prompt
         )
         dataset = replace(dataset, features=features)
     noted = [w for part in loaded for t in (part.table, part.outcome_table) for w in t.warnings]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from chainforest.data.spelling import loosely
 from chainforest.errors import InputError, suggestion
 
 _SEPARATOR_NAMES = {
@@ -17,6 +18,11 @@ _SEPARATOR_NAMES = {
     "point": ".",
     "semicolon": ";",
     "pipe": "|",
+}
+_CHOICES = {
+    "unlabelled": ("drop", "refuse"),
+    "decimal": (".", ","),
+    "letter_case": ("merge", "keep"),
 }
 # The options that say what columns hold.
 KINDS = ("categorical", "text", "dates", "numeric")
@@ -51,6 +57,10 @@ class ReadOptions:
     date_order: str | None = _flag("'day-first', 'month-first' or 'year-first', as in 01/02/03.")
     embedding_prompt: str | None = _flag("What --embeddings puts before each text, or '' for none.")
 
+    @property
+    def missing_keys(self) -> set[str]:
+        return set(map(loosely, self.missing or ()))
+
     def __post_init__(self) -> None:
         for name in ("delimiter", "decimal", "tag_separator"):
             value = getattr(self, name)
@@ -62,8 +72,10 @@ class ReadOptions:
         if not (isinstance(self.missing, str) and re.search(r"\d,\d", self.missing)):
             object.__setattr__(self, "missing", as_list(self.missing) or None)
         object.__setattr__(self, "rename_classes", _as_renames(self.rename_classes))
-        if self.unlabelled not in (None, "drop", "refuse"):
-            raise InputError(f"--unlabelled takes 'drop' or 'refuse', not {self.unlabelled!r}.")
+        for name, (first, second) in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, first, second):
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} takes {first!r} or {second!r}, not {value!r}.")
         if isinstance(self.embeddings, os.PathLike):
             object.__setattr__(self, "embeddings", os.fspath(self.embeddings))
         if not isinstance(self.embeddings, str | None) or self.embeddings == "":
@@ -84,10 +96,6 @@ class ReadOptions:
             len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'
         ):
             raise InputError(f"--delimiter takes one character, or 'tab', not {delimiter!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.letter_case not in (None, "merge", "keep"):
-            raise InputError(f"--letter-case takes 'merge' or 'keep', not {self.letter_case!r}.")
         if self.tag_separator == "":
             raise InputError("--tag-separator is empty. Give a character, or 'space'.")
         if self.header_row is not None and self.header_row < 0:

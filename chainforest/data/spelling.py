@@ -1,8 +1,10 @@
 """How people write missing values, truth values, names and numbers."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -33,6 +35,7 @@ _SIGNS = str.maketrans("．，－＋−–’", ".,-+--'")
 # The commonest form, which needs no further thought: not three digits after the point.
 _PLAIN_FRACTION = re.compile(r"-?\d+\.(\d{1,2}|\d{4,})", re.ASCII)
 _DECORATED = re.compile(r"([-+]?)([$€£¥]?) ?([-+]?[\d.,](?:[\d.,' eE+-]*[\d.])?) ?([%$€£¥]?)(-?)")
+_BOUND = re.compile(r"(?P<sign>[<>]=?|[≤≥＜＞]) ?(?P<limit>.+)|(?P<floor>.+?) ?\+")
 _GRAMMARS = {
     mark: re.compile(
         rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}([{others}])\d{{3}}(?:\1\d{{3}})*)(?:[{mark}]\d*)?"
@@ -99,6 +102,27 @@ def read_number(text: str) -> Number | None:
             plain = digits.replace(found[1], "") if found[1] else digits
             values[mark] = scale * float(plain.replace(mark, ".")) / (100 if suffix == "%" else 1)
     return Number(values.get("."), values.get(","), prefix + suffix) if values else None
+
+
+def read_bound(text: str) -> Number | None:
+    """A number just beyond the bound, by half of its last digit: 0.5 for '<1', 20.5 for '>20'.
+
+    It depends on no other cell, so that a single new row is read as the training rows were.
+    """
+    found = _BOUND.fullmatch(text)
+    limit = found and read_number(found["limit"] or found["floor"])
+    if not found or not limit or any(map(math.isinf, filter(None, limit[:2]))):
+        return None
+    direction = -1 if (found["sign"] or ">")[0] in "<≤＜" else 1
+
+    def beyond(value: float | None) -> float | None:
+        if value is None:
+            return None
+        last_digit = min(int(Decimal(f"{value:.12g}").normalize().as_tuple().exponent), 0)
+        # A smaller step would be lost in a 32-bit float.
+        return value + direction * max(10.0**last_digit / 2, abs(value) * 1e-6)
+
+    return Number(beyond(limit.with_point), beyond(limit.with_comma), limit.unit)
 
 
 def natural_order(names: list[str]) -> list[str]:

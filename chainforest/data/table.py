@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from chainforest.data.options import as_list
@@ -33,12 +34,12 @@ class StoredOutcome(NamedTuple):
 class Table:
     """Cells as Arrow `columns`, or as one numeric `matrix` for arrays and sparse files.
 
-    A column in `declared` is categorical by the source's own word, and its cells are codes.
+    A column in `declared` is categorical by the source's declaration, and its cells are codes.
     """
 
     source: str
-    names: Sequence[str]
-    rows: int
+    names: Sequence[str] = ()
+    rows: int = 0
     columns: list[pa.ChunkedArray] = field(default_factory=list)
     matrix: Any = None
     declared: dict[int, tuple[str, ...]] = field(default_factory=dict)
@@ -83,6 +84,12 @@ class Table:
         else:
             values = np.asarray(self.matrix[:, column], dtype=np.float64)
         return pa.chunked_array([pa.array(values, from_pandas=True)])
+
+    def has_match(self, column: int, pattern: str) -> bool:
+        """Whether a column of strings has a cell in which Arrow finds this regular expression."""
+        if column in self.declared or not is_string((cells := self.cells(column)).type):
+            return False
+        return bool(pc.any(pc.match_substring_regex(pc.unique(cells), pattern)).as_py())
 
     def title(self, column: int) -> str:
         name = self.names[column]
@@ -179,6 +186,10 @@ class Table:
     def _loose(self) -> dict[str, list[int]]:
         uses = Counter(map(name_key, self._exact))
         return {key: c for name, c in self._exact.items() if uses[key := name_key(name)] == 1}
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def name_key(name: str) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chainforest.data.columns.encoding.constants import ranges
 from chainforest.data.columns.parsing.amounts import Unit, find_unit
-from chainforest.data.columns.parsing.blanks import empty_columns, fill_blanks, lone_values
+from chainforest.data.columns.parsing.blanks import fill_blanks, lone_values
 from chainforest.data.columns.parsing.codes import holds_padded_codes
 from chainforest.data.columns.parsing.kinds import given_kinds, require_features
 from chainforest.data.columns.parsing.matrix import Columns, as_codes, with_columns
@@ -20,7 +21,7 @@ from chainforest.data.columns.parsing.texts import holds_text, read_texts, refus
 from chainforest.data.columns.parsing.times.dates import calendar_parts, early_origin, parts_of
 from chainforest.data.columns.parsing.times.reading import Times, read_times
 from chainforest.data.columns.parsing.values import (
-    MisfitError,
+    MixedColumnError,
     Values,
     positions_in,
     vocabulary,
@@ -28,10 +29,10 @@ from chainforest.data.columns.parsing.values import (
 )
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import ANONYMOUS, ConvertedFeature, Feature, TextFeature
-from chainforest.data.formats.cells import is_string, plain_numbers
+from chainforest.data.formats.cells import plain_numbers
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_IN_PANDAS
-from chainforest.data.table import Table
+from chainforest.data.table import Table, is_string
 
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
@@ -75,9 +76,11 @@ def infer_features(
     dates = {index: parts_of(time.seconds) for index, time in times.items() if time.are_dates}
     origins = {i: origin for i in dates if (origin := early_origin(times[i].seconds))}
     X, offsets = cells.training_matrix(origins)
-    warn_of_sentinels(cells, X, offsets)
-    empty = [i for i in empty_columns(X) if i not in times and type(features[i]) is Feature]
-    blanks = _count_blanks_as_values(X, features)
+    low, high, has_gaps = ranges(X)
+    warn_of_sentinels(cells, low, high, offsets)
+    unfilled = np.flatnonzero(np.isnan(low)).tolist()
+    empty = [i for i in unfilled if i not in times and type(features[i]) is Feature]
+    blanks = _count_blanks_as_values(X, features, np.flatnonzero(has_gaps & (low == high)))
     calendars = [calendar_parts(times[index].seconds, parts) for index, parts in dates.items()]
     X = with_columns(X, [*calendars, *(listed.indicators for listed in tags.values())])
     tag_names = {index: list(listed.names) for index, listed in tags.items()}
@@ -155,7 +158,7 @@ def _read_column(table: Table, column: int, options: ReadOptions, kind: str | No
         has_words = is_declared or _has_words(table.cells(column))
         if may_be_numbers and has_words:
             unit = find_unit(table, column, options, required=required)
-    except MisfitError:
+    except MixedColumnError:
         return _read_categories(table, column, options)
     if kind is None and not unit:
         if has_words and (tags := read_tags(table, column, options)):
@@ -207,10 +210,12 @@ def _word_for_gaps(values: Values) -> str | None:
     return word if values.counts[[text == word for text in values.texts]].sum() > 1 else None
 
 
-def _count_blanks_as_values(X: Any, features: list[Feature]) -> dict[int, float]:
+def _count_blanks_as_values(
+    X: Any, features: list[Feature], constant: np.ndarray
+) -> dict[int, float]:
     """Where a column has one value and gaps, the gaps become a number or a category, in place."""
     fills: dict[int, float] = {}
-    for index, value in lone_values(X):
+    for index, value in lone_values(X, constant):
         name, categories = features[index]
         if categories is None:
             fills[index] = 0.0 if value else 1.0

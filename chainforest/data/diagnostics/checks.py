@@ -34,26 +34,21 @@ def _suspect_features(dataset: Dataset, ids: Container[int]) -> Iterator[str]:
         X = X[:, columns].toarray()
     else:
         columns = np.arange(X.shape[1])
-    conventions, empty = dataset.conventions, []
+    conventions, timed = dataset.conventions, loosely(dataset.time_column or "")
     width = len(conventions.without_parts(dataset.features))
-    for column, values in zip(columns.tolist(), X.T, strict=True):
-        if column >= width:
-            break
+    for column, values in zip(columns[columns < width].tolist(), X.T, strict=False):
         feature = dataset.features[column]
         name = feature.name or str(column + 1)
-        if np.isnan(values).all():
-            if sparse.issparse(dataset.X) or np.isnan(dataset.X[:, column]).all():
-                empty.append(name)
-        elif column in ids or (
-            dataset.time_column and loosely(dataset.time_column) == loosely(name)
-        ):
+        if np.isnan(values).all() or column in ids or timed == loosely(name):
             continue
-        elif problem := _problem(feature, values, key_of(feature.name, column), conventions):
+        if problem := _problem(feature, values, key_of(feature.name, column), conventions):
             argument = shlex.quote(name)
             remedy = f"leave it out with --drop {argument}" if feature.name else "leave it out"
             yield f"Column {quoted(name)} {problem} If it is no real feature, {remedy}."
-    if empty:
-        yield f"Column {listed(empty)} has no values. Leave it out with --drop."
+    empty = set(conventions.empty)
+    named = enumerate(feature.name for feature in dataset.features) if empty else ()
+    if names := [name or str(i + 1) for i, name in named if key_of(name, i) in empty]:
+        yield f"Column {listed(names)} has no values. Leave it out with --drop."
 
 
 def _problem(

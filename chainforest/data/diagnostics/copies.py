@@ -22,7 +22,7 @@ _EXCESS_OF_FEW = 100
 # A class often has rows that are alike, so within one the bar is higher too.
 _EXCESS_IN_CLASS = 6
 # A rare value's chance is taken as this many times its share, since it may go with other values.
-_DOUBT = 10
+_RARE_FACTOR = 10
 _FEWEST_DISTINCT = 10
 # Equal rows with different targets are a common case, such as "no visit yet", if there are this
 # many or if chance gives this many.
@@ -49,10 +49,12 @@ def _find(dataset: Dataset) -> np.ndarray | None:
     _, first, pattern, sizes = np.unique(_row_hashes(dataset.X), True, True, True)
     if not _FEWEST_DISTINCT <= len(first) < len(pattern):
         return None
-    columns, elsewhere = _described(dataset, first)
-    if _is_multiplied(dataset, pattern, columns):
+    columns, elsewhere = _coded_columns(dataset, first)
+    if _is_whole_table_repeated(dataset, pattern, columns):
         return first[pattern]
-    expected = elsewhere * np.maximum(_along(columns, sizes), _along(columns[::-1], sizes))
+    expected = elsewhere * np.maximum(
+        _expected_equals(columns, sizes), _expected_equals(columns[::-1], sizes)
+    )
     repeats = np.minimum(sizes - 1, _MOST_REPEATS) * ~_are_common(dataset, first, pattern, expected)
     is_copied = _beyond_chance(repeats, expected)
     for rows in _by_class(dataset, first):
@@ -83,7 +85,7 @@ def _by_class(dataset: Dataset, first: np.ndarray) -> list[np.ndarray]:
     return [known[classes == code] for code in large]
 
 
-def _is_multiplied(
+def _is_whole_table_repeated(
     dataset: Dataset, pattern: np.ndarray, columns: list[tuple[np.ndarray, Any]]
 ) -> bool:
     """Whether the whole table stands a few times, as after a join. No sample does.
@@ -119,7 +121,7 @@ def _are_common(
     )
 
 
-def _described(dataset: Dataset, first: np.ndarray) -> tuple[list[tuple[np.ndarray, Any]], Any]:
+def _coded_columns(dataset: Dataset, first: np.ndarray) -> tuple[list[tuple[np.ndarray, Any]], Any]:
     """The distinct rows' fullest columns as codes, and the chance of their other rare values."""
     X = dataset.X
     filled = np.bincount(X.indices, minlength=X.shape[1]) if sparse.issparse(X) else (X != 0).sum(0)
@@ -127,16 +129,16 @@ def _described(dataset: Dataset, first: np.ndarray) -> tuple[list[tuple[np.ndarr
     columns = [
         _coded(values[first], dataset.features[column])
         for column, values in zip(chosen, dense_columns(X, chosen), strict=True)
-        if not _names_each(values[first], dataset.features[column])
+        if not _is_row_number(values[first], dataset.features[column])
     ] or [(np.zeros(len(first), np.uint8), 1.0)]
     columns.sort(key=lambda column: column[0].max())
     columns = list(compress(columns, ~_are_redundant([codes for codes, _ in columns])))
-    chances = _DOUBT * filled / X.shape[0]
+    chances = _RARE_FACTOR * filled / X.shape[0]
     rare = np.setdiff1d(np.flatnonzero((chances > 0) & (chances < 1)), chosen)
     return columns, np.exp((X[:, rare] != 0)[first] @ np.log(chances[rare], dtype=np.float32))
 
 
-def _names_each(values: np.ndarray, feature: Feature) -> bool:
+def _is_row_number(values: np.ndarray, feature: Feature) -> bool:
     """Such a column is an ID if the rows are copies, and else a shop's. So it shows neither."""
     if isinstance(feature, TextFeature) or (values % 1).any():
         return False
@@ -171,7 +173,7 @@ def _coded(values: np.ndarray, feature: Feature) -> tuple[np.ndarray, Any]:
     return codes.astype(np.min_scalar_type(len(levels))), least
 
 
-def _along(columns: list[tuple[np.ndarray, Any]], sizes: np.ndarray) -> np.ndarray:
+def _expected_equals(columns: list[tuple[np.ndarray, Any]], sizes: np.ndarray) -> np.ndarray:
     """For each distinct row, how many other rows should equal it.
 
     That is the other rows which agree with it in the first columns, for as long as any does, times
@@ -183,7 +185,7 @@ def _along(columns: list[tuple[np.ndarray, Any]], sizes: np.ndarray) -> np.ndarr
     rows, cells = np.arange(len(sizes)), np.zeros(len(sizes), np.int64)
     for codes, least in columns:
         alike = np.bincount(codes, sizes)[codes]
-        floor = np.minimum(least, _DOUBT * alike / sizes.sum())
+        floor = np.minimum(least, _RARE_FACTOR * alike / sizes.sum())
         expected *= np.maximum((alike - sizes) / rest, floor)
         _, cells = np.unique(cells * len(sizes) + codes[rows], return_inverse=True)
         agreeing = np.bincount(cells, sizes[rows])[cells] - sizes[rows]

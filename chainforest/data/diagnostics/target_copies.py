@@ -14,7 +14,7 @@ _MOST_CATEGORIES = 200
 _WIDE = 300
 _RARE = 0.05
 # Rows that may disagree, as a share of those that guessing the commonest value gets wrong.
-_SLIPS = 0.02
+_MOST_DISAGREEING = 0.02
 # Rows that repeat a pairing of feature and target, for each of two values of the target.
 _LEAST_REPEATS = 4
 # Chance alone should pair some feature with some target in one table of 2**_LEAST_BITS.
@@ -40,7 +40,7 @@ def find_copies(dataset: Dataset) -> Iterator[tuple[int, list[int]]]:
         if is_class and _decides(having, least_bits):
             yield column, list(range(Y.shape[1]))
             continue
-        is_pure = np.minimum(having, lacking).sum(axis=0) <= _SLIPS * len(values)
+        is_pure = np.minimum(having, lacking).sum(axis=0) <= _MOST_DISAGREEING * len(values)
         labels = [
             label
             for label in np.flatnonzero(is_pure).tolist()
@@ -112,7 +112,7 @@ def _decides(counts: np.ndarray, least_bits: float) -> bool:
     repeats = np.maximum(counts - 1, 0).sum(axis=0)
     bits = repeats @ np.log2(totals.sum() / np.maximum(totals, 1))
     is_supported = (repeats >= _LEAST_REPEATS).sum() >= 2 and bits >= least_bits
-    return bool(is_supported and slips <= _SLIPS * (totals.sum() - totals.max()))
+    return bool(is_supported and slips <= _MOST_DISAGREEING * (totals.sum() - totals.max()))
 
 
 def _indicators(codes: np.ndarray, width: int) -> sparse.csr_array:

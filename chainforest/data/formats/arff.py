@@ -1,7 +1,6 @@
 """Weka's ARFF format, dense and sparse."""
 
 import re
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from chainforest.data.formats.arff_header import (
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Table, line_error
+from chainforest.errors import InputError
 
 _ENTRY = re.compile(rf"\s*+(\d++)\s++({VALUE})\s*+(?:,|$)")
 _WHOLE_VALUE = re.compile(VALUE)
@@ -89,7 +89,11 @@ def read_arff(file: TextFile) -> Table:
             f"In {file.path.name}, rows have weights, first on line {weighted[0]}. "
             "They are not used: every row counts once."
         )
-    _Rows(file.path, attributes, rows, lines).fill(table)
+    reader = _Rows(file.path, attributes, rows, lines)
+    if any(row[0] == "{" for row in rows):
+        reader.read_sparse(table)
+    else:
+        reader.read_dense(table)
     return table
 
 
@@ -99,21 +103,15 @@ class _Rows:
     def __init__(
         self, path: Path, attributes: list[Attribute], rows: list[str], lines: list[int]
     ) -> None:
-        self._error = partial(line_error, path)
-        self.attributes, self.rows, self.lines = attributes, rows, lines
+        self.path, self.attributes, self.rows, self.lines = path, attributes, rows, lines
 
-    def fill(self, table: Table) -> None:
-        if any(row[0] == "{" for row in self.rows):
-            self._read_sparse(table)
-        else:
-            self._read_dense(table)
+    def _error(self, row: int, problem: str) -> InputError:
+        return line_error(self.path, self.lines[row], problem)
 
-    def _read_dense(self, table: Table) -> None:
+    def read_dense(self, table: Table) -> None:
         if len(self.attributes) > limits.MAX_DENSE_COLUMNS:
-            raise self._error(
-                self.lines[0],
-                f"a dense row may have {limits.MAX_DENSE_COLUMNS:,} values. Write sparse rows.",
-            )
+            most = limits.MAX_DENSE_COLUMNS
+            raise self._error(0, f"a dense row may have {most:,} values. Write sparse rows.")
         columns = self._split_quickly()
         if columns is None:
             rows = [self._dense_fields(row) for row in range(table.rows)]
@@ -162,19 +160,19 @@ class _Rows:
             fields = fields if all(map(_WHOLE_VALUE.fullmatch, fields)) else None
         if fields is None:
             raise self._error(
-                self.lines[row],
+                row,
                 "the row has an empty value, or a stray quote or brace. Write ? for a missing "
                 "value, and put a value with special characters in quotes.",
             )
         if len(fields) != width:
             raise self._error(
-                self.lines[row],
+                row,
                 f"the row has {len(fields)} values, but there are {width} attributes. "
                 "Mend the row, or copy the file again if it is cut short.",
             )
         return fields
 
-    def _read_sparse(self, table: Table) -> None:
+    def read_sparse(self, table: Table) -> None:
         indices: list[str] = []
         tokens: list[str] = []
         ends = [0]
@@ -188,7 +186,7 @@ class _Rows:
         positions = pa.array(indices, pa.string()).cast(pa.float64()).to_numpy()
         if len(beyond := np.flatnonzero(positions >= width)):
             raise self._error(
-                self.lines[rows[beyond[0]]],
+                rows[beyond[0]],
                 f"the index {quoted(indices[beyond[0]])} is past the last attribute's, "
                 f"{width - 1}. Indices count from 0.",
             )
@@ -213,7 +211,7 @@ class _Rows:
             return [str(index) for index in range(len(self.attributes))], self._dense_fields(row)
         if text[-1] != "}":
             raise self._error(
-                self.lines[row], "the row has no closing brace, so it is cut short. Copy it again."
+                row, "the row has no closing brace, so it is cut short. Copy it again."
             )
         body = text[1:-1].strip()
         indices, tokens = [], []
@@ -222,7 +220,7 @@ class _Rows:
             entry = _ENTRY.match(body, position)
             if not entry or not entry[1].isascii():
                 raise self._error(
-                    self.lines[row],
+                    row,
                     f"{quoted(body[position:])} is not an index and a value, as in "
                     "{1 2.5, 4 red}. Mend the row.",
                 )
@@ -246,7 +244,7 @@ class _Rows:
         )
         codes = [{value: code for code, value in enumerate(values)} for values in lists]
         meanings = [
-            _meaning(distinct[pair % len(distinct)], codes[pair // len(distinct)])
+            _token_value(distinct[pair % len(distinct)], codes[pair // len(distinct)])
             for pair in pairs.tolist()
         ]
         if None in meanings:
@@ -262,7 +260,7 @@ class _Rows:
         return np.array(meanings, dtype=np.float64)[pair_of]
 
 
-def _meaning(token: str, codes: dict[str, int]) -> float | None:
+def _token_value(token: str, codes: dict[str, int]) -> float | None:
     if token == "?":
         return np.nan
     text = unquoted(token)

@@ -27,12 +27,6 @@ class Attribute(NamedTuple):
     date_format: str | None = None
 
 
-class Header(NamedTuple):
-    relation: str
-    attributes: list[Attribute]
-    data_line: int
-
-
 def content_lines(file: TextFile) -> Lines:
     """Each line that holds more than a comment, with its number."""
     for line, text in enumerate(file.lines(), 1):
@@ -42,8 +36,8 @@ def content_lines(file: TextFile) -> Lines:
             yield line, text
 
 
-def read_header(path: Path, content: Lines) -> Header:
-    """Takes the lines up to @data, and leaves the rows in `content`."""
+def read_header(path: Path, content: Lines) -> tuple[str, list[Attribute], int]:
+    """The relation, the attributes and the line of @data. The rows stay in `content`."""
     line, relation = 1, ""
     attributes: dict[str, Attribute] = {}
     for line, text in content:
@@ -62,7 +56,7 @@ def read_header(path: Path, content: Lines) -> Header:
                     path, line, f"the limit is {limits.MAX_SPARSE_COLUMNS:,} attributes."
                 )
         elif keyword == "@data" and attributes:
-            return Header(relation, list(attributes.values()), line)
+            return relation, list(attributes.values()), line
         elif not keyword.startswith(("@inputs", "@outputs")):
             expected = "@attribute or @data" if attributes else "@relation or @attribute"
             raise line_error(

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.spelling import without_zero_fraction
+from chainforest.data.table import is_string
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -90,10 +91,6 @@ def _within_calendar(cells: Any) -> Any:
 
 def is_list_type(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def is_string(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def printed_lists(texts: Any) -> Any:

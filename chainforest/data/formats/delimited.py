@@ -22,8 +22,13 @@ from chainforest.data.formats.text_file import TextFile
 from chainforest.data.formats.typed_table import TableBuilder
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
-from chainforest.data.table import Request, Table, blank_rows_warning, unnamed_column_error
-from chainforest.errors import InputError
+from chainforest.data.table import (
+    Request,
+    Table,
+    blank_rows_warning,
+    line_error,
+    unnamed_column_error,
+)
 
 _BLOCK_BYTES = 1 << 20
 _SEGMENT_BYTES = 32 << 20
@@ -35,24 +40,13 @@ Columns = list[pa.ChunkedArray]
 
 def read_delimited(file: TextFile, options: ReadOptions, request: Request) -> Table:
     layout = find_layout(file, options, request.features)
-    named = [index for index, name in enumerate(layout.names) if name]
+    table, named = layout.table(file.path, file.warnings), layout.named
     keeps_blank = request.keeps_blank_rows
 
     def line_of(row: int) -> int:
         return next(islice(_rows(file, layout, keeps_blank), row, None))[0]
 
-    table = Table(
-        source=str(file.path),
-        path=file.path,
-        names=[layout.names[index] for index in named],
-        rows=0,
-        line_of=line_of,
-        is_free_text=True,
-        decimal=layout.decimal,
-        doubts_points=layout.doubts_points,
-        headerless_width=len(layout.names) if options.header_row == 0 else None,
-        warnings=[*file.warnings, *layout.warnings],
-    )
+    table.line_of = line_of
     columns = None
     # Arrow skips empty lines, and in a table of one column those are the blank rows.
     if layout.delimiter != " " and not (keeps_blank and len(layout.names) == 1):
@@ -198,7 +192,7 @@ def _read_line_by_line(file: TextFile, layout: Layout, keeps_blank: bool) -> Col
 def _rows(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line on which it starts. Blank rows at the end are never kept."""
     width = len(layout.names)
-    needed = max(index for index, name in enumerate(layout.names) if name) + 1
+    needed = layout.named[-1] + 1
     unnamed = [index for index, name in enumerate(layout.names[:needed]) if not name]
     consumed: list[str] = []
     blank_lines: list[int] = []
@@ -216,7 +210,7 @@ def _rows(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[tuple[i
                 list(split_lines(consumed, layout.delimiter, strict=True))
             if any(map(tidy, fields)):
                 if len(fields) < needed or any(map(tidy, fields[needed:])):
-                    raise InputError(_width_problem(file, line, len(fields), needed))
+                    raise line_error(file.path, line, _width_problem(len(fields), needed))
                 if filled := [index for index in unnamed if tidy(fields[index])]:
                     raise unnamed_column_error(file.path, line, filled[0])
                 yield from ((blank_line, [""] * width) for blank_line in blank_lines)
@@ -227,24 +221,22 @@ def _rows(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[tuple[i
             line += len(consumed)
             consumed.clear()
     except csv.Error as error:
-        if "field limit" in str(error):
-            raise InputError(
-                f"{file.path}, line {line}: a quoted cell starts here and runs past the limit of "
-                f"{limits.MAX_LINE_BYTES:,} characters. Shorten it, or close its quote."
-            ) from None
-        raise InputError(
-            f"{file.path}, line {line}: a quote opens here and is not closed at the end of a "
-            "value. Close or remove it, or copy the file again if it is cut short."
-        ) from None
+        problem = (
+            f"a quoted cell starts here and runs past the limit of {limits.MAX_LINE_BYTES:,} "
+            "characters. Shorten it, or close its quote."
+            if "field limit" in str(error)
+            else "a quote opens here and is not closed at the end of a value. Close or remove it, "
+            "or copy the file again if it is cut short."
+        )
+        raise line_error(file.path, line, problem) from None
 
 
-def _width_problem(file: TextFile, line: int, found: int, expected: int) -> str:
+def _width_problem(found: int, expected: int) -> str:
     if found < expected:
         remedy = "Complete or remove the row, or copy the file again if it is cut short."
     else:
         remedy = "Name every column, and put quotes around a value that holds the delimiter."
     return (
-        f"{file.path}, line {line}: the row has {found} field{'s' * (found != 1)}, but the table "
-        f"has {expected} columns. {remedy} If the table was misjudged, use --delimiter or "
-        "--header-row."
+        f"the row has {found} field{'s' * (found != 1)}, but the table has {expected} columns. "
+        f"{remedy} If the table was misjudged, use --delimiter or --header-row."
     )

@@ -40,14 +40,8 @@ def read_json(file: TextFile, options: ReadOptions, request: Request) -> Table:
 class _Reader:
     def __init__(self, file: TextFile, request: Request, decimal: str | None) -> None:
         self.file = file
-        self.table = Table(
-            source=str(file.path),
-            path=file.path,
-            names=(),
-            rows=0,
-            is_free_text=True,
-            warnings=list(file.warnings),
-        )
+        path, warnings = file.path, list(file.warnings)
+        self.table = Table(source=str(path), path=path, is_free_text=True, warnings=warnings)
         self.builder = TableBuilder(self.table, request, decimal)
 
     def read(self) -> Table:

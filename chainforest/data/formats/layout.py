@@ -15,7 +15,7 @@ from chainforest.data import limits
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
-from chainforest.data.table import line_error
+from chainforest.data.table import Table, line_error
 
 SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
@@ -39,7 +39,25 @@ class Layout(NamedTuple):
     sample: list[list[str]]
     decimal: str | None
     doubts_points: bool
+    has_header: bool
     warnings: list[str]
+
+    @property
+    def named(self) -> list[int]:
+        return [index for index, name in enumerate(self.names) if name]
+
+    def table(self, path: Path, warnings: Iterable[str]) -> Table:
+        """The table without its rows."""
+        return Table(
+            source=str(path),
+            path=path,
+            names=list(filter(None, self.names)),
+            is_free_text=True,
+            decimal=self.decimal,
+            doubts_points=self.doubts_points,
+            headerless_width=None if self.has_header else len(self.names),
+            warnings=[*warnings, *self.warnings],
+        )
 
 
 def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
@@ -131,7 +149,9 @@ def layout_of_records(
     decimal = next(iter(marks)) if len(marks) == 1 else None
     shows_commas = decimal == "," if delimiter == "," else "," in marks
     doubts_points = shows_commas or (delimiter == ";" and not marks)
-    return Layout(delimiter, names, data_line, sample, decimal, doubts_points, warnings)
+    return Layout(
+        delimiter, names, data_line, sample, decimal, doubts_points, bool(header), warnings
+    )
 
 
 def _first_lines(file: TextFile, options: ReadOptions) -> list[str]:

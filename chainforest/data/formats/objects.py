@@ -1,6 +1,6 @@
 """Arrays, sparse matrices, data frames and dicts as tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,20 +21,20 @@ def read_object(
     data: Any, source: str, request: Request | None = None, decimal: str | None = None
 ) -> Table:
     """`source` is what messages call the object."""
-    builder = TableBuilder(Table(source=source, names=(), rows=0), request or Request(), decimal)
+    builder = TableBuilder(Table(source=source), request or Request(), decimal)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         builder.table.rows = len(data)
         builder.add_records(data)
     elif _is_one_column_of_strings(data):
         _add_frame(builder, pd.DataFrame(np.array(data, dtype=object)), [""])
     elif isinstance(data, Mapping | pd.Series | pd.DataFrame):
-        frame = _as_frame(data, source)
+        frame = _converted(_as_frame, data, source)
         names = [tidy(str(name)) for name in frame.columns]
         if isinstance(data, pd.DataFrame):
             _add_index(builder, frame.index, names)
         _add_frame(builder, frame, names)
     elif hasattr(data, "__arrow_c_stream__"):
-        columns = _as_arrow(data, source)
+        columns = _converted(pa.table, data, source)
         _require_shape(source, columns.shape, limits.MAX_DENSE_COLUMNS)
         add_stored_columns(builder, columns)
     else:
@@ -127,22 +127,19 @@ def _require_shape(source: str, shape: tuple[int, ...], most_columns: int) -> No
         )
 
 
-def _as_frame(data: Any, source: str) -> pd.DataFrame:
+def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, Mapping):
         # Left to pandas, long integers beside a gap would be rounded to floats.
         data = {
             name: np.fromiter(cells, object) if isinstance(cells, list | tuple) else cells
             for name, cells in data.items()
         }
-    try:
-        return data if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{source} is not a table of rows and columns: {error}.") from None
+    return data if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
 
 
-def _as_arrow(data: Any, source: str) -> pa.Table:
+def _converted(convert: Callable[[Any], Any], data: Any, source: str) -> Any:
     try:
-        return pa.table(data)
+        return convert(data)
     except (ValueError, TypeError) as error:
         raise InputError(f"{source} is not a table of rows and columns: {error}.") from None
 

@@ -39,7 +39,7 @@ def read_feather(path: Path, request: Request, decimal: str | None) -> Table:
 
 def _as_table(path: Path, columns: pa.Table, request: Request, decimal: str | None) -> Table:
     columns.validate(full=True)
-    builder = TableBuilder(Table(source=str(path), path=path, names=(), rows=0), request, decimal)
+    builder = TableBuilder(Table(source=str(path), path=path), request, decimal)
     add_stored_columns(builder, columns)
     _require_room(path, len(columns), len(builder.names))
     return builder.finish()

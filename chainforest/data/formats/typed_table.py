@@ -21,7 +21,6 @@ from chainforest.data.formats.cells import (
     coordinates,
     is_fraction,
     is_list_type,
-    is_string,
     number_lists,
     plain_cells,
     printed_lists,
@@ -29,7 +28,7 @@ from chainforest.data.formats.cells import (
     without_gaps,
 )
 from chainforest.data.spelling import tidy
-from chainforest.data.table import Request, Table, name_key
+from chainforest.data.table import Request, Table, is_string, name_key
 from chainforest.errors import InputError
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray

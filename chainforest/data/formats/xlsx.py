@@ -38,6 +38,7 @@ _FORMULA = re.compile(
 )
 # openpyxl leaves these in. It does undo the escape of a typed _x1200_, which must then stay.
 _ESCAPED_CONTROL = re.compile(r"_x00[01][0-9A-Fa-f]_")
+_RELATIONS = "_rels/.rels"
 _BLOCK_BYTES = 4 << 20
 _OVERLAP_BYTES = 64 << 10  # more than the longest formula
 
@@ -70,25 +71,14 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
             rows = {line: rows.get(line, []) for line in lines}
     _fit_to_header(path, rows, layout.names)
     _fill_merged(rows, merged, len(layout.names))
-    named = [index for index, name in enumerate(layout.names) if name]
     # Only numbers that were typed as text show a decimal mark.
     marks = decimal_marks([_typed_text(cells) for cells in islice(rows.values(), SAMPLE_ROWS)])
     decimal = next(iter(marks)) if len(marks) == 1 else None
     columns = list(zip(*rows.values(), strict=True))
-    table = Table(
-        source=str(path),
-        path=path,
-        names=[layout.names[index] for index in named],
-        rows=len(rows),
-        line_of=list(rows).__getitem__,
-        is_free_text=True,
-        decimal=decimal,
-        doubts_points="," in marks,
-        headerless_width=len(layout.names) if options.header_row == 0 else None,
-        warnings=[*warnings, *layout.warnings],
-    )
+    table = layout._replace(decimal=decimal, doubts_points="," in marks).table(path, warnings)
+    table.rows, table.line_of = len(rows), list(rows).__getitem__
     builder = TableBuilder(table, request)
-    for index in named:
+    for index in layout.named:
         cells, mark = _column(columns[index], options.decimal, decimal)
         if mark:
             table.marks[len(builder.names)] = mark
@@ -98,13 +88,12 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
 
 def _refuse_strict(path: Path, stream: IO[bytes]) -> None:
     with zipfile.ZipFile(stream) as archive:
-        if "_rels/.rels" in archive.namelist() and b"purl.oclc.org/ooxml" in archive.read(
-            "_rels/.rels"
-        ):
-            raise InputError(
-                f"{path} is a Strict Open XML workbook, which is not read. Save it as an Excel "
-                "Workbook (.xlsx), or as CSV."
-            )
+        relations = archive.read(_RELATIONS) if _RELATIONS in archive.namelist() else b""
+    if b"purl.oclc.org/ooxml" in relations:
+        raise InputError(
+            f"{path} is a Strict Open XML workbook, which is not read. Save it as an Excel "
+            "Workbook (.xlsx), or as CSV."
+        )
 
 
 def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> tuple[Any, list[str]]:

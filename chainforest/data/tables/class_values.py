@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.columns.parsing.values import positions_in
-from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
-from chainforest.data.table import Table
+from chainforest.data.table import Table, is_string
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 

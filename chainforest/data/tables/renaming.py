@@ -20,7 +20,7 @@ def renamed(names: Iterable[str], options: ReadOptions) -> list[str]:
     return [new.get(name, name) for name in names]
 
 
-def warn_of_idle_renames(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> None:
+def warn_of_unused_renames(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> None:
     if not options.rename_classes:
         return
     texts = [text for table, column in columns for text in distinct_values(table, column).texts]

@@ -100,8 +100,7 @@ def label_outcome(table: Table, columns: list[int], options: ReadOptions) -> Out
         )
         return Outcome("tags", columns)
     is_truth = [loosely(text) in TRUTH for text in values.texts]
-    is_present = [bool(text) for text in values.texts]
-    is_label = 2 * values.counts[is_truth].sum() >= values.counts[is_present].sum()
+    is_label = 2 * values.counts[is_truth].sum() >= values.counts[values.is_present].sum()
     return Outcome("labels" if is_label else "tags", columns)
 
 

@@ -5,10 +5,10 @@ import shlex
 from collections import Counter
 
 from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING, replaces_usual_spellings
-from chainforest.data.columns.parsing.printed_lists import unwrapped
+from chainforest.data.columns.parsing.printed_lists import items_of, unwrapped
 from chainforest.data.columns.parsing.values import Values
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted, tidy
+from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted
 
 _JOINT = re.compile(r"\s*([&+/\\·•、，；])\s*|( (?:and|und|et|y|e|en|or|-) )", re.IGNORECASE)
 _BITS = {"0": 0, "0.": 0, "false": 0, "1": 1, "1.": 1, "true": 1}
@@ -22,10 +22,9 @@ def split_tags(values: Values, options: ReadOptions, *, is_training: bool) -> li
     contents = [unwrapped(text) for text in values.texts]
     plain = [content if isinstance(content, str) else "" for content in contents]
     separator = options.tag_separator or _tag_separator(values, plain, is_training)
-    pieces = (c.split(separator) if isinstance(c, str) else c for c in contents)
-    tag_sets = [[tag for tag in map(tidy, tags) if tag] for tags in pieces]
+    tag_sets = [items_of(text, separator) for text in values.texts]
     if not replaces_usual_spellings(options):
-        _settle_placeholders(values, tag_sets)
+        _clear_placeholders(values, tag_sets)
     if not options.tag_separator and any(plain):
         _warn_of_joined_tags(values, tag_sets)
     return tag_sets
@@ -38,12 +37,12 @@ def indicator_rows(tag_sets: list[list[str]]) -> list[list[int]] | None:
     return None
 
 
-def _settle_placeholders(values: Values, tag_sets: list[list[str]]) -> None:
+def _clear_placeholders(values: Values, tag_sets: list[list[str]]) -> None:
     """A lone '-' or 'none' is how people write that there are no tags."""
-    in_company = {loosely(tag) for tags in tag_sets if len(tags) > 1 for tag in tags}
+    listed_with_others = {loosely(tag) for tags in tag_sets if len(tags) > 1 for tag in tags}
     emptied, kept = [], []
     for text, tags in zip(values.texts, tag_sets, strict=True):
-        if (key := loosely(text)) not in _PLACEHOLDERS or key in in_company:
+        if (key := loosely(text)) not in _PLACEHOLDERS or key in listed_with_others:
             continue
         if values.table.is_free_text and key not in _UNKNOWN:
             tags.clear()

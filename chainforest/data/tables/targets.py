@@ -10,11 +10,13 @@ import numpy as np
 
 from chainforest.data import limits
 from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING
+from chainforest.data.columns.parsing.tag_lists import tag_counts, tag_indicators
 from chainforest.data.columns.parsing.values import (
+    KnownWords,
     Values,
+    chosen_words,
     distinct_values,
     positions_in,
-    unseen_words,
     vocabulary,
     words,
 )
@@ -77,8 +79,8 @@ def _classes(
         classes = vocabulary(values, options)
         _require_classes(values.table, values.column, classes)
     else:
-        classes = known + (unseen := unseen_words(known, values, options))
         met = positions_in(known, values.texts, options)
+        classes = known + (unseen := chosen_words(values, met < 0, options))
         require_shared_names(values, "class", known, unseen, met[met >= 0])
         if unseen:
             values.table.warnings.append(
@@ -88,7 +90,7 @@ def _classes(
 
 
 def _require_present(values: Values, noun: str, advice: Callable[[], str]) -> None:
-    if not any(absent := [not text for text in values.texts]):
+    if not (absent := ~values.is_present).any():
         return
     if written := distinct_values(values.table, values.column).first(absent):
         raise values.error(
@@ -146,7 +148,7 @@ def _label_error(
     values: Values, wrong: np.ndarray, outcome: Outcome, options: ReadOptions
 ) -> InputError:
     table, text = values.table, values.first(wrong)
-    is_missing = np.array([not word for word in words(table, values.column, options).texts])
+    is_missing = ~words(table, values.column, options).is_present
     if len(outcome.columns) > 1 and _holds_classes(table, values.column, options):
         targets = [c for c in outcome.columns if _holds_classes(table, c, options)]
         names = listed([table.names[c] or str(c + 1) for c in targets])
@@ -188,8 +190,7 @@ def _tags(
 ) -> tuple[np.ndarray, Names]:
     values = words(table, column, options, known or ())
     written = distinct_values(table, column)
-    unknown = [bool(raw) and not t for raw, t in zip(written.texts, values.texts, strict=True)]
-    if any(unknown):
+    if (unknown := written.is_present & ~values.is_present).any():
         raise values.error(
             unknown,
             f"{quoted(written.first(unknown))} stands for missing tags. Leave the cell empty if "
@@ -199,22 +200,16 @@ def _tags(
     if vectors := _vectors(values, tag_sets, known):
         return vectors
     tag_sets = [renamed(tags, options) for tags in tag_sets]
-    counts: Counter[str] = Counter()
-    for tags, count in zip(tag_sets, values.counts.tolist(), strict=True):
-        counts.update(dict.fromkeys(tags, count))
-    names = known or vocabulary(values, options, counts)
+    names = known or vocabulary(values, options, tag_counts(tag_sets, values.counts))
     if not names:
         raise table.error(0, column, "no row has a tag. Check --labels.")
     _require_room(table, len(names))
-    position = dict(zip(counts, positions_in(names, list(counts), options), strict=True))
-    if unseen := sorted(tag for tag in counts if position[tag] < 0):
-        require_shared_names(values, "tag", names, unseen, (p for p in position.values() if p >= 0))
+    y, unseen = tag_indicators(tag_sets, KnownWords(names, options))
+    if unseen := sorted(unseen):
+        require_shared_names(values, "tag", names, unseen, np.flatnonzero(y.any(axis=0)))
         table.warnings.append(
             f"Tag {listed(unseen)} occurs only in the test rows, and is left out of the scores."
         )
-    y = np.zeros((len(tag_sets), len(names)), dtype=np.uint8)
-    for index, tags in enumerate(tag_sets):
-        y[index, [position[tag] for tag in tags if position[tag] >= 0]] = 1
     return y[values.index], names
 
 

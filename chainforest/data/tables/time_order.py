@@ -11,12 +11,11 @@ from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.columns.parsing.matrix import Columns
 from chainforest.data.columns.parsing.quantities import read_quantities
 from chainforest.data.columns.parsing.times.reading import read_times
-from chainforest.data.columns.parsing.values import MisfitError
+from chainforest.data.columns.parsing.values import MixedColumnError
 from chainforest.data.dataset import Dataset
-from chainforest.data.formats.cells import is_string
 from chainforest.data.options import DATE_ORDERS, ReadOptions
 from chainforest.data.spelling import name_words
-from chainforest.data.table import Table
+from chainforest.data.table import Table, is_string
 from chainforest.errors import InputError
 
 _TIME_NAME = re.compile(r"(^| )(timestamp|time stamp|datetime|date)( |$)|^(time|year)$|ed at$")
@@ -53,7 +52,7 @@ def _moments(table: Table, column: int, options: ReadOptions) -> tuple[np.ndarra
     try:
         times = read_times(table, column, options, required=False)
         numbers = None if times else read_quantities(table, column, options, None, required=False)
-    except MisfitError:
+    except MixedColumnError:
         times = numbers = None
     if numbers is not None:
         values = Columns(table, [column], options, {column: numbers}).exact(0)
@@ -129,5 +128,5 @@ def _times_in(
             times = read_times(quiet, column, options, required=False)
             if (times and times.are_dates) or is_named_as_time(name):
                 yield name, _moments(quiet, column, options)[0]
-        except (InputError, MisfitError):  # which may be why it was dropped
+        except (InputError, MixedColumnError):  # which may be why it was dropped
             continue

@@ -20,9 +20,9 @@ def unlabelled_rows(
     unlabelled = np.zeros(table.rows, dtype=bool)
     for column in outcome.columns:
         values = words(table, column, options, known)
-        is_missing = np.array([not text for text in values.texts])
+        is_missing = ~values.is_present
         if outcome.form == "tags":
-            is_missing &= [bool(text) for text in distinct_values(table, column).texts]
+            is_missing &= distinct_values(table, column).is_present
         unlabelled |= is_missing[values.index]
     return unlabelled
 

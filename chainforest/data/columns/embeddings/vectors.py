@@ -28,9 +28,9 @@ from chainforest.errors import InputError
 
 
 def with_embeddings(
-    features: Sequence[Feature], source: str, kept_in: Path, prompt: str | None = None
+    features: Sequence[Feature], source: str, cache_folder: Path, prompt: str | None = None
 ) -> tuple[Feature, ...]:
-    """The features, each text with its vectors. These are kept in the folder `kept_in`."""
+    """The features, each text with its vectors. These are kept in the folder `cache_folder`."""
     if not any(isinstance(feature, TextFeature) for feature in features):
         raise InputError(
             "--embeddings needs a column of text, and none was found. Name it with --text."
@@ -50,9 +50,9 @@ def with_embeddings(
     def embedded(feature: Feature) -> Feature:
         texts = feature.categories or ()
         key = hashlib.sha256(json.dumps([digest, prompt, texts]).encode()).hexdigest()
-        if (arrays := _recalled(file := kept_in / f"{key[:32]}.npz")) is None:
+        if (arrays := _read_cache(file := cache_folder / f"{key[:32]}.npz")) is None:
             vectors = network.run(loaded(), texts or [""], prompt, f"Embedding {feature.name}")
-            _keep(file, arrays := {"vectors": vectors[: len(texts)], "probe": probe()})
+            _write_cache(file, arrays := {"vectors": vectors[: len(texts)], "probe": probe()})
         width = arrays["probe"].shape[1]
         embedder = Embedder(source, digest, width, prompt, commit, excerpt(arrays["probe"]))
         return EmbeddedFeature.of(feature, embedder, arrays["vectors"])
@@ -88,7 +88,7 @@ def moved(embedder: Embedder, source: str, prompt: str | None = None) -> Embedde
     return embedder
 
 
-def _recalled(file: Path) -> dict[str, np.ndarray] | None:
+def _read_cache(file: Path) -> dict[str, np.ndarray] | None:
     try:
         with file.open("rb") as stream, np.load(stream) as arrays:
             return {name: arrays[name] for name in ("vectors", "probe")}
@@ -96,7 +96,7 @@ def _recalled(file: Path) -> dict[str, np.ndarray] | None:
         return None
 
 
-def _keep(file: Path, arrays: dict[str, np.ndarray]) -> None:
+def _write_cache(file: Path, arrays: dict[str, np.ndarray]) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:

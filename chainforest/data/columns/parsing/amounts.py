@@ -7,14 +7,16 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from chainforest.data.columns.parsing.bounds import read_bound
 from chainforest.data.columns.parsing.times.month_names import names_a_month
-from chainforest.data.columns.parsing.values import FEW_VALUES, MisfitError, Values, present_values
-from chainforest.data.formats.cells import is_string
+from chainforest.data.columns.parsing.values import (
+    FEW_VALUES,
+    MixedColumnError,
+    Values,
+    present_values,
+)
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import Number, quoted, read_number
+from chainforest.data.spelling import Number, quoted, read_bound, read_number
 from chainforest.data.table import Table
 
 # Other letters before a number make a code. `read_number` knows $, €, £ and ¥ themselves.
@@ -64,10 +66,7 @@ class _Amount(NamedTuple):
 
 def find_unit(table: Table, column: int, options: ReadOptions, *, required: bool) -> Unit | None:
     """The one unit of a training column, or None if it holds anything but such amounts."""
-    cells = table.cells(column)
-    is_text = column not in table.declared and is_string(cells.type)
-    has_hint = is_text and pc.any(pc.match_substring_regex(cells, _HINT)).as_py()
-    if not (has_hint or (required and column in table.declared)):
+    if not (table.has_match(column, _HINT) or (required and column in table.declared)):
         return None
     values = present_values(table, column, options)
     is_money = any(map(_BESIDE_BILLIONS.search, values.texts))
@@ -83,12 +82,14 @@ def find_unit(table: Table, column: int, options: ReadOptions, *, required: bool
             units[amount.unit] += count if amount.unit or amount.multiplier else 0
     name, multiplier = units.most_common(1)[0][0], multipliers.most_common(1)[0][0]
     unit = Unit(name, multiplier if any(multipliers) else None)
-    if required or (_is_a_unit(values, is_marked, unit) and _is_the_only(values, amounts, unit)):
+    if required or (
+        _is_column_unit(values, is_marked, unit) and _is_only_unit(values, amounts, unit)
+    ):
         return unit
     return None
 
 
-def _is_a_unit(values: Values, is_marked: np.ndarray, unit: Unit) -> bool:
+def _is_column_unit(values: Values, is_marked: np.ndarray, unit: Unit) -> bool:
     """Whether what stands beside the marked numbers holds for the whole column."""
     is_counted = [text not in ("", "0") for text in values.texts]
     share = values.counts[is_marked].sum() / values.counts[is_counted].sum()
@@ -101,20 +102,18 @@ def _is_a_unit(values: Values, is_marked: np.ndarray, unit: Unit) -> bool:
     return bool(_SHORT_UNIT.fullmatch(unit.name) if unit.name else is_marked.sum() > FEW_VALUES)
 
 
-def _is_the_only(values: Values, amounts: list[_Amount | None], unit: Unit) -> bool:
+def _is_only_unit(values: Values, amounts: list[_Amount | None], unit: Unit) -> bool:
     signs = {n.unit for a in amounts if a and (n := _number(a.number)) and any(n[:2])}
     if len(signs - {""}) > 1 or signs == {"", "%"} or names_a_month(unit.name):
         return False
     if unit.name in ("d", "h", "m", "s") and len(amounts) <= FEW_VALUES:
         return False  # a few steps such as 5m and 15m, which --dates reads as durations
-    is_word = np.array(
-        [bool(text) and not a for text, a in zip(values.texts, amounts, strict=True)]
-    )
+    is_word = values.is_present & [not amount for amount in amounts]
     is_other = np.array([bool(a and a.unit and _key(a.unit) != _key(unit.name)) for a in amounts])
     if not (is_word | is_other).any():
         return True
     # 'Studio' beside '2 bedrooms' makes a scale. A stray word among measurements is an error.
-    rows = values.counts[list(map(bool, values.texts))].sum()
+    rows = values.counts[values.is_present].sum()
     if len(amounts) <= FEW_VALUES or values.counts[is_word | is_other].sum() > rows / 20:
         return False
     if is_other.any():
@@ -122,7 +121,7 @@ def _is_the_only(values: Values, amounts: list[_Amount | None], unit: Unit) -> b
             f"{quoted(values.first(is_other))} is in another unit than the other numbers, so they "
             "were all read as categories. Write the whole column in one unit."
         )
-        raise MisfitError
+        raise MixedColumnError
     return True
 
 

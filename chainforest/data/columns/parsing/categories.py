@@ -50,8 +50,7 @@ def match_categories(
             "their zeros. Give the column as text."
         )
     unseen: tuple[str, ...] = ()
-    is_unseen = [p < 0 and bool(t) for p, t in zip(positions.tolist(), values.texts, strict=True)]
-    if any(is_unseen):
+    if (is_unseen := (positions < 0) & values.is_present).any():
         if is_array(table) and len(known.named) == len(categories):
             # An unseen value may as well mean that the whole column holds positions.
             raise values.error(
@@ -77,7 +76,7 @@ def _as_in_training(
     if not values.is_free_text:
         texts = ["" if text.casefold() in MISSING and text not in known else text for text in texts]
     if not all(texts):
-        given = set(map(loosely, options.missing or ()))
+        given = options.missing_keys
         lost = [w for w in MISSING_IN_PANDAS if w in known and loosely(w) not in given]
         if gap_word and loosely(gap_word) not in given and known.positions([gap_word])[0] >= 0:
             texts = [text or gap_word for text in texts]
@@ -94,7 +93,7 @@ def _as_in_training(
 
 
 def _warn_of_unseen(
-    values: Values, is_unseen: list[bool], known: KnownWords, *, is_blank: bool
+    values: Values, is_unseen: np.ndarray, known: KnownWords, *, is_blank: bool
 ) -> None:
     count = "no" if len(known.named) == len(known.words) else "at most one"
     values.warn(
@@ -106,8 +105,7 @@ def _warn_of_unseen(
 
 def _are_numbers(known: KnownWords) -> bool:
     """Whether an array's numbers would be taken for the categories, and not for positions."""
-    named = {place: word for place, word in enumerate(known.words) if word}
-    named = {place: word for place, word in named.items() if not is_placeholder(word)}
+    named = {p: word for p, word in enumerate(known.words) if word and not is_placeholder(word)}
     are_positions = all(word == str(place) for place, word in named.items())
     numbers = sum(read_number(word) is not None for word in named.values())
     return not are_positions and 2 * numbers > len(named)

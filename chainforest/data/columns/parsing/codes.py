@@ -4,10 +4,8 @@ import re
 from itertools import compress
 
 import numpy as np
-import pyarrow.compute as pc
 
 from chainforest.data.columns.parsing.values import FEW_VALUES, Values, present_values
-from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Table
 
@@ -20,9 +18,7 @@ _CODE = re.compile(
 
 def holds_padded_codes(table: Table, column: int, options: ReadOptions) -> bool:
     """Whether the cells are digits whose leading zeros count, as in postcodes."""
-    if column in table.declared or not is_string((cells := table.cells(column)).type):
-        return False
-    if not pc.any(pc.match_substring_regex(cells, r"^\s*0\d+\s*$")).as_py():
+    if not table.has_match(column, r"^\s*0\d+\s*$"):
         return False
     values = present_values(table, column, options)
     digits = sorted(set(values.texts) - {""})
@@ -31,7 +27,7 @@ def holds_padded_codes(table: Table, column: int, options: ReadOptions) -> bool:
     padded = [text for text in digits if text[0] == "0" and len(text) > 1]
     if not padded or min(map(len, digits)) < min(map(len, padded)):
         return False
-    if _are_padded_quantities(digits, values.counts[list(map(bool, values.texts))].sum()):
+    if _are_padded_quantities(digits, values.counts[values.is_present].sum()):
         return False
     values.warn(
         f"'{padded[0]}' has a leading zero, so the numbers were read as categories. If they are "
@@ -55,9 +51,9 @@ def _are_padded_quantities(digits: list[str], rows: int) -> bool:
     return bool(are_mostly_distinct or 2 * len(digits) > steps)
 
 
-def are_codes(values: Values, present: np.ndarray, is_word: np.ndarray) -> bool:
+def are_codes(values: Values, is_word: np.ndarray) -> bool:
     """Whether the words among a column's numbers are too many and too alike to be slips."""
-    is_code, is_number = is_word.copy(), present & ~is_word
+    is_code, is_number = is_word.copy(), values.is_present & ~is_word
     is_code[is_word] = [bool(_CODE.fullmatch(text)) for text in compress(values.texts, is_word)]
     if not all(map(str.isdigit, compress(values.texts, is_number))):
         # Beside fractions, 'V57.1' is a diagnosis, and '12.5a' a measurement with a footnote.
@@ -66,6 +62,6 @@ def are_codes(values: Values, present: np.ndarray, is_word: np.ndarray) -> bool:
         if values.counts[is_code].sum() > 4 * is_code.sum() * values.counts[is_number].mean():
             return False
     rows, distinct = values.counts[is_code].sum(), is_code.sum()
-    share = rows / values.counts[present].sum()
+    share = rows / values.counts[values.is_present].sum()
     are_many = (distinct >= 3 and share >= 0.1) or (distinct >= 10 and share >= 0.01)
     return bool(are_many and 2 * rows > values.counts[is_word].sum())

@@ -3,12 +3,11 @@
 import re
 from dataclasses import replace
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.options import ReadOptions, as_list
-from chainforest.data.spelling import MISSING_NUMBER, listed, loosely, read_number
-from chainforest.data.table import Table
+from chainforest.data.spelling import MISSING_NUMBER, listed, read_number
+from chainforest.data.table import Table, is_string
 
 LIST_TRUE_MISSING = "list only the true spellings of a missing value, as in --missing '?'."
 
@@ -33,7 +32,7 @@ def with_split_markers(options: ReadOptions, table: Table) -> ReadOptions:
 
 def replaces_usual_spellings(options: ReadOptions) -> bool:
     """Naming '?' says that 'NA' is real. Naming -999 or '<0.5' says nothing about either."""
-    return any(loosely(text) in MISSING_NUMBER for text in options.missing or ())
+    return bool(options.missing_keys & MISSING_NUMBER)
 
 
 def missing_numbers(options: ReadOptions, table: Table) -> list[float]:
@@ -50,7 +49,7 @@ def _has_decimal_comma(table: Table, marker: str, options: ReadOptions) -> bool:
     if (options.decimal or table.decimal) == ",":
         return True
     # The first rows, from which the table's mark comes, may hold only whole numbers.
-    texts = (c for c in table.columns if c.type in (pa.string(), pa.large_string()))
+    texts = (c for c in table.columns if is_string(c.type))
     return not options.decimal and any(
         pc.any(pc.equal(pc.utf8_trim_whitespace(cells), marker)).as_py() for cells in texts
     )

@@ -157,9 +157,8 @@ def _canonical(X: Any) -> Any:
 
 def _require_finite(table: Table, columns: Sequence[int], X: Any) -> None:
     cells = X.data if sparse.issparse(X) else X.reshape(-1)
-    # In blocks, because a mask of the whole would add a quarter of the matrix to the peak.
-    blocks = range(0, len(cells), _BLOCK_CELLS)
-    if not any(np.isinf(cells[start : start + _BLOCK_CELLS]).any() for start in blocks):
+    # By the extremes, because a mask of the whole would add a quarter of the matrix to the peak.
+    if not any(np.isinf(end.reduce(cells, initial=0)) for end in (np.fmin, np.fmax)):
         return
     first = int(np.isinf(cells).argmax())
     if sparse.issparse(X):

@@ -2,6 +2,8 @@
 
 import re
 
+from chainforest.data.spelling import tidy
+
 _QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
 _CALL = re.compile(r"(?:set|frozenset|list|tuple|array|c)\((.*?)(?:, ?dtype=[^()]*)?\)")
 _NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)""")
@@ -23,3 +25,11 @@ def unwrapped(text: str) -> str | list[str]:
     if re.search(r"""^['"]|[,;]""", inner):
         return ["".join(groups) for groups in _QUOTED_TAG.findall(inner)]
     return inner.split() if _SPACED_NUMBERS.fullmatch(inner) else inner
+
+
+def items_of(text: str, separator: str | None) -> list[str]:
+    """A printed collection's items, or else the parts of the text between separators."""
+    content = unwrapped(text)
+    if isinstance(content, str):
+        content = content.split(separator) if separator else [content]
+    return list(filter(None, map(tidy, content)))

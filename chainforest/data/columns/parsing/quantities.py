@@ -2,22 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.columns.parsing.amounts import Unit, warn_of_bare_numbers, without_unit
-from chainforest.data.columns.parsing.bounds import read_bound
 from chainforest.data.columns.parsing.codes import are_codes
 from chainforest.data.columns.parsing.values import FEW_VALUES, Values, present_values
 from chainforest.data.conventions import Conventions
-from chainforest.data.formats.cells import is_string, plain_numbers
+from chainforest.data.formats.cells import plain_numbers
 from chainforest.data.formats.layout import SAMPLE_ROWS, decimal_marks
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import Number, listed, quoted, read_number, tidy
-from chainforest.data.table import Table
+from chainforest.data.spelling import Number, listed, quoted, read_bound, read_number, tidy
+from chainforest.data.table import Table, is_string
 from chainforest.errors import InputError
 
 _LONGEST = 100
@@ -113,18 +112,19 @@ def _quantities(
     values, scales = present_values(table, column, options), np.ones(1)
     if unit:
         values, scales = without_unit(values, unit)
-    present = np.array([bool(text) for text in values.texts])
+    present = values.is_present
     numbers = [read_number(text) for text in values.texts]
     is_word = present & np.array([number is None for number in numbers])
     if is_word.any():
-        is_bound = _read_bounds(values, numbers, is_word)
+        numbers = [n or read_bound(text) for n, text in zip(numbers, values.texts, strict=True)]
+        is_bound = is_word & [number is not None for number in numbers]
         # Bounds alone, as in '<5' and '>5', are two categories.
         is_scale = (is_bound == is_word).all() and (present & ~is_word).any()
-        if not (required or is_scale) and _is_categorical(values, present, is_word):
+        if not (required or is_scale) and _is_categorical(values, is_word):
             return None
         is_word &= ~is_bound
         if not is_word.any():
-            shown = listed(sorted({values.texts[index] for index in np.flatnonzero(is_bound)}))
+            shown = listed(sorted(set(compress(values.texts, is_bound))))
             values.warn(
                 f"the bounds {shown} were read as numbers just beyond them, so they keep their "
                 "order. To keep only the exact numbers, list the other values in --missing."
@@ -149,20 +149,12 @@ def _quantities(
     return pa.chunked_array([(np.array(chosen, dtype=np.float64) * scales)[values.index]])
 
 
-def _read_bounds(values: Values, numbers: _Numbers, is_word: np.ndarray) -> np.ndarray:
-    """Gives words such as '<1' their number, and says which those are."""
-    is_bound = np.zeros(len(numbers), dtype=bool)
-    for index in np.flatnonzero(is_word).tolist():
-        if number := read_bound(values.texts[index]):
-            numbers[index], is_bound[index] = number, True
-    return is_bound
-
-
-def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) -> bool:
+def _is_categorical(values: Values, is_word: np.ndarray) -> bool:
+    present = values.is_present
     word_share = values.counts[is_word].sum() / values.counts[present].sum()
     if word_share > 0.5:
         # Many different numbers beside a few words, or beside limits such as <0.5, are measured.
-        markers = [values.texts[index] for index in np.flatnonzero(is_word)]
+        markers = list(compress(values.texts, is_word))
         are_limits = all(marker[0] in "<>≤≥" for marker in markers)
         if (present & ~is_word).sum() > (0 if are_limits else max(len(markers), 2)):
             values.warn(
@@ -171,7 +163,7 @@ def _is_categorical(values: Values, present: np.ndarray, is_word: np.ndarray) ->
                 "column in --categorical."
             )
         return True
-    if are_codes(values, present, is_word):
+    if are_codes(values, is_word):
         values.warn(
             f"numbers are mixed with codes such as {quoted(values.first(is_word))}, so all were "
             "read as categories. If the numbers are quantities, correct the other cells."

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from chainforest.data.columns.parsing.matrix import Columns
 from chainforest.data.spelling import listed
@@ -15,13 +14,9 @@ _OTHERS = [777, 888, 7777, 8888, 88888, 999.25, 32767, 32768, 65535, 2**31 - 1, 
 _SENTINELS = np.array([sign * size for size in _NINES + _OTHERS for sign in (1, -1)], np.float32)
 
 
-def warn_of_sentinels(cells: Columns, X: Any, shifted: Iterable[int]) -> None:
-    """`shifted` are the columns of X that hold their values less an offset."""
-    if sparse.issparse(X):
-        suspects = np.unique(X.indices[np.isin(X.data, _SENTINELS)])
-    else:
-        ends = np.stack([np.fmin.reduce(X), np.fmax.reduce(X)])
-        suspects = np.flatnonzero(np.isin(ends, _SENTINELS).any(axis=0))
+def warn_of_sentinels(cells: Columns, low: Any, high: Any, shifted: Iterable[int]) -> None:
+    """`low` and `high` are the extremes of X's columns. The `shifted` ones have an offset."""
+    suspects = np.flatnonzero(np.isin(low, _SENTINELS) | np.isin(high, _SENTINELS))
     names = defaultdict(list)
     for index in sorted({*suspects.tolist(), *shifted} - cells.unmarked):
         if found := _far_and_repeated(cells.exact(index)):

@@ -12,13 +12,11 @@ import pyarrow.compute as pc
 
 from chainforest.data import limits
 from chainforest.data.columns.encoding.rare_categories import MOST_COPIES
-from chainforest.data.columns.parsing.bounds import read_bound
-from chainforest.data.columns.parsing.printed_lists import unwrapped
+from chainforest.data.columns.parsing.printed_lists import items_of, unwrapped
 from chainforest.data.columns.parsing.texts import holds_text
 from chainforest.data.columns.parsing.values import KnownWords, Values, vocabulary, words
-from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING_NUMBER, listed, read_number, tidy
+from chainforest.data.spelling import MISSING_NUMBER, listed, read_bound, read_number, tidy
 from chainforest.data.table import Table
 
 _SEPARATORS = ";|,"
@@ -44,11 +42,9 @@ class Tags(NamedTuple):
 
 def read_tags(table: Table, column: int, options: ReadOptions) -> Tags | None:
     """A training column as tags, or None if it holds none."""
-    if column in table.declared or not is_string((cells := table.cells(column)).type):
+    if not table.has_match(column, _HINT):
         return None
-    if not pc.any(pc.match_substring_regex(cells, _HINT)).as_py():
-        return None
-    distinct = pc.unique(cells).drop_null()
+    distinct = pc.unique(table.cells(column)).drop_null()
     texts = distinct[:: max(len(distinct) // _SAMPLE, 1)].to_pylist()
     sample = [text for text in map(tidy, texts) if text.casefold() not in MISSING_NUMBER]
     if 2 * sum(bool(_NESTED.match(text)) for text in sample) >= len(sample):
@@ -59,14 +55,13 @@ def read_tags(table: Table, column: int, options: ReadOptions) -> Tags | None:
         if separator is None:
             return None
     values = words(table, column, options)
-    cell_tags = [_split(text, separator) for text in values.texts]
-    in_company = {tag for tags in cell_tags if len(tags) > 1 for tag in tags}
+    cell_tags = [items_of(text, separator) for text in values.texts]
+    listed_with_others = {tag for tags in cell_tags if len(tags) > 1 for tag in tags}
     cell_tags = [
-        [] if _says_none(tags) and tags[0] not in in_company else tags for tags in cell_tags
+        [] if _means_no_tags(tags) and tags[0] not in listed_with_others else tags
+        for tags in cell_tags
     ]
-    rows: Counter[str] = Counter()
-    for tags, count in zip(cell_tags, _counts_without_copies(values).tolist(), strict=True):
-        rows.update(dict.fromkeys(tags, count))
+    rows = tag_counts(cell_tags, _counts_without_copies(values))
     names, coverage = _common_tags(values, rows, options)
     # Words that seldom come back, as keywords, are better served by n-grams.
     if not names or (coverage < 0.8 and holds_text(table, column)):
@@ -80,29 +75,24 @@ def match_tags(
     """A column of new rows by the training tags, however its cells list them."""
     values = words(table, column, options, known)
     cell_tags = [_split_as_known(text, known, separator) for text in values.texts]
-    cell_tags = [[] if _says_none(tags) and tags[0] not in known else tags for tags in cell_tags]
+    cell_tags = [
+        [] if _means_no_tags(tags) and tags[0] not in known else tags for tags in cell_tags
+    ]
     tags, unseen = _as_columns(values, cell_tags, known, separator)
     if unseen:
         values.warn(f"tags that were rare or unseen in training have no feature: {listed(unseen)}.")
     return tags
 
 
-def _split(text: str, separator: str | None) -> list[str]:
-    content = unwrapped(text)
-    if isinstance(content, str):
-        content = content.split(separator) if separator else [content]
-    return list(filter(None, map(tidy, content)))
-
-
 def _split_as_known(text: str, known: KnownWords, separator: str | None) -> list[str]:
     """By the training rows' separator, unless another one gives more known tags."""
     if text in known:
         return [text]
-    splits = [_split(text, sign) for sign in [separator, *(s for s in _SEPARATORS if s in text)]]
+    splits = [items_of(text, sign) for sign in [separator, *(s for s in _SEPARATORS if s in text)]]
     return max(splits, key=lambda tags: sum(tag in known for tag in tags))
 
 
-def _says_none(tags: list[str]) -> bool:
+def _means_no_tags(tags: list[str]) -> bool:
     return len(tags) == 1 and tags[0].casefold() in MISSING_NUMBER
 
 
@@ -111,17 +101,15 @@ def _are_printed_tags(sample: list[str]) -> bool:
     lists = [text for text in sample if isinstance(unwrapped(text), list) or text[0] == "["]
     if len(lists) < 0.9 * len(sample) or not all(text[-1] in "])}" for text in lists):
         return False
-    cell_tags = [_split(text, None) for text in lists]
-    if not any(len(tags) > 1 for tags in cell_tags) and not any(
-        "'" in t or '"' in t for t in lists
-    ):
+    cell_tags = [items_of(text, None) for text in lists]
+    if not any(len(tags) > 1 for tags in cell_tags) and not re.search("['\"]", "".join(lists)):
         return False
     return not _are_numbers(cell_tags) or _are_tag_numbers(cell_tags)
 
 
 def _separates_tags(separator: str, sample: list[str]) -> bool:
     """A tag may come first in one cell and later in another. 'Portland, OR' keeps its order."""
-    cell_tags = [_split(text.casefold(), separator) for text in sample]
+    cell_tags = [items_of(text.casefold(), separator) for text in sample]
     several = [text for text, tags in zip(sample, cell_tags, strict=True) if len(tags) > 1]
     if len(several) < 2:
         return False
@@ -189,11 +177,27 @@ def _as_columns(
     values: Values, cell_tags: Sequence[list[str]], known: KnownWords, separator: str | None
 ) -> tuple[Tags, list[str]]:
     """Also the tags that are not known."""
+    indicators, unseen = tag_indicators(cell_tags, known)
+    counts = np.array([len({tag.casefold() for tag in tags}) for tags in cell_tags], np.float32)
+    found = Tags(counts[values.index], indicators[values.index], tuple(known.words), separator)
+    return found, unseen
+
+
+def tag_counts(cell_tags: Sequence[list[str]], rows_of_cells: np.ndarray) -> Counter[str]:
+    """How many rows have each tag."""
+    counts: Counter[str] = Counter()
+    for tags, rows in zip(cell_tags, rows_of_cells.tolist(), strict=True):
+        counts.update(dict.fromkeys(tags, rows))
+    return counts
+
+
+def tag_indicators(
+    cell_tags: Sequence[list[str]], known: KnownWords
+) -> tuple[np.ndarray, list[str]]:
+    """A 0 or 1 for each cell and known tag, and the tags that are not known."""
     distinct = list(dict.fromkeys(tag for tags in cell_tags for tag in tags))
     place_of = dict(zip(distinct, known.positions(distinct).tolist(), strict=True))
     indicators = np.zeros((len(cell_tags), len(known.words)), dtype=np.uint8)
     for row, tags in enumerate(cell_tags):
         indicators[row, [place_of[tag] for tag in tags if place_of[tag] >= 0]] = 1
-    counts = np.array([len({tag.casefold() for tag in tags}) for tags in cell_tags], np.float32)
-    found = Tags(counts[values.index], indicators[values.index], tuple(known.words), separator)
-    return found, [tag for tag in distinct if place_of[tag] < 0]
+    return indicators, [tag for tag in distinct if place_of[tag] < 0]

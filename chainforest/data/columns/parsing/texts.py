@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 
 from chainforest.data import limits
 from chainforest.data.columns.parsing.values import Values, distinct_values
-from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER
-from chainforest.data.table import Table
+from chainforest.data.table import Table, is_string
 from chainforest.errors import InputError
 
 _SAMPLE = 1000
@@ -32,14 +31,15 @@ _UNSPACED = {
 def holds_text(table: Table, column: int) -> bool:
     """Whether the column holds phrases, and too many different ones to be categories."""
     if declared := table.declared.get(column):
-        # The source's word counts, unless it declares a category for nearly every phrase.
+        # The source's declaration holds, unless it declares a category for nearly every phrase.
         if len(declared) <= _FEW_PHRASES or 2 * len(declared) <= table.rows:
             return False
         values = distinct_values(table, column)
         cells = pa.array(values.texts, pa.large_string()).take(values.index)
     elif not is_string((cells := table.cells(column)).type):
         return False
-    if pc.all(pc.ascii_is_printable(cells)).as_py() and not _has_spaces(cells):
+    has_spaces = pc.any(pc.match_substring(pc.ascii_trim_whitespace(cells), " ")).as_py()
+    if pc.all(pc.ascii_is_printable(cells)).as_py() and not has_spaces:
         return False
     counted = pc.value_counts(pc.utf8_trim_whitespace(cells).drop_null())
     beginnings = pc.utf8_slice_codeunits(counted.field("values"), 0, _SAMPLE_LETTERS)
@@ -58,10 +58,6 @@ def holds_text(table: Table, column: int) -> bool:
         are_enough, least_words = len(distinct) > limits.MAX_ONE_HOT, 3
     sample = distinct[:: max(len(distinct) // _SAMPLE, 1)]
     return bool(are_enough) and _typical_words(sample) >= least_words
-
-
-def _has_spaces(cells: pa.ChunkedArray) -> bool:
-    return bool(pc.any(pc.match_substring(pc.ascii_trim_whitespace(cells), " ")).as_py())
 
 
 def _typical_words(sample: pa.Array) -> float:
@@ -112,10 +108,7 @@ def refuse_long_cells(table: Table, column: int) -> None:
     if table.matrix is not None or not is_string((cells := table.cells(column)).type):
         return
     most = limits.MAX_CELL_CHARACTERS
-    if (
-        cells.get_total_buffer_size() <= most
-        or (pc.max(pc.binary_length(cells)).as_py() or 0) <= most
-    ):
+    if cells.get_total_buffer_size() <= most:
         return
     lengths = pc.utf8_length(cells).fill_null(0).to_numpy()
     if lengths[row := int((lengths > most).argmax())] > most:

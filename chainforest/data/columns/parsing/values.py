@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 
 from chainforest.data.columns.encoding.rare_categories import is_placeholder
 from chainforest.data.columns.parsing.markers import replaces_usual_spellings
-from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import (
     MISSING,
@@ -26,7 +25,7 @@ from chainforest.data.spelling import (
     tidy,
     without_zero_fraction,
 )
-from chainforest.data.table import Table
+from chainforest.data.table import Table, is_string
 from chainforest.errors import InputError
 
 # True or false for each distinct text.
@@ -38,7 +37,7 @@ _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _ONLY_ROW = np.zeros(1, dtype=np.int32)
 
 
-class MisfitError(Exception):
+class MixedColumnError(Exception):
     """Most cells are dates, durations or amounts, but not all. The table has the warning."""
 
 
@@ -54,6 +53,10 @@ class Values:
     @cached_property
     def counts(self) -> np.ndarray:
         return np.bincount(self.index, minlength=len(self.texts))
+
+    @cached_property
+    def is_present(self) -> np.ndarray:
+        return np.array([bool(text) for text in self.texts], dtype=bool)
 
     @property
     def is_free_text(self) -> bool:
@@ -106,7 +109,7 @@ def words(table: Table, column: int, options: ReadOptions, known: Container[str]
     """
     values = distinct_values(table, column)
     texts = values.texts
-    if given := set(map(loosely, options.missing or ())):
+    if given := options.missing_keys:
         texts = ["" if without_zero_fraction(t).casefold() in given else t for t in texts]
     if column not in table.declared and pa.types.is_float64(table.cells(column).type):
         _refuse_rounded(values, texts)
@@ -126,10 +129,11 @@ def _refuse_rounded(values: Values, texts: list[str]) -> None:
         )
 
 
-def present_values(table: Table, column: int, options: ReadOptions) -> Values:
-    """The column with the empty text for all that is missing among numbers."""
-    values = distinct_values(table, column)
-    missing = MISSING_NUMBER.union(map(loosely, options.missing or ()))
+def present_values(
+    table: Table, column: int, options: ReadOptions, usual: frozenset[str] = MISSING_NUMBER
+) -> Values:
+    """The column with the empty text for the `usual` spellings of missing, and the given ones."""
+    values, missing = distinct_values(table, column), usual | options.missing_keys
     return replace(values, texts=["" if t.casefold() in missing else t for t in values.texts])
 
 
@@ -243,10 +247,6 @@ class KnownWords:
 def positions_in(known: Sequence[str], texts: Sequence[str], options: ReadOptions) -> np.ndarray:
     """Each text's position among known words, however it is spelled; -1 if it is not there."""
     return KnownWords(known, options).positions(texts)
-
-
-def unseen_words(known: Sequence[str], values: Values, options: ReadOptions) -> tuple[str, ...]:
-    return chosen_words(values, positions_in(known, values.texts, options) < 0, options)
 
 
 def chosen_words(values: Values, chosen: Chosen, options: ReadOptions) -> tuple[str, ...]:

@@ -63,24 +63,24 @@ def _warn_of_years(values: Values, years: np.ndarray) -> None:
         )
 
 
-def telling_separators(values: Values, dates: Dates) -> str | None:
+def deciding_separators(values: Values, dates: Dates) -> str | None:
     """Of the dates that fit only day first or month first; without any, of those that fit both."""
     fits_one = np.isnan(dates.by_order["dmy"]) != np.isnan(dates.by_order["mdy"])
-    telling = compress(values.texts, fits_one if fits_one.any() else _fits_both(dates))
-    return "".join(sorted(set(map(_separator, telling)))) or None
+    deciding = compress(values.texts, fits_one if fits_one.any() else _fits_both(dates))
+    return "".join(sorted(set(map(_separator, deciding)))) or None
 
 
-def warn_of_separators(values: Values, dates: Dates, order: str, telling: str | None) -> None:
+def warn_of_separators(values: Values, dates: Dates, order: str, deciding: str | None) -> None:
     """3/25/24 says little about 04.05.2024, which another program or person wrote."""
-    if not telling:
+    if not deciding:
         return
     is_other = _fits_both(dates)
-    is_other[is_other] = [_separator(t) not in telling for t in compress(values.texts, is_other)]
+    is_other[is_other] = [_separator(t) not in deciding for t in compress(values.texts, is_other)]
     if is_other.any():
         values.warn(
             f"{quoted(values.first(is_other))} was read with the "
             f"{DATE_ORDERS[order].replace('-', ' ')}, but that order comes from dates written with "
-            f"{listed(list(telling))}. Write it as year-month-day, or name its --date-order."
+            f"{listed(list(deciding))}. Write it as year-month-day, or name its --date-order."
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ _NAME_THE_ORDER = "--date-order day-first, month-first or year-first"
 
 
 class Dates(NamedTuple):
-    """What each of a column's distinct texts is worth, in seconds since 1970 on its own clock."""
+    """What each of a column's distinct texts is worth, in seconds since 1970 on its local clock."""
 
     by_order: dict[str, np.ndarray]
     zone: np.ndarray
@@ -38,15 +39,10 @@ def parse_dates(texts: list[str], *, are_expected: bool) -> Dates:
     pieces = cut(texts)
     by_order = {order: days + pieces.seconds for order, days in read_days(pieces.day).items()}
     is_number = np.array([bool(_NUMBER.fullmatch(text)) for text in texts], dtype=bool)
-    if is_number.any():
-        counted = np.array(
-            [_counted_time(text) for text in np.array(texts, dtype=object)[is_number]]
-        )
-        for seconds in by_order.values():
-            written = seconds[is_number]
-            seconds[is_number] = (
-                np.where(np.isnan(written), counted, written) if are_expected else np.nan
-            )
+    counted = [_counted_time(text) for text in compress(texts, is_number)]
+    for seconds in by_order.values():
+        found = np.where(np.isnan(written := seconds[is_number]), counted, written)
+        seconds[is_number] = found if are_expected else np.nan
     dates = Dates(by_order, pieces.zone, are_sure=False)
     years = years_of(np.fmax.reduce(list(by_order.values())))
     if not (is_real := dates.fits & ~are_placeholders(years)).any():
@@ -84,6 +80,8 @@ def _counted_time(digits: str) -> float:
 
 def likely_orders(values: Values, dates: Dates) -> list[str]:
     """The orders that fit the most rows and give different dates, the likeliest first."""
+    if not dates.fits.any():
+        return ["dmy"]
     fitting = {o: values.counts[~np.isnan(seconds)].sum() for o, seconds in dates.by_order.items()}
     orders = [order for order, count in fitting.items() if count == max(fitting.values())]
     if "/" in values.first(dates.fits):
@@ -93,21 +91,21 @@ def likely_orders(values: Values, dates: Dates) -> list[str]:
     return [orders[0], *others]
 
 
-def ambiguity(values: Values, dates: Dates, orders: Sequence[str]) -> tuple[np.ndarray, str]:
-    """The texts on which the orders differ, and a sentence about the first."""
+def ambiguity(
+    values: Values, dates: Dates, orders: Sequence[str], remark: str
+) -> tuple[np.ndarray, str]:
+    """The texts on which the orders differ, and a message about the first."""
     first, *others = (dates.by_order[order] for order in orders)
     differ = (first != np.array(others)).any(axis=0) & ~np.isnan(first)
     words = " or ".join(DATE_ORDERS[order].replace("-", " ") for order in orders)
+    flags = " or ".join(f"--date-order {DATE_ORDERS[order]}" for order in orders)
     return differ, (
-        f"the order of day and month is ambiguous: {quoted(values.first(differ))} may be {words}."
+        f"the order of day and month is ambiguous: {quoted(values.first(differ))} may be {words}. "
+        f"{remark} Name the order with {flags}."
     )
 
 
-def order_flags(orders: Sequence[str]) -> str:
-    return " or ".join(f"--date-order {DATE_ORDERS[order]}" for order in orders)
-
-
-def misfit(values: Values, dates: Dates, wrong: np.ndarray, order: str, origin: str) -> str:
+def date_problem(values: Values, dates: Dates, wrong: np.ndarray, order: str, origin: str) -> str:
     """What is wrong with the first of the `wrong` texts, and what to do about it."""
     text = values.first(wrong)
     if dates.fits[values.texts.index(text)]:

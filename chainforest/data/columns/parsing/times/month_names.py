@@ -12,7 +12,7 @@ _FILLERS = ("st", "nd", "rd", "th", "of", "de", "er", "г", "р", "r", "tues", "
 
 def as_month(word: str) -> str:
     """'M3' for March or März; nothing for a weekday or a filler; any other word as it is."""
-    return _meanings().get(word.casefold(), word)
+    return _date_words().get(word.casefold(), word)
 
 
 def names_a_month(text: str) -> bool:
@@ -21,7 +21,7 @@ def names_a_month(text: str) -> bool:
 
 
 @cache
-def _meanings() -> dict[str, str]:
+def _date_words() -> dict[str, str]:
     locales = [Locale.parse(language) for language in _LANGUAGES.split()]
     weekdays = [name for locale in locales for name in locale.days["format"]["wide"].values()]
     weekdays += locales[0].days["format"]["abbreviated"].values()

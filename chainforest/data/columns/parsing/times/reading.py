@@ -8,17 +8,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from chainforest.data.columns.parsing.times.date_doubts import (
+    deciding_separators,
     resembles_a_date,
-    telling_separators,
     warn_of_separators,
     without_placeholders,
 )
 from chainforest.data.columns.parsing.times.dates import (
     Dates,
     ambiguity,
+    date_problem,
     likely_orders,
-    misfit,
-    order_flags,
     parse_dates,
 )
 from chainforest.data.columns.parsing.times.durations import (
@@ -27,13 +26,12 @@ from chainforest.data.columns.parsing.times.durations import (
     warn_of_minutes,
 )
 from chainforest.data.columns.parsing.times.month_names import names_a_month
-from chainforest.data.columns.parsing.times.zones import on_the_training_clock, training_zone
-from chainforest.data.columns.parsing.values import MisfitError, Values, distinct_values
+from chainforest.data.columns.parsing.times.zones import in_training_zone, training_zone
+from chainforest.data.columns.parsing.values import MixedColumnError, Values, present_values
 from chainforest.data.conventions import Conventions
-from chainforest.data.formats.cells import is_string
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING_NUMBER, loosely, quoted, read_number, tidy
-from chainforest.data.table import Table
+from chainforest.data.spelling import MISSING_NUMBER, quoted, read_number, tidy
+from chainforest.data.table import Table, is_string
 
 _MISSING = MISSING_NUMBER | {"nat", "0000-00-00", "0000-00-00 00:00:00"}
 _SAMPLE = 32
@@ -74,15 +72,14 @@ def read_times(table: Table, column: int, options: ReadOptions, *, required: boo
 
 def _training_times(values: Values, options: ReadOptions, *, required: bool) -> Times | None:
     is_declared = values.column in values.table.date_orders
-    is_present = np.array([bool(text) for text in values.texts])
     dates = parse_dates(values.texts, are_expected=required or is_declared)
-    half = values.counts[is_present].sum() / 2
+    half = values.counts[values.is_present].sum() / 2
     if (required or is_declared or dates.are_sure) and values.counts[dates.fits].sum() > half:
         return _training_dates(values, dates, options, required=required)
     seconds, order, are_sure = parse_durations(values.texts, None)
-    wrong = is_present & np.isnan(seconds)
+    wrong = values.is_present & np.isnan(seconds)
     if (required or are_sure) and values.counts[wrong].sum() < half:
-        _refuse(values, wrong, _no_duration(values, wrong), required=required)
+        _require_durations(values, seconds, required=required)
         if order is None:
             warn_of_minutes(values, None)
         form = None if order else form_of(values.texts)
@@ -94,7 +91,7 @@ def _first_texts(table: Table, column: int, options: ReadOptions) -> list[str]:
     """The first different values of a column of strings."""
     if table.matrix is not None or not is_string((cells := table.cells(column)).type):
         return []
-    missing = _missing(options)
+    missing = _MISSING | options.missing_keys
     for part in (cells.slice(0, _SAMPLE), cells):
         distinct = pc.unique(part)[:_SAMPLE].to_pylist()
         texts = (tidy(text[:_LONGEST]) for text in distinct if text)
@@ -117,33 +114,25 @@ def _has_hint(text: str) -> bool:
     return bool(_HINT.search(text) or (_YEAR.search(text) and names_a_month(text)))
 
 
-def _missing(options: ReadOptions) -> frozenset[str]:
-    return _MISSING.union(map(loosely, options.missing or ()))
-
-
 def _values(table: Table, column: int, options: ReadOptions) -> Values:
-    values, missing = distinct_values(table, column), _missing(options)
-    texts = ["" if text.casefold() in missing else text[:_LONGEST] for text in values.texts]
-    return replace(values, texts=texts)
+    values = present_values(table, column, options, _MISSING)
+    return replace(values, texts=[text[:_LONGEST] for text in values.texts])
 
 
 def _training_dates(values: Values, dates: Dates, options: ReadOptions, *, required: bool) -> Times:
     declared = values.table.date_orders.get(values.column)
     given = declared or options.date_order
-    orders = [given] if given else likely_orders(values, dates) if dates.fits.any() else ["dmy"]
+    orders = [given] if given else likely_orders(values, dates)
     seconds = dates.by_order[order := orders[0]]
-    wrong = np.isnan(seconds) & [bool(text) for text in values.texts]
+    wrong = values.is_present & np.isnan(seconds)
     if wrong.any():
         origin = "as declared" if declared else "as --date-order says" if given else "as others are"
         is_contradicted = bool(options.date_order) and dates.fits[wrong].all()
-        problem = misfit(values, dates, wrong, order, origin)
+        problem = date_problem(values, dates, wrong, order, origin)
         _refuse(values, wrong, problem, required=required or is_contradicted)
     if len(orders) > 1:
-        values.warn(
-            f"{ambiguity(values, dates, orders)[1]} It was read in the first of these ways. "
-            f"Name the order with {order_flags(orders)}."
-        )
-    separators = None if given else telling_separators(values, dates)
+        values.warn(ambiguity(values, dates, orders, "It was read in the first of these ways.")[1])
+    separators = None if given else deciding_separators(values, dates)
     warn_of_separators(values, dates, order, separators)
     seconds = without_placeholders(values, seconds)
     # 01/01/2024 alone shows no order, though it rules out that the year comes first.
@@ -160,22 +149,22 @@ def _shows_order(dates: Dates) -> bool:
     return not np.array_equal(first, second, equal_nan=True) or np.isnan(first[dates.fits]).any()
 
 
-def _no_duration(values: Values, wrong: np.ndarray) -> str:
-    return (
-        f"{quoted(values.first(wrong))} is not a time or a duration, such as 0:07:30 or 450 s. "
-        "Correct the cell, or list the value in --missing"
-    )
+def _require_durations(values: Values, seconds: np.ndarray, *, required: bool) -> None:
+    if (wrong := values.is_present & np.isnan(seconds)).any():
+        problem = (
+            f"{quoted(values.first(wrong))} is not a time or a duration, such as 0:07:30 or 450 s. "
+            "Correct the cell, or list the value in --missing"
+        )
+        _refuse(values, wrong, problem, required=required)
 
 
 def _refuse(values: Values, wrong: np.ndarray, problem: str, *, required: bool) -> None:
-    if not wrong.any():
-        return
     if required:
         raise values.error(wrong, f"{problem}.")
     values.table.warnings.append(
         f"{values.error(wrong, problem)}. Until then, the column is read as categories."
     )
-    raise MisfitError
+    raise MixedColumnError
 
 
 def match_times(
@@ -183,12 +172,10 @@ def match_times(
 ) -> np.ndarray:
     """A column of new rows in seconds, read in the training column's order."""
     values = _values(table, column, options)
-    is_present = np.array([bool(text) for text in values.texts])
     order = trained.date_orders.get(key)
     if key in trained.durations:
         seconds = parse_durations(values.texts, order or "h:m").seconds
-        wrong = is_present & np.isnan(seconds)
-        _refuse(values, wrong, _no_duration(values, wrong), required=True)
+        _require_durations(values, seconds, required=True)
         if form := trained.duration_forms.get(key):
             warn_of_minutes(values, form)
         return seconds[values.index]
@@ -202,19 +189,15 @@ def match_times(
         if not options.date_order:
             warn_of_separators(values, dates, order, trained.date_separators.get(key))
     else:
-        orders = likely_orders(values, dates) if dates.fits.any() else ["dmy"]
+        orders = likely_orders(values, dates)
         order, origin = orders[0], "as others are"
         if len(orders) > 1:
-            differ, doubt = ambiguity(values, dates, orders)
-            raise values.error(
-                differ,
-                f"{doubt} The training dates did not show it. Name the order with "
-                f"{order_flags(orders)}.",
-            )
-        warn_of_separators(values, dates, order, telling_separators(values, dates))
+            remark = "The training dates did not show it."
+            raise values.error(*ambiguity(values, dates, orders, remark))
+        warn_of_separators(values, dates, order, deciding_separators(values, dates))
     seconds = dates.by_order[order]
-    if (wrong := is_present & np.isnan(seconds)).any():
-        raise values.error(wrong, f"{misfit(values, dates, wrong, order, origin)}.")
+    if (wrong := values.is_present & np.isnan(seconds)).any():
+        raise values.error(wrong, f"{date_problem(values, dates, wrong, order, origin)}.")
     seconds = without_placeholders(values, seconds)
     clock = trained.zones.get(key), trained.in_utc.get(key)
-    return on_the_training_clock(values, seconds, dates.zone, *clock)[values.index]
+    return in_training_zone(values, seconds, dates.zone, *clock)[values.index]

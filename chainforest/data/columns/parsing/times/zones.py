@@ -32,7 +32,7 @@ def training_zone(values: Values, seconds: np.ndarray, offsets: np.ndarray) -> s
     return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
 
 
-def on_the_training_clock(
+def in_training_zone(
     values: Values, seconds: np.ndarray, offsets: np.ndarray, zone: str | None, in_utc: bool | None
 ) -> np.ndarray:
     """`seconds` are as written. A date without an offset is on the training clock already."""
