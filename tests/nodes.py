@@ -19,20 +19,25 @@ import psutil
 from tests.commands import environment
 
 # The setting that keeps Ray on loopback also makes its command line refuse to join a head.
-# Few tests need an autoscaler, and none forwarded logs or Ray Client, which each import and poll.
+# Ray's other processes each import and poll, so a node starts only those that its tests need:
+# the dashboard and its agent to take jobs, and the monitor to autoscale.
 RAY = [
     sys.executable,
     "-c",
     """
-import os
+import contextlib, sys
 from ray._private import node, ray_constants, services
 from ray.scripts.scripts import main
+from cluster.ray_internals import only_what_one_machine_needs
 ray_constants.ENABLE_RAY_CLUSTER = True
 services.get_node_ip_address = lambda *_, **__: "127.0.0.1"
-monitor = [] if "RAY_FAKE_CLUSTER" in os.environ else ["start_monitor"]
-for unneeded in (*monitor, "start_log_monitor", "start_ray_client_server"):
-    setattr(node.Node, unneeded, lambda *_, **__: None)
-main()
+monitor, unneeded = node.Node.start_monitor, lambda *_, **__: None
+node.Node.start_monitor = node.Node.start_log_monitor = node.Node.start_ray_client_server = unneeded
+takes_jobs = "--include-dashboard=true" in sys.argv
+with contextlib.nullcontext() if takes_jobs else only_what_one_machine_needs():
+    if "--autoscaling-config=autoscaling.json" in sys.argv:
+        node.Node.start_monitor = monitor
+    main()
 """,
 ]
 AWS = {
@@ -71,7 +76,7 @@ def kill_tree(process):
 
 
 @contextmanager
-def head_node(cpus, autoscaled_nodes=0):
+def head_node(cpus, autoscaled_nodes=0, takes_jobs=False):
     """Nodes of one CPU join it by `add_node`, or by Ray's autoscaler with its fake provider."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory("", "c", "/tmp", True)))
@@ -110,12 +115,13 @@ def head_node(cpus, autoscaled_nodes=0):
             return node
 
         def add_node(gpus=0):
-            own = ["--num-cpus=1", f"--num-gpus={gpus}", "--dashboard-agent-listen-port=0"]
-            return start(f"w{next(numbers)}", f"--address={address}", *own)
+            sizes = ["--num-cpus=1", f"--num-gpus={gpus}", "--dashboard-agent-listen-port=0"]
+            return start(f"w{next(numbers)}", f"--address={address}", *sizes)
 
         address, numbers = f"127.0.0.1:{port}", count()
         options = [
             *("--head", f"--num-cpus={cpus}", "--num-gpus=0", f"--port={port}"),
+            f"--include-dashboard={str(takes_jobs).lower()}",
             f"--dashboard-port={dashboard}",
             f"--dashboard-agent-listen-port={free_port()}",
             f"--ray-client-server-port={free_port()}",
@@ -124,7 +130,7 @@ def head_node(cpus, autoscaled_nodes=0):
         if autoscaled_nodes:
             config, settings = _autoscaling(address, autoscaled_nodes)
             (scratch / "autoscaling.json").write_text(json.dumps(config))
-            options += ["--autoscaling-config=autoscaling.json", "--include-dashboard=false"]
+            options += ["--autoscaling-config=autoscaling.json"]
         yield SimpleNamespace(
             head=start("h", *options, **settings),
             add_node=add_node,
@@ -138,7 +144,7 @@ def head_node(cpus, autoscaled_nodes=0):
 @contextmanager
 def two_nodes():
     """One CPU on each. The worker node declares a GPU, which it need not have."""
-    with head_node(cpus=1) as cluster:
+    with head_node(cpus=1, takes_jobs=True) as cluster:
         cluster.worker = cluster.add_node(gpus=1)
         yield cluster
 
@@ -177,6 +183,7 @@ def _autoscaling(address, most):
     return config, {
         "AUTOSCALER_UPDATE_INTERVAL_S": "1",
         "RAY_FAKE_CLUSTER": "1",
+        "RAY_NODE_TYPE_NAME": "ray.head.default",
         "RAY_enable_autoscaler_v2": "1",
         "RAY_CLOUD_INSTANCE_ID": fake.FAKE_HEAD_NODE_ID,
         "RAY_OVERRIDE_NODE_ID_FOR_TESTING": fake.FAKE_HEAD_NODE_ID,

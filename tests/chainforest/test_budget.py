@@ -20,7 +20,7 @@ from chainforest.running.plan.planning import plan_tasks
 from chainforest.running.plan.tasks import Task
 from chainforest.sources import load_sources, resolve_experiment
 from reports.store.folder import RunFolder
-from tests.commands import in_process
+from tests.commands import in_process, on_the_plain_executor
 from tests.generators import classed_rows
 
 
@@ -58,7 +58,7 @@ def has(keys):
 def scheduled(plan, seconds):
     tasks = [task for task in plan if isinstance(task, Task)]
     schedule = Schedule(tasks, Deadline(seconds, time.monotonic() + seconds))
-    work = [own for task in tasks for own in members_of(task) or [TaskNode(task)]]
+    work = [node for task in tasks for node in members_of(task) or [TaskNode(task)]]
     return schedule, list(schedule.admitted(work, lambda: 2, set()))
 
 
@@ -98,7 +98,7 @@ def test_trials_grow_in_steps():
 
 def test_leading_methods_go_first_then_members_and_what_is_hopeless_never_starts():
     _, work = scheduled(large(holdout=0.2, methods="ensemble,svm,blend,majority"), 80)
-    names = list(dict.fromkeys(own.task.contender.name for own in work))
+    names = list(dict.fromkeys(node.task.contender.name for node in work))
     assert names[:3] == ["majority", "linear", "lightgbm"]
     assert names.index("forest") < names.index("blend")
     assert "svm" not in names
@@ -111,9 +111,9 @@ def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer():
     last = max(split for _, split, _ in schedule.splits)
     stopped = (f"large, mlp, {last}", f"large, forest, {last}, inner")
     admitted = {split for _, split, _ in schedule.splits}
-    work = [own for own in work if own.title.split(", ")[2] in admitted]
-    work = [own for own in work if not own.title.startswith(stopped)]
-    rows = cut(plan, has({own.key for own in work}), schedule)
+    work = [node for node in work if node.title.split(", ")[2] in admitted]
+    work = [node for node in work if not node.title.startswith(stopped)]
+    rows = cut(plan, has({node.key for node in work}), schedule)
     kept = [row for row in rows if isinstance(row, Task)]
     splits = {row.contender.name: set() for row in kept}
     for row in kept:
@@ -126,13 +126,15 @@ def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer():
         "forest",
         "ensemble",
     }
-    assert all(own == admitted for own in splits.values())
+    assert all(names == admitted for names in splits.values())
     assert all(set(row.left_out) == {"mlp", "forest", "svm"} for row in kept if row.members)
 
 
 def test_a_split_goes_before_a_leading_member_does():
     schedule, work = scheduled(plan := large(methods="ensemble", folds=3), 3600)
-    ended = {own.key for own in work if not own.title.startswith("large, lightgbm, fold-3, inner")}
+    ended = {
+        node.key for node in work if not node.title.startswith("large, lightgbm, fold-3, inner")
+    }
     rows = cut(plan, has(ended), schedule)
     kept = {row.split.name: row.left_out for row in rows if isinstance(row, Task) and row.members}
     assert list(kept) == ["fold-1", "fold-2"]
@@ -141,7 +143,7 @@ def test_a_split_goes_before_a_leading_member_does():
 
 def test_a_method_of_unknown_cost_comes_after_the_cheap_and_before_the_dear():
     _, work = scheduled(large(holdout=0.2, methods=["blend", GaussianNB(), "discriminant"]), 200)
-    assert [own.task.contender.name for own in work] == ["discriminant", "GaussianNB", "blend"]
+    assert [node.task.contender.name for node in work] == ["discriminant", "GaussianNB", "blend"]
 
 
 def test_no_more_splits_are_started_than_the_ensemble_has_time_for():
@@ -173,10 +175,16 @@ def gate(shared_ray, tmp_path, monkeypatch):
     return path
 
 
+def run_here(*arguments, **options):
+    """Only a run whose deadline has to stop a fit needs Ray."""
+    with on_the_plain_executor():
+        return chainforest.run(*arguments, **options)
+
+
 def test_a_method_that_never_ends_is_skipped_and_more_time_goes_on(gate, tmp_path):
     slow, out = ("slow", Waiting(str(gate), 0.1)), tmp_path / "run"
     methods = [slow, {"method": "ensemble", "members": ["discriminant", "slow"]}]
-    chainforest.run(small(), out, folds=2, methods=[{**methods[1], "members": ["discriminant"]}])
+    run_here(small(), out, folds=2, methods=[{**methods[1], "members": ["discriminant"]}])
     before = {path: path.stat().st_mtime_ns for path in out.glob("store/fits/*")}
 
     results = chainforest.run(small(), out, folds=2, methods=methods, budget=603).results
@@ -188,23 +196,23 @@ def test_a_method_that_never_ends_is_skipped_and_more_time_goes_on(gate, tmp_pat
     damaged = min(before, key=lambda path: path.stat().st_size)
     damaged.write_bytes(damaged.read_bytes()[:-9])
     del before[damaged]
-    results = chainforest.run(small(), out, folds=2, methods=methods, budget="1h").results
+    results = run_here(small(), out, folds=2, methods=methods, budget="1h").results
     assert set(results["status"]) == {"ok"}
     assert all(path.stat().st_mtime_ns == written for path, written in before.items())
-    unhurried = chainforest.run(small(), out, folds=2, methods=methods).results
+    unhurried = run_here(small(), out, folds=2, methods=methods).results
     assert unhurried["key"].tolist() == results["key"].tolist()
-    hurried = chainforest.run(small(), out, folds=2, methods=[*methods, "svm"], budget=0.01).results
+    hurried = run_here(small(), out, folds=2, methods=[*methods, "svm"], budget=0.01).results
     assert hurried["status"].tolist() == ["ok", "skipped", "ok", "ok"] * 2
 
 
 def test_all_methods_get_the_trials_that_all_could_finish(gate, tmp_path, capsys):
     slow = {"method": Waiting(str(gate)), "name": "slow", "space": {"var_smoothing": [0.1]}}
     options = {"methods": [slow, "discriminant"], "holdout": 0.3, "out": tmp_path / "run"}
-    chainforest.run(small(), **options)
+    run_here(small(), **options)
     run = chainforest.run(small(), trials=2, budget=605, **options)
     assert (set(run.results["status"]), len(run.trials)) == ({"ok"}, 0)
     assert "allowed 0 of the 2 trials" in capsys.readouterr().err
     assert "allowed 0 of the 2 trials" in Path(run.report).read_text()
     gate.unlink()
-    run = chainforest.run(small(), trials=2, budget="1h", **options)
+    run = run_here(small(), trials=2, budget="1h", **options)
     assert run.trials.groupby("method").size().tolist() == [2, 2]

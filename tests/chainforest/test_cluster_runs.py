@@ -20,7 +20,6 @@ from chainforest.data.catalogue.built_in import known_dag
 from reports.store.folder import RunFolder
 from reports.store.location import Location
 from reports.store.locking import LOCK
-from reports.store.schemas import PLANNED
 from tests import stores
 from tests.commands import (
     COMMAND,
@@ -78,9 +77,9 @@ def work(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(work, shared_ray):
+def undisturbed(work, plain_executor):
     with working_in(work.folder):
-        in_process("run", "cpu.toml", "--workers", 1, "--out", work.runs / "one")
+        in_process("run", "cpu.toml", "--out", work.runs / "one")
     return work.runs / "one"
 
 
@@ -177,7 +176,7 @@ def test_a_job_uses_both_nodes_for_dags_trials_and_the_pool(job_run):
         assert table(job_run, name)["node"].nunique() == 2, name
 
 
-def test_two_workers_choose_and_score_as_one_does(job_run, undisturbed):
+def test_two_nodes_choose_and_score_as_the_plain_executor_does(job_run, undisturbed):
     assert_same_outcome(job_run, undisturbed, but="key")  # which `gpu = false` changes
     trials = table(job_run, "trials").query("method == 'rbcc'")
     assert set(trials["status"]) == {"ok", "stopped"}
@@ -194,21 +193,22 @@ def test_a_gpu_that_torch_cannot_use_is_neither_a_limit_nor_recorded(job_run):
 
 
 def test_a_device_error_fails_one_fit_and_no_other(cluster, work):
-    own = f'method = "user_models:OnCard", gpu = true, params.traps = "{work.traps.folder}"'
+    on_card = f'method = "user_models:OnCard", gpu = true, params.traps = "{work.traps.folder}"'
     (work.folder / "card.toml").write_text(f"""
         datasets = ["easy.csv"]
         methods = [
-            {{ {own}, name = "fitted" }},
-            {{ {own}, name = "searched", params.setting = 1, space.setting = [2, 3, 4] }},
+            {{ {on_card}, name = "fitted" }},
+            {{ {on_card}, name = "searched", params.setting = 1, space.setting = [2, 3, 4] }},
             "majority",
         ]
         splits = {{ holdout = 0.5, repeats = 2 }}
         tuning.trials = 2
     """)
     work.traps.set(FIT_ROWS, TRIAL_ROWS)
-    as_if_usable = (
-        "import ray, cluster.resources as r; r._probe = ray.remote(num_cpus=0)(lambda: True)"
-    )
+    as_if_usable = "import ray, cluster.resources as r"
+    as_if_usable += "; r._probe = ray.remote(num_cpus=0)(lambda: True)"
+    # Or each of four workers would import torch, which this estimator does not use.
+    as_if_usable += "; from cluster.attempts import Limits; Limits.not_counting = lambda x, *_: x"
     command = [*changed_command(as_if_usable), "run", "card.toml", "--allow-failures"]
     command += ["--address", cluster.address, "--out", out := work.runs / "card"]
     subprocess.run(command, cwd=work.folder, env=cluster.env, check=True)
@@ -220,7 +220,7 @@ def test_a_device_error_fails_one_fit_and_no_other(cluster, work):
 
 
 @pytest.fixture(scope="module")
-def trees(work, shared_ray):
+def trees(work, plain_executor):
     """A study for jobs without a working folder, and its local run."""
     (study := work.folder / "trees.toml").write_text(f"""
         datasets = ["{work.folder / "noise.csv"}"]
@@ -310,26 +310,16 @@ def test_more_than_the_cluster_has_is_an_error(cluster, work):
     assert "needs 3 CPUs, but the cluster has 2" in refused.stderr
 
 
-def with_only_rbccs_search(run, out):
-    """`run` as if it had been killed with only rbcc's DAGs and trials stored."""
-    shutil.copytree(run / "store/dags", out / "store/dags")
-    (out / "store/trials").mkdir()
-    for path in run.glob("store/trials/*.parquet"):
-        if '"dag"' in pd.read_parquet(path)["params"][0]:
-            shutil.copy(path, out / "store/trials")
-    for name in PLANNED:
-        shutil.copy(run / f"{name}.parquet", out)
-    manifest = {**RunFolder(run).manifest(), "gathered": False}
-    (out / "manifest.json").write_text(json.dumps(manifest))
-    return out
-
-
-def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undisturbed):
-    # The traps strike only trees, and rbcc's search would load torch in four more workers.
-    out, drivers = with_only_rbccs_search(undisturbed, work.runs / "disturbed"), []
+def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, plain_executor):
+    # The traps strike only trees, and rbcc would load torch in every driver and worker.
+    study = (work.folder / "study.toml").read_text().splitlines()
+    (work.folder / "struck.toml").write_text("\n".join(s for s in study if "rbcc" not in s))
+    out, undisturbed, drivers = work.runs / "disturbed", work.runs / "calm", []
+    with working_in(work.folder):
+        in_process("run", "struck.toml", "--out", undisturbed)
 
     def start(*arguments, env=cluster.env):
-        command = [*COMMAND, "run", "cpu.toml", "--out", str(out), *arguments]
+        command = [*COMMAND, "run", "struck.toml", "--out", str(out), *arguments]
         # A test run in the background ignores Ctrl-C, and its children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         drivers.append(subprocess.Popen(command, cwd=work.folder, env=env, start_new_session=True))
@@ -343,7 +333,6 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
     def stored_trials():
         return {path: path.stat().st_mtime_ns for path in out.glob("store/trials/*.parquet")}
 
-    assert len(stored_trials()) == 8
     try:
         # A local driver is killed in mid-search, after one of its pool's actors.
         set_traps(FIT_ROWS, TRIAL_ROWS)
@@ -352,9 +341,9 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
         release()
         trapped()
         with working_in(work.folder):
-            second = in_process("run", "cpu.toml", "--out", out, expect=2)
+            second = in_process("run", "struck.toml", "--out", out, expect=2)
         assert "Another run is writing" in second.stderr
-        wait_until(lambda: len(stored_trials()) > 8)
+        wait_until(stored_trials)
         finished = stored_trials()
         family = psutil.Process(driver.pid).children(recursive=True)
         driver.kill()
@@ -374,7 +363,7 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, undist
         driver.send_signal(signal.SIGINT)
         assert driver.wait(60) == 130
         release()
-        assert 4 <= len(table(out)) < 7
+        assert 4 <= len(table(out)) < 6
 
         # The worker node is killed while each node holds a fit.
         for key in table(undisturbed).query("method == 'tree'")["key"]:

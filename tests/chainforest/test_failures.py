@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from chainforest.data.catalogue.built_in import digits
-from tests.commands import ROOT, as_frame, in_process, table, working_in
+from tests.commands import ROOT, as_frame, in_process, on_the_plain_executor, table, working_in
 
 pytestmark = pytest.mark.usefixtures("new_workers")
 
@@ -28,8 +28,8 @@ def folder(tmp_path):
 
 def run_study(folder, faulty, others, resources, expect):
     """`faulty` gives each faulty method's name and settings. A file `cure` mends them all."""
-    own = f'method = "user_models:Faulty", params.cure = "{folder / "cure"}"'
-    methods = [f'{{ {own}, name = "{name}", {settings} }}' for name, settings in faulty.items()]
+    shared = f'method = "user_models:Faulty", params.cure = "{folder / "cure"}"'
+    methods = [f'{{ {shared}, name = "{name}", {settings} }}' for name, settings in faulty.items()]
     (folder / "study.toml").write_text(f"""
         datasets = ["data.csv"]
         methods = [{", ".join([*methods, *map(repr, others)])}]
@@ -69,7 +69,9 @@ def test_failures_become_rows_and_only_they_and_new_work_run_again(folder):
     assert "user_models.py" in first.loc["raises", "traceback"]
 
     (folder / "cure").touch()
-    again = run_study(folder, faulty, ["majority", "sklearn.naive_bayes:GaussianNB"], resources, 0)
+    with on_the_plain_executor():
+        others = ["majority", "sklearn.naive_bayes:GaussianNB"]
+        again = run_study(folder, faulty, others, resources, expect=0)
     assert "7 tasks to run, 1 done before" in again.stderr
     assert set(table(RUN, "trials")["status"]) == {"ok"}
     second = table(RUN).set_index("method")

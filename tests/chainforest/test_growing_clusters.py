@@ -25,7 +25,7 @@ tuning.trials = 2
 
 
 @pytest.fixture(scope="module")
-def work(tmp_path_factory, shared_ray):
+def work(tmp_path_factory, plain_executor):
     folder, traps = tmp_path_factory.mktemp("work"), tmp_path_factory.mktemp("traps")
     as_frame(digits(), 200).to_csv(folder / "data.csv", index=False)
     (folder / "study.toml").write_text(STUDY.replace("TRAPS", str(traps)))

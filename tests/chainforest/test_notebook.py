@@ -38,12 +38,13 @@ class InCell(DummyClassifier):
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 run = partial(chainforest.run, chainforest.load_dataset(X, y), holdout=0.3, workers=1)
-runs = [
-    run(methods={"method": "sklearn.svm:SVC", "params": {"kernel": partial(rbf_kernel, gamma=g)}})
-    for g in (1e-4, 1e3)
-]
-runs.append(run(methods=[make_pipeline(StandardScaler(), SVC()), InCell(), Fast()]))
-chainforest.export(runs[2], "x.model")
+wide, narrow = (
+    {"method": "sklearn.svm:SVC", "params": {"kernel": partial(rbf_kernel, gamma=gamma)}}
+    for gamma in (1e-4, 1e3)
+)
+objects = [make_pipeline(StandardScaler(), SVC()), InCell(), Fast()]
+runs = [run(methods=wide), run(methods=[narrow, *objects])]
+chainforest.export(runs[1], "x.model")
 model = chainforest.load_model("x.model")
 print(json.dumps({
     "scores": [dict(zip(r.results["method"], r.results["accuracy"])) for r in runs],
@@ -54,15 +55,15 @@ print(json.dumps({
 
 
 @pytest.mark.ray
-def test_a_program_makes_three_runs_and_exports_a_pipeline(tmp_path, compiled_library):
+def test_a_program_makes_two_runs_and_exports_a_pipeline(tmp_path, compiled_library):
     command = [sys.executable, "-c", PROGRAM, compiled_library]
     done = subprocess.run(command, cwd=tmp_path, env=environment(), text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
-    wide, narrow, objects = found["scores"]
-    assert wide["sklearn.svm:SVC"] > 0.6 > 0.45 > narrow["sklearn.svm:SVC"]
-    assert objects["StandardScaler+SVC"] > 0.9
-    assert objects["InCell"] == objects["Fast"] == pytest.approx(0.4, abs=0.02)
+    first, second = found["scores"]
+    assert first["sklearn.svm:SVC"] > 0.6 > 0.45 > second["sklearn.svm:SVC"]
+    assert second["StandardScaler+SVC"] > 0.9
+    assert second["InCell"] == second["Fast"] == pytest.approx(0.4, abs=0.02)
     assert found["model"] == ["StandardScaler+SVC", pytest.approx(1, abs=0.02)]
     assert not found["token left"]
 
