@@ -123,7 +123,7 @@ def _from_live_run(
     dataset = _choose_dataset(live.leaderboard, dataset)
     data, said = live.datasets[dataset], live.report.statements[dataset]
     chosen = _choose_method(live.leaderboard, dataset, method or said.to_export)
-    origin = (live.experiment.seed, live.place, revisions(), live.experiment.splits)
+    origin = (live.experiment.seed, live.place, revisions(), live.splits[dataset])
     return Refit(chosen, entry, data, live.results, live.trials, *origin), said
 
 

@@ -18,6 +18,7 @@ from chainforest.data.columns.encoding.plain import without_texts
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.data.new_rows import RowReader
 from chainforest.errors import InputError
+from chainforest.models.file.trust import is_ensemble, is_ours
 from chainforest.models.ranges import Ranges
 
 ROWS_AT_ONCE = 2**16
@@ -52,7 +53,8 @@ class Predictor:
     def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
         """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""
         blocks = (X[start : start + ROWS_AT_ONCE] for start in range(0, X.shape[0], ROWS_AT_ONCE))
-        encoded = (self.encoder.transform(block, features) for block in blocks)
+        as_codes = self._frameless_estimator is not None
+        encoded = (self.encoder.transform(block, features, as_codes=as_codes) for block in blocks)
         return np.concatenate([self._respond(response, block) for block in encoded])
 
     def with_embeddings(self, reading: Mapping[str, Any]) -> Self:
@@ -68,10 +70,33 @@ class Predictor:
         ]
         return replace(self, encoder=self.encoder.with_features(features))
 
+    @cached_property
+    def _frameless_estimator(self) -> Any:
+        """The estimator for rows without a data frame, or None if it needs one or takes none.
+
+        Our boosted trees turn a frame back into codes, and predict four times as fast without it.
+        """
+        if not self.encoder.frame_:
+            return None
+        if not is_ensemble(self.estimator):
+            return _taking_codes(self.estimator)
+        members = [
+            replace(m, estimator=_taking_codes(m.estimator)) if m.form == "frame" else m
+            for m in self.estimator.members
+        ]
+        needs_frame = any(member.estimator is None for member in members)
+        return None if needs_frame else replace(self.estimator, members=members)
+
     def _respond(self, response: str, X: Any) -> np.ndarray:
         target = Target(self.labels, self.kind == "multi-label")
         if response != "decisions" or self.decision is None:
-            return getattr(responses, response)(self.estimator, X, target)
+            estimator = self._frameless_estimator or self.estimator
+            return getattr(responses, response)(estimator, X, target)
         values = self._respond(reads := self.decision.reads, X)
         blank = np.zeros(values.shape if target.is_multi_label else len(values), np.int64)
         return self.decision.apply(Outputs(blank, **{reads: values}))
+
+
+def _taking_codes(estimator: Any) -> Any:
+    can = is_ours(estimator) and hasattr(estimator, "taking_codes")
+    return estimator.taking_codes() if can else None

@@ -1,5 +1,6 @@
 """What LightGBM and CatBoost share: the two kinds of task, and an effort that suits the data."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
@@ -94,6 +95,13 @@ class Boosting:
             context,
         )
         self.boosters_ = list(self._grow(X, self.columns_.coded, targets, effort))
+
+    def taking_codes(self) -> Self:
+        """A copy that takes an array, with each category as its place among the column's."""
+        other = copy.copy(self)
+        other.categories_ = {}
+        vars(other).pop("feature_names_in_", None)
+        return other
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "boosters_")

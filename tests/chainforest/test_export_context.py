@@ -23,6 +23,26 @@ def contexts(monkeypatch):
     return found
 
 
+def test_each_data_set_of_an_experiment_has_its_splits(contexts, plain_executor, tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"])
+    for name in ("timed", "shuffled"):
+        rows.assign(y=rows["a"] > 0).to_csv(tmp_path / f"{name}.csv", index=False)
+    (file := tmp_path / "study.toml").write_text("""
+        methods = ["linear"]
+        splits = {holdout = 0.3}
+        datasets = [
+            {source = "timed.csv", target = "y", splits = {holdout = 0.3, ordered = true}},
+            {source = "shuffled.csv", target = "y"},
+        ]
+    """)
+    run = chainforest.run(file, tmp_path / "run")
+    for source in (run, run.path):
+        for name in ("timed", "shuffled"):
+            chainforest.export(source, tmp_path / "model", dataset=name)
+        assert contexts[-2].times is not None
+        assert contexts[-1] is None
+
+
 @pytest.mark.parametrize(
     ("options", "n_units", "is_ordered"),
     [

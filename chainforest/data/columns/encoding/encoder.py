@@ -91,14 +91,17 @@ class Encoder:
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         return self._fit(X, y).encoded()
 
-    def transform(self, X: Any, features: Sequence[Feature] | None = None) -> Any:
+    def transform(
+        self, X: Any, features: Sequence[Feature] | None = None, *, as_codes: bool = False
+    ) -> Any:
         """Float32, and finite except in a frame. This is X itself when X needs no change.
 
         `features` are those that were read with X, if it holds texts that training lacked.
+        `as_codes` gives an array of a frame's cells in place of the frame.
         """
         if features is not None and len(features) != len(self.features):
             raise ValueError(f"Expected {len(self.features)} features, but got {len(features)}.")
-        return _Rows(self, _checked(X, self.features), features or self.features).encoded()
+        return _Rows(self, _checked(X, self.features), features or self.features).encoded(as_codes)
 
     def with_features(self, features: Sequence[Feature]) -> Self:
         """The same, for features that differ only in where their embedding model is."""
@@ -188,15 +191,17 @@ class _Rows:
             X = encoder.constants_.transform(encoder.dates_.transform(X))
         self.encoder, self.X, self.features = encoder, X, features
 
-    def encoded(self) -> Any:
+    def encoded(self, as_codes: bool = False) -> Any:
         if isinstance(form := self.encoder.form, str):
-            return self._in_form(form)
-        return Forms({name: self._in_form(name) for name in form})
+            return self._in_form(form, as_codes)
+        return Forms({name: self._in_form(name, as_codes) for name in form})
 
-    def _in_form(self, form: str) -> Any:
+    def _in_form(self, form: str, as_codes: bool) -> Any:
         encoder, scaling = self.encoder, self.encoder.scalings_.get(form)
         if form == "frame" and encoder.frame_:
             X = self.X.toarray() if sparse.issparse(self.X) else self.X
+            if as_codes:
+                return encoder.frame_.coded(X, self.projected)
             return encoder.frame_.transform(X, self.projected, encoder.features)
         if form == "sparse":
             numbers = scaling.transform(self.tamed) if scaling else self.plain

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -41,22 +42,42 @@ class FrameColumns:
                 kept.append(codes.astype(np.int64))
         return cls(sources, sizes, np.concatenate(kept))
 
+    def coded(self, X: np.ndarray, texts: Sequence[np.ndarray]) -> np.ndarray:
+        """The frame's cells as numbers. `texts` are blocks of quantities, which come last."""
+        values = np.hstack([X.take(self.sources, axis=1), *texts])
+        places, starts, ranks = self._ranks
+        cells = values[:, places]
+        # Each column's stretch of `ranks` ends with a gap, for every code that is not before it.
+        last = np.diff(starts) - 1
+        codes = np.where((cells >= 0) & (cells < last), cells, last).astype(np.intp)
+        values[:, places] = ranks[starts[:-1] + codes]
+        return values
+
     def transform(
         self, X: np.ndarray, texts: Sequence[np.ndarray], features: Sequence[Feature]
     ) -> "pd.DataFrame":
-        """`texts` are blocks of quantities, which come last."""
         import pandas as pd  # a worker whose method takes arrays should not pay for it
 
-        values = np.hstack([X.take(self.sources, axis=1), *texts])
+        values = self.coded(X, texts)
         given = [_REFUSED.sub("_", features[source].name) for source in self.sources.tolist()]
         names = [f"x{n}" for n in range(values.shape[1])]
         if all(given) and len({*given, *names[len(given) :]}) == len(names):
             names[: len(given)] = given
-        columns = dict(zip(names, values.T, strict=True))
-        places = np.flatnonzero(self.sizes >= 0)
-        by_column = np.split(self.codes, np.cumsum(self.sizes[places]))[:-1]
-        for place, codes in zip(places, by_column, strict=True):
-            cells = values[:, place]
-            ranks = np.where(np.isin(cells, codes), codes.searchsorted(cells), -1)
-            columns[names[place]] = pd.Categorical.from_codes(ranks, np.arange(len(codes)))
-        return pd.DataFrame(columns)
+        frame, categories = pd.DataFrame(values, columns=names, copy=False), {}
+        for place in np.flatnonzero(self.sizes >= 0):
+            ranks = np.nan_to_num(values[:, place], nan=-1).astype(np.int64)
+            categories[names[place]] = pd.Categorical.from_codes(
+                ranks, np.arange(self.sizes[place])
+            )
+        return pd.concat(
+            [frame.drop(columns=list(categories)), pd.DataFrame(categories, frame.index)], axis=1
+        )[frame.columns]
+
+    @cached_property
+    def _ranks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The columns of categories, where each starts in a table by code, and that table."""
+        places, tables = np.flatnonzero(self.sizes >= 0), [np.empty(0, np.float32)]
+        for codes in np.split(self.codes, np.cumsum(self.sizes[places]))[:-1]:
+            tables.append(np.full(codes.max(initial=-1) + 2, np.nan, np.float32))
+            tables[-1][codes] = np.arange(len(codes))
+        return places, np.cumsum([len(table) for table in tables]), np.concatenate(tables)
