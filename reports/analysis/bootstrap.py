@@ -20,7 +20,7 @@ MOST_COUNTS, FEWEST_UNITS = 100_000, 200
 
 
 def block_count(rows: int) -> int:
-    """For rows in time order. Few long blocks are nearly independent, and t allows for how few."""
+    """Few and long, so that blocks in time are nearly independent. Student's t allows for few."""
     return int(np.clip(rows**0.5 / 2, 10, 30))
 
 

@@ -75,7 +75,7 @@ def precision_recall_f1(hits: Any, actual: Any, predicted: Any) -> dict[str, Any
 
 
 def threshold_of(decision: Decision, positive: int) -> float | None:
-    """The method's own probability from which a rule for two classes says the positive one.
+    """The uncalibrated probability from which a rule for two classes predicts the positive one.
 
     A rule states its threshold after calibration, which a user's threshold does not pass through.
     None if the rule always or never says so.

@@ -1,6 +1,7 @@
 """Fill the page's templates. Every value is escaped unless it is marked as markup."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from inspect import getmembers, isfunction
 
@@ -27,9 +28,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    # Every function of these modules is a filter too.
-    filters = [f for module in (notes, phrases, splits) for _, f in getmembers(module, isfunction)]
-    filters += [interval_bars, composition, side_by_side, worst_labels, best_scores]
+    filters: list[Callable] = [interval_bars, composition, side_by_side, worst_labels, best_scores]
+    filters += [f for module in (notes, phrases, splits) for _, f in getmembers(module, isfunction)]
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["known"] = lambda value: not math.isnan(value)
     return environment

@@ -29,6 +29,6 @@ def _shortened(found: re.Match[str]) -> str:
     name = last.rstrip(".")
     if "." not in name[1:]:  # it is a folder too
         return "…" + last[len(name) :]
-    # A library's own folders tell its many files of one name apart.
+    # Keep the path within a library, which has many files of one name.
     library = re.search(r"(?:site|dist)-packages[/\\](.*)", parts["folders"])
     return (library[1] if library else "") + last

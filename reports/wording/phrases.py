@@ -32,7 +32,7 @@ def score(value: Any) -> str:
     decimals = 3
     if 1e-9 < abs(value) < 0.001:
         decimals = min(6, -math.floor(math.log10(abs(value))))
-    # NumPy rounds its own numbers another way, and one score would be written in two.
+    # NumPy's floats round differently from Python's, so one score could be shown in two ways.
     return f"{round(float(value), decimals) + 0.0:.{decimals}f}".replace("-", "−")
 
 
