@@ -145,13 +145,13 @@ class NeuralClassifier(MultiLabelClassifier):
         }
 
     @torch.inference_mode(False)
-    def fit(
+    def fit(  # type: ignore[override]  # `callback` was the third parameter first
         self,
         X: Any,
         y: Any,
         callback: Callable[[Self, float], Any] | None = None,
         context: Context | None = None,
-    ) -> Self:  # type: ignore[override]
+    ) -> Self:
         """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1.
 
         `callback(estimator, progress)` runs after each epoch of the final networks, with the share

@@ -29,8 +29,8 @@ def validation_folds(
     n_rows, order = len(y), np.random.default_rng(seed).permutation(len(y))
     if not (folds := _later_rows(y, n_folds, n_folds // 2, context, enough_rows)):
         places = _places(y, order, n_folds, context, holds_out_all=False)
-        share = min(1, enough_rows / max(np.count_nonzero(places >= 0), 1))
         sizes = np.bincount(places[places >= 0])
+        share = min(1, enough_rows / max(int(sizes.sum()), 1))
         # Groups can make folds uneven. Those nearest to the intended size go first.
         numbers = np.argsort(abs(sizes - n_rows / n_folds)) if context else range(len(sizes))
         usable = _teaching(y, _by_place(places, numbers))
