@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from chainforest.data.spelling import loosely
 from chainforest.errors import InputError, suggestion
 
 _SEPARATOR_NAMES = {
@@ -56,10 +55,6 @@ class ReadOptions:
     numeric: list[str] | None = _flag("Columns that hold quantities.")
     date_order: str | None = _flag("'day-first', 'month-first' or 'year-first', as in 01/02/03.")
     embedding_prompt: str | None = _flag("What --embeddings puts before each text, or '' for none.")
-
-    @property
-    def missing_keys(self) -> set[str]:
-        return set(map(loosely, self.missing or ()))
 
     def __post_init__(self) -> None:
         for name in ("delimiter", "decimal", "tag_separator"):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import chainforest
 from chainforest import InputError
 from chainforest.data import load_dataset, make_splits
 from chainforest.data.diagnostics.doubts import order_doubts
@@ -42,6 +43,15 @@ def test_shuffled_dates_are_a_doubt_of_ordered_splits(drop):
     assert not order_doubts(load_dataset(rows, target="y", drop=drop, time="signup"))
     for in_order in (ROWS[::-1], ROWS.assign(signup="2024-01-01")):
         assert not order_doubts(load_dataset(in_order, target="y", drop=drop))
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_run_doubts_shuffled_dates_only_if_it_is_ordered(plain_executor, tmp_path, ordered):
+    ROWS.sample(frac=1, random_state=0).to_csv(path := tmp_path / "rows.csv", index=False)
+    flags = {"holdout": 0.3, "ordered": ordered, "trials": 0, "out": tmp_path / "run"}
+    run = chainforest.run(path, target="y", methods=["majority"], **flags)
+    (doubts,) = pd.read_parquet(Path(run.path, "datasets.parquet"))["doubts"]
+    assert ("--time signup" in str(doubts)) == ordered
 
 
 def test_a_falling_date_beside_a_rising_one_is_no_fault():

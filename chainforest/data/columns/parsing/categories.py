@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from chainforest.data.columns.encoding.rare_categories import is_placeholder
+from chainforest.data.columns.parsing.markers import missing_keys
 from chainforest.data.columns.parsing.matrix import Columns, as_codes
 from chainforest.data.columns.parsing.values import KnownWords, Values, chosen_words, words
 from chainforest.data.conventions import Conventions
@@ -76,7 +77,7 @@ def _as_in_training(
     if not values.is_free_text:
         texts = ["" if text.casefold() in MISSING and text not in known else text for text in texts]
     if not all(texts):
-        given = options.missing_keys
+        given = missing_keys(options)
         lost = [w for w in MISSING_IN_PANDAS if w in known and loosely(w) not in given]
         if gap_word and loosely(gap_word) not in given and known.positions([gap_word])[0] >= 0:
             texts = [text or gap_word for text in texts]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from chainforest.data.options import ReadOptions, as_list
-from chainforest.data.spelling import MISSING_NUMBER, listed, read_number
+from chainforest.data.spelling import MISSING_NUMBER, listed, loosely, read_number
 from chainforest.data.table import Table, is_string
 
 LIST_TRUE_MISSING = "list only the true spellings of a missing value, as in --missing '?'."
@@ -30,9 +30,13 @@ def with_split_markers(options: ReadOptions, table: Table) -> ReadOptions:
     return replace(options, missing=joined + markers)
 
 
+def missing_keys(options: ReadOptions) -> set[str]:
+    return set(map(loosely, options.missing or ()))
+
+
 def replaces_usual_spellings(options: ReadOptions) -> bool:
     """Naming '?' says that 'NA' is real. Naming -999 or '<0.5' says nothing about either."""
-    return bool(options.missing_keys & MISSING_NUMBER)
+    return bool(missing_keys(options) & MISSING_NUMBER)
 
 
 def missing_numbers(options: ReadOptions, table: Table) -> list[float]:

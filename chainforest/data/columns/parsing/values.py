@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.columns.encoding.rare_categories import is_placeholder
-from chainforest.data.columns.parsing.markers import replaces_usual_spellings
+from chainforest.data.columns.parsing.markers import missing_keys, replaces_usual_spellings
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import (
     MISSING,
@@ -109,7 +109,7 @@ def words(table: Table, column: int, options: ReadOptions, known: Container[str]
     """
     values = distinct_values(table, column)
     texts = values.texts
-    if given := options.missing_keys:
+    if given := missing_keys(options):
         texts = ["" if without_zero_fraction(t).casefold() in given else t for t in texts]
     if column not in table.declared and pa.types.is_float64(table.cells(column).type):
         _refuse_rounded(values, texts)
@@ -133,7 +133,7 @@ def present_values(
     table: Table, column: int, options: ReadOptions, usual: frozenset[str] = MISSING_NUMBER
 ) -> Values:
     """The column with the empty text for the `usual` spellings of missing, and the given ones."""
-    values, missing = distinct_values(table, column), usual | options.missing_keys
+    values, missing = distinct_values(table, column), usual | missing_keys(options)
     return replace(values, texts=["" if t.casefold() in missing else t for t in values.texts])
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from chainforest.data.columns.parsing.markers import missing_keys
 from chainforest.data.columns.parsing.times.date_doubts import (
     deciding_separators,
     resembles_a_date,
@@ -91,7 +92,7 @@ def _first_texts(table: Table, column: int, options: ReadOptions) -> list[str]:
     """The first different values of a column of strings."""
     if table.matrix is not None or not is_string((cells := table.cells(column)).type):
         return []
-    missing = _MISSING | options.missing_keys
+    missing = _MISSING | missing_keys(options)
     for part in (cells.slice(0, _SAMPLE), cells):
         distinct = pc.unique(part)[:_SAMPLE].to_pylist()
         texts = (tidy(text[:_LONGEST]) for text in distinct if text)
