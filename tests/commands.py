@@ -54,11 +54,16 @@ def in_process(*arguments, expect=0):
     return done
 
 
+@contextmanager
 def on_the_plain_executor():
-    """Within it, a run does its fits in this process."""
+    """Within it, runs fit in this process, and reports have no charts, which take half a run."""
     from chainforest.running.execute.executor import Executor
 
-    return patch("chainforest.running.execution.executor_for", lambda tasks, *_: Executor(tasks))
+    with (
+        patch("chainforest.running.execution.executor_for", lambda tasks, *_: Executor(tasks)),
+        patch("reports.contents.MOST_DATASETS_WITH_CHARTS", 0),
+    ):
+        yield
 
 
 @contextmanager

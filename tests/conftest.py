@@ -50,7 +50,7 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def plain_executor():
-    """Runs do their fits in this process, without Ray, and without limits on time or memory.
+    """Runs do their fits in this process, with no limits on time or memory, and draw no charts.
 
     `pytest_runtest_protocol` arranges that test by test, so fixtures of any scope may take this.
     """
