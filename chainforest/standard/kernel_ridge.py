@@ -11,7 +11,7 @@ from scipy.special import expit, logit, softmax
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
 from chainforest.core.calibrator import FREE, RISING, Calibrator
-from chainforest.core.context import Context, context_of_rows
+from chainforest.core.context import Context, context_of_rows, is_ordered
 from chainforest.core.folds import Fold, validation_folds
 from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.standard.quantiles import Quantiles
@@ -24,6 +24,7 @@ from stacking.base import MultiClassClassifier
 EXACT_ROWS, CENTRES = 2500, 1000  # past the first, the kernel is centred on a sample (Nyström)
 SAMPLE_ROWS, MOST_HELD_ROWS = 800, 2000
 N_FOLDS, ENOUGH_ROWS = 5, 1000
+FEW_COPIES, SMALL_UNIT = 0.05, 10  # a share of the rows, and a number of rows
 FIRST_GAMMA, FIRST_ALPHA, FACTOR, STEPS = 1.0, 0.3, 3.0, 3
 # The logits are a · output + b · prior + c.
 CALIBRATOR = Calibrator((5, 1, 0), 1 / 20, (RISING, FREE, FREE), tolerance=1e-6)
@@ -68,14 +69,21 @@ class _KernelRidge:
         self.centres_ = X if len(Y) <= EXACT_ROWS else X[:CENTRES]
         distances = _distances(self.centres_, self.centres_)
         usual = max(float(distances.mean()), 1e-12)
+        units = _nearly_single_rows(context_of_rows(context, order), len(Y))
 
-        def folds(n_rows: int) -> list[Fold] | None:
-            """Of the first rows. None for independent rows, which are left out one at a time."""
-            if context is None:
-                return None
+        def folds(n_rows: int) -> list[Fold]:
+            """Of the first rows."""
             strata = Y[:n_rows].argmax(axis=1) * multi_class
             within = context_of_rows(context, order[:n_rows])
             return validation_folds(strata, N_FOLDS, ENOUGH_ROWS, seed, within)
+
+        def exact(kernel: np.ndarray, alpha: float) -> tuple[np.ndarray, list[HeldOut]]:
+            """On the first rows: the weights, and held-out rows' outputs. Overwrites `kernel`."""
+            rows = slice(len(kernel))
+            if units is None:
+                return _by_folds(kernel, centred[rows], alpha, folds(len(kernel)))
+            weights, outputs = leave_one_out(kernel, centred[rows], alpha, units[rows])
+            return weights, [(rows, outputs)]
 
         def calibration(held_out: list[HeldOut]) -> tuple[np.ndarray, float]:
             evidence = [([outputs, priors, 1], Y[rows], 0) for rows, outputs in held_out]
@@ -85,7 +93,7 @@ class _KernelRidge:
         def loss(gamma: float, alpha: float) -> float:
             rows = slice(SAMPLE_ROWS)
             kernel = np.exp(distances[rows, rows] * (-gamma / usual))
-            return calibration(_exact(kernel, centred[rows], alpha, folds(SAMPLE_ROWS))[1])[1]
+            return calibration(exact(kernel, alpha)[1])[1]
 
         gamma, alpha = self.gamma or FIRST_GAMMA, self.alpha or FIRST_ALPHA
         if self.gamma is None:
@@ -95,10 +103,10 @@ class _KernelRidge:
         self.gamma_, self.alpha_, self.width_ = gamma, alpha, usual / gamma
         kernel = np.exp(distances / -self.width_)
         if len(Y) <= EXACT_ROWS:
-            weights, held_out = _exact(kernel, centred, alpha, folds(len(Y)))
+            weights, held_out = exact(kernel, alpha)
         else:
             equations = Nystrom(alpha * kernel, self._kernel, X, centred)
-            weights, held_out = _approximate(equations, folds(len(Y)))
+            weights, held_out = _approximate(equations, folds(len(Y)) if context else None)
         slope, by_prior, offset = calibration(held_out)[0]
         self.weights_, self.intercepts_ = slope * weights, by_prior * priors + offset
 
@@ -121,8 +129,8 @@ class KernelRidgeClassifier(_KernelRidge, MultiClassClassifier):
 
     For dense data, d is the Manhattan distance between the columns' quantiles. For sparse data it
     is the squared Euclidean distance. `alpha` is the penalty. Either, left as None, is chosen by
-    the leave-one-out log loss, which also calibrates the probabilities. With a context, folds take
-    its place.
+    the leave-one-out log loss, which also calibrates the probabilities. Copies are left out
+    together. With time order or many grouped rows, folds take its place.
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
@@ -157,13 +165,20 @@ def _distances(X: Any, centres: Any) -> np.ndarray:
     return manhattan_distances(X, centres)
 
 
-def _exact(
-    kernel: np.ndarray, Y: np.ndarray, alpha: float, folds: list[Fold] | None
+def _nearly_single_rows(context: Context | None, n_rows: int) -> np.ndarray | None:
+    """Each row's unit, if leaving out one at a time will do. That learns from more than a fold."""
+    if is_ordered(context):
+        return None
+    if context is None or context.units is None:
+        return np.arange(n_rows)
+    _, units, sizes = np.unique(context.units, return_inverse=True, return_counts=True)
+    has_few_copies = n_rows - len(sizes) <= FEW_COPIES * n_rows and sizes.max() <= SMALL_UNIT
+    return units if has_few_copies else None
+
+
+def _by_folds(
+    kernel: np.ndarray, Y: np.ndarray, alpha: float, folds: list[Fold]
 ) -> tuple[np.ndarray, list[HeldOut]]:
-    """The weights, and the outputs of rows that were held out. Overwrites `kernel`."""
-    if folds is None:
-        weights, outputs = leave_one_out(kernel, Y, alpha)
-        return weights, [(slice(len(Y)), outputs)]
     held_out: list[HeldOut] = []
     for train, held in folds:
         weights = solve(kernel[np.ix_(train, train)], Y[train], alpha)[0]
@@ -172,7 +187,7 @@ def _exact(
 
 
 def _approximate(equations: Nystrom, folds: list[Fold] | None) -> tuple[np.ndarray, list[HeldOut]]:
-    """As `_exact`, with at most `MOST_HELD_ROWS` outputs for each fold."""
+    """With at most `MOST_HELD_ROWS` outputs for each fold. None leaves out one row at a time."""
     (weights, lower), X = equations.solve(), equations.X
     if folds is None:
         rows = slice(MOST_HELD_ROWS)

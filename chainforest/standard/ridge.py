@@ -17,11 +17,18 @@ def solve(system: np.ndarray, Y: np.ndarray, ridge: float) -> tuple[np.ndarray, 
     return linalg.cho_solve((lower, True), Y, check_finite=False), lower
 
 
-def leave_one_out(kernel: np.ndarray, Y: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, and each row's output had it been left out. Overwrites `kernel`."""
+def leave_one_out(
+    kernel: np.ndarray, Y: np.ndarray, alpha: float, units: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, and each row's output had its unit been left out. Overwrites `kernel`."""
     weights, lower = solve(kernel, Y, alpha)
     inverse = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-    return weights, Y - weights / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+    errors = weights / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+    for unit in np.flatnonzero(np.bincount(units) > 1):
+        rows = units == unit
+        block = inverse[:, rows]
+        errors[rows] = np.linalg.solve(block.T @ block, weights[rows])
+    return weights, Y - errors
 
 
 class Nystrom:

@@ -16,6 +16,7 @@ from chainforest.data.splitter import Splitter
 from chainforest.methods import METHODS, MULTI_CLASS, MULTI_LABEL, find_method
 from chainforest.standard import kernel_ridge
 from chainforest.standard.linear import LinearClassifier
+from chainforest.standard.ridge import leave_one_out
 from rbcc.structure.residuals import label_residuals
 from stacking import CascadeClassifier, StackedForestClassifier
 from stacking.forest import Piece
@@ -93,6 +94,24 @@ def test_near_copies_do_not_make_a_method_sure_of_noise(name, field):
     estimator = built(find_method(name, MULTI_CLASS), n_estimators=60)
     estimator.fit(X, Y[:, 0], Context(**{field: context.units}))
     assert log_loss(Y_new[:, 0], estimator.predict_proba(X_new)) < 0.85
+
+
+def test_a_few_copies_leave_kernel_ridge_as_it_is_without_them():
+    X, _, _ = patients(200, 1)
+    y, units = X[:, 0] * X[:, 1] > 0, np.r_[np.arange(200), 0, 1]
+    plain = kernel_ridge.KernelRidgeClassifier().fit(X, y)
+    copied = kernel_ridge.KernelRidgeClassifier().fit(X[units], y[units], Context(units))
+    X_new = patients(100, 1, seed=1)[0]
+    assert abs(plain.predict_proba(X_new) - copied.predict_proba(X_new)).mean() < 0.01
+
+
+def test_leaving_out_a_unit_equals_a_fit_without_it():
+    X, Y, _ = patients(12, 1)
+    kernel, units = X @ X.T, np.array([0, 1, 2, 0, 3, 4, 5, 4, 4, 6, 7, 8])
+    found = leave_one_out(kernel.copy(), Y, 0.5, units)[1]
+    for held in units == np.unique(units)[:, None]:
+        weights = np.linalg.solve((kernel + 0.5 * np.eye(12))[~held][:, ~held], Y[~held])
+        np.testing.assert_allclose(found[held], kernel[held][:, ~held] @ weights)
 
 
 def test_the_nystrom_method_leaves_out_whole_groups(monkeypatch):

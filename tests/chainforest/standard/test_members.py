@@ -35,7 +35,7 @@ def test_it_stays_unsure_of_noise(member):
 
 def test_leave_one_out_outputs_are_those_of_refits():
     X, y = make_moons(30, noise=0.3, random_state=0)
-    found = leave_one_out(laplacian_kernel(X, gamma=1), y[:, None] - 0.5, 0.3)[1]
+    found = leave_one_out(laplacian_kernel(X, gamma=1), y[:, None] - 0.5, 0.3, np.arange(len(y)))[1]
     peer = KernelRidge(alpha=0.3, kernel="laplacian", gamma=1)
     np.testing.assert_allclose(found[:, 0], cross_val_predict(peer, X, y - 0.5, cv=LeaveOneOut()))
 
