@@ -28,7 +28,7 @@ class Rows(Protocol):
 
     @property
     def key(self) -> str:
-        """Equal for equal training rows in the same form."""
+        """Equal for equal training rows in the same form and context."""
 
     @property
     def target(self) -> Target: ...

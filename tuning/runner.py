@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 import tempfile
 import threading
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 from unittest.mock import patch
 
 import ray
@@ -65,6 +66,26 @@ class TrialRunner(Searcher):
         self._spoiled = 0
 
     @contextmanager
+    def serving(self) -> Iterator[Self]:
+        """On leaving, it ends the trials that are under way, and waits for Tune to end.
+
+        The process's settings are changed here. From Tune's thread, that would cross with the
+        caller's changes to the warning filters, and could leave all warnings off for good.
+        """
+        with (
+            variables(SETTINGS),
+            patch.object(logging.getLogger("ray"), "handlers", [logging.NullHandler()]),
+            patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()]),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            try:
+                yield self
+            finally:
+                self.is_stopped, thread = True, self._thread
+                if thread:
+                    thread.join()
+
+    @contextmanager
     def search(self, width: Callable[[], int]) -> Iterator[None]:
         """Within it, the pool leaves `width()` workers to this search."""
         self._widths.add(width)
@@ -91,12 +112,6 @@ class TrialRunner(Searcher):
             return await asyncio.wrap_future(request.outcome)
         finally:
             asyncio.get_running_loop().call_later(POLL_SECONDS, self._reserve)
-
-    def stop(self) -> None:
-        """End the trials that are under way, and wait for Tune to end."""
-        self.is_stopped, thread = True, self._thread
-        if thread:
-            thread.join()
 
     def suggest(self, trial_id: str) -> Any:
         while not (request := self._next()):
@@ -164,7 +179,7 @@ class TrialRunner(Searcher):
 
     def _serve(self) -> None:
         """A search may open while an experiment ends, and then gets a new one."""
-        error = None
+        error: BaseException | None = None
         while True:
             with self._lock:
                 if error or self.is_stopped or not self._waiting:
@@ -174,7 +189,7 @@ class TrialRunner(Searcher):
                     return
             try:
                 self._experiment()
-            except Exception as raised:
+            except BaseException as raised:  # or the searches would wait for ever
                 error = raised.__cause__ or raised if isinstance(raised, tune.TuneError) else raised
 
     def _experiment(self) -> None:
@@ -182,13 +197,8 @@ class TrialRunner(Searcher):
         # Tune finds trainables by name, so two runs would otherwise take each other's.
         trainable.__name__ = f"trial_{uuid.uuid4().hex[:8]}"
         pending = max(self.capacity.workers, 0 if self.capacity.is_fixed else RAMP)
-        with (
-            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-            variables(SETTINGS | {PENDING_TRIALS: str(pending)}),
-            patch.object(logging.getLogger("ray"), "handlers", [logging.NullHandler()]),
-            patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()]),
-            warnings.catch_warnings(action="ignore"),
-        ):
+        os.environ[PENDING_TRIALS] = str(pending)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             tune.Tuner(
                 trainable,
                 tune_config=tune.TuneConfig(

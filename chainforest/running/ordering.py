@@ -1,5 +1,6 @@
 """Hand tasks to the graph: which nodes, in what order, and what the progress counts."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import groupby
 
@@ -51,10 +52,9 @@ def progress_of(
 ) -> Progress:
     steps: dict[str, Group] = {node.key: node.group for node in nodes}
     for search in (node.search for node in nodes if not node.task.members):
-        if search.task.trials and not graph.has(search):
-            steps |= dict.fromkeys(search.trial_keys, search.task.group)
-        elif search.task.trials:
+        if search.task.trials and graph.has(search):
             continue
+        steps |= dict.fromkeys(search.trial_keys, search.task.group)
         for dag in (dag for dag in search.dags if dag.key not in graph.store.keys("dags")):
             steps[dag.key] = (dag.rows.data.name, dag.request.learner)
     return Progress(steps, lambda: executor.workers, quiet, deadline)
@@ -71,18 +71,16 @@ def batches(
         yield [(admitted, lambda: executor.workers + 1)]
     else:
         # Each kind of worker has a queue, so that work that waits holds up no other.
-        queues: dict[Hashable, list[Node]] = {}
+        queues: dict[Hashable, list[Node]] = defaultdict(list)
         for node in untuned:
-            queues.setdefault(executor.kind_of_worker(node.task.contender.hardware), []).append(
-                node
-            )
+            queues[executor.kind_of_worker(node.task.contender.hardware)].append(node)
         width = lambda: NODES_UNDER_WAY_PER_WORKER * executor.workers  # noqa: E731
-        yield [(iter(queue), width) for queue in queues.values()]
+        yield [(queue, width) for queue in queues.values()]
     for tuned in _tuned_batches([node for node in nodes if node.task.is_tuned], executor):
         # Trials go before the pool's work, so the DAGs that other searches wait for come first.
         dags = [dag for node in tuned if not graph.has(node.search) for dag in node.search.dags]
-        yield [(iter(dags), dags.__len__)] if dags else []
-        yield [(iter(tuned), tuned.__len__)]
+        yield [(dags, dags.__len__)]
+        yield [(tuned, tuned.__len__)]
 
 
 def _tuned_batches(nodes: list[TaskNode], executor: Executor) -> Iterator[list[TaskNode]]:

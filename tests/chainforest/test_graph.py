@@ -1,10 +1,13 @@
 """The graph of work: what is done, how often, and in what order."""
 
 import asyncio
+import signal
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from unittest.mock import Mock
 
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import chainforest
@@ -15,6 +18,7 @@ from chainforest.running.ordering import nodes_to_run
 from chainforest.running.plan.planning import plan_tasks
 from chainforest.sources import load_sources, resolve_experiment
 from cluster.attempts import Attempt
+from rbcc.structure import DagRequest
 from reports.store.folder import RunFolder
 from tests.generators import classed_rows
 
@@ -142,6 +146,70 @@ def test_an_error_of_the_driver_ends_the_run(error):
 
     with pytest.raises(error, match="the store is gone"):
         run([Step("held", wait=asyncio.Event().wait), Step("task", (Step("fit", wait=fail),))])
+
+
+def test_ctrl_c_stops_the_reading_of_stored_work():
+    class Interrupted(Step):
+        def stored(self, store):
+            signal.raise_signal(signal.SIGINT)
+            return "kept"
+
+    graph = Graph(Log({"later": "kept"}))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            graph.derive([Interrupted("first"), Step("later")])
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert "later" not in graph.ended
+
+
+def test_the_executor_is_closed_when_sigterm_lands_inside_a_node():
+    def terminate():
+        raise KeyboardInterrupt
+
+    (executor := Executor()).close = Mock()
+    needs = (Step("held", wait=asyncio.Event().wait), Step("fit", wait=terminate))
+    with pytest.raises(KeyboardInterrupt):
+        run([Step("task", needs)], executor=executor)
+    executor.close.assert_called_once()
+
+
+def test_rows_in_another_context_share_no_forest():
+    data = chainforest.load_dataset(*classed_rows(60))
+    experiment = resolve_experiment(data, {"methods": "cascade-log", "holdout": 0.3})
+    (task,) = plan_tasks(experiment, load_sources(experiment, data, None))
+    ordered = replace(task.rows, splitter=type(task.rows.splitter).of(data, ordered=True))
+    keys = [Executor()._shipped(rows, "dense").key for rows in (task.rows, task.rows, ordered)]
+    assert keys[0] == keys[1] != keys[2]
+
+
+class WithDag(DummyClassifier):
+    """Its DAG depends on a parameter that the plan does not know as one of a DAG's."""
+
+    def __init__(self, dag="pc", parents=1):
+        super().__init__()
+        self.dag, self.parents = dag, parents
+
+    def dag_request(self):
+        return DagRequest(self.dag, "labels", self.parents) if self.dag else None
+
+
+def test_a_trial_waits_for_no_dag_since_its_search_holds_the_workers(
+    plain_executor, tmp_path, monkeypatch
+):
+    asked = []
+
+    async def learn_dag(self, request, rows):
+        asked.append(request.max_parents)
+        return Attempt(([], 0.0))
+
+    monkeypatch.setattr(Executor, "learn_dag", learn_dag)
+    data = chainforest.load_dataset(*classed_rows(60))
+    methods = [{"method": WithDag(), "space": {"parents": [2]}}]
+    done = chainforest.run(data, tmp_path, methods=methods, holdout=0.3, trials=2)
+    assert done.trials["status"].tolist() == ["ok", "ok"]
+    assert asked == [1, 1]
 
 
 def test_tasks_start_split_by_split_and_the_longest_first(tmp_path):

@@ -40,7 +40,8 @@ def schedule_for(plan: Plan, deadline: Deadline, finished: Container[str]) -> Sc
         are_combined = all(task.key in finished for task in tasks if task.members)
         if place and seconds + more > CLOSING_SHARE * deadline.seconds and not are_combined:
             break
-        seconds, kept = seconds + more, kept | set(tasks)
+        seconds += more
+        kept.update(tasks)
     until = deadline.earlier(CLOSING_SECONDS + min(seconds, CLOSING_SHARE * deadline.seconds))
     return Schedule([task for task in plan if isinstance(task, Task) and task in kept], until)
 

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 from chainforest.errors import describe
@@ -48,6 +47,9 @@ class Executor:
     async def __aexit__(self, *_: object) -> None:
         pass
 
+    def close(self) -> None:
+        """End the work that goes on outside the event loop."""
+
     @property
     def workers(self) -> int:
         return 1
@@ -61,7 +63,9 @@ class Executor:
     def ended(self, key: str) -> None:
         """Hear that a node has ended."""
 
-    async def call(self, work: Callable[..., Any], *arguments: Any) -> Attempt:
+    async def call(
+        self, work: Callable[..., Any], *arguments: Any, limited: bool = True
+    ) -> Attempt:
         await asyncio.sleep(0)  # where a deadline can stop the loop
         start = time.perf_counter()
         try:
@@ -89,16 +93,15 @@ class Executor:
 
     def _shared(self, value: Any) -> Callable[[], Any]:
         """What gives a worker the value, which many fits read."""
-        return partial(_same, value)
+        return lambda: value
 
     def _shipped(self, rows: Partition, form: str) -> ShippedRows:
         data = rows.data
         if data.fingerprint not in self._tables:
             self._tables[data.fingerprint] = self._shared((data.X, data.features))
         table, y = self._tables[data.fingerprint], data.y[rows.train]
-        return ShippedRows(
-            rows.training_key, rows.target, table, rows.train, y, rows.held, form, rows.context
-        )
+        key = f"{rows.training_key} {rows.context_key} {form}"
+        return ShippedRows(key, rows.target, table, rows.train, y, rows.held, form, rows.context)
 
     def _dag_rows(self, rows: Partition) -> ShippedRows:
         return self._shipped(rows, "words" if rows.data.has_text else "dense")
@@ -122,14 +125,7 @@ class Executor:
 
     async def _encode(self, rows: ShippedRows, forms: list[str]) -> Attempt:
         """The result passes through the driver, as what it holds cannot be lost with a node."""
-        outcome = await self._call_without_limits(ShippedRows.in_forms, rows, forms)
+        outcome = await self.call(ShippedRows.in_forms, rows, forms, limited=False)
         if outcome.error:
             return outcome
         return Attempt({form: self._shared(pair) for form, pair in outcome.value.items()})
-
-    async def _call_without_limits(self, work: Callable[..., Any], *arguments: Any) -> Attempt:
-        return await self.call(work, *arguments)
-
-
-def _same(value: Any) -> Any:
-    return value

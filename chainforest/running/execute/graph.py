@@ -1,7 +1,9 @@
 """A run's work as one graph. A node starts when the nodes that it needs have ended."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,10 +11,9 @@ from typing import Any
 from chainforest.running.execute.executor import Executor
 from chainforest.running.execute.progress import Progress
 from cluster.attempts import Attempt
-from cluster.loops import complete, in_lanes
 from reports.store.pieces import Store
 
-POLL_SECONDS = 0.05
+POLL_SECONDS, WIDENING_SECONDS = 0.05, 0.5
 _NOT_FITTED = Attempt(error="it has yet to be fitted")
 
 
@@ -51,7 +52,7 @@ class Node:
 
 
 # Some queues of nodes, each with how many of its nodes may be under way at once.
-Batch = Sequence[tuple[Iterator[Node], Callable[[], int]]]
+Batch = Sequence[tuple[Iterable[Node], Callable[[], int]]]
 
 
 class Graph:
@@ -74,7 +75,7 @@ class Graph:
                 await self.outcome(node)
 
         self.executor, self.progress, self._may_learn = Executor(), Progress({}), False
-        complete(one_by_one())
+        _complete(one_by_one())
 
     def run(
         self,
@@ -88,33 +89,38 @@ class Graph:
         The next batch starts as soon as a worker has nothing to do.
         """
         self.executor, self.progress, self._may_learn = executor, progress, True
-        with progress:
-            complete(self._run(batches, seconds))
+        # Closed out here, since a KeyboardInterrupt inside a task can cut the loop's cleanup short.
+        with progress, closing(executor):
+            _complete(self._run(batches, seconds))
 
-    async def outcome(self, node: Node) -> Attempt:
+    def outcome(self, node: Node) -> asyncio.Task[Attempt]:
+        """Every task starts here, so that a run that stops can cancel them all."""
+        if node.key not in self._running:
+            task = self._running[node.key] = asyncio.create_task(self._compute(node))
+            task.add_done_callback(partial(self._forget, node.key))
+        return self._running[node.key]
+
+    def _forget(self, key: str, task: asyncio.Task[Attempt]) -> None:
+        del self._running[key]
+        if not task.cancelled():
+            task.exception()  # the first error ends the run, and asyncio would print the others
+
+    async def _compute(self, node: Node) -> Attempt:
         ended = self.ended.get(node.key)
         if ended and (ended.error or not node.is_large):
             return ended
-        if node.key not in self._running:
-            if (value := node.stored(self.store)) is not None:
-                self.progress.skip(node.key)
-                return self._end(node, Attempt(value))
-            if node.learns and not self._may_learn:
-                return _NOT_FITTED
-            self._running[node.key] = asyncio.create_task(self._compute(node))
-        return await self._running[node.key]
-
-    async def _compute(self, node: Node) -> Attempt:
-        try:
-            needs = await node.needs(self)
-            longest_first = sorted(needs, key=lambda need: -need.estimate)
-            outcomes = await asyncio.gather(*map(self.outcome, longest_first))
-            if any(outcome is _NOT_FITTED for outcome in outcomes):
-                return _NOT_FITTED
-            by_key = {need.key: found for need, found in zip(longest_first, outcomes, strict=True)}
-            outcome = await node.run(self, [by_key[need.key] for need in needs])
-        finally:
-            del self._running[node.key]
+        if (value := node.stored(self.store)) is not None:
+            self.progress.skip(node.key)
+            return self._end(node, Attempt(value))
+        if node.learns and not self._may_learn:
+            return _NOT_FITTED
+        needs = await node.needs(self)
+        for need in sorted(needs, key=lambda need: -need.estimate):
+            self.outcome(need)  # the longest starts first
+        needed = await asyncio.gather(*map(self.outcome, needs))
+        if any(outcome is _NOT_FITTED for outcome in needed):
+            return _NOT_FITTED
+        outcome = await node.run(self, needed)
         self.progress.advance(node.key, node.summary(outcome), outcome.seconds, bool(outcome.error))
         return self._end(node, outcome)
 
@@ -124,17 +130,12 @@ class Graph:
         return outcome
 
     async def _run(self, batches: Iterable[Batch], seconds: float | None) -> None:
-        async def lane(queue: Iterator[Node]) -> None:
-            for node in queue:
-                await self.outcome(node)
-
         started: list[asyncio.Task[None]] = []
         async with self.executor:
             try:
                 async with asyncio.timeout(seconds) as deadline:
                     for batch in batches:
-                        lanes = (in_lanes(partial(lane, nodes), width) for nodes, width in batch)
-                        started += map(asyncio.create_task, lanes)
+                        started += [asyncio.create_task(self._feed(*queue)) for queue in batch]
                         await self._until_a_worker_idles(started)
                     await asyncio.gather(*started)
             except TimeoutError:
@@ -144,7 +145,18 @@ class Graph:
                 for task in (left := [*started, *self._running.values()]):
                     task.cancel()
                 await asyncio.gather(*left, return_exceptions=True)
-                self._running.clear()
+
+    async def _feed(self, nodes: Iterable[Node], width: Callable[[], int]) -> None:
+        """A node is taken only when there is room for it. The width grows with the cluster."""
+        running = set()
+        for node in nodes:
+            running.add(self.outcome(node))
+            while len(running) >= width():
+                ended, running = await asyncio.wait(
+                    running, timeout=WIDENING_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                )
+                await asyncio.gather(*ended)
+        await asyncio.gather(*running)
 
     async def _until_a_worker_idles(self, started: list[asyncio.Task[None]]) -> None:
         """For two polls, since one may fall between a node's end and the next one's start."""
@@ -153,3 +165,24 @@ class Graph:
             for task in (await asyncio.wait(running, timeout=POLL_SECONDS))[0]:
                 task.result()
             idle_polls = idle_polls + 1 if self.executor.has_idle_worker else 0
+
+
+def _complete(work: Coroutine[Any, Any, None]) -> None:
+    if not _has_running_loop():
+        return asyncio.run(work)
+    # A notebook's loop is running in this thread, so ours needs another.
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+    loop.close()
+
+
+def _has_running_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,7 +30,7 @@ class RayExecutor(Executor):
     ) -> None:
         super().__init__(tasks)
         self.pool, self.limits, self.deadline = pool, limits, deadline
-        self._forests, self._stack = StackingPool(pool, limits), AsyncExitStack()
+        self._forests, self._stack = StackingPool(pool, limits), ExitStack()
         self._trials: TrialRunner | None = None
         self._widths: dict[str, tuple[int, Hardware]] = {}
         self._wanted: Counter[bool] = Counter()  # by whether the work takes a GPU
@@ -39,11 +39,14 @@ class RayExecutor(Executor):
                 ray.cloudpickle.register_pickle_by_value(module)
 
     async def __aenter__(self) -> Self:
-        await self._stack.enter_async_context(self.pool)
+        await self.pool.__aenter__()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._stack.aclose()
+        await self.pool.__aexit__()
+
+    def close(self) -> None:
+        self._stack.close()
 
     @property
     def workers(self) -> int:
@@ -74,8 +77,11 @@ class RayExecutor(Executor):
             width, hardware = self._widths.pop(key)
             self._want(-width, hardware)
 
-    async def call(self, work: Callable[..., Any], *arguments: Any) -> Attempt:
-        return await self.pool.call(self.pool.cpu, self.limits, work, *arguments)
+    async def call(
+        self, work: Callable[..., Any], *arguments: Any, limited: bool = True
+    ) -> Attempt:
+        limits = self.limits if limited else Limits()
+        return await self.pool.call(self.pool.cpu, limits, work, *arguments)
 
     async def learn_dag(self, request: DagRequest, rows: Partition) -> Attempt:
         limits = self.limits.not_counting(*DAG_IMPORTS)
@@ -96,8 +102,7 @@ class RayExecutor(Executor):
         contender = task.contender
         rows = await self._encoded(task.validation, contender.form)
         if self._trials is None:
-            self._trials = TrialRunner(self.pool)
-            self._stack.callback(self._trials.stop)
+            self._trials = self._stack.enter_context(TrialRunner(self.pool).serving())
         limits = fit_limits(self.limits, contender.estimator, contender.hardware)
         with self._trials.search(width):
             yield partial(self._trials.run, limits, contender.hardware, rows)
@@ -108,6 +113,3 @@ class RayExecutor(Executor):
 
     def _shared(self, value: Any) -> Callable[[], Any]:
         return partial(ray.get, ray.put(value))
-
-    async def _call_without_limits(self, work: Callable[..., Any], *arguments: Any) -> Attempt:
-        return await self.pool.call(self.pool.cpu, Limits(), work, *arguments)

@@ -44,12 +44,6 @@ class SearchNode(Node):
         partitions = filter(None, (self.task.validation, self.task.rows))
         return [DagNode(rows, request) for rows in partitions for request in self.task.dag_requests]
 
-    @cached_property
-    def score(self) -> TrialScorer:
-        task = self.task
-        assert task.validation
-        return TrialScorer(task.goal.metric, task.rule, task.goal.truth(task.validation.held))
-
     def stored(self, store: Store) -> Mapping[str, Any] | None:
         """A search with a failed trial might have chosen otherwise, so it is taken up again."""
         if not (task := self.task).trials:
@@ -64,12 +58,14 @@ class SearchNode(Node):
         return self.dags
 
     async def run(self, graph: Graph, needed: list[Attempt]) -> Attempt:
+        task, goal = self.task, self.task.goal
+        assert task.validation
+        score = TrialScorer(goal.metric, task.rule, goal.truth(task.validation.held))
         search, running = self._resumed(graph.store), set[asyncio.Task[Attempt]]()
-        async with graph.executor.searching(self.task, lambda: search.width) as run_trial:
+        async with graph.executor.searching(task, lambda: search.width) as run_trial:
             while not search.finished:
                 while proposal := search.propose():
-                    trial = TrialNode(self, proposal, run_trial)
-                    running.add(asyncio.create_task(graph.outcome(trial)))
+                    running.add(graph.outcome(TrialNode(self, proposal, score, run_trial)))
                 for number in search.trials:
                     graph.progress.skip(self.trial_keys[number])
                 if running:
@@ -106,6 +102,7 @@ class TrialNode(Node):
 
     search: SearchNode
     proposal: Proposal
+    score: TrialScorer
     run_trial: RunTrial
     learns = True
 
@@ -130,10 +127,12 @@ class TrialNode(Node):
         return self._kept(store, trial, prediction.origin["libraries"])
 
     async def needs(self, graph: Graph) -> Sequence[Node]:
-        return await self.fitting.needs(graph)
+        """It learns an unforeseen DAG itself, as the search holds the workers that others would."""
+        planned = {dag.key for dag in self.search.dags}
+        return [dag for dag in await self.fitting.needs(graph) if dag.key in planned]
 
     async def run(self, graph: Graph, needed: list[Attempt]) -> Attempt:
-        fit, score, (number, params, bars) = self.fitting.fit, self.search.score, self.proposal
+        fit, score, (number, params, bars) = self.fitting.fit, self.score, self.proposal
         if not (outcome := self.fitting.with_dag(needed)).error:
             stops = Checkpoints(fit.checkpoints, lambda at, found: score(found) < bars[at])
             outcome = await self.run_trial(outcome.value, stops if fit.checkpoints else None)
@@ -156,10 +155,10 @@ class TrialNode(Node):
         interim: tuple[float, ...] = ()
         try:
             for earlier, bar in zip(prediction.earlier, self.proposal.bars, strict=False):
-                interim = (*interim, score := self.search.score(earlier))
+                interim = (*interim, score := self.score(earlier))
                 if score < bar:
                     return replace(trial, status="stopped", score=score, interim_scores=interim)
-            return replace(trial, score=self.search.score(prediction), interim_scores=interim)
+            return replace(trial, score=self.score(prediction), interim_scores=interim)
         except ValueError as error:
             return replace(trial, status="failed", error=str(error))
 

@@ -19,7 +19,7 @@ class ShippedRows:
     A worker encodes the rows in `form` itself, unless `encoded` gives the result.
     """
 
-    training_key: str
+    key: str
     target: Target
     table: Callable[[], Any]
     train: np.ndarray
@@ -28,10 +28,6 @@ class ShippedRows:
     form: str
     context: Context | None
     encoded: Callable[[], Any] | None = None
-
-    @property
-    def key(self) -> str:
-        return f"{self.training_key} {self.form}"
 
     def training(self) -> tuple[Any, np.ndarray]:
         return self._rows(0, self.train), self.y.astype(np.int64)

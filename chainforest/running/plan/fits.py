@@ -31,7 +31,7 @@ class Partition:
 
     @cached_property
     def context(self) -> Context | None:
-        return self.splitter and self.splitter.within(self.train).context
+        return self.splitter.within(self.train).context if self.splitter else None
 
     @cached_property
     def training_key(self) -> str:
@@ -46,11 +46,11 @@ class Partition:
     def key_for(self, estimator: Any) -> str:
         """With the context, where that changes what the estimator learns."""
         is_used = self.context and context_parameter(estimator)
-        return content_key(self.key, self._context_key) if is_used else self.key
+        return content_key(self.key, self.context_key) if is_used else self.key
 
     @cached_property
-    def _context_key(self) -> str | None:
-        return self.context and self.context.digest
+    def context_key(self) -> str | None:
+        return self.context.digest if self.context else None
 
     @property
     def target(self) -> Target:
@@ -58,7 +58,7 @@ class Partition:
 
     def dag_key(self, request: DagRequest) -> str:
         is_used = self.context and request.residual in ("probability", "error")
-        context = [self._context_key] if is_used else []
+        context = [self.context_key] if is_used else []
         return content_key(self.training_key, vars(request), DAG_REVISION, *context)
 
 
