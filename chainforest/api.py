@@ -23,7 +23,7 @@ from chainforest.running.storage.folders import default_folder, job_warnings
 from chainforest.shadowing import refuse_shadowed_packages
 from chainforest.sources import load_sources, resolve_experiment
 from cluster.access import Access
-from cluster.imports import collector_paused
+from cluster.environment import collector_paused
 from cluster.session import WAIT_SECONDS, ClusterError, refuse_unreachable, terminate_as_ctrl_c
 from reports.analysis.leaderboard import leaderboard
 from reports.report import Report, write_report
@@ -148,8 +148,7 @@ def run(
             from chainforest.running.plan.planning import plan_tasks
 
             plan = plan_tasks(experiment, sources)
-            from chainforest.running.execution import execute
-            from chainforest.running.steady_environment import steady_environment
+            from chainforest.running.execution import execute, steady_environment
 
         contents = {e.title: content_of(e) for e in experiment.methods or () if e.holds_objects}
         _warn([] if quiet else plan_warnings(experiment, sources, plan))

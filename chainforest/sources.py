@@ -12,7 +12,6 @@ from typing import Any
 
 from chainforest.data import Dataset, catalogue, load_dataset
 from chainforest.data.catalogue.built_in import BUILT_IN
-from chainforest.data.catalogue.names import RECIPES as RECIPES
 from chainforest.data.catalogue.names import Named, resolve
 from chainforest.data.options import as_list, read_options
 from chainforest.data.splitter import Splitter
@@ -195,13 +194,9 @@ def _select_methods(content: dict[str, Any], wanted: Any) -> None:
 def _members(entry: Any) -> list[Any]:
     """The names that an ensemble's entry may bring, whose own entries must then stay."""
     entry = entry if isinstance(entry, dict) else {"method": entry}
-    usual = [
-        name
-        for method in ENSEMBLES
-        if method.name == entry.get("method")
-        for name in method.members
-    ]
-    return given if isinstance(given := entry.get("members"), list) else usual
+    if isinstance(given := entry.get("members"), list):
+        return given
+    return [name for row in ENSEMBLES if row.name == entry.get("method") for name in row.members]
 
 
 def _plain(option: str, value: Any) -> Any:

@@ -18,7 +18,7 @@ import ray
 
 from chainforest.errors import describe
 from cluster.devices import is_device_lost, usage
-from cluster.imports import collector_paused
+from cluster.environment import collector_paused
 
 TRIES = 3
 CHECK_SECONDS = 0.2

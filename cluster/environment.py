@@ -1,5 +1,6 @@
-"""Change environment variables, and only those named."""
+"""Change a setting of the whole process for a while."""
 
+import gc
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,3 +26,15 @@ def _assign(values: Mapping[str, str | None]) -> None:
             os.environ.pop(name, None)
         elif os.environ.get(name) != value:
             os.environ[name] = value
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For imports, in which garbage collections take a quarter of the time and free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

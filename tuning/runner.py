@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 from unittest.mock import patch
 
@@ -29,7 +30,7 @@ from cluster.fitting import Checkpoints, Rows
 from cluster.pool import Pool
 from cluster.resources import REFRESH_SECONDS, Watch
 from tuning.settings import PENDING_TRIALS, SETTINGS
-from tuning.trial import Evaluation, Parcel, TrialFit
+from tuning.trial import Evaluation, Parcel, run_trial
 
 RAMP = 16  # trials that may wait for an actor at once, on a cluster that can grow
 POLL_SECONDS = 0.02
@@ -41,7 +42,9 @@ class _Stopped(Exception):
 
 @dataclass(eq=False)
 class _Request:
-    fit: TrialFit
+    limits: Limits
+    hardware: Hardware
+    work: Callable[[], Any]
     outcome: Future[Attempt] = field(default_factory=Future)
     parcel: Parcel | None = None
     started: float | None = None
@@ -98,9 +101,8 @@ class TrialRunner(Searcher):
     async def run(
         self, limits: Limits, hardware: Hardware, rows: Rows, estimator: Any, at: Checkpoints | None
     ) -> Attempt:
-        request = _Request(
-            TrialFit(estimator, hardware, rows, at, limits, self.capacity.most_workers)
-        )
+        work = partial(run_trial, self.capacity.most_workers, estimator, hardware, rows, at)
+        request = _Request(limits, hardware, work)
         request.outcome.set_running_or_notify_cancel()  # so that only Tune's thread ends it
         self._reserve()
         with self._lock:
@@ -120,8 +122,8 @@ class TrialRunner(Searcher):
             if self.is_stopped or not self._widths:
                 return Searcher.FINISHED
             time.sleep(POLL_SECONDS)  # told None with nothing running, Tune sleeps for a second
-        self.running[trial_id], request.parcel = request, Parcel(request.fit)
-        hides_gpus = self.capacity.hides_gpus_from(request.fit.hardware)
+        self.running[trial_id], request.parcel = request, Parcel((request.limits, request.work))
+        hides_gpus = self.capacity.hides_gpus_from(request.hardware)
         return {"fit": request.parcel, "gpus": self._gpus(request), "hides_gpus": hides_gpus}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -139,7 +141,7 @@ class TrialRunner(Searcher):
         elapsed = time.monotonic() - (request.started or time.monotonic())
         if isinstance(cause, ray.exceptions.RayTaskError):
             request.outcome.set_result(Attempt(error=describe(cause.cause), seconds=elapsed))
-        elif failure := after_death(request.fit.limits, elapsed, request.deaths, cause):
+        elif failure := after_death(request.limits, elapsed, request.deaths, cause):
             request.outcome.set_result(failure)
         else:
             request.started = None
@@ -169,7 +171,7 @@ class TrialRunner(Searcher):
         return None
 
     def _gpus(self, request: _Request) -> float:
-        return self.capacity.gpu_share if request.fit.hardware.takes_gpu else 0
+        return self.capacity.gpu_share if request.hardware.takes_gpu else 0
 
     def _ended(self, trial_id: str) -> _Request:
         request = self.running.pop(trial_id)

@@ -1,31 +1,20 @@
 """What runs in a Tune actor: one fit."""
 
 import os
-from dataclasses import dataclass
 from typing import Any, Self
 
 from ray import tune
 
 from chainforest.core.prediction import Prediction
-from cluster.attempts import Limits, attempt
-from cluster.devices import Hardware, hide_gpus
-from cluster.fitting import Checkpoints, Rows, memory_shared, run_fit
+from cluster.attempts import attempt
+from cluster.devices import hide_gpus
+from cluster.fitting import memory_shared, run_fit
 
 
-@dataclass(frozen=True)
-class TrialFit:
-    """`rows` holds out the validation rows. `workers` is the most that the run has."""
-
-    estimator: Any
-    hardware: Hardware
-    rows: Rows
-    checkpoints: Checkpoints | None
-    limits: Limits
-    workers: int
-
-    def __call__(self) -> Prediction:
-        with memory_shared(self.workers):
-            return run_fit(self.estimator, self.hardware, self.rows, self.checkpoints)
+def run_trial(workers: int, *arguments: Any) -> Prediction:
+    """`run_fit`, in a run that has at most this many `workers`."""
+    with memory_shared(workers):
+        return run_fit(*arguments)
 
 
 class Parcel:
@@ -56,7 +45,6 @@ class Evaluation(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        fit: TrialFit = self.config["fit"].take()
-        outcome = attempt(fit.limits, fit)
+        outcome = attempt(*self.config["fit"].take())
         self.spoiled = outcome.spoiled
         return {"done": True, "outcome": Parcel(outcome)}

@@ -3,21 +3,14 @@
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from chainforest.budget import Deadline
+from chainforest.drawing.styling import styled
 from chainforest.experiment import Experiment, Resources
-from chainforest.running.budget.cutting import (
-    Plan,
-    cut,
-    is_whole,
-    late,
-    like,
-    schedule_for,
-    trial_counts,
-)
+from chainforest.running.budget import cutting
 from chainforest.running.budget.schedule import Schedule
 from chainforest.running.execute.executor import Executor
 from chainforest.running.execute.graph import Graph
@@ -26,14 +19,17 @@ from chainforest.running.execute.results import node_of
 from chainforest.running.messages import costly_skips, late_skips, overview
 from chainforest.running.ordering import announce, batches, nodes_to_run, progress_of
 from chainforest.running.plan.planning import plan_tasks
-from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.running.plan.tasks import Plan, Skipped, Task
 from chainforest.running.storage.datasets import store_dataset
 from chainforest.running.storage.tables import description, planned_tables
 from chainforest.sources import Source
 from cluster.access import Access
 from cluster.attempts import Limits
+from cluster.environment import variables
 from cluster.session import inside_job
 from reports.store.folder import RunFolder
+from reports.store.location import Location
+from tuning.settings import SETTINGS
 
 SHORTEST_WORK = 4.0  # seconds, for less than which Ray is not worth starting
 # `ray job stop` kills after this many seconds, and the tables get a third of them.
@@ -59,6 +55,14 @@ def execute(
             run.within(deadline, plan, to_do)
         else:
             run.work(plan, to_do)
+
+
+def steady_environment(location: Location, access: Access) -> AbstractContextManager[None]:
+    """Within it no variable is added or removed, as an object store's threads are reading them."""
+    if location.local:
+        return nullcontext()
+    with styled("", {}):  # Matplotlib's first import has variables of its own
+        return variables(SETTINGS | access.variables())
 
 
 def executor_for(
@@ -120,19 +124,19 @@ class _Execution:
     def within(self, deadline: Deadline, plan: Plan, to_do: list[Task]) -> None:
         """Untuned first, then with more and more trials. The last whole comparison stands."""
         trials, notes, graph = self.experiment.tuning.trials, [], self.graph
-        reached, *further = trial_counts(trials)
+        reached, *further = cutting.trial_counts(trials)
         if further:
             plan = self.with_stored_costly(self._plan(reached))
             to_do = self.unfinished(plan)[0]
         # An ensemble that is stored untuned has to be made again from its tuned members.
-        schedule = schedule_for(plan, deadline, () if further else graph.ended)
+        schedule = cutting.schedule_for(plan, deadline, () if further else graph.ended)
         until, scheduled = schedule.deadline, set(schedule.tasks)
         self.work(plan, [task for task in to_do if task in scheduled], until, schedule)
-        plan = cut(plan, graph.has, schedule)
+        plan = cutting.cut(plan, graph.has, schedule)
         for count in further:
-            tuned = like(self._plan(count), plan)
+            tuned = cutting.like(self._plan(count), plan)
             self.work(tuned, self.unfinished(tuned)[0], until)
-            if not is_whole(tuned, graph.has):
+            if not cutting.is_whole(tuned, graph.has):
                 notes.append(f"Tuning: {deadline} allowed {reached} of the {trials} trials.")
                 break
             plan, reached = tuned, count
@@ -145,7 +149,9 @@ class _Execution:
         self.graph.derive(node_of(task) for task in ensembles if deadline.left > 0)
         unfinished = {task.group for task in ensembles if task.key not in self.graph.ended}
         return [
-            late(row, deadline) if isinstance(row, Task) and row.group in unfinished else row
+            cutting.late(row, deadline)
+            if isinstance(row, Task) and row.group in unfinished
+            else row
             for row in plan
         ]
 

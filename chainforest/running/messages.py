@@ -6,10 +6,9 @@ from typing import Any
 
 from chainforest.budget import Deadline
 from chainforest.experiment import OBJECTS, Experiment
-from chainforest.running.budget.cutting import Plan
 from chainforest.running.estimators.input_forms import has_raw_columns, is_scale_sensitive
 from chainforest.running.plan.members import entries_of
-from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.running.plan.tasks import Plan, Skipped, Task
 from chainforest.running.storage.format_1 import has_format_1_result
 from chainforest.running.storage.tables import data_warnings, doubts
 from chainforest.sources import Source
@@ -20,9 +19,7 @@ from reports.store.location import RunFolderError
 _SETTINGS = ("name", "params", "space", "paper", "members", OBJECTS)
 
 
-def plan_warnings(
-    experiment: Experiment, sources: list[Source], plan: list[Task | Skipped]
-) -> Iterator[str]:
+def plan_warnings(experiment: Experiment, sources: list[Source], plan: Plan) -> Iterator[str]:
     for source in sources:
         notes = (*data_warnings(source.data), *doubts(source.data, plan))
         yield from (f"{source.data.name}: {note}" for note in notes)

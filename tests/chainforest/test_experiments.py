@@ -7,9 +7,10 @@ import pytest
 
 from chainforest import InputError
 from chainforest.data.catalogue.built_in import digits
+from chainforest.data.catalogue.names import RECIPES
 from chainforest.running.plan.planning import plan_tasks
 from chainforest.running.plan.tasks import Task
-from chainforest.sources import RECIPES, load_sources, resolve_experiment
+from chainforest.sources import load_sources, resolve_experiment
 
 
 def planned(source, data_dir=None, **options):

@@ -9,9 +9,8 @@ from chainforest import costs
 from chainforest.budget import LATE, Deadline
 from chainforest.running.budget.schedule import Schedule, SplitName, split_of
 from chainforest.running.execute.results import TaskNode, members_of
-from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.running.plan.tasks import Plan, Skipped, Task
 
-Plan = list[Task | Skipped]
 Has = Callable[[TaskNode], bool]  # whether a node has ended
 
 FIRST_TRIALS, TRIALS_FACTOR = 4, 4
@@ -32,9 +31,8 @@ def schedule_for(plan: Plan, deadline: Deadline, finished: Container[str]) -> Sc
     """Its deadline keeps time for the ensembles and the report, on as many splits as it can."""
     by_dataset = _by_split(task for task in plan if isinstance(task, Task))
     seconds, kept = PER_DATASET * len(by_dataset), set[Task]()
-    for place, splits in enumerate(
-        zip_longest(*(by_split.values() for by_split in by_dataset.values()))
-    ):
+    in_turn = zip_longest(*(by_split.values() for by_split in by_dataset.values()))
+    for place, splits in enumerate(in_turn):
         tasks = [task for split in splits for task in split or ()]
         more = sum(_closing_seconds(task, task.key in finished) for task in tasks)
         are_combined = all(task.key in finished for task in tasks if task.members)

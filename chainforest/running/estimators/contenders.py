@@ -146,7 +146,8 @@ def make_contender(
     if isinstance(entry.method, str):
         method = find_method(entry.method, kind)
     else:
-        method = method_of_class(_class_of(entry.method), kind)
+        cls = type(entry.method) if _is_object(entry.method) else entry.method
+        method = method_of_class(cls, kind)
     if method is None:
         return None
     try:
@@ -207,10 +208,6 @@ def _rows_behind(estimator: Any) -> list[Method]:
 
 def _is_object(method: Any) -> bool:
     return not (isinstance(method, str) or inspect.isclass(method))
-
-
-def _class_of(method: Any) -> type:
-    return type(method) if _is_object(method) else method
 
 
 def _estimator(entry: MethodEntry, method: Method, labels: tuple[str, ...]) -> Any:

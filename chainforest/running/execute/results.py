@@ -76,17 +76,13 @@ class TaskNode(Node):
         old, facts = format_1_prediction(store, task), finished_facts(store, task.key)
         if (params := self.search.stored(store)) is None:
             return None
-        if (
-            facts
-            and (facts["outputs"] or not task.needs_ranking)
-            and self._is_current(store, facts)
-        ):
+        has_enough = facts and (facts["outputs"] or not task.needs_ranking)
+        if has_enough and self._is_current(store, facts):
             return facts
         has_outputs = old and (facts or finished_facts(store, task.decisions_key)).get("outputs")
         if old and not task.needs_ranking and not has_outputs:
-            return self._kept(
-                store, scored_record(task, params, task.key_without_rule, [old])
-            ).value
+            record = scored_record(task, params, task.key_without_rule, [old])
+            return self._kept(store, record).value
         return None
 
     async def needs(self, graph: Graph) -> Sequence[Node]:
@@ -184,9 +180,8 @@ class EnsembleNode(TaskNode):
             if (params := member.search.stored(store)) is None:
                 return None
             fits[member.task.contender.name] = member.fits(params)
-        return (
-            facts if facts["fit"] == self._key_of(fits) and self._is_current(store, facts) else None
-        )
+        has_every_member = facts["fit"] == self._key_of(fits)
+        return facts if has_every_member and self._is_current(store, facts) else None
 
     async def needs(self, graph: Graph) -> Sequence[Node]:
         return self.members
@@ -220,9 +215,8 @@ class EnsembleNode(TaskNode):
             parts = np.repeat(np.arange(len(task.folds)), [len(fold.held) for fold in task.folds])
         else:
             units = task.goal.splitter.units
-            parts = (
-                np.unique(held if units is None else units[held], return_inverse=True)[1] % PARTS
-            )
+            unit_of_row = held if units is None else units[held]
+            parts = np.unique(unit_of_row, return_inverse=True)[1] % PARTS
         combiner, truth = task.contender.build(task.seed, {}), task.goal.truth(held[taken])
         return CombinerInput(
             combiner, predictions, taken, truth, parts[taken], task.goal.metric, task.rule

@@ -16,7 +16,7 @@ from chainforest.running.plan.estimates import CostEstimator
 from chainforest.running.plan.fits import Partition
 from chainforest.running.plan.goals import Goal, goal_for, refuse_unused_positive
 from chainforest.running.plan.members import asked_entries, entries_of, memberships
-from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.running.plan.tasks import Plan, Skipped, Task
 from chainforest.sources import Source
 
 # Fewer inner folds on large data, where each has rows enough and costs the most.
@@ -24,7 +24,7 @@ INNER_FOLDS, FEWER_INNER_FOLDS, MANY_ROWS = 5, 3, 10_000
 ENOUGH_ROWS = 20_000  # out of fold, for an ensemble to learn from
 
 
-def plan_tasks(experiment: Experiment, sources: list[Source]) -> list[Task | Skipped]:
+def plan_tasks(experiment: Experiment, sources: list[Source]) -> Plan:
     """Ordered by data set, then split, so that tasks which share work are neighbours."""
     refuse_unused_positive(experiment, sources)
     plan = [task for source in sources for task in _tasks_of(experiment, source)]
@@ -96,9 +96,8 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
                 reason = f"{excess[contender]}; name it in --methods to run it"
                 found[name] = Skipped(goal, name, split, reason, task)
         for name, members in ensembles.items():
-            found[name] = _with_members(
-                found.pop(name), [found[member] for member in members], folds
-            )
+            rows_of_members = [found[member] for member in members]
+            found[name] = _with_members(found.pop(name), rows_of_members, folds)
         yield from found.values()
 
 

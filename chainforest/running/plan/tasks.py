@@ -143,3 +143,6 @@ class Skipped:
     costly: Task | None = None
     is_unsuited: bool = False
     is_late: bool = False
+
+
+Plan = list[Task | Skipped]

@@ -31,10 +31,8 @@ def store_dataset(folder: RunFolder, data: Dataset) -> None:
         arrays |= {"values": data.X.data, "columns": data.X.indices, "starts": data.X.indptr}
     else:
         arrays["X"] = data.X
-    if data.groups is not None:
-        arrays["groups"] = data.groups
-    if data.times is not None:
-        arrays["times"] = data.times
+    given = {"groups": data.groups, "times": data.times}
+    arrays |= {key: codes for key, codes in given.items() if codes is not None}
     for column, feature in enumerate(data.features):
         if isinstance(feature, EmbeddedFeature):
             arrays[f"vectors.{column}"] = feature.vectors

@@ -10,7 +10,7 @@ from chainforest.experiment import Experiment
 from chainforest.methods import revisions
 from chainforest.running.estimators.identity import to_json
 from chainforest.running.plan.goals import Goal
-from chainforest.running.plan.tasks import Skipped, Task
+from chainforest.running.plan.tasks import Plan, Skipped, Task
 from chainforest.sources import Source
 from chainforest.versions import library_versions
 
@@ -20,7 +20,7 @@ _POOLED = (
 )
 
 
-def doubts(data: Dataset, plan: list[Task | Skipped]) -> list[str]:
+def doubts(data: Dataset, plan: Plan) -> list[str]:
     """Why the scores may be too good on the splits of this plan."""
     splits = list(dict.fromkeys(row.split for row in plan if row.goal.data is data))
     if any(split.name == "test" for split in splits):
@@ -47,7 +47,7 @@ def description(experiment: Experiment, sources: list[Source]) -> dict[str, Any]
 
 
 def planned_tables(
-    experiment: Experiment, sources: list[Source], plan: list[Task | Skipped], notes: Sequence[str]
+    experiment: Experiment, sources: list[Source], plan: Plan, notes: Sequence[str]
 ) -> dict[str, list[Any]]:
     """`notes` join each data set's warnings."""
     rows = [_plan_row(task) for task in plan]
@@ -71,7 +71,7 @@ def planned_tables(
 
 
 def _dataset_row(
-    goal: Goal, credit: str | None, plan: list[Task | Skipped], notes: Sequence[str]
+    goal: Goal, credit: str | None, plan: Plan, notes: Sequence[str]
 ) -> dict[str, Any]:
     data, splitter, times = goal.data, goal.splitter, goal.splitter.times
     return {
