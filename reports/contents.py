@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from reports.analysis.standings import standings
 from reports.analysis.study import studies
-from reports.analysis.verdict import baselines_of, verdict
+from reports.analysis.verdict import verdict
 from reports.chapter import Chapter
 from reports.figures.canvas import Picture
 from reports.figures.files import file_stem
@@ -19,7 +19,6 @@ from reports.figures.ranks import critical_difference_figure
 from reports.paper.protocol import protocol
 from reports.paper.summary import summary
 from reports.store.folder import RunFolder
-from reports.store.manifest import method_entries
 from reports.wording.commands import HERE, Commands
 from reports.wording.doubts import overall_doubt
 from reports.wording.phrases import one_line
@@ -35,7 +34,7 @@ class Contents:
     def __init__(self, folder: RunFolder) -> None:
         manifest, tables, location = folder.manifest(), folder.tables(), folder.location
         found, experiment = studies(tables, folder.rankings), manifest.get("experiment", {})
-        judged = [(study, verdict(study, baselines_of(experiment))) for study in found]
+        judged = [(study, verdict(study, experiment)) for study in found]
         ranked = standings(found)
         self.name = experiment.get("name", "")
         self.versions = _versions(manifest, tables["results"])
@@ -44,7 +43,7 @@ class Contents:
         self.statements = {study.name: statement(study, said) for study, said in judged}
         # The files are passed on, so they name no folder of this machine.
         place = HERE if location.local else location.in_commands
-        self.commands = Commands(place, method_entries(experiment), list(self.statements))
+        self.commands = Commands(place, experiment, list(self.statements))
         self.summary = summary(judged, ranked)
         self.protocol = protocol(experiment, self.versions, found, ranked)
         self.standings = [
@@ -84,6 +83,10 @@ class Contents:
                 if picture:
                     found[file_stem(number, chapter.study.name, kind)] = picture
         return found
+
+    def rows(self, table: str) -> list[dict]:
+        """One kind of table's rows, over all data sets."""
+        return [{"dataset": c.study.name, **row} for c in self.chapters for row in c.rows(table)]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each kind of table, over all data sets."""

@@ -46,9 +46,10 @@ from chainforest.running.storage.fits import stored_combination
 from reports.analysis.exported import choose_result
 from reports.analysis.leaderboard import leaderboard
 from reports.analysis.study import studies
-from reports.analysis.verdict import baselines_of, verdict
+from reports.analysis.verdict import verdict
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
+from reports.store.manifest import method_entry
 from reports.wording.statements import Statement, statement
 
 
@@ -145,12 +146,11 @@ def _from_folder(
     dataset = _choose_dataset(board := leaderboard(*frames), dataset)
     tables["datasets"] = tables["datasets"].filter(pc.field("dataset") == dataset)
     [study] = studies(tables, folder.rankings)
-    said = statement(study, verdict(study, baselines_of(experiment)))
+    said = statement(study, verdict(study, experiment))
     chosen = _choose_method(board, dataset, method or said.to_export)
-    entries = {e.get("name") or e["method"]: e for e in experiment.get("methods", ())}
 
     def entry(name: str) -> MethodEntry:
-        stored = entries.get(name, {"method": name})
+        stored = method_entry(experiment, name)
         if OBJECTS in stored:
             raise InputError(
                 f"{name} was given as Python objects, which a run folder does not hold. Export it "

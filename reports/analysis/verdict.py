@@ -11,7 +11,7 @@ from reports.analysis.chance import beats_chance
 from reports.analysis.estimate import ALPHA, ROUNDING
 from reports.analysis.pooling import first_repeat
 from reports.analysis.study import Study
-from reports.store.manifest import method_entries
+from reports.store.manifest import method_entry
 
 BASELINE = "majority"
 
@@ -43,14 +43,10 @@ class Verdict:
         return None if self.nothing_learned else self.contender
 
 
-def baselines_of(experiment: Mapping[str, Any]) -> set[str]:
-    """The names under which `majority` ran, by the manifest's experiment."""
-    entries = {BASELINE: {"method": BASELINE}, **method_entries(experiment)}
-    return {name for name, entry in entries.items() if entry["method"] == BASELINE}
-
-
-def verdict(study: Study, baselines: Container[str]) -> Verdict:
+def verdict(study: Study, experiment: Mapping[str, Any]) -> Verdict:
+    """The manifest's `experiment` tells under which names `majority` ran."""
     fits = study.comparison.fits
+    baselines = {name for name in fits if method_entry(experiment, name)["method"] == BASELINE}
     baseline = next((method for method in fits if method in baselines), None)
     rivals = [method for method in fits if method not in baselines]
     if not rivals:

@@ -1,16 +1,17 @@
 """The bars that show intervals in the page's tables."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from reports.analysis.estimate import far_behind
 
 
-def interval_bars(
+def with_bars(
     rows: Sequence[Mapping[str, float]], middle: str, sign: int, with_zero: bool = False
-) -> list[dict[str, float]]:
-    """Where each row's interval, its `middle` and zero lie, in percent of one shared scale.
+) -> list[dict[str, Any]]:
+    """Gives each row a `bar`: where its interval, `middle` and zero lie, in percent of one scale.
 
     The leading rows have the highest `middle` times `sign`. One that is far from them gets only
     `beyond`: -1 if it lies to the left, 1 if to the right.
@@ -32,4 +33,4 @@ def interval_bars(
             places = (100 * (interval - start) / width).round(1).tolist()
             bar.update(zip(("low", "middle", "high"), places, strict=True))
         bars.append(bar)
-    return bars
+    return [{**row, "bar": bar} for row, bar in zip(rows, bars, strict=True)]

@@ -6,8 +6,9 @@ from functools import cache
 from inspect import getmembers, isfunction
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from reports.html.bars import interval_bars
+from reports.html.bars import with_bars
 from reports.tables.ensembles import composition
 from reports.tables.labels import side_by_side, worst_labels
 from reports.tables.scores import best_scores
@@ -28,8 +29,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters: list[Callable] = [interval_bars, composition, side_by_side, worst_labels, best_scores]
+    filters: list[Callable] = [with_bars, composition, side_by_side, worst_labels, best_scores]
     filters += [f for module in (notes, phrases, splits) for _, f in getmembers(module, isfunction)]
     environment.filters.update({function.__name__: function for function in filters})
+    environment.filters["f1_heading"] = Markup("{}<br>F1").format
     environment.tests["known"] = lambda value: not math.isnan(value)
     return environment

@@ -45,8 +45,7 @@ def manifest_text(content: Mapping[str, Any]) -> str:
     return json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
 
 
-def method_entries(experiment: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
-    """The methods of a manifest's experiment, by their names in the tables."""
-    return {
-        entry.get("name") or entry["method"]: entry for entry in experiment.get("methods") or ()
-    }
+def method_entry(experiment: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """A method of a manifest's experiment, by its name in the tables. Defaults have no entry."""
+    entries = {e.get("name") or e["method"]: e for e in experiment.get("methods") or ()}
+    return entries.get(name, {"method": name})

@@ -8,28 +8,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from reports.analysis.study import Study
+from reports.store.manifest import method_entry
 
 HERE = "."
 
 
 @dataclass(frozen=True)
 class Commands:
-    """`entries` are the experiment's methods by name, and `place` is the run's folder.
+    """`place` is the run's folder, and `experiment` is its manifest's.
 
     No two commands save different models under one name.
     """
 
     place: str
-    entries: Mapping[str, Mapping[str, Any]]
+    experiment: Mapping[str, Any]
     datasets: Sequence[str]
 
     def export(self, study: Study, method: str) -> str:
         options = {"dataset": study.name} if len(self.datasets) > 1 else {}
         options["method"] = method
         model = self._model(study, method)
-        if any(
-            "objects" in entry for entry in self._entries(study, method)
-        ):  # only a live Run holds them
+        # Only a live Run holds Python objects.
+        if any("objects" in entry for entry in self._entries(study, method)):
             keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
             return f"chainforest.export(run, {model!r}, {keywords})"
         words = ["chainforest", "export", self.place]
@@ -49,20 +49,16 @@ class Commands:
         return f"Run it in the run's folder{', with your module on PYTHONPATH' * has_module}."
 
     def _entries(self, study: Study, method: str) -> list[Mapping[str, Any]]:
-        return [self.entries.get(name, {"method": name}) for name in _refitted(study, method)]
+        return [method_entry(self.experiment, name) for name in _refitted(study, method)]
 
     def _trust(self, study: Study, method: str) -> str:
         entries = self._entries(study, method)
-        return " --trust-code" * any(
-            "objects" in entry or ":" in entry["method"] for entry in entries
-        )
+        return " --trust-code" * any("objects" in e or ":" in e["method"] for e in entries)
 
     def _model(self, study: Study, method: str) -> str:
         stem = _stem(study.name) or "best"
-        if (
-            sum(_stem(name).casefold() == _stem(study.name).casefold() for name in self.datasets)
-            > 1
-        ):
+        stems = [_stem(name).casefold() for name in self.datasets]
+        if stems.count(_stem(study.name).casefold()) > 1:
             stem = f"{self.datasets.index(study.name) + 1}-{stem}"
         if method != study.comparison.leader:
             stem += f"-{_stem(method)}"

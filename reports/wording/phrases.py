@@ -25,6 +25,10 @@ def metric_heading(metric: Metric | str) -> str:
     return name[:1].upper() + name[1:]
 
 
+def directed_heading(metric: Metric) -> str:
+    return metric_heading(metric) + " ↓" * metric.lower_is_better
+
+
 def score(value: Any) -> str:
     """Three decimals, or more where those would hide a small loss or difference."""
     if pd.isna(value):

@@ -43,7 +43,7 @@ def test_random_labels_are_seldom_called_learned(flaw, tmp_path):
             said = tree.fit(data.X[split.train], data.y[split.train]).predict(data.X[split.test])
             run.fit(name, "tree", lambda _, said=said: said, split.name, 0, split.test)
     folder = run.written()
-    found = [verdict(study, ()) for study in studies(folder.tables(), folder.rankings)]
+    found = [verdict(study, {}) for study in studies(folder.tables(), folder.rankings)]
     assert len(found) == RUNS
     assert np.mean([not one.nothing_learned for one in found]) <= 0.05
 
