@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from chainforest.core import responses
+from chainforest.core.blocks import row_blocks
 from chainforest.core.prediction import LabelSets, Layers, Prediction
 from chainforest.core.target import Target
 from chainforest.errors import describe
@@ -56,9 +56,8 @@ def predict_in_full(estimator: Any, X: Any, target: Target) -> Prediction:
         layers = Layers(estimator.depth_, estimator.layer_scores_, estimator.predict_by_layer(X))
         return replace(prediction, layers=layers)
     if isinstance(estimator, MultiLabelClassifier) and hasattr(estimator, "predict_top_k"):
-        return replace(
-            prediction, label_sets=_label_sets(estimator.predict_top_k, X, target.size)[0]
-        )
+        sets, _ = _label_sets(estimator.predict_top_k, X, target.size)
+        return replace(prediction, label_sets=sets)
     return prediction
 
 
@@ -70,7 +69,7 @@ def _predicts_as(base: Any, estimator: Any) -> bool:
 def _label_sets(rank: Any, X: Any, n_labels: int) -> tuple[LabelSets, list[np.ndarray]]:
     """`rank(X, k)` ends with the sets and their probabilities. All before those is passed on."""
     sets, rest = [], []
-    for rows in gen_batches(X.shape[0], max(1, CELLS_AT_ONCE // (LIKELIEST_SETS * n_labels))):
+    for rows in row_blocks((X.shape[0], LIKELIEST_SETS * n_labels), CELLS_AT_ONCE):
         *others, found, chances = rank(X[rows], LIKELIEST_SETS)
         sets.append(sparse.csr_array(found.reshape(-1, n_labels).astype(np.uint8)))
         rest.append([chances.astype(np.float32), *others])
@@ -84,9 +83,8 @@ def _compact(probabilities: np.ndarray) -> np.ndarray:
     The rest keeps the method's precision: single precision would tie its surest answers at 1.
     """
     if probabilities.shape[1] > MANY_LABELS:
-        for rows in gen_batches(len(probabilities), CELLS_AT_ONCE // probabilities.shape[1] or 1):
+        for rows in row_blocks(probabilities.shape):
             fractions, exponents = np.frexp(block := probabilities[rows])
-            np.copyto(
-                block, np.ldexp(np.rint(fractions * 256) / 256, exponents), where=block < SMALL
-            )
+            rounded = np.ldexp(np.rint(fractions * 256) / 256, exponents)
+            np.copyto(block, rounded, where=block < SMALL)
     return probabilities

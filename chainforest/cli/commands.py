@@ -82,8 +82,12 @@ def run(
         str | None, Option(help="End within this time, such as 90s, 2m or 1h.")
     ] = None,
     address: Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")] = None,
-    wait_for_workers: flags.WaitForWorkers = None,
-    allow_failures: flags.AllowFailures = False,
+    wait_for_workers: Annotated[
+        str | None, Option(help="How long to wait for a cluster's missing nodes. [default: 5m]")
+    ] = None,
+    allow_failures: Annotated[
+        bool, Option("--allow-failures", help="Exit with 0 even if a method failed.")
+    ] = False,
     data_dir: flags.DataDir = None,
     **reading: object,
 ) -> None:

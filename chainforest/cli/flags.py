@@ -23,12 +23,6 @@ DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINF
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Allow an estimator class of your own to be imported.")
 ]
-WaitForWorkers = Annotated[
-    str | None, Option(help="How long to wait for a cluster's missing nodes. [default: 5m]")
-]
-AllowFailures = Annotated[
-    bool, Option("--allow-failures", help="Exit with 0 even if a method failed.")
-]
 RunFolder = Annotated[str, Argument(metavar="RUN", help="A run's folder or URI.")]
 
 

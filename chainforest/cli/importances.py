@@ -12,14 +12,7 @@ from chainforest.drawing.styling import ACCENT, FAINT, INK, MUTED, styled
 
 SHOWN = 25
 PICTURES = (".svg", ".png", ".pdf")
-_STYLE = {
-    "axes.edgecolor": MUTED,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.axisbelow": True,
-    "ytick.left": False,
-}
+_STYLE = {"axes.spines.left": False}
 
 
 def summary(table: pd.DataFrame) -> list[str]:

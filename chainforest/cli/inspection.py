@@ -29,17 +29,14 @@ def inspect(
     time: flags.Time = None,
     data_dir: flags.DataDir = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
-    **reading: object,
+    **reading: Any,
 ) -> None:
     """Show how data is read: its rows, features and labels, and what looks wrong."""
     from chainforest.cli.data_summary import summarise
     from chainforest.data import load_dataset
 
-    roles = {"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups}
-    roles["time"] = time
-    given: dict[str, Any] = {
-        name: value for name, value in (roles | reading).items() if value is not None
-    }
+    reading.update(test=test, labels=labels, target=target, drop=drop, groups=groups, time=time)
+    given = {name: value for name, value in reading.items() if value is not None}
     dataset = load_dataset(source, data_dir=data_dir, **given)
     summary = summarise(dataset)
     if as_json:

@@ -4,26 +4,20 @@ A function returns NaN where its metric is undefined. Matrices are read in block
 needed does not grow with rows times labels.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from typing import cast
 
 import numpy as np
 
+from chainforest.core.blocks import row_blocks
 from chainforest.core.outputs import Outputs, Truth
 
-BLOCK_CELLS = 2**20
 # scikit-learn's bound for float64. One certain mistake then costs 36, and not infinity.
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 ByRow = Callable[[Truth, Outputs], np.ndarray]
-
-
-def blocks(length: int, width: int) -> Iterator[slice]:
-    """Slices of `length` lines of `width` cells, each of about BLOCK_CELLS."""
-    size = max(BLOCK_CELLS // max(width, 1), 1)
-    return (slice(start, start + size) for start in range(0, length, size))
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -43,7 +37,7 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
 def _in_blocks(by_row: ByRow) -> ByRow:
     @wraps(by_row)
     def blockwise(truth: Truth, outputs: Outputs) -> np.ndarray:
-        parts = blocks(len(truth.y), truth.n_labels)
+        parts = row_blocks((len(truth.y), truth.n_labels))
         return np.concatenate([by_row(*some_rows(truth, outputs, rows)) for rows in parts])
 
     return blockwise
@@ -133,10 +127,7 @@ class Counts:
 def counts(truth: Truth, outputs: Outputs) -> Counts:
     y, decisions = truth.y, outputs.decisions
     if y.ndim == 2:
-        parts = blocks(*y.shape)
-        hits = np.sum(
-            [np.logical_and(y[rows], decisions[rows]).sum(axis=0) for rows in parts], axis=0
-        )
+        hits = sum(np.logical_and(y[r], decisions[r]).sum(axis=0) for r in row_blocks(y.shape))
         return Counts(y.sum(axis=0), decisions.sum(axis=0), hits, np.array(len(y)), True, None)
     actual, decided, hits = (
         np.bincount(classes, minlength=truth.n_labels)

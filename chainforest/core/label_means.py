@@ -6,7 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from chainforest.core.formulas import blocks, mean_of_defined
+from chainforest.core.blocks import row_blocks
+from chainforest.core.formulas import mean_of_defined
 from chainforest.core.outputs import Outputs, Truth
 
 
@@ -31,7 +32,7 @@ def _columns(truth: Truth, outputs: Outputs) -> Iterator[Column]:
     """Those of the labels or classes that count, and that some row has."""
     ranking = cast(np.ndarray, outputs.ranking)
     labels = np.arange(truth.n_labels)
-    parts = blocks(truth.n_labels, len(ranking))
+    parts = row_blocks(ranking.T.shape)
     for part in parts if truth.positive is None else [slice(truth.positive, truth.positive + 1)]:
         present = truth.y[:, part].T != 0 if truth.y.ndim == 2 else labels[part, None] == truth.y
         scores = np.ascontiguousarray(ranking[:, part].T)

@@ -15,6 +15,11 @@ _STYLE = {
     "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
     "text.parse_math": False,
     "text.color": INK,
+    "axes.edgecolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "ytick.left": False,
 }
 
 

@@ -35,6 +35,7 @@ from chainforest.versions import library_versions
 FORMAT = "chainforest model"
 FORMAT_VERSION = 3
 DESCRIPTION, ESTIMATOR = "model.json", "estimator.skops"
+_MODEL_FIELDS = ("method", "kind", "labels", "target", "positive")
 
 
 class VersionWarning(UserWarning):
@@ -91,10 +92,7 @@ def save_model(model: Model, path: Path, provenance: dict[str, Any]) -> None:
     described = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        **{
-            name: getattr(model, name)
-            for name in ("method", "kind", "labels", "target", "positive")
-        },
+        **{name: getattr(model, name) for name in _MODEL_FIELDS},
         **provenance,
         "versions": library_versions(),
         **encoder_fields(model.encoder),
@@ -146,19 +144,16 @@ def _load(path: Path, trust_code: bool) -> Model:
         known = {*ENCODER_FILES, TRAINED_ROWS, RANGES}.intersection(archive.namelist())
         members = {name: read_member(archive, name) for name in (ESTIMATOR, *sorted(known))}
     described = checked(fields, members)
+    ranges, digests = members.get(RANGES), members.get(TRAINED_ROWS)
     model = Model(
-        described.method,
-        described.kind,
-        described.labels,
-        described.target,
-        read_encoder(described, members),
-        _estimator(described, members[ESTIMATOR], path, trust_code),
-        described.conventions,
-        _decision(described),
-        next(iter(described.score_in_run), None),
-        described.positive,
-        read_digests(members[TRAINED_ROWS]) if TRAINED_ROWS in members else None,
-        Ranges.from_bytes(members[RANGES], len(described.features)) if RANGES in members else None,
+        **{name: getattr(described, name) for name in _MODEL_FIELDS},
+        encoder=read_encoder(described, members),
+        estimator=_estimator(described, members[ESTIMATOR], path, trust_code),
+        conventions=described.conventions,
+        decision=_decision(described),
+        metric=next(iter(described.score_in_run), None),
+        trained_rows=None if digests is None else read_digests(digests),
+        ranges=None if ranges is None else Ranges.from_bytes(ranges, len(described.features)),
     )
     check_agreement(described, model.encoder, model.estimator)
     return model
@@ -178,10 +173,8 @@ def _described(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
             f"{path} has model format {version}, but this chainforest reads "
             f"up to {FORMAT_VERSION}. Upgrade chainforest."
         )
-    if (
-        isinstance(revision := fields.get("encoding_revision"), int)
-        and revision > ENCODING_REVISION
-    ):
+    revision = fields.get("encoding_revision")
+    if isinstance(revision, int) and revision > ENCODING_REVISION:
         raise _NewerFormatError(
             f"{path} encodes its columns as only a newer chainforest does. Upgrade chainforest."
         )

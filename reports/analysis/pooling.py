@@ -45,9 +45,7 @@ def pooled(fits: list[ScoredFit], target: Target, with_rankings: bool) -> Pooled
         outputs.append(output)
     matrices = (
         None if any(part is None for part in parts) else np.concatenate(parts)
-        for parts in zip(
-            *((output.probabilities, output.scores) for output in outputs), strict=True
-        )
+        for parts in ([o.probabilities for o in outputs], [o.scores for o in outputs])
     )
     return PooledRows(
         Truth(np.concatenate(truths), len(target.labels), target.positive),

@@ -28,14 +28,9 @@ _STYLE = {
     "font.sans-serif": ["DejaVu Sans"],
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-9, 9),
-    "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
-    "ytick.left": False,
 }
 
 Legend = Sequence[tuple[str, str]]  # names and their colours

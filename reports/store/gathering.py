@@ -11,6 +11,8 @@ from reports.store.pieces import Store
 from reports.store.schemas import GATHERED, RANKINGS, TASK, WHOLE_PREDICTIONS, results_schema
 
 TaskName = tuple[str, str, str, int]  # data set, method, split and repeat
+# A DAG without edges is one row without parent or child, so that it still shows.
+_NO_EDGE = pa.table({"parent": pa.nulls(1, pa.string())})
 
 
 def trial_key(search_key: str, trial: int) -> str:
@@ -45,8 +47,7 @@ def gathered_rows(
                 listed_dags.add(place)
                 shared = {**task, **use, **record.drop_columns("edges").to_pylist()[0]}
                 edges = unnested(record, "edges")
-                # A DAG without edges is one row without parent or child, so that it still shows.
-                yield _rows("dag_edges", shared, edges if len(edges) else None)
+                yield _rows("dag_edges", shared, edges if len(edges) else _NO_EDGE)
     yield "results", pa.Table.from_pylist(results, results_schema(metrics))
 
 
@@ -89,15 +90,12 @@ def unnested(record: pa.Table, name: str) -> pa.Table:
     return pa.Table.from_struct_array(record[name].combine_chunks().flatten())
 
 
-def _rows(
-    name: str, shared: dict[str, Any], varying: pa.Table | None = None
-) -> tuple[str, pa.Table]:
-    schema, size = GATHERED[name], 1 if varying is None else len(varying)
-    present = set() if varying is None else set(varying.column_names)
+def _rows(name: str, shared: dict[str, Any], varying: pa.Table) -> tuple[str, pa.Table]:
+    schema, present = GATHERED[name], set(varying.column_names)
     columns = [
         varying[field.name]
-        if varying is not None and field.name in present
-        else pa.repeat(pa.scalar(shared.get(field.name), field.type), size)
+        if field.name in present
+        else pa.repeat(pa.scalar(shared.get(field.name), field.type), len(varying))
         for field in schema
     ]
     return name, pa.Table.from_arrays(columns, schema=schema)

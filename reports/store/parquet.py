@@ -51,9 +51,8 @@ def has_checksum(content: bytes) -> bool:
 
 def is_intact(content: bytes) -> bool:
     start = content.rfind(_MARK) + len(_MARK)
-    return has_checksum(content) and content[start : start + len(_BLANK)] == _checksum(
-        content, start
-    )
+    stored = content[start : start + len(_BLANK)]
+    return has_checksum(content) and stored == _checksum(content, start)
 
 
 def as_lists(matrix: np.ndarray) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -49,13 +49,9 @@ class Store:
             return None
         if parquet.is_intact(content):
             return format_1.completed(_table(content), RECORDS[kind])
-        try:
-            if not parquet.has_checksum(content) and format_1.is_record(
-                kind, old := _table(content)
-            ):
-                return format_1.upgraded_record(kind, old, self._format_1_versions)
-        except parquet.DAMAGE:
-            pass
+        with suppress(*parquet.DAMAGE):
+            if not parquet.has_checksum(content) and format_1.is_record(kind, _table(content)):
+                return format_1.upgraded_record(kind, _table(content), self._format_1_versions)
         self.damaged.add(_name(kind, key))
         return None
 

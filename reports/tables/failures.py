@@ -13,16 +13,7 @@ def failures_table(study: Study) -> pd.DataFrame:
         failed = table[table["status"] == "failed"].fillna({"error": "", "traceback": ""})
         for (method, error), alike in failed.groupby(["method", "error"], sort=False):
             splits = dict.fromkeys(map(split_name, alike["split"], alike["repeat"]))
-            rows.append(
-                {
-                    "method": method,
-                    "work": work,
-                    "count": len(alike),
-                    "splits": listed([f"({name})" if "," in name else name for name in splits], 3),
-                    "error": without_folders(error),
-                    "traceback": without_folders(alike["traceback"].iloc[0])
-                    if work == "fit"
-                    else "",
-                }
-            )
-    return pd.DataFrame(rows)
+            where = listed([f"({name})" if "," in name else name for name in splits], 3)
+            traceback = without_folders(alike["traceback"].iloc[0]) if work == "fit" else ""
+            rows.append((method, work, len(alike), where, without_folders(error), traceback))
+    return pd.DataFrame(rows, columns=["method", "work", "count", "splits", "error", "traceback"])

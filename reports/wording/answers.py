@@ -17,9 +17,8 @@ def dataset_answer(study: Study) -> Markup:
         return Markup("There is no answer: no method of this run suits the data.")
     if comparison.leader is None:
         if len(study.unscored):
-            return Markup("There is no answer{}.").format(
-                " yet" if study.waiting else ""
-            ) + _unscored(study)
+            yet = " yet" if study.waiting else ""
+            return Markup("There is no answer{}.").format(yet) + _unscored(study)
         if study.failed and not study.waiting:
             return Markup("There is no answer: every fit failed.")
         return Markup("There is no answer yet: no fit has finished.")

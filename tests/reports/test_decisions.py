@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from chainforest.core import decisions
-from chainforest.core.deciding import blocks, calibration
+from chainforest.core import blocks, decisions
+from chainforest.core.deciding import calibration
 from chainforest.core.deciding.calibration import UNSEEN, calibrate
 from chainforest.core.deciding.forms import TopLabels
 from chainforest.core.deciding.top_k import expected_scores

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from chainforest.core import formulas
 from chainforest.core.metrics import METRICS, all_scores, metric_advice, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 
@@ -68,7 +67,7 @@ def scikit_learn_scores(truth, outputs):
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_every_metric_equals_scikit_learns(multi_label, monkeypatch):
     for seed in range(30):
-        monkeypatch.setattr(formulas, "BLOCK_CELLS", 30 if seed % 3 else 2**20)
+        monkeypatch.setattr("chainforest.core.blocks.CELLS", 30 if seed % 3 else 2**20)
         task = random_task(seed, multi_label)
         with warnings.catch_warnings(action="ignore"):
             expected = scikit_learn_scores(*task)
@@ -109,7 +108,7 @@ def test_each_kind_has_its_default_first_and_no_metric_of_the_other():
 
 
 def test_scoring_copies_no_whole_matrix(monkeypatch):
-    monkeypatch.setattr(formulas, "BLOCK_CELLS", 2**13)
+    monkeypatch.setattr("chainforest.core.blocks.CELLS", 2**13)
     probabilities = np.random.default_rng(0).random((4000, 250), np.float32)
     y = (probabilities[::-1] < 0.05).astype(np.int8)
     tracemalloc.start()

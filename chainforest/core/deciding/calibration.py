@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from chainforest.core.deciding.blocks import row_blocks
+from chainforest.core.blocks import row_blocks
 from chainforest.core.outputs import Truth
 
 UNSEEN = np.finfo(np.float32).min

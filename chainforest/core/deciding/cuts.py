@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from chainforest.core.deciding.blocks import row_blocks
+from chainforest.core.blocks import row_blocks
 
 # (rows, classes) -> the target of each of those rows for the class beside it
 Targets = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -1,6 +1,6 @@
 """A chosen decision: how it turns a method's outputs into labels, and how it is stored.
 
-Saved models hold this JSON. A form's meaning never changes: a new behaviour is a new form.
+Saved models hold this JSON. A form's fields and meaning never change: new behaviour is a new form.
 """
 
 from abc import ABC, abstractmethod
@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from chainforest.core.deciding.blocks import row_blocks
+from chainforest.core.blocks import row_blocks
 from chainforest.core.deciding.calibration import Calibration
 from chainforest.core.deciding.top_k import top_labels
 from chainforest.core.outputs import Outputs
@@ -51,7 +51,8 @@ class Decision(ABC):
             "slopes": self.calibration.slopes.tolist(),
             "intercepts": self.calibration.intercepts.tolist(),
         }
-        return {"form": self.form, "calibration": lines, **self._settings()}
+        settings = {k: np.asarray(v).tolist() for k, v in vars(self).items() if k != "calibration"}
+        return {"form": self.form, "calibration": lines, **settings}
 
     @staticmethod
     def from_json(content: Any, n_labels: int) -> "Decision":
@@ -69,9 +70,6 @@ class Decision(ABC):
 
     @abstractmethod
     def _summary(self, names: Sequence[str]) -> str: ...
-
-    @abstractmethod
-    def _settings(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +89,6 @@ class Thresholds(Decision):
             return "no label"
         low, high = f"{usable.min():.2g}", f"{usable.max():.2g}"
         return f"threshold {low}" if low == high else f"thresholds {low} to {high}"
-
-    def _settings(self) -> dict[str, Any]:
-        return {"thresholds": self.thresholds.tolist()}
 
     @classmethod
     def _read(cls, calibration: Calibration | None, content: Any, n_labels: int) -> Decision:
@@ -118,9 +113,6 @@ class ClassWeights(Decision):
         usable = self.weights[self.weights > 0]
         return f"class weights 1 to {usable.max() / usable.min():.3g}"
 
-    def _settings(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist()}
-
     @classmethod
     def _read(cls, calibration: Calibration | None, content: Any, n_labels: int) -> Decision:
         weights = _numbers(content, "weights", n_labels, 0)
@@ -143,9 +135,6 @@ class TopLabels(Decision):
 
     def _summary(self, names: Sequence[str]) -> str:
         return f"top k by expected {_SCORE_TITLES[self.score]}"
-
-    def _settings(self) -> dict[str, Any]:
-        return {"score": self.score, "most": self.most}
 
     @classmethod
     def _read(cls, calibration: Calibration | None, content: Any, n_labels: int) -> Decision:

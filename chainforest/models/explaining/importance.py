@@ -125,9 +125,8 @@ class _Sample:
         def harms(groups: list[np.ndarray]) -> np.ndarray:
             size = max(self.effort.rows(groups, work), effort.FEWEST_SCREENED_ROWS)
             title = f"Screening {sum(map(len, groups)):,} columns"
-            return self.harms(self.shuffler(size, measure.response), measure, groups, 1, title)[
-                :, 0
-            ]
+            shuffler = self.shuffler(size, measure.response)
+            return self.harms(shuffler, measure, groups, 1, title)[:, 0]
 
         return effort.shortlisted(varying, count, harms)
 

@@ -6,11 +6,12 @@ A new field is a line in `Description`, with a default that stands for the files
 import json
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     Field,
     NonNegativeInt,
@@ -21,7 +22,8 @@ from pydantic import (
 )
 
 from chainforest.core.target import Kind
-from chainforest.data import FORMS, Conventions
+from chainforest.data import Conventions
+from chainforest.data.columns.encoding.encoder import Form
 from chainforest.data.conventions import CALENDAR_PARTS, KEPT_OPTIONS, MINUTES_FIRST, key_of
 from chainforest.data.dataset import Embedder
 from chainforest.data.options import DATE_ORDERS, ReadOptions
@@ -35,7 +37,16 @@ FIRST_CONVENTIONS = (
     *("headerless_width", "headerless_outcome", "has_text_classes"),
 )
 
-Features = tuple[tuple[str, tuple[str, ...] | None], ...]
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"it has '{name}' {count} times")
+    return names
+
+
+Names = Annotated[tuple[str, ...], AfterValidator(_distinct)]
+Features = tuple[tuple[str, Names | None], ...]
 
 
 class DescriptionError(ValueError):
@@ -46,7 +57,7 @@ class Description(BaseModel, strict=True, frozen=True):
     format_version: int = Field(ge=1)
     method: str
     kind: Kind
-    labels: tuple[str, ...] = Field(min_length=1)
+    labels: Names = Field(min_length=1)
     target: str | None
     features: Features = Field(min_length=1)
     conventions: Conventions
@@ -58,28 +69,10 @@ class Description(BaseModel, strict=True, frozen=True):
     decision: dict[str, Any] | None = None
     text_columns: tuple[NonNegativeInt, ...] = ()
     embeddings: Embedder | None = None
-    form: str = "dense"
-    member_forms: tuple[str, ...] = ()
+    form: Form = "dense"
+    member_forms: tuple[Form, ...] = ()
     encoding_revision: int = 1
     checksums: dict[str, int] | None = None
-
-    @field_validator("form")
-    @classmethod
-    def _known_form(cls, form: str) -> str:
-        if form not in FORMS:
-            raise ValueError(f"it is one of {', '.join(FORMS)}")
-        return form
-
-    @field_validator("member_forms")
-    @classmethod
-    def _known_forms(cls, forms: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(cls._known_form, forms))
-
-    @field_validator("labels")
-    @classmethod
-    def _distinct_labels(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
-        _refuse_repeats(labels)
-        return labels
 
     @field_validator("positive")
     @classmethod
@@ -92,10 +85,7 @@ class Description(BaseModel, strict=True, frozen=True):
     @field_validator("features")
     @classmethod
     def _distinct_features(cls, features: Features) -> Features:
-        _refuse_repeats(name for name, _ in features if name)
-        for _, categories in features:
-            if categories:
-                _refuse_repeats(categories)
+        _distinct(tuple(name for name, _ in features if name))
         return features
 
     @field_validator("conventions")
@@ -174,9 +164,3 @@ def _require_converted_columns(conventions: Conventions, features: Features) -> 
         for key in sorted({*quantities, *conventions.blanks}):
             if key not in columns or (key in quantities and columns[key] is not None):
                 raise ValueError(f"'features' has no column '{key}' that can be converted so")
-
-
-def _refuse_repeats(names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"it has '{name}' {count} times")

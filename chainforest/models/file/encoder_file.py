@@ -130,10 +130,8 @@ def _check_contents(encoder: Encoder) -> None:
         most = max(len(feature.categories or ()) for feature in encoder.features)
         _require(((frame.codes >= 0) & (frame.codes < most)).all(), "categories")
     if constants := encoder.constants_:
-        _require(
-            constants.columns.shape == constants.values.shape == constants.others.shape,
-            "list of constants",
-        )
+        is_even = constants.columns.shape == constants.values.shape == constants.others.shape
+        _require(is_even, "list of constants")
     if dates := encoder.dates_:
         is_even = dates.stand_ins.shape == (len(dates.steady), *STAND_INS)
         _require(

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +26,8 @@ from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature
 from chainforest.errors import InputError, suggestion
 from chainforest.portable.tails import Tails
 
-FORMS = ("dense", "scaled", "sparse", "words", "frame")
+Form = Literal["dense", "scaled", "sparse", "words", "frame"]
+FORMS: tuple[str, ...] = get_args(Form)
 # Raise it when a change alters what any form gives, and see to `is_plain`.
 # Saved models record it, and must go on encoding as they did.
 ENCODING_REVISION = 3

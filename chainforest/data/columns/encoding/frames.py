@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -45,12 +44,11 @@ class FrameColumns:
     def coded(self, X: np.ndarray, texts: Sequence[np.ndarray]) -> np.ndarray:
         """The frame's cells as numbers. `texts` are blocks of quantities, which come last."""
         values = np.hstack([X.take(self.sources, axis=1), *texts])
-        places, starts, ranks = self._ranks
-        cells = values[:, places]
-        # Each column's stretch of `ranks` ends with a gap, for every code that is not before it.
-        last = np.diff(starts) - 1
-        codes = np.where((cells >= 0) & (cells < last), cells, last).astype(np.intp)
-        values[:, places] = ranks[starts[:-1] + codes]
+        places = np.flatnonzero(self.sizes >= 0)
+        for place, end in zip(places, self.sizes[places].cumsum(), strict=True):
+            kept, cells = self.codes[end - self.sizes[place] : end], values[:, place]
+            ranks = kept.searchsorted(cells)
+            values[:, place] = np.where(np.append(kept, np.nan)[ranks] == cells, ranks, np.nan)
         return values
 
     def transform(
@@ -72,12 +70,3 @@ class FrameColumns:
         return pd.concat(
             [frame.drop(columns=list(categories)), pd.DataFrame(categories, frame.index)], axis=1
         )[frame.columns]
-
-    @cached_property
-    def _ranks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The columns of categories, where each starts in a table by code, and that table."""
-        places, tables = np.flatnonzero(self.sizes >= 0), [np.empty(0, np.float32)]
-        for codes in np.split(self.codes, np.cumsum(self.sizes[places]))[:-1]:
-            tables.append(np.full(codes.max(initial=-1) + 2, np.nan, np.float32))
-            tables[-1][codes] = np.arange(len(codes))
-        return places, np.cumsum([len(table) for table in tables]), np.concatenate(tables)

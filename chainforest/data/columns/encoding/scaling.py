@@ -7,8 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from chainforest.core.blocks import row_blocks
+
 # A new value stops here, where its square is still finite in single precision.
 _LARGEST = 1e15
+# Double precision cannot overflow, but all the rows at once would treble the memory.
 _CELLS_AT_ONCE = 2**22
 # The variance of a text's columns together, unless the other columns have more.
 _TEXT_VARIANCE = 16
@@ -60,7 +63,7 @@ class Scaling:
             values = _bounded(X.data / self.scale[X.indices])
             return type(X)((values, X.indices.copy(), X.indptr.copy()), shape=X.shape)
         scaled = np.empty(X.shape, np.float32)
-        for rows in _batches(X):
+        for rows in row_blocks(X.shape, _CELLS_AT_ONCE):
             scaled[rows] = _bounded((X[rows] - self.centre) / self.scale)
         return scaled
 
@@ -75,19 +78,13 @@ def _moments(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         filled = np.bincount(X.indices[X.data != 0], minlength=width)
     else:
         mean = X.sum(axis=0, dtype=np.float64) / rows
-        squares = sum(
-            (((X[part] - mean) ** 2).sum(axis=0) for part in _batches(X)), np.zeros(width)
-        )
+        squares = np.zeros(width)
+        for part in row_blocks(X.shape, _CELLS_AT_ONCE):
+            squares += ((X[part] - mean) ** 2).sum(axis=0)
         filled = np.count_nonzero(X, axis=0)
     # A constant column's variance is rounding error.
     variance = np.where(squares / rows > (1e-9 * mean) ** 2, squares / rows, 0)
     return mean, variance, filled / rows
-
-
-def _batches(X: np.ndarray) -> list[slice]:
-    """Double precision cannot overflow here, but all the rows at once would treble the memory."""
-    step = max(_CELLS_AT_ONCE // max(X.shape[1], 1), 1)
-    return [slice(start, start + step) for start in range(0, len(X), step)]
 
 
 def _root(variance: np.ndarray) -> np.ndarray:
