@@ -168,7 +168,8 @@ def _from_folder(
     data = stored_dataset(folder, dataset, study.fingerprint or "")
     splits = Splits(**manifest.get("splits", {}).get(dataset, experiment.get("splits", {})))
     origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}), splits)
-    return Refit(chosen, entry, data, study.results, study.trials, *origin), said
+    had_context = "splits" in manifest
+    return Refit(chosen, entry, data, study.results, study.trials, *origin, had_context), said
 
 
 def _on_device(entry: MethodEntry, gpus_per_trial: float | None) -> MethodEntry:
@@ -207,6 +208,7 @@ class Refit:
 
     `entry` gives a method's entry by its name, or refuses to. `place` is the run's folder, and
     `revisions` are the methods' when it ran. `splits` are those asked for this data set.
+    `had_context` is false for a run from before fits were told of groups, copies and time order.
     """
 
     chosen: dict[str, Any]
@@ -218,6 +220,7 @@ class Refit:
     place: str
     revisions: dict[str, dict[str, int]]
     splits: Splits
+    had_context: bool = True
 
     def model(self) -> tuple[Model, dict[str, Any]]:
         """The model, and its tuned parameters."""
@@ -271,7 +274,9 @@ class Refit:
         contender = make_contender(self.entry(name), data.kind, data.labels, data.has_text)
         assert contender, "it has results on this data"
         has_other_input = contender.has_other_input_since(self.revisions, data)
-        if has_other_input or contender.is_revised_since(self.revisions):
+        context = context_arguments(contender.estimator, self._context)
+        gains_context = context and not self.had_context
+        if has_other_input or gains_context or contender.is_revised_since(self.revisions):
             warnings.warn(
                 f"{name}{' or its input' * has_other_input} has changed since this run, so the "
                 "model is not the one that was scored. Repeat the run to score it as it is now.",

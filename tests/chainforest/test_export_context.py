@@ -1,10 +1,13 @@
 """An export's refit learns of groups, copies and time order, as the run's fits did."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import chainforest
+from chainforest.models.archive import VersionWarning
 from chainforest.standard.linear import LinearClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -67,3 +70,24 @@ def test_the_refit_gets_the_context(
         assert (None if units is None else len(set(units))) == n_units
         assert (times is not None) == is_ordered
         assert all(len(values) == 60 for values in (units, times) if values is not None)
+
+
+@pytest.mark.parametrize("role", ["groups", "drop"])
+def test_a_run_whose_fits_had_no_context_is_said_to_differ(role, plain_executor, tmp_path, recwarn):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"])
+    rows = rows.assign(y=rows["a"] > 0, patient=np.arange(40) // 4)
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    options = {"target": "y", "methods": "linear,majority", "holdout": 0.3, role: "patient"}
+    chainforest.run(file, out := tmp_path / "run", **options)
+
+    def warns(method):
+        recwarn.clear()
+        chainforest.export(out, tmp_path / "model", method=method)
+        return any(warning.category is VersionWarning for warning in recwarn)
+
+    assert not warns("linear")
+    manifest = json.loads((out / "manifest.json").read_text())
+    del manifest["splits"]  # as in formats 1 and 2
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    assert warns("linear") == (role == "groups")
+    assert not warns("majority")
