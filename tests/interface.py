@@ -46,6 +46,7 @@ DOCUMENTED = {
     "OFRCCClassifier PowersetSVMClassifier PowersetTreesClassifier RBCCClassifier RCCClassifier "
     "RelevanceForestClassifier TSRCCClassifier learn_dag",
     "rbcc.base": "MultiLabelClassifier",
+    "reports.analysis.metrics": "MULTI_CLASS Metric",
     "stacking": "CascadeClassifier ForestClassifier StackedForestClassifier cppm exp_map "
     "geodesic_distance log_cppm log_map vec",
     "stacking.base": "LayeredClassifier",
