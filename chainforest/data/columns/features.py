@@ -13,6 +13,7 @@ from chainforest.data.columns.parsing.amounts import Unit, find_unit
 from chainforest.data.columns.parsing.blanks import fill_blanks, lone_values
 from chainforest.data.columns.parsing.codes import holds_padded_codes
 from chainforest.data.columns.parsing.kinds import given_kinds, require_features
+from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING
 from chainforest.data.columns.parsing.matrix import Columns, as_codes, with_columns
 from chainforest.data.columns.parsing.quantities import find_decimal_mark, read_quantities
 from chainforest.data.columns.parsing.sentinels import warn_of_sentinels
@@ -31,9 +32,10 @@ from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import ANONYMOUS, ConvertedFeature, Feature, TextFeature
 from chainforest.data.formats.cells import plain_numbers
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING_IN_PANDAS
+from chainforest.data.spelling import MISSING_IN_PANDAS, quoted
 from chainforest.data.table import Table, is_string
 
+_CAPITALS = re.compile(r"(?!TRUE|FALSE|YES)[A-Z]{2,5}")
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
 
@@ -192,6 +194,8 @@ def _read_categories(table: Table, column: int, options: ReadOptions) -> ReadCol
         return ReadColumn(Feature(name, declared))
     values, codes = words(table, column, options), None
     categories = vocabulary(values, options) if declared is None else declared
+    if values.is_free_text and not options.missing:
+        _warn_of_code_na(values, categories)
     if not has_codes:
         codes = as_codes(positions_in(categories, values.texts, options))[values.index]
     return ReadColumn(
@@ -200,6 +204,16 @@ def _read_categories(table: Table, column: int, options: ReadOptions) -> ReadCol
         gap_word=_word_for_gaps(values),
         is_spelled=not values.are_numbers and any(map(_FRACTION.fullmatch, categories)),
     )
+
+
+def _warn_of_code_na(values: Values, categories: Sequence[str]) -> None:
+    """Among such codes it may be North America or Namibia, but R writes any gap so too."""
+    are_codes = bool(categories) and all(map(_CAPITALS.fullmatch, categories))
+    if are_codes and values.table.has_match(values.column, "^ *NA *$"):
+        values.warn(
+            f"'NA' was read as a missing value. If it is a code like {quoted(categories[0])}, "
+            f"{LIST_TRUE_MISSING}"
+        )
 
 
 def _word_for_gaps(values: Values) -> str | None:

@@ -17,6 +17,7 @@ from chainforest.data.tables.time_order import is_named_as_time, trend
 
 _RARE = 5
 _SAMPLE_ROWS = 2000
+_SERIALS = (10_000, 73_051)  # days, as a spreadsheet counts the years 1927 to 2099
 _DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d\d")
 
 
@@ -63,6 +64,8 @@ def _problem(
     )
     is_id = "looks like an ID, from which a method can learn the order of the rows."
     if categories is None and is_named_as_time(feature.name) and loosely(feature.name) != "year":
+        if np.nanmin(values) >= _SERIALS[0] and np.nanmax(values) < _SERIALS[1]:
+            is_time += " Its numbers may be a spreadsheet's dates, which --dates reads as such."
         return is_time if len(np.unique(values)) > 2 else None
     if key in conventions.dates:
         return is_time if len(values) >= 20 and abs(trend(values)) > 0.99 else None

@@ -24,8 +24,9 @@ _NUMBERS = (int, float, np.integer, np.floating)
 _TRUTHS = (bool, np.bool_)
 _GAPS = (float, np.floating, np.datetime64, np.timedelta64, type(pd.NA), type(pd.NaT))
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
-_PAIR = r"^ *\(?-?\d{1,3}(\.\d+)?, *-?\d{1,3}(\.\d+)?\)? *$"
-# Neither a number with a decimal comma, nor two codes or versions, look like this.
+_DEGREES = r"-?(0|[1-9]\d{0,2})(\.\d+)?"
+_PAIR = rf"^ *\(?{_DEGREES}, *{_DEGREES}\)? *$"
+# A number with a decimal comma never looks like this, and two codes or versions seldom do.
 _PRECISE = r"\.\d{3,}, *-?\d+\.\d{3}"
 _EXACT_DIGITS = 15  # in a 64-bit float
 # Python holds these days in every zone, and both are read as placeholders for a date.
@@ -52,12 +53,15 @@ def plain_cells(cells: Any) -> Any:
     return None
 
 
+def without_missing(texts: Any) -> Any:
+    """With null for the common spellings of missing."""
+    return pc.if_else(pc.is_in(texts, pa.array(COMMON_MISSING, texts.type)), None, texts)
+
+
 def plain_numbers(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | None:
     """Text cells as float64 if each is a plain number or a common spelling of missing."""
-    cells = pc.ascii_trim_whitespace(cells)
-    is_missing = pc.is_in(cells, pa.array(COMMON_MISSING, cells.type))
     try:
-        return pc.if_else(is_missing, None, cells).cast(pa.float64())
+        return without_missing(pc.ascii_trim_whitespace(cells)).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
 
@@ -112,10 +116,15 @@ def coordinates(texts: Any, *, are_expected: bool) -> Any:
     """Texts such as '52.520,13.405' as pairs of numbers, or None if one is anything else."""
     if not are_expected and not pc.any(pc.match_substring_regex(texts[:1000], _PRECISE)).as_py():
         return None
-    texts = pc.if_else(pc.is_in(texts, pa.array(COMMON_MISSING, texts.type)), None, texts)
+    texts = without_missing(texts)
     if not pc.all(pc.match_substring_regex(texts, _PAIR)).as_py():
         return None
-    return pc.split_pattern_regex(pc.utf8_trim(texts, "() "), ", *").cast(pa.list_(pa.float64()))
+    if not are_expected and pc.mean(pc.match_substring_regex(texts, _PRECISE)).as_py() <= 0.5:
+        return None
+    pairs = pc.split_pattern_regex(pc.utf8_trim(texts, "() "), ", *").cast(pa.list_(pa.float64()))
+    # Either may come first, and a longitude may run from 0 to 360.
+    latitude, longitude = sorted(pc.max(pc.abs(pc.list_element(pairs, i))).as_py() for i in (0, 1))
+    return pairs if latitude <= 90 and longitude <= 360 else None
 
 
 def without_gaps(values: Sequence[Any]) -> Sequence[Any]:

@@ -26,6 +26,7 @@ from chainforest.data.formats.cells import (
     printed_lists,
     typed_cells,
     without_gaps,
+    without_missing,
 )
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Request, Table, is_string, name_key
@@ -220,7 +221,9 @@ class TableBuilder:
     def _add_text_cells(self, name: str, cells: Cells) -> None:
         """A CSV holds a vector as Python or NumPy prints it, or as a latitude and a longitude."""
         parts = self._expected_parts(name)
-        if parts and not pc.max(pc.binary_length(cells)).as_py():
+        is_vector = any(part.endswith(".0") for part in parts)
+        filled = without_missing(cells) if is_vector else cells
+        if parts and not pc.max(pc.binary_length(filled)).as_py():
             self.add_arrow(name, pa.nulls(len(cells)))
             return
         lists = printed_lists(cells) or coordinates(cells, are_expected=bool(parts))

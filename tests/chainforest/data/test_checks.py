@@ -36,6 +36,24 @@ def test_a_suspect_column_is_named_with_drop(name, values):
     assert load_dataset(frame, CLASSES, drop=name).warnings == ()
 
 
+def test_a_spreadsheets_serial_dates_are_pointed_out():
+    serials = pd.DataFrame({"order_date": 45376 + np.arange(ROWS) % 7})
+    assert "--dates" in load_dataset(serials, CLASSES).warnings[0]
+    assert "--dates" not in load_dataset(serials - 45000, CLASSES).warnings[0]
+    assert load_dataset(serials, CLASSES, dates="order_date").X[0, 1:4].tolist() == [2024, 3, 25]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"), [("EU", "APAC", 1), ("red", "blue", 0), ("TRUE", "FALSE", 0)]
+)
+def test_na_among_codes_is_pointed_out(write, first, second, count):
+    path = write("c,k\n" + "".join(f"{c},{k}\n" for c in (first, second, "NA") for k in "ab" * 5))
+    assert sum("'NA'" in text for text in load_dataset(path, target="k").warnings) == count
+    data = load_dataset(path, target="k", missing="?")
+    assert "NA" in data.features[0].categories
+    assert data.warnings == ()
+
+
 def test_constant_labels():
     labels = pd.DataFrame({"never": 0, "half": CLASSES, "always": 1})
     never, always = load_dataset(NOISE[:, None], labels).warnings

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from chainforest.data import load_dataset, read_features
+from chainforest.errors import InputError
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
 ROWS = 120
@@ -117,3 +118,21 @@ def test_coordinates_in_one_cell_are_two_quantities(form):
     np.testing.assert_array_equal(data.X[1:, :2], places[1:].astype(np.float32))
     new = read_features({"place": "52.5,13", "x": 1}, data.features, data.conventions)
     assert new.tolist() == [[52.5, 13, 1]]
+    gap = read_features({"place": "NA", "x": 1}, data.features, data.conventions)
+    np.testing.assert_array_equal(gap, [[np.nan, np.nan, 1]])
+    with pytest.raises(InputError, match=r"place\.0"):
+        read_features({"place": "52,520", "x": 1}, data.features, data.conventions)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.234,567", "12,5", "3,25"],
+        ["250.001,401.901", "428.002,250.001", "401.901,428.002"],
+        ["001.234,02.345", "002.100,03.500", "004.100,01.234"],
+        ["1.100,2.200", "1.9,2.1", "1.10,2.1"],
+    ],
+)
+def test_decimal_commas_and_pairs_of_codes_are_no_coordinates(cells):
+    data = load_dataset({"c": cells * 4}, np.arange(12) % 2)
+    assert data.features[0].name == "c"
