@@ -89,14 +89,12 @@ class ConvertedFeature(Feature):
         return converted
 
 
-def plain_features(features: Iterable[Feature]) -> list[tuple[Any, ...]]:
-    """The features for JSON, which would not tell a text from a category."""
-    return [_plain_text(f) if isinstance(f, TextFeature) else f for f in features]
-
-
-def _plain_text(text: TextFeature) -> tuple[Any, ...]:
-    # The model stands for its vectors, whose rounding depends on the device.
-    return (*text, "text", *(text.embedder.key if isinstance(text, EmbeddedFeature) else ()))
+def _for_json(feature: Feature) -> tuple[Any, ...]:
+    """JSON would not tell a text from a category."""
+    if isinstance(feature, EmbeddedFeature):
+        # The model stands for its vectors, whose rounding depends on the device.
+        return (*feature, "text", *feature.embedder.key)
+    return (*feature, "text") if isinstance(feature, TextFeature) else feature
 
 
 def features_from(plain: Iterable[Sequence[Any]]) -> tuple[Feature, ...]:
@@ -154,7 +152,7 @@ class Dataset:
 
     def described(self) -> bytes:
         """The content apart from the arrays, as JSON."""
-        features = plain_features(self.features)
+        features = list(map(_for_json, self.features))
         described = [self.kind, self.X.shape, features, self.labels, self.train_rows]
         return json.dumps(described).encode()
 

@@ -39,7 +39,6 @@ from chainforest.data.tables.renaming import warn_of_unused_renames
 from chainforest.data.tables.roles import find_outcome
 from chainforest.data.tables.targets import read_groups, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
-from chainforest.data.tables.unlabelled import only_rows
 from chainforest.errors import InputError
 
 
@@ -76,7 +75,7 @@ def load_dataset(
             given = {"y": y, "test": test, "labels": labels, "target": target, "groups": groups}
             given |= {"drop": as_list(drop) or None, "time": time, **options}
             named.refuse_reading_options(key for key, value in given.items() if value is not None)
-            return BUILT_IN[named.name].load(name or named.name)
+            return replace(BUILT_IN[named.name].make(), name=name or named.name)
         entry = catalogue.CATALOGUE[named.name] if named.meaning == "catalogue" else None
     if entry is not None:
         paths = _catalogue_files(entry, data_dir)
@@ -110,19 +109,22 @@ def load_dataset(
             "Name the class column with --target, or the label columns with --labels."
         )
     train = parts.labelled(train, reading)
-    dataset, kept_ids = _without_ids(train, set_aside, reading, entry.mended if entry else {})
+    dataset, kept_ids = _training_set(train, set_aside, reading, entry.mended if entry else {})
     loaded = [train]
     if table.test is not None and test is not None:
         raise InputError(f"{table.source} has test rows of its own. Leave out --test.")
     if (test := table.test or test) is not None:
-        request = _test_request(dataset, [table.names[column] for column in group_column])
+        matcher = Matcher(dataset.features, dataset.conventions)
+        others = [table.names[column] for column in group_column]
+        others += [dataset.target] if dataset.target else []
+        request = text_columns.request_for(matcher, others)
         loaded.append(parts.to_test(train, test, request, reading, is_pair=y is not None))
-        dataset = _with_test_rows(dataset, loaded[1], reading)
+        dataset = _with_test_rows(dataset, matcher, loaded[1], reading)
         dataset = replace(dataset, first_test_row=table.rows)
     elif entry is not None:
         cut = entry.train_rows
-        if cut and train.kept is not None:
-            cut = int(train.kept[:cut].sum())
+        if cut and train.table.kept is not None:
+            cut = int(train.table.kept[:cut].sum())
         dataset = replace(dataset, train_rows=cut, first_test_row=entry.train_rows)
     else:
         table.warnings += split_advice(table)
@@ -167,14 +169,30 @@ def _name_of(path: Path | None, has_test: bool) -> str:
     return re.sub(r"(?i)(?<=.)[-_.]train$", "", stem) if has_test else stem
 
 
-def _without_ids(
+def _training_set(
     part: Part, set_aside: list[int], options: ReadOptions, mended: Mapping[str, str]
 ) -> tuple[Dataset, list[int]]:
-    """The training set, and the places in its X of the IDs that could not be left out."""
-    table, noted = part.table, len(part.table.warnings)
+    """Without its IDs. Also the places in X of those that could not be left out."""
+    table, outcome = part.table, part.outcome
     columns = columns_except(table, set_aside + part.outcome_columns_in_table)
-    build = partial(_training_set, part, options=options, mended=mended, cache={})
-    dataset = build(columns)
+    if not columns:
+        raise InputError(
+            f"{table.source}: no column is left as a feature. Check --labels and --drop, and "
+            "--delimiter if the table has more columns than were found."
+        )
+    table.require_distinct_names([*columns, *part.outcome_columns_in_table])
+    y, labels = read_outcome(part.outcome_table, outcome, options, mended=mended)
+    target = None if outcome.form == "labels" else part.outcome_table.names[outcome.columns[0]]
+    kind: Kind = "multi-class" if outcome.form == "class" else "multi-label"
+    cache: dict[int, ReadColumn] = {}
+
+    def with_features(chosen: Sequence[int]) -> Dataset:
+        X, features, conversions = infer_features(table, chosen, options, cache)
+        conventions = _conventions(part, labels, options, conversions)
+        return Dataset("", kind, X, y, features, labels, target or None, conventions=conventions)
+
+    noted = len(table.warnings)
+    dataset = with_features(columns)
     typed = given_kinds(table, options)
     places = [place for place in find_identifiers(dataset) if columns[place] not in typed]
     # Columns without names are matched by their places, so none can go.
@@ -187,29 +205,7 @@ def _without_ids(
         f"Column {listed(names)} only numbers or names the rows, so it was left out as an ID. To "
         "keep it, name it in --numeric, --categorical or --text."
     )
-    return replace(build([c for c in columns if c not in ids]), id_columns=names), []
-
-
-def _training_set(
-    part: Part,
-    columns: Sequence[int],
-    options: ReadOptions,
-    mended: Mapping[str, str],
-    cache: dict[int, ReadColumn],
-) -> Dataset:
-    table, outcome = part.table, part.outcome
-    if not columns:
-        raise InputError(
-            f"{table.source}: no column is left as a feature. Check --labels and --drop, and "
-            "--delimiter if the table has more columns than were found."
-        )
-    table.require_distinct_names([*columns, *part.outcome_columns_in_table])
-    y, labels = read_outcome(part.outcome_table, outcome, options, mended=mended)
-    X, features, conversions = infer_features(table, columns, options, cache)
-    target = None if outcome.form == "labels" else part.outcome_table.names[outcome.columns[0]]
-    kind: Kind = "multi-class" if outcome.form == "class" else "multi-label"
-    conventions = _conventions(part, labels, options, conversions)
-    return Dataset("", kind, X, y, features, labels, target or None, conventions=conventions)
+    return replace(with_features([c for c in columns if c not in ids]), id_columns=names), []
 
 
 def _conventions(
@@ -234,17 +230,7 @@ def _conventions(
     )
 
 
-def _test_request(train: Dataset, group_column: list[str]) -> Request:
-    others = [*group_column, *([train.target] if train.target else [])]
-    texts = partial(
-        text_columns.in_new_rows, features=train.features, trained=train.conventions, others=others
-    )
-    names = [feature.name for feature in train.conventions.without_parts(train.features)]
-    return Request(names, texts, named=others)
-
-
-def _with_test_rows(train: Dataset, part: Part, options: ReadOptions) -> Dataset:
-    matcher = Matcher(train.features, train.conventions)
+def _with_test_rows(train: Dataset, matcher: Matcher, part: Part, options: ReadOptions) -> Dataset:
     columns = matcher.columns(part.table, "the training data", part.outcome_columns_in_table)
     y, labels = read_outcome(part.outcome_table, part.outcome, options, known=train.labels)
     X, features = matcher.matrix(part.table, columns, options, extend=True)
@@ -259,9 +245,8 @@ def _with_test_rows(train: Dataset, part: Part, options: ReadOptions) -> Dataset
 
 
 def _kept(loaded: list[Part]) -> np.ndarray:
-    return np.concatenate(
-        [np.ones(p.table.rows, bool) if p.kept is None else p.kept for p in loaded]
-    )
+    tables = [part.table for part in loaded]
+    return np.concatenate([np.ones(t.rows, bool) if t.kept is None else t.kept for t in tables])
 
 
 def _groups(
@@ -276,4 +261,4 @@ def _groups(
     table, _ = parts.given_apart(groups, len(kept), "groups", source)
     if len(table.names) != 1:
         raise InputError(f"groups has {len(table.names)} columns. Give one value for each row.")
-    return read_groups([(only_rows(table, kept), 0)], options)
+    return read_groups([(table.only_rows(kept), 0)], options)

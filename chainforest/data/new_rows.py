@@ -4,7 +4,6 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from chainforest.data.formats.objects import as_rows
 from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, read_options
 from chainforest.data.spelling import quoted
-from chainforest.data.table import Request, Table
+from chainforest.data.table import Table
 from chainforest.data.tables import headerless, text_columns
 
 _PATH = re.compile(
@@ -66,8 +65,7 @@ class RowReader:
     def __init__(self, features: Sequence[Feature], conventions: Conventions | None) -> None:
         carried = (f.conventions for f in features if isinstance(f, ConvertedFeature))
         self.trained = conventions or next(carried, Conventions())
-        self.known = tuple(features)
-        self.matcher = Matcher(self.known, self.trained)
+        self.matcher = Matcher(features, self.trained)
         self.names = self.matcher.names
 
     def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
@@ -86,16 +84,13 @@ class RowReader:
             source = [{self.names[0]: source}]
         elif not isinstance(source, str | os.PathLike):
             source = as_rows(source, self.names)
-        texts = partial(
-            text_columns.in_new_rows, features=self.known, trained=self.trained, others=others
-        )
-        request = Request(self.names, texts, keeps_blank_rows=True, named=others)
+        request = text_columns.request_for(self.matcher, others)._replace(keeps_blank_rows=True)
         table = read_table(source, reading, "X", request)
         return table, with_split_markers(reading, table)
 
     def _is_the_text(self, source: str) -> bool:
         """For a model of one text, a string is that text, unless it is or looks like a path."""
-        if len(self.names) != 1 or not isinstance(self.known[0], TextFeature):
+        if len(self.names) != 1 or not isinstance(self.matcher.features[0], TextFeature):
             return False
         return not (_PATH.fullmatch(source) or os.path.isfile(os.path.expanduser(source)))
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +53,8 @@ class Table:
     parts: dict[str, list[int]] = field(default_factory=dict)
     # How many of the first columns were a pandas index, which 'first:N' does not count.
     index_width: int = 0
+    # Which of the source's rows these are, if some were left out.
+    kept: np.ndarray | None = None
     line_of: Callable[[int], int] | None = None
     path: Path | None = None
     relation: str | None = None
@@ -85,6 +87,12 @@ class Table:
             values = np.asarray(self.matrix[:, column], dtype=np.float64)
         return pa.chunked_array([pa.array(values, from_pandas=True)])
 
+    def only_rows(self, kept: np.ndarray) -> "Table":
+        """Errors still name a row's place in the source."""
+        columns = [cells.filter(kept) for cells in self.columns]
+        matrix = None if self.matrix is None else self.matrix[np.flatnonzero(kept)]
+        return replace(self, rows=int(kept.sum()), columns=columns, matrix=matrix, kept=kept)
+
     def has_match(self, column: int, pattern: str) -> bool:
         """Whether a column of strings has a cell in which Arrow finds this regular expression."""
         if column in self.declared or not is_string((cells := self.cells(column)).type):
@@ -96,6 +104,7 @@ class Table:
         return f"column {quoted(name)}" if name else f"column {column + 1}"
 
     def error(self, row: int, column: int, problem: str) -> InputError:
+        row = row if self.kept is None else int(np.flatnonzero(self.kept)[row])
         place = f"line {self.line_of(int(row))}" if self.line_of else f"row {row + 1}"
         return InputError(f"{self.source}, {place}, {self.title(column)}: {problem}")
 
@@ -107,10 +116,8 @@ class Table:
 
     def require_distinct_names(self, used: Iterable[int]) -> None:
         """Only columns that are not used may share a name."""
-        if not self._repeated:
-            return
         for name in (self.names[column] for column in used):
-            if name in self._repeated:
+            if len(self._exact.get(name, ())) > 1:
                 first, second, *_ = (column + 1 for column in self._exact[name])
                 raise InputError(
                     f"{self.source} has two columns named {quoted(name)}: columns {first} and "
@@ -177,10 +184,6 @@ class Table:
             if name:
                 columns.setdefault(name, []).append(index)
         return columns
-
-    @cached_property
-    def _repeated(self) -> set[str]:
-        return {name for name, columns in self._exact.items() if len(columns) > 1}
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:

@@ -27,9 +27,6 @@ class BuiltIn:
     description: str
     credit: str
 
-    def load(self, name: str) -> Dataset:
-        return replace(self.make(), name=name)
-
 
 def digits() -> Dataset:
     from sklearn.datasets import load_digits

@@ -7,8 +7,7 @@ import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -18,6 +17,7 @@ from tqdm import tqdm
 from chainforest.data import catalogue, limits
 from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
+from chainforest.files import replacing
 
 if TYPE_CHECKING:
     from chainforest.data.resnet import ResNet18
@@ -64,14 +64,11 @@ def _network() -> "ResNet18":
 
 
 @contextmanager
-def _written_whole(path: Path) -> Iterator[io.BufferedWriter]:
+def _written_whole(path: Path) -> Iterator[BinaryIO]:
     """An interrupted run must leave nothing that passes for the cache."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(".partial", dir=path.parent) as folder:
-            with Path(folder, path.name).open("wb") as stream:
-                yield stream
-            os.replace(stream.name, path)
+        with replacing(path) as stream:
+            yield stream
     except OSError as error:
         raise InputError(
             f"{path.parent} cannot be written to: {error.strerror}. "

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from chainforest.data.columns.encoding.constants import ranges
 from chainforest.data.columns.parsing.amounts import Unit, find_unit
-from chainforest.data.columns.parsing.blanks import fill_blanks, lone_values
+from chainforest.data.columns.parsing.blanks import count_blanks_as_values
 from chainforest.data.columns.parsing.codes import holds_padded_codes
 from chainforest.data.columns.parsing.kinds import given_kinds, require_features
 from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING
@@ -82,7 +82,7 @@ def infer_features(
     warn_of_sentinels(cells, low, high, offsets)
     unfilled = np.flatnonzero(np.isnan(low)).tolist()
     empty = [i for i in unfilled if i not in times and type(features[i]) is Feature]
-    blanks = _count_blanks_as_values(X, features, np.flatnonzero(has_gaps & (low == high)))
+    blanks = count_blanks_as_values(X, features, np.flatnonzero(has_gaps & (low == high)))
     calendars = [calendar_parts(times[index].seconds, parts) for index, parts in dates.items()]
     X = with_columns(X, [*calendars, *(listed.indicators for listed in tags.values())])
     tag_names = {index: list(listed.names) for index, listed in tags.items()}
@@ -222,22 +222,6 @@ def _word_for_gaps(values: Values) -> str | None:
         return None
     [word] = lost
     return word if values.counts[[text == word for text in values.texts]].sum() > 1 else None
-
-
-def _count_blanks_as_values(
-    X: Any, features: list[Feature], constant: np.ndarray
-) -> dict[int, float]:
-    """Where a column has one value and gaps, the gaps become a number or a category, in place."""
-    fills: dict[int, float] = {}
-    for index, value in lone_values(X, constant):
-        name, categories = features[index]
-        if categories is None:
-            fills[index] = 0.0 if value else 1.0
-        elif not isinstance(features[index], TextFeature):
-            categories = tuple(dict.fromkeys([*categories, ""]))
-            features[index], fills[index] = Feature(name, categories), float(categories.index(""))
-    fill_blanks(X, fills)
-    return fills
 
 
 def _part_features(features: Sequence[Feature], by_index: dict[int, list[str]]) -> list[Feature]:

@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.spelling import without_zero_fraction
-from chainforest.data.table import is_string
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -36,13 +35,11 @@ _REFUSALS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError, ValueError
 
 
 def plain_cells(cells: Any) -> Any:
-    """A flat Arrow column as numbers, truth values or text. None if its values need `cell_text`."""
+    """A flat column of another type than string, made plain. None if it needs `cell_text`."""
     kind = cells.type
     if pa.types.is_float16(kind) or pa.types.is_null(kind):
         return cells.cast(pa.float64())
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return cells
-    if is_string(kind):
         return cells
     if pa.types.is_string_view(kind):
         return cells.cast(pa.large_string())
@@ -140,16 +137,12 @@ def typed_cells(values: Sequence[Any], kinds: set[type]) -> pa.Array | None:
         # Arrow would move them all to the first one's zone.
         is_uniform = len({str(getattr(v, "tzinfo", v)) for v in values if v is not None}) == 1
     else:
-        families = (_TRUTHS, _NUMBERS, Decimal)
-        is_uniform = _is_one_family(kinds, families) and np.timedelta64 not in kinds
+        families: Any = (_TRUTHS, _NUMBERS, Decimal)
+        found = {next((f for f in families if issubclass(kind, f)), None) for kind in kinds}
+        is_uniform = len(found) <= 1 and None not in found and np.timedelta64 not in kinds
     with suppress(*_REFUSALS):
         return pa.array(values) if is_uniform else None
     return None
-
-
-def _is_one_family(kinds: set[type], families: Sequence[Any]) -> bool:
-    found = {next((f for f in families if issubclass(kind, f)), None) for kind in kinds}
-    return len(found) <= 1 and None not in found
 
 
 def number_lists(values: Sequence[Any]) -> Any:

@@ -40,7 +40,8 @@ Columns = list[pa.ChunkedArray]
 
 def read_delimited(file: TextFile, options: ReadOptions, request: Request) -> Table:
     layout = find_layout(file, options, request.features)
-    table, named = layout.table(file.path, file.warnings), layout.named
+    table, named = layout.table, layout.named
+    table.warnings[:0] = file.warnings
     keeps_blank = request.keeps_blank_rows
 
     def line_of(row: int) -> int:
@@ -68,7 +69,7 @@ def _read_with_types(
     file: TextFile, layout: Layout, options: ReadOptions, texts: set[int]
 ) -> Columns | None:
     """Parse numbers straight from the file, so that a large one is never in memory as text."""
-    mark = options.decimal or layout.decimal or (None if layout.doubts_points else ".")
+    mark = options.decimal or layout.table.decimal or (None if layout.table.doubts_points else ".")
     if mark is None or mark == layout.delimiter or not layout.sample:
         return None
     samples = list(zip(*layout.sample, strict=True))

@@ -37,27 +37,11 @@ class Layout(NamedTuple):
     names: list[str]
     data_line: int
     sample: list[list[str]]
-    decimal: str | None
-    doubts_points: bool
-    has_header: bool
-    warnings: list[str]
+    table: Table  # without its rows
 
     @property
     def named(self) -> list[int]:
         return [index for index, name in enumerate(self.names) if name]
-
-    def table(self, path: Path, warnings: Iterable[str]) -> Table:
-        """The table without its rows."""
-        return Table(
-            source=str(path),
-            path=path,
-            names=list(filter(None, self.names)),
-            is_free_text=True,
-            decimal=self.decimal,
-            doubts_points=self.doubts_points,
-            headerless_width=None if self.has_header else len(self.names),
-            warnings=[*warnings, *self.warnings],
-        )
 
 
 def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
@@ -148,10 +132,17 @@ def layout_of_records(
     marks = decimal_marks(sample)
     decimal = next(iter(marks)) if len(marks) == 1 else None
     shows_commas = decimal == "," if delimiter == "," else "," in marks
-    doubts_points = shows_commas or (delimiter == ";" and not marks)
-    return Layout(
-        delimiter, names, data_line, sample, decimal, doubts_points, bool(header), warnings
+    table = Table(
+        source=str(path),
+        path=path,
+        names=list(filter(None, names)),
+        is_free_text=True,
+        decimal=decimal,
+        doubts_points=shows_commas or (delimiter == ";" and not marks),
+        headerless_width=None if header else len(names),
+        warnings=warnings,
     )
+    return Layout(delimiter, names, data_line, sample, table)
 
 
 def _first_lines(file: TextFile, options: ReadOptions) -> list[str]:

@@ -49,16 +49,14 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
     """An Arrow table's columns, with what pandas noted about its index and its categories."""
     builder.table.rows = len(columns)
     noted = columns.schema.pandas_metadata or {}
-    types = {c.get("field_name"): str(c.get("numpy_type")) for c in noted.get("columns", ())}
-    stored = [
-        (name, _periods(cells, types[name]) if types.get(name, "").startswith("period[") else cells)
-        for name, cells in zip(columns.column_names, columns.columns, strict=True)
-    ]
+    notes = {column.get("field_name"): column for column in noted.get("columns", ())}
     levels = [level for level in noted.get("index_columns", ()) if isinstance(level, dict)]
     index = [(level["name"], _range_index(level, len(columns))) for level in levels]
     data: list[tuple[str, pa.ChunkedArray]] = []
     # pandas stores its index last, where it would pass for the class.
-    for name, cells in stored:
+    for name, cells in zip(columns.column_names, columns.columns, strict=True):
+        if (dtype := str(notes.get(name, {}).get("numpy_type"))).startswith("period["):
+            cells = _periods(cells, dtype)
         if name.startswith("__index_level_"):
             index.append((None, cells))
         else:
@@ -68,14 +66,10 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
         if cells is not None and (name := builder.index_name(given, others)):
             builder.add_arrow(name, cells)
     builder.table.index_width = len(builder.names)
-    # Parquet itself keeps the categorical type for text only.
-    categorical = {
-        column.get("field_name")
-        for column in noted.get("columns", ())
-        if column.get("pandas_type") == "categorical"
-    }
     for name, cells in data:
-        if name in categorical and not pa.types.is_dictionary(cells.type):
+        # Parquet itself keeps the categorical type for text only.
+        was_categorical = notes.get(name, {}).get("pandas_type") == "categorical"
+        if was_categorical and not pa.types.is_dictionary(cells.type):
             builder.table.textual |= {len(builder.names)}
         builder.add_arrow(tidy(name), cells)
 

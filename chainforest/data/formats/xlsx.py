@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
@@ -75,7 +76,8 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
     marks = decimal_marks([_typed_text(cells) for cells in islice(rows.values(), SAMPLE_ROWS)])
     decimal = next(iter(marks)) if len(marks) == 1 else None
     columns = list(zip(*rows.values(), strict=True))
-    table = layout._replace(decimal=decimal, doubts_points="," in marks).table(path, warnings)
+    table = replace(layout.table, decimal=decimal, doubts_points="," in marks)
+    table.warnings[:0] = warnings
     table.rows, table.line_of = len(rows), list(rows).__getitem__
     builder = TableBuilder(table, request)
     for index in layout.named:

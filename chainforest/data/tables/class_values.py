@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -48,19 +49,17 @@ def class_conventions(
 def typed_classes(written: Sequence[str], class_type: str) -> np.ndarray | None:
     """None unless each text spells another value of this NumPy type."""
     texts = [text.lower().replace(",", ".") for text in written]
+    # Codes too long for an integer would be rounded.
+    if class_type == "float64" and any(len(text) > 18 and text.isdigit() for text in texts):
+        return None
     if class_type == "bool":
-        is_truth = set(texts) <= {"false", "true"}
-        values = np.array([text == "true" for text in texts]) if is_truth else None
+        fits, cells = set(texts) <= {"false", "true"}, np.array(texts) == "true"
     else:
-        try:
-            is_number = all(map(_NUMBER.fullmatch, texts))
-            values = np.array(texts).astype(class_type) if is_number else None
-        except (ValueError, OverflowError):
-            return None
-        # Codes too long for an integer would be rounded.
-        if class_type == "float64" and any(len(text) > 18 and text.isdigit() for text in texts):
-            return None
-    return values if values is not None and len(set(values.tolist())) == len(texts) else None
+        fits, cells = all(map(_NUMBER.fullmatch, texts)), np.array(texts)
+    with suppress(ValueError, OverflowError):
+        if fits and len(np.unique(values := cells.astype(class_type))) == len(texts):
+            return values
+    return None
 
 
 def _spellings(

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from chainforest.data.columns.parsing.values import words
@@ -15,7 +14,7 @@ from chainforest.data.spelling import listed
 from chainforest.data.table import Request, Shape, StoredOutcome, Table
 from chainforest.data.tables import headerless
 from chainforest.data.tables.roles import Outcome, is_binary
-from chainforest.data.tables.unlabelled import only_rows, unlabelled_rows
+from chainforest.data.tables.unlabelled import unlabelled_rows
 from chainforest.errors import InputError, suggestion
 
 
@@ -25,8 +24,6 @@ class Part(NamedTuple):
     table: Table
     outcome_table: Table
     outcome: Outcome
-    # Which of the source's rows these are, if some were left out.
-    kept: np.ndarray | None = None
 
     @property
     def outcome_columns_in_table(self) -> list[int]:
@@ -46,11 +43,9 @@ def labelled(part: Part, options: ReadOptions, known: Container[str] = ()) -> Pa
     part.table.warnings.append(
         f"Unlabelled rows were left out of {source}: {(~kept).sum():,} of {len(kept):,}."
     )
-    table = only_rows(part.table, kept)
+    table = part.table.only_rows(kept)
     is_apart = part.outcome_table is not part.table
-    return Part(
-        table, only_rows(part.outcome_table, kept) if is_apart else table, part.outcome, kept
-    )
+    return Part(table, part.outcome_table.only_rows(kept) if is_apart else table, part.outcome)
 
 
 def given_apart(data: Any, rows: int, called: str, features: Any) -> tuple[Table, Shape]:

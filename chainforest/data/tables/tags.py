@@ -11,7 +11,6 @@ from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted
 
 _JOINT = re.compile(r"\s*([&+/\\·•、，；])\s*|( (?:and|und|et|y|e|en|or|-) )", re.IGNORECASE)
-_BITS = {"0": 0, "0.": 0, "false": 0, "1": 1, "1.": 1, "true": 1}
 _PLACEHOLDERS = MISSING_NUMBER - MISSING
 # These say that the tags are not known, which is not to say that there are none.
 _UNKNOWN = {"missing", "unknown"}
@@ -28,13 +27,6 @@ def split_tags(values: Values, options: ReadOptions, *, is_training: bool) -> li
     if not options.tag_separator and any(plain):
         _warn_of_joined_tags(values, tag_sets)
     return tag_sets
-
-
-def indicator_rows(tag_sets: list[list[str]]) -> list[list[int]] | None:
-    """The cells as 0 and 1, if they hold nothing else and so may be vectors like [1, 0, 0]."""
-    if all(loosely(tag) in _BITS for tags in tag_sets for tag in tags):
-        return [[_BITS[loosely(tag)] for tag in tags] for tags in tag_sets]
-    return None
 
 
 def _clear_placeholders(values: Values, tag_sets: list[list[str]]) -> None:

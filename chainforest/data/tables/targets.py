@@ -25,13 +25,14 @@ from chainforest.data.spelling import TRUTH, listed, loosely, quoted, read_numbe
 from chainforest.data.table import Table
 from chainforest.data.tables.renaming import renamed, require_shared_names
 from chainforest.data.tables.roles import Outcome, nominal_advice, one_target_flags
-from chainforest.data.tables.tags import indicator_rows, split_tags
+from chainforest.data.tables.tags import split_tags
 from chainforest.data.tables.unlabelled import unlabelled_advice
 from chainforest.errors import InputError
 
 Names = tuple[str, ...]
 
 _IN_FULL = {"t": "true", "f": "false", "y": "yes", "n": "no", "+1": "1"}
+_BITS = {"0": 0, "0.": 0, "false": 0, "1": 1, "1.": 1, "true": 1}
 _AS_TAGS = "If it holds tags, add --tag-separator ';'."
 
 
@@ -217,15 +218,17 @@ def _vectors(
     values: Values, tag_sets: list[list[str]], known: Names | None
 ) -> tuple[np.ndarray, Names] | None:
     """Cells such as [1, 0, 0] hold one 0 or 1 for each label, and not the tags 0 and 1."""
-    rows = indicator_rows(tag_sets)
+    if not all(loosely(tag) in _BITS for tags in tag_sets for tag in tags):
+        return None
+    rows = [[_BITS[loosely(tag)] for tag in tags] for tags in tag_sets]
     if known is None:
-        has_repeats = any(len(set(row)) < len(row) for row in rows or ())
-        if rows is None or not (has_repeats or min(map(len, rows)) > 1):
+        has_repeats = any(len(set(row)) < len(row) for row in rows)
+        if not (has_repeats or min(map(len, rows)) > 1):
             return None
         width = int(np.bincount([len(row) for row in rows], values.counts).argmax())
         name = values.table.names[values.column] or "label"
         known = tuple(f"{name}.{index}" for index in range(width))
-    elif rows is None or not all(name.endswith(f".{index}") for index, name in enumerate(known)):
+    elif not all(name.endswith(f".{index}") for index, name in enumerate(known)):
         return None
     if any(wrong := [len(row) != len(known) for row in rows]):
         raise values.error(

@@ -1,14 +1,14 @@
 """Which columns of a large CSV must be read as text, so that it reads like a small one."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from chainforest.data.columns.features import columns_except
+from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.parsing.kinds import given_kinds
-from chainforest.data.conventions import Conventions
-from chainforest.data.dataset import Feature
 from chainforest.data.options import ReadOptions
-from chainforest.data.table import Table
+from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless
 from chainforest.data.tables.roles import label_columns
 
@@ -28,14 +28,14 @@ def in_training(
         yield from columns
 
 
-def in_new_rows(
-    table: Table, *, features: Sequence[Feature], trained: Conventions, others: Sequence[str] = ()
-) -> Iterator[int]:
-    """`others` names the class, tag and group columns of a test file."""
-    features = trained.without_parts(features)
-    names = [feature.name for feature in features]
-    if not any(names):
-        names = list(table.names)
+def request_for(matcher: Matcher, others: Sequence[str]) -> Request:
+    """For a test file or rows to predict. `others` names its class, tag and group columns."""
+    return Request(matcher.names, partial(_in_new_rows, matcher, others), named=others)
+
+
+def _in_new_rows(matcher: Matcher, others: Sequence[str], table: Table) -> Iterator[int]:
+    trained, features = matcher.trained, matcher.features[: len(matcher.names)]
+    names = matcher.names if any(matcher.names) else table.names
     wanted = [
         name
         for name, feature in zip(headerless.names_in(table, names, trained), features, strict=False)

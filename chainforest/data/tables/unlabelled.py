@@ -1,8 +1,6 @@
 """Rows whose class, tags or labels are missing."""
 
 from collections.abc import Container
-from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +8,6 @@ from chainforest.data.columns.parsing.values import distinct_values, words
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Table
 from chainforest.data.tables.roles import Outcome
-from chainforest.errors import InputError
 
 
 def unlabelled_rows(
@@ -34,27 +31,3 @@ def unlabelled_advice(table: Table, outcome: Outcome, options: ReadOptions) -> s
         f"{count:,} of {table.rows:,} rows {verb} unlabelled. Fill {them} in, or leave {them} out "
         "with --unlabelled drop."
     )
-
-
-@dataclass(kw_only=True)
-class _Selection(Table):
-    """Some of a table's rows. Errors still name the place in the whole."""
-
-    whole: Table
-    positions: np.ndarray
-
-    def error(self, row: int, column: int, problem: str) -> InputError:
-        return self.whole.error(self.positions[row], column, problem)
-
-
-def only_rows(table: Table, kept: np.ndarray) -> Table:
-    if kept.all():
-        return table
-    positions = np.flatnonzero(kept)
-    content: dict[str, Any] = {field.name: getattr(table, field.name) for field in fields(table)}
-    content |= {
-        "rows": len(positions),
-        "columns": [cells.filter(kept) for cells in table.columns],
-        "matrix": None if table.matrix is None else table.matrix[positions],
-    }
-    return _Selection(**content, whole=table, positions=positions)

@@ -100,7 +100,7 @@ def _truth(model: Predictor, part: Part, reading: ReadOptions) -> tuple[np.ndarr
     table = part.table
     dropping = replace(reading, unlabelled=reading.unlabelled or "drop")
     part = parts.labelled(part, dropping, model.labels)
-    kept = np.arange(table.rows) if part.kept is None else np.flatnonzero(part.kept)
+    kept = np.arange(table.rows) if part.table.kept is None else np.flatnonzero(part.table.kept)
     y, names = read_outcome(part.outcome_table, part.outcome, reading, known=model.labels)
     if not (unseen := names[len(model.labels) :]):
         return kept, y

@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import os
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -25,6 +23,7 @@ from chainforest.data.columns.embeddings.recognition import excerpt, network_of
 from chainforest.data.columns.embeddings.settings import prompt_for, refuse_custom_code
 from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature, TextFeature
 from chainforest.errors import InputError
+from chainforest.files import replacing
 
 
 def with_embeddings(
@@ -98,10 +97,8 @@ def _read_cache(file: Path) -> dict[str, np.ndarray] | None:
 
 def _write_cache(file: Path, arrays: dict[str, np.ndarray]) -> None:
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            np.savez(whole := Path(folder, file.name), allow_pickle=False, **arrays)
-            os.replace(whole, file)
+        with replacing(file) as stream:
+            np.savez(stream, allow_pickle=False, **arrays)
     except OSError as error:
         print(
             f"Warning: The embeddings cannot be kept in {file.parent} ({error.strerror}), so the "

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data import limits
-from chainforest.data.columns.parsing.values import Values, distinct_values
+from chainforest.data.columns.parsing.values import distinct_values
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER
 from chainforest.data.table import Table, is_string
@@ -81,7 +81,7 @@ def read_texts(
     table: Table, column: int, options: ReadOptions, known: Sequence[str] = ()
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's position among the texts, -1 for a blank; and the texts, the known ones first."""
-    values = _unaltered(table, column)
+    values = distinct_values(table, column, cleaned=str)
     blanks = {"", *(options.missing or ())}
     places = {text: place for place, text in enumerate(known)}
     positions = [
@@ -94,14 +94,6 @@ def read_texts(
             f"past the limit of {limits.MAX_TEXTS:,}. Use a sample."
         )
     return np.array(positions, dtype=np.int64)[values.index], tuple(places)
-
-
-def _unaltered(table: Table, column: int) -> Values:
-    cells = table.cells(column)
-    if not is_string(cells.type):
-        return distinct_values(table, column)
-    encoded = pc.dictionary_encode(cells.cast(pa.large_string()).fill_null("")).combine_chunks()
-    return Values(table, column, encoded.dictionary.to_pylist(), encoded.indices.to_numpy())
 
 
 def refuse_long_cells(table: Table, column: int) -> None:

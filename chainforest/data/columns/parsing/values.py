@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -84,11 +84,11 @@ class Values:
         return int(np.asarray(chosen)[self.index].argmax())
 
 
-def distinct_values(table: Table, column: int) -> Values:
-    """The column's values as tidy text. A cell without a value is the empty text."""
+def distinct_values(table: Table, column: int, cleaned: Callable[[str], str] = tidy) -> Values:
+    """The column's values as `cleaned` text. A cell without a value is the empty text."""
     cells = table.cells(column)
     if len(cells) == 1 and is_string(cells.type):  # Arrow's kernels would triple a request's time
-        return Values(table, column, [tidy(cells[0].as_py() or "")], _ONLY_ROW)
+        return Values(table, column, [cleaned(cells[0].as_py() or "")], _ONLY_ROW)
     if pa.types.is_string(cells.type):
         cells = cells.cast(pa.large_string())
     encoded = pc.dictionary_encode(cells.combine_chunks(), null_encoding="encode")
@@ -98,7 +98,7 @@ def distinct_values(table: Table, column: int) -> Values:
     elif pa.types.is_floating(distinct.type):
         texts = [_number_text(value) for value in distinct.to_numpy(zero_copy_only=False)]
     else:
-        texts = [tidy(text or "") for text in distinct.cast(pa.large_string()).to_pylist()]
+        texts = [cleaned(text or "") for text in distinct.cast(pa.large_string()).to_pylist()]
     return Values(table, column, texts, encoded.indices.to_numpy())
 
 

@@ -19,7 +19,6 @@ _USUAL_YEARS = (1500, 2200)
 # What databases and programs write for 'no date' and 'no end'.
 _PLACEHOLDER_YEARS = (1, 9999)
 _NUMBER = re.compile(r"\d+|(\d{5}|\d{9,})\.\d+", re.ASCII)
-_NAME_THE_ORDER = "--date-order day-first, month-first or year-first"
 
 
 class Dates(NamedTuple):
@@ -103,17 +102,6 @@ def ambiguity(
         f"the order of day and month is ambiguous: {quoted(values.first(differ))} may be {words}. "
         f"{remark} Name the order with {flags}."
     )
-
-
-def date_problem(values: Values, dates: Dates, wrong: np.ndarray, order: str, origin: str) -> str:
-    """What is wrong with the first of the `wrong` texts, and what to do about it."""
-    text = values.first(wrong)
-    if dates.fits[values.texts.index(text)]:
-        return (
-            f"{quoted(text)} is not a date with the {DATE_ORDERS[order].replace('-', ' ')}, "
-            f"{origin}. Write all the dates in one order, and name it with {_NAME_THE_ORDER}"
-        )
-    return f"{quoted(text)} is not a date. Correct the cell, or list the value in --missing"
 
 
 def parts_of(seconds: np.ndarray) -> list[str]:

@@ -17,7 +17,6 @@ from chainforest.data.columns.parsing.times.date_doubts import (
 from chainforest.data.columns.parsing.times.dates import (
     Dates,
     ambiguity,
-    date_problem,
     likely_orders,
     parse_dates,
 )
@@ -30,7 +29,7 @@ from chainforest.data.columns.parsing.times.month_names import names_a_month
 from chainforest.data.columns.parsing.times.zones import in_training_zone, training_zone
 from chainforest.data.columns.parsing.values import MixedColumnError, Values, present_values
 from chainforest.data.conventions import Conventions
-from chainforest.data.options import ReadOptions
+from chainforest.data.options import DATE_ORDERS, ReadOptions
 from chainforest.data.spelling import MISSING_NUMBER, quoted, read_number, tidy
 from chainforest.data.table import Table, is_string
 
@@ -125,12 +124,9 @@ def _training_dates(values: Values, dates: Dates, options: ReadOptions, *, requi
     given = declared or options.date_order
     orders = [given] if given else likely_orders(values, dates)
     seconds = dates.by_order[order := orders[0]]
-    wrong = values.is_present & np.isnan(seconds)
-    if wrong.any():
-        origin = "as declared" if declared else "as --date-order says" if given else "as others are"
-        is_contradicted = bool(options.date_order) and dates.fits[wrong].all()
-        problem = date_problem(values, dates, wrong, order, origin)
-        _refuse(values, wrong, problem, required=required or is_contradicted)
+    origin = "as declared" if declared else "as --date-order says" if given else "as others are"
+    is_contradicted = bool(options.date_order) and dates.fits[values.is_present].all()
+    _require_dates(values, dates, order, origin, required=required or is_contradicted)
     if len(orders) > 1:
         values.warn(ambiguity(values, dates, orders, "It was read in the first of these ways.")[1])
     separators = None if given else deciding_separators(values, dates)
@@ -148,6 +144,22 @@ def _training_dates(values: Values, dates: Dates, options: ReadOptions, *, requi
 def _shows_order(dates: Dates) -> bool:
     first, second = dates.by_order["dmy"], dates.by_order["mdy"]
     return not np.array_equal(first, second, equal_nan=True) or np.isnan(first[dates.fits]).any()
+
+
+def _require_dates(
+    values: Values, dates: Dates, order: str, origin: str, *, required: bool
+) -> None:
+    if not (wrong := values.is_present & np.isnan(dates.by_order[order])).any():
+        return
+    text = values.first(wrong)
+    problem = f"{quoted(text)} is not a date. Correct the cell, or list the value in --missing"
+    if dates.fits[values.texts.index(text)]:
+        problem = (
+            f"{quoted(text)} is not a date with the {DATE_ORDERS[order].replace('-', ' ')}, "
+            f"{origin}. Write all the dates in one order, and name it with --date-order "
+            "day-first, month-first or year-first"
+        )
+    _refuse(values, wrong, problem, required=required)
 
 
 def _require_durations(values: Values, seconds: np.ndarray, *, required: bool) -> None:
@@ -196,9 +208,7 @@ def match_times(
             remark = "The training dates did not show it."
             raise values.error(*ambiguity(values, dates, orders, remark))
         warn_of_separators(values, dates, order, deciding_separators(values, dates))
-    seconds = dates.by_order[order]
-    if (wrong := values.is_present & np.isnan(seconds)).any():
-        raise values.error(wrong, f"{date_problem(values, dates, wrong, order, origin)}.")
-    seconds = without_placeholders(values, seconds)
+    _require_dates(values, dates, order, origin, required=True)
+    seconds = without_placeholders(values, dates.by_order[order])
     clock = trained.zones.get(key), trained.in_utc.get(key)
     return in_training_zone(values, seconds, dates.zone, *clock)[values.index]
