@@ -22,14 +22,18 @@ settings.load_profile("seeded")
 # pytest's workers take whole files. A long one that started last would leave the other idle.
 LONGEST_FIRST = (
     "test_cluster_runs.py",
-    "test_docs.py",
     "test_growing_clusters.py",
-    "test_local_run.py",
-    "test_multi_class_contract.py",
-    "test_failures.py",
+    "test_docs.py",
     "test_multi_label_contract.py",
-    "test_notebook.py",
+    "test_multi_class_contract.py",
+    "test_later_rows.py",
+    "test_failures.py",
+    "test_budget.py",
+    "test_executors.py",
+    "test_guards.py",
+    "test_local_run.py",
     "test_models.py",
+    "test_notebook.py",
 )
 
 

@@ -20,7 +20,7 @@ EXPERIMENT = """
 datasets = [{ source = "labels.csv", labels = "y*" }]
 methods = [
     { method = "rbcc", params = { epochs = 2, n_networks = 1 }, space = {} },
-    { method = "powerset-et", params.n_estimators = 6, space.min_samples_leaf = [2, 3] },
+    { method = "powerset-et", space.min_samples_leaf = [2, 3] },
 ]
 splits.holdout = 0.3
 tuning.trials = 3
@@ -63,7 +63,8 @@ def look_at(driver, seen):
 
 
 def test_it_goes_through_dag_actors_tune_and_the_pool(watched):
-    for title in ("ray::DagActor", "ray::ResourceTrainable", "ray::PoolWorker"):
+    tune_actor = ("ray::ResourceTrainable", "ray::trial_")  # within a call, and between calls
+    for title in ("ray::DagActor", tune_actor, "ray::PoolWorker"):
         assert any(seen.startswith(title) for seen in watched.titles), title
     assert table(watched.run)["status"].tolist() == ["ok"] * 2
     assert table(watched.run, "trials")["status"].tolist() == ["ok"] * 3
