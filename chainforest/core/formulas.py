@@ -127,7 +127,8 @@ class Counts:
 def counts(truth: Truth, outputs: Outputs) -> Counts:
     y, decisions = truth.y, outputs.decisions
     if y.ndim == 2:
-        hits = sum(np.logical_and(y[r], decisions[r]).sum(axis=0) for r in row_blocks(y.shape))
+        parts = (np.logical_and(y[rows], decisions[rows]) for rows in row_blocks(y.shape))
+        hits = np.sum([part.sum(axis=0) for part in parts], axis=0)
         return Counts(y.sum(axis=0), decisions.sum(axis=0), hits, np.array(len(y)), True, None)
     actual, decided, hits = (
         np.bincount(classes, minlength=truth.n_labels)

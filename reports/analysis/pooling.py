@@ -43,13 +43,14 @@ def pooled(fits: list[ScoredFit], target: Target, with_rankings: bool) -> Pooled
             (truth, output), rows[-1] = some_rows(truth, output, sample), fit.rows[sample]
         truths.append(truth.y)
         outputs.append(output)
-    matrices = (
-        None if any(part is None for part in parts) else np.concatenate(parts)
-        for parts in ([o.probabilities for o in outputs], [o.scores for o in outputs])
-    )
+    matrices = _joined([o.probabilities for o in outputs]), _joined([o.scores for o in outputs])
     return PooledRows(
         Truth(np.concatenate(truths), len(target.labels), target.positive),
         Outputs(np.concatenate([output.decisions for output in outputs]), *matrices),
         np.concatenate(rows),
         share < 1,
     )
+
+
+def _joined(parts: list) -> np.ndarray | None:
+    return None if any(part is None for part in parts) else np.concatenate(parts)
