@@ -121,11 +121,10 @@ def report(run: flags.RunFolder) -> None:
     """Rebuild a run's report from its Parquet files, also while it is unfinished."""
     from reports.report import write_report
     from reports.store.folder import RunFolder
-    from reports.store.location import RunFolderError
 
     try:
         print(write_report(RunFolder(run)))
-    except (RunFolderError, OSError) as error:
+    except OSError as error:
         raise InputError(str(error)) from None
 
 

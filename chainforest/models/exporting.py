@@ -48,7 +48,6 @@ from reports.analysis.leaderboard import leaderboard
 from reports.analysis.study import studies
 from reports.analysis.verdict import verdict
 from reports.store.folder import RunFolder
-from reports.store.location import RunFolderError
 from reports.store.manifest import method_entry
 from reports.wording.statements import Statement, statement
 
@@ -135,7 +134,7 @@ def _from_folder(
         folder = RunFolder(place)
         manifest = folder.manifest()
         tables = folder.tables()
-    except (RunFolderError, OSError) as error:
+    except OSError as error:
         raise InputError(str(error)) from None
     if (experiment := manifest.get("experiment")) is None:
         raise InputError(

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import pyarrow as pa
 from pyarrow import fs
 
+from chainforest.errors import InputError
 from chainforest.files import UNFINISHED, replacing
 from reports.store.object_stores import Retrying, content_type, with_defaults
 from reports.store.uris import parse_uri, without_secrets
@@ -21,7 +22,7 @@ from reports.store.uris import parse_uri, without_secrets
 SPOOLED_BYTES = 2**26
 
 
-class RunFolderError(ValueError):
+class RunFolderError(InputError):
     """A folder that cannot be used as asked. The message says why."""
 
 

@@ -13,6 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 from sklearn.metrics import precision_recall_fscore_support
 
+import chainforest
 from chainforest.cli.printing import print_leaderboard
 from chainforest.core.metrics import METRICS, Metric
 from reports.analysis.leaderboard import leaderboard
@@ -214,6 +215,8 @@ class TestMetrics:
         monkeypatch.delitem(METRICS, "cost")
         with pytest.raises(RunFolderError, match="ranks d by 'cost', a metric that this"):
             report(run)
+        with pytest.raises(chainforest.InputError, match="ranks d by 'cost'"):
+            chainforest.export(run.place, run.place.with_name("model"))
 
     @pytest.mark.parametrize("gather", [True, False])
     def test_methods_without_the_metric_come_last_with_the_reason(self, run, gather):
