@@ -10,8 +10,8 @@ from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from chainforest.core.context import Context, check_context
-from chainforest.portable.checks import needs_no_checks, quiet_checks
-from chainforest.portable.parameters import start_fit
+from chainforest.portable.checks import quiet_checks
+from chainforest.portable.parameters import fitting
 
 CHUNK_ROWS = 2048
 
@@ -54,9 +54,10 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
         """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1."""
-        X, Y = self._begin_fit(X, y, context)
-        if Y.shape[1]:
-            self._fit(X, Y, context)
+        with fitting(self):
+            X, Y = self._begin_fit(X, y, context)
+            if Y.shape[1]:
+                self._fit(X, Y, context)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -77,7 +78,6 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         return self._predict_proba(X) > 0.5
 
     def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
-        start_fit(self)
         with quiet_checks():
             X = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
         Y = check_labels(y)
@@ -92,8 +92,6 @@ class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
     def _check_features(self, X: Any) -> Any:
         check_is_fitted(self)
-        if needs_no_checks(self, X):  # `chunk_of` refuses gaps
-            return X
         with quiet_checks():
             return validate_data(
                 self, X, accept_sparse="csr", dtype=(np.float32, float), reset=False

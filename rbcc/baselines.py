@@ -67,8 +67,8 @@ class LogisticChainClassifier(MultiLabelClassifier):
 
 
 @dataclass(eq=False, repr=False)
-class RelevanceForestClassifier(MultiLabelClassifier):
-    """Binary relevance: one random forest per label, with `RandomForestClassifier`'s parameters."""
+class ForestParameters:
+    """Those of scikit-learn's forests that ours take."""
 
     n_estimators: int = 100
     _: KW_ONLY
@@ -83,6 +83,10 @@ class RelevanceForestClassifier(MultiLabelClassifier):
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""
         return {"max_features": ["sqrt", "log2", 0.1, 0.2, 0.4], "min_samples_leaf": [1, 2, 3, 5]}
+
+
+class RelevanceForestClassifier(ForestParameters, MultiLabelClassifier):
+    """Binary relevance: one random forest per label, with `RandomForestClassifier`'s parameters."""
 
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)

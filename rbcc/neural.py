@@ -22,6 +22,7 @@ from chainforest.portable.parameters import (
     Constraints,
     StrOptions,
     check_parameters,
+    fitting,
 )
 from rbcc.base import CHUNK_ROWS, MultiLabelClassifier, chunk_of
 from rbcc.batches import Batches, auto_batch_size
@@ -158,7 +159,8 @@ class NeuralClassifier(MultiLabelClassifier):
         of epochs done. It may call `predict`, and stops the training by returning True.
         """
         device = torch.device(choose_device(self.device, strict=True))
-        X, Y = self._begin_fit(X, y, context)
+        with fitting(self):
+            X, Y = self._begin_fit(X, y, context)
         self._learn_structure(X, Y, [str(name) for name in getattr(y, "columns", ())], context)
         self.loss_curve_: list[float] = []
         self.weights_: list[dict[str, np.ndarray]] = []

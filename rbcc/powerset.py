@@ -1,22 +1,22 @@
 """Label powerset: each label set seen in training is one class."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from sklearn.utils import check_random_state, gen_batches
 
 from chainforest.core.context import Context
 from chainforest.portable.checks import quiet_checks, quiet_fit
-from chainforest.portable.parameters import POSITIVE, Constraints, constraints_of
+from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
 from chainforest.portable.trees import Trees
 from rbcc.base import chunk_of
+from rbcc.baselines import ForestParameters
 from rbcc.scaling import FeatureScaler
 from rbcc.seen_sets import SeenSetsClassifier
 
@@ -43,7 +43,7 @@ class PowersetClassifier(SeenSetsClassifier):
 
 
 @dataclass(eq=False, repr=False)
-class PowersetTreesClassifier(PowersetClassifier):
+class PowersetTreesClassifier(ForestParameters, PowersetClassifier):
     """Label powerset with extra trees. The parameters are `ExtraTreesClassifier`'s.
 
     scikit-learn keeps a count for every class at every node, which is gigabytes for thousands of
@@ -52,18 +52,6 @@ class PowersetTreesClassifier(PowersetClassifier):
     """
 
     n_estimators: int = 300
-    _: KW_ONLY
-    max_features: Any = "sqrt"
-    min_samples_leaf: int = 1
-    random_state: Any = 0
-
-    _parameter_constraints: ClassVar[Constraints] = constraints_of(
-        ExtraTreesClassifier, "n_estimators", "max_features", "min_samples_leaf", "random_state"
-    )
-
-    def search_space(self) -> dict[str, Any]:
-        """The parameters worth tuning, as choices or ranges."""
-        return {"max_features": ["sqrt", "log2", 0.1, 0.2, 0.4], "min_samples_leaf": [1, 2, 3, 5]}
 
     def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)

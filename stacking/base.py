@@ -1,6 +1,7 @@
 """What the forest, the cascade and the stack share: checks, the first layer, chunked output."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from chainforest.core.context import Context, check_context
-from chainforest.portable.checks import needs_no_checks, quiet_checks
+from chainforest.portable.checks import quiet_checks
 from chainforest.portable.parameters import (
     COUNT,
     POSITIVE,
@@ -22,7 +23,7 @@ from chainforest.portable.parameters import (
     Options,
     StrOptions,
     constraints_of,
-    start_fit,
+    fitting,
 )
 from stacking.columns import InputColumns
 from stacking.forest import FORESTS, ForestSpec, LayerJob, Piece
@@ -41,10 +42,19 @@ EPSILON = [Interval(Real, SMALLEST_EPSILON, 1 / SMALLEST_EPSILON, closed="both")
 class MultiClassClassifier(ClassifierMixin, BaseEstimator):
     """Checks the input, fills missing values, and predicts a bounded number of rows at a time.
 
+    Subclasses see class numbers, and at least two classes: a single one is always predicted.
     One that `uses_context` deals validation rows, and keeps to the `context` given to `fit`.
     """
 
     uses_context = True
+
+    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
+        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
+        with fitting(self):
+            X, codes = self._begin_fit(X, y, context)
+            if len(self.classes_) > 1:
+                self._fit(X, codes, context)
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes) probabilities, in the order of `classes_`."""
@@ -54,9 +64,15 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         """Each row's most probable class."""
         return self._by_chunk(X, lambda probabilities: self.classes_[probabilities.argmax(axis=1)])
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        """A function from prepared rows to their class probabilities."""
+    def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
         raise NotImplementedError
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _predictor(self) -> Callable[[Any], np.ndarray]:
+        """`_predict_proba`, unless there is something to prepare once for all chunks."""
+        return self._predict_proba
 
     def _cells_per_row(self) -> int:
         """The size of the widest intermediate result in prediction."""
@@ -68,7 +84,6 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         return self.columns_.transform(X), codes
 
     def _checked(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
-        start_fit(self)
         with quiet_checks():
             X, y = validate_data(
                 self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
@@ -80,23 +95,21 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
 
     def _by_chunk(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         check_is_fitted(self)
-        predictor = self._predictor()
+        predictor = self._predictor() if len(self.classes_) > 1 else _certain
         return np.concatenate([finish(_normalised(predictor(x))) for x in self._chunks(X)])
 
     def _chunks(self, X: Any) -> Iterator[Any]:
-        if not needs_no_checks(self, X):
-            with quiet_checks():
-                X = validate_data(
-                    self,
-                    X,
-                    accept_sparse="csr",
-                    dtype=(np.float32, np.float64),
-                    ensure_all_finite="allow-nan",
-                    reset=False,
-                )
-        width = self._cells_per_row() + (
-            0 if self.columns_.keep_sparse else len(self.columns_.kept)
-        )
+        with quiet_checks():
+            X = validate_data(
+                self,
+                X,
+                accept_sparse="csr",
+                dtype=(np.float32, np.float64),
+                ensure_all_finite="allow-nan",
+                reset=False,
+            )
+        width = self._cells_per_row() if len(self.classes_) > 1 else 1
+        width += 0 if self.columns_.keep_sparse else len(self.columns_.kept)
         size = int(np.clip(CELLS_AT_ONCE // width, 1, MOST_ROWS_AT_ONCE))
         return (self.columns_.transform(X[rows]) for rows in gen_batches(X.shape[0], size))
 
@@ -107,6 +120,7 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LayeredClassifier(MultiClassClassifier):
     """A classifier that starts with a forest.
 
@@ -114,13 +128,13 @@ class LayeredClassifier(MultiClassClassifier):
     takes the same steps, and shares out the growing of each job.
     """
 
-    forest: str
-    n_estimators: int
-    max_depth: int | None
-    max_features: Any
-    min_samples_leaf: int
-    max_memory_gb: float | None
-    random_state: Any
+    forest: str = "extra-trees"
+    n_estimators: int = 50
+    max_depth: int | None = None
+    max_features: Any = "sqrt"
+    min_samples_leaf: int = 1
+    max_memory_gb: float | None = None
+    random_state: Any = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
         "forest": [StrOptions(set(FORESTS))],
@@ -153,7 +167,8 @@ class LayeredClassifier(MultiClassClassifier):
 
     def begin(self, X: Any, y: Any, context: Context | None = None) -> LayerJob:
         """Check the settings, the data and the memory, and return the first layer's job."""
-        x, codes = self._begin_fit(X, y, context)
+        with fitting(self):
+            x, codes = self._begin_fit(X, y, context)
         job = LayerJob(self.first_forest(), x, codes, len(self.classes_), context=context)
         self.check_memory(job)
         return job
@@ -185,6 +200,10 @@ def layer_bytes(job: LayerJob) -> float:
     trees = copies * spec.n_trees * 2 * leaves * (NODE_BYTES + 4 * job.n_classes)
     x_cells = 2 * job.x.nnz if sparse.issparse(job.x) else job.x.size
     return trees + 8 * (n_rows * job.n_classes * spec.n_members + x_cells)
+
+
+def _certain(X: Any) -> np.ndarray:
+    return np.ones((X.shape[0], 1))
 
 
 def _normalised(probabilities: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Cascades: each forest learns from the votes of the forest before it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -39,11 +39,6 @@ class ForestClassifier(LayeredClassifier):
     forest: str = "extra-trees"
     _: KW_ONLY
     n_estimators: int = 200
-    max_depth: int | None = None
-    max_features: Any = "sqrt"
-    min_samples_leaf: int = 1
-    max_memory_gb: float | None = None
-    random_state: Any = 0
 
     uses_context = False
 
@@ -63,8 +58,8 @@ class ForestClassifier(LayeredClassifier):
     def add_layer(self, job: LayerJob, grown: Piece) -> None:
         self.layers_ = [Layer(grown.members, None)]
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        return lambda x: mean_votes(self.layers_[0].votes(x))
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return mean_votes(self.layers_[0].votes(X))
 
 
 @dataclass(eq=False, repr=False)
@@ -96,11 +91,6 @@ class CascadeClassifier(LayeredClassifier):
 
     features: str = "log"
     _: KW_ONLY
-    forest: str = "extra-trees"
-    n_estimators: int = 50
-    max_depth: int | None = None
-    max_features: Any = "sqrt"
-    min_samples_leaf: int = 1
     epsilon: float = 1.0
     folds: int | None = 5
     keep_x: bool = True
@@ -109,8 +99,6 @@ class CascadeClassifier(LayeredClassifier):
     max_layers: int = 4
     patience: int = 2
     depth: int | str = "auto"
-    max_memory_gb: float | None = None
-    random_state: Any = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
         **LayeredClassifier._parameter_constraints,
@@ -148,9 +136,8 @@ class CascadeClassifier(LayeredClassifier):
             if self.depth == "auto":
                 self._score_layers_on_a_probe(job)
         self.layers_.append(Layer(grown.members, job.wiring))
-        if len(self.layers_) < (
-            len(self.layer_scores_) if self.depth == "auto" else int(self.depth)
-        ):
+        n_layers = len(self.layer_scores_) if self.depth == "auto" else int(self.depth)
+        if len(self.layers_) < n_layers:
             return self._next_job(job, grown)
         self.depth_ = self._best_depth() if self.depth == "auto" else int(self.depth)
         return None
@@ -161,8 +148,8 @@ class CascadeClassifier(LayeredClassifier):
         parts = [np.argmax(list(_layer_means(self.layers_, x)), axis=2).T for x in self._chunks(X)]
         return self.classes_[np.concatenate(parts)]
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        return lambda x: list(_layer_means(self.layers_[: self.depth_], x))[-1]
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return list(_layer_means(self.layers_[: self.depth_], X))[-1]
 
     def _may_still_gain(self) -> bool:
         grown = len(self.layer_scores_)
@@ -211,12 +198,10 @@ class CascadeClassifier(LayeredClassifier):
     def _memory_needs(self, job: LayerJob) -> dict[str, float]:
         layers = self.max_layers if self.depth == "auto" else int(self.depth)
         copies = 2 if self.keep_x or self.keep_mean else 1
+        cells = len(job.y) * self._cells_per_row()
         return {
             "Lower n_estimators, max_depth or max_layers": layers * layer_bytes(job),
-            "Lower n_estimators or entries_per_tree": 4
-            * copies
-            * len(job.y)
-            * self._cells_per_row(),
+            "Lower n_estimators or entries_per_tree": 4 * copies * cells,
         }
 
 

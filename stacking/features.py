@@ -27,14 +27,11 @@ class VoteFeatures:
     epsilon: float
 
     def width(self, n_classes: int, n_trees: int) -> int:
-        return n_classes * {"mean": 1, "trees": n_trees}.get(
-            self.kind, n_trees * (n_trees + 1) // 2
-        )
+        n_entries = n_trees * (n_trees + 1) // 2
+        return n_classes * {"mean": 1, "trees": n_trees}.get(self.kind, n_entries)
 
     def matrices(self, votes: np.ndarray) -> np.ndarray:
         """(rows, classes, trees, trees)."""
-        if votes.ndim == 4 and len(votes) == 1:  # one row's folds fit in one call
-            return self.matrices(votes[0].swapaxes(0, 1)).mean(axis=0, keepdims=True)
         if votes.ndim == 4:
             total = self.matrices(votes[:, :, 0])
             for fold in range(1, votes.shape[2]):

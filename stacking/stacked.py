@@ -47,11 +47,6 @@ class StackedForestClassifier(LayeredClassifier):
     meta: str = "svm"
     features: str = "log"
     _: KW_ONLY
-    forest: str = "extra-trees"
-    n_estimators: int = 50
-    max_depth: int | None = None
-    max_features: Any = "sqrt"
-    min_samples_leaf: int = 1
     epsilon: float = 1.0
     folds: int | None = 5
     C: float = 1.0
@@ -60,8 +55,6 @@ class StackedForestClassifier(LayeredClassifier):
     epochs: int = 10
     learning_rate: float = 2e-3
     device: str = "auto"
-    max_memory_gb: float | None = None
-    random_state: Any = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
         **LayeredClassifier._parameter_constraints,
@@ -122,8 +115,6 @@ class StackedForestClassifier(LayeredClassifier):
         )
 
     def _predictor(self) -> Callable[[Any], np.ndarray]:
-        if len(self.classes_) == 1:
-            return lambda x: np.ones((x.shape[0], 1))
         learner = self.meta_learner_
         if hasattr(learner, "device"):
             learner = copy(learner)

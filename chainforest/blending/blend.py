@@ -1,6 +1,5 @@
 """The two blends, as scikit-learn estimators."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
@@ -50,7 +49,7 @@ class _Blend:
     def _members(self, seed: int) -> list[Member]:
         raise NotImplementedError
 
-    def _fit_members(self, X: Any, target: np.ndarray, context: Context | None) -> None:
+    def _fit(self, X: Any, target: np.ndarray, context: Context | None) -> None:
         seed = int(check_random_state(self.random_state).randint(2**31))
         self.weights_ = choose_weights(
             lambda: self._members(seed), X, target, self.folds, seed, context
@@ -74,26 +73,12 @@ class BlendClassifier(_Blend, MultiClassClassifier):
 
     _parameter_constraints: ClassVar[Constraints] = _SHARED
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> "BlendClassifier":
-        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, classes = self._begin_fit(X, y, context)
-        if len(self.classes_) > 1:
-            self._fit_members(X, classes, context)
-        else:
-            self.members_ = []
-        return self
-
     def _members(self, seed: int) -> list[Member]:
         trees = ForestClassifier(n_estimators=self.n_estimators, random_state=seed)
         return [ClassesMember(trees), KernelMember(self.gamma, self.alpha, seed), LogisticMember()]
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        if not self.members_:
-            return lambda x: np.ones((x.shape[0], 1))
-        return lambda x: blended(self.members_, self.weights_, x)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "members_")
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return blended(self.members_, self.weights_, X)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -124,7 +109,7 @@ class MultiLabelBlendClassifier(_Blend, SeenSetsClassifier):
 
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.seen_sets_ = np.unique(Y, axis=0)
-        self._fit_members(X, Y, context)
+        super()._fit(X, Y, context)
 
     def _members(self, seed: int) -> list[Member]:
         trees = rbcc.PowersetTreesClassifier(self.n_estimators, random_state=seed)

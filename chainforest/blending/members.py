@@ -1,6 +1,6 @@
 """The blend's members. Each scores the distinct rows of its training target, in sorted order."""
 
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics.pairwise import manhattan_distances
@@ -14,12 +14,6 @@ from rbcc.scaling import FeatureScaler
 PROBABILITY_FLOOR = 0.01  # so that no member's zero is a veto
 RANKED_SETS = 16
 MOST_CENTRES = 2500
-
-
-class Member(Protocol):
-    def fit(self, X: Any, target: np.ndarray, context: Context | None = None) -> Self: ...
-
-    def scores(self, X: Any) -> np.ndarray: ...
 
 
 class ClassesMember:
@@ -111,3 +105,6 @@ class KernelMember:
 
     def _kernel(self, X: Any) -> np.ndarray:
         return np.exp(manhattan_distances(X, self.centres) / -self.width)
+
+
+Member = ClassesMember | KernelMember

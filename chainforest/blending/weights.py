@@ -34,10 +34,8 @@ def choose_weights(
         held = held[np.isin(classes[held], known)]
         if len(known) < 2 or not len(held):
             continue
-        held, within = (
-            np.sort(random.permutation(held)[:ENOUGH_ROWS]),
-            context_of_rows(context, fit),
-        )
+        held = np.sort(random.permutation(held)[:ENOUGH_ROWS])
+        within = context_of_rows(context, fit)
         scores = [member.fit(X[fit], target[fit], within).scores(X[held]) for member in make()]
         evidence.append(([s.astype(float) for s in scores], classes[held, None] == known, 0))
         if sum(len(truth) for _, truth, _ in evidence) >= ENOUGH_ROWS:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from chainforest.core.outputs import Outputs
+from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.regressions import choice_weights
 from stacking.geometry import log_cppm, vec
@@ -19,9 +20,6 @@ POOL_PENALTY, LOG_PENALTY = 5.0, 10.0
 GREEDY_ROUNDS = 25
 MIX_PRIOR, MIX_ROUNDS = 1.0, 300  # the prior counts as this many rows for each combiner
 MOST_TERMS = 2**24  # of the `log` combiner, over all the rows that it learns from
-
-# From some rows' numbers and their (rows, classes) probabilities to a loss.
-Loss = Callable[[np.ndarray, np.ndarray], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +73,18 @@ def log_loss(probabilities: np.ndarray, y: np.ndarray) -> float:
 
 
 def candidates(
-    opinions: Opinions, y: np.ndarray, parts: list[np.ndarray], allowed: Sequence[str], loss: Loss
+    opinions: Opinions, judge: Judge, parts: list[np.ndarray], allowed: Sequence[str]
 ) -> dict[str, tuple[ClassCombination, Outputs]]:
     """The mix, then each combiner alone, with what it says of rows that it did not learn from."""
-    h = opinions.probabilities
+    h, y = opinions.probabilities, judge.truth.y
+
+    def loss(rows: np.ndarray, probabilities: np.ndarray) -> float:
+        """Decisions are best made from good probabilities, and too coarse to select by."""
+        if judge.metric.needs == "ranking":
+            found = judge.signed(Outputs(y[rows], probabilities), rows)
+            if found is not None:
+                return -found
+        return log_loss(probabilities, y[rows])
 
     def learned(rows: np.ndarray) -> ClassCombination:
         return ClassCombination.learn(h[rows], y[rows], lambda found: loss(rows, found))

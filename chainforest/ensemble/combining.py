@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from types import ModuleType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class Combiner(BaseEstimator):
     _: KW_ONLY
     prune: bool = True
 
-    _known: ClassVar[Sequence[str]]
+    _kind: ClassVar[ModuleType]  # with the `COMBINERS`, their `candidates` and a `pooled_loss`
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "combiners": [list, tuple, str, None],
         "prune": ["boolean"],
@@ -45,14 +46,15 @@ class Combiner(BaseEstimator):
 
     def _validate_params(self) -> None:
         super()._validate_params()
-        if not self._allowed or not {*self._allowed} <= {*self._known}:
-            raise ValueError(f"combiners must be a list of some of {', '.join(self._known)}")
+        known = self._kind.COMBINERS
+        if not self._allowed or not {*self._allowed} <= {*known}:
+            raise ValueError(f"combiners must be a list of some of {', '.join(known)}")
 
     def fit(self, X: Opinions, y: Judge, parts: np.ndarray) -> Self:
         """Combiners are judged on each of the `parts`, having learned from the others."""
         self.members_, self.gains_ = self._members(X, y.truth.y)
         masks = [parts == part for part in np.unique(parts)]
-        found = self._candidates(X.members(self.members_), y, masks)
+        found = self._kind.candidates(X.members(self.members_), y, masks, self._allowed)
         self.scores_, self.chosen_ = y.choose({name: pair[1] for name, pair in found.items()})
         self.combination_, self.out_of_fold_ = found[self.chosen_]
         return self
@@ -65,12 +67,12 @@ class Combiner(BaseEstimator):
 
     @property
     def _allowed(self) -> list[str]:
-        given = self._known if self.combiners is None else self.combiners
+        given = self._kind.COMBINERS if self.combiners is None else self.combiners
         return list(dict.fromkeys([given] if isinstance(given, str) else given))
 
     def _members(self, opinions: Opinions, y: np.ndarray) -> tuple[list[int], list[float | None]]:
         """Those that are kept, and by what share the loss would rise without each of them."""
-        pooled_loss = labels.pooled_loss if y.ndim == 2 else classes.pooled_loss
+        pooled_loss = self._kind.pooled_loss
         kept, whole = list(range(opinions.n_members)), pooled_loss(opinions, y)
         while len(kept) > 1:
             others = ([other for other in kept if other != member] for member in kept)
@@ -80,38 +82,13 @@ class Combiner(BaseEstimator):
             kept.pop(int(losses.argmin()))
         return kept, [None]
 
-    def _candidates(
-        self, opinions: Opinions, judge: Judge, parts: list[np.ndarray]
-    ) -> Mapping[str, tuple[Combination, Outputs]]:
-        raise NotImplementedError
-
 
 class ClassCombiner(Combiner):
-    _known = classes.COMBINERS
-
-    def _candidates(
-        self, opinions: Opinions, judge: Judge, parts: list[np.ndarray]
-    ) -> Mapping[str, tuple[Combination, Outputs]]:
-        y = judge.truth.y
-
-        def loss(rows: np.ndarray, probabilities: np.ndarray) -> float:
-            """Decisions are best made from good probabilities, and too coarse to select by."""
-            if judge.metric.needs == "ranking":
-                found = judge.signed(Outputs(y[rows], probabilities), rows)
-                if found is not None:
-                    return -found
-            return classes.log_loss(probabilities, y[rows])
-
-        return classes.candidates(opinions, y, parts, self._allowed, loss)
+    _kind: ClassVar = classes
 
 
 class LabelCombiner(Combiner):
-    _known = labels.COMBINERS
-
-    def _candidates(
-        self, opinions: Opinions, judge: Judge, parts: list[np.ndarray]
-    ) -> Mapping[str, tuple[Combination, Outputs]]:
-        return labels.candidates(opinions, judge.truth.y, parts, self._allowed)
+    _kind: ClassVar = labels
 
 
 def outputs_of(combination: Combination, opinions: Opinions) -> Outputs:
@@ -148,10 +125,8 @@ class Combined:
 def combine(given: CombinerInput) -> Combined:
     """Its times include the members': all their fits, and the predictions of those it keeps."""
     start, names, truth = time.perf_counter(), list(given.predictions), given.truth
-    by_member, target = (
-        list(given.predictions.values()),
-        Target(range(truth.n_labels), truth.y.ndim == 2),
-    )
+    by_member = list(given.predictions.values())
+    target = Target(range(truth.n_labels), truth.y.ndim == 2)
     opinions = Opinions.of([fits[1:] for fits in by_member], target).rows(given.taken)
     fitted = given.combiner.fit(opinions, Judge(truth, given.metric, given.rule), given.parts)
     learned, finals = time.perf_counter(), [by_member[member][:1] for member in fitted.members_]

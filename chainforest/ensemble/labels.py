@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit
 
 from chainforest.core.outputs import Outputs
 from chainforest.ensemble.chain import Chain
+from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.marginals import Marginals, pooled_logits, shared_weights
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.sets import Candidates, SeenSets
@@ -53,14 +54,15 @@ def pooled_loss(opinions: Opinions, Y: np.ndarray) -> float:
 
 
 def candidates(
-    opinions: Opinions, Y: np.ndarray, parts: list[np.ndarray], allowed: Sequence[str]
+    opinions: Opinions, judge: Judge, parts: list[np.ndarray], allowed: Sequence[str]
 ) -> dict[str, tuple[LabelCombination, Outputs]]:
     """The mix, then each combiner alone, with what it says of rows that it did not learn from.
 
     Each step learns from the out-of-fold outputs of the step before.
     """
     splits = [(is_held if is_held.all() else ~is_held, is_held) for is_held in parts]
-    h, logits = opinions.probabilities, np.empty(Y.shape, np.float32)
+    h, Y = opinions.probabilities, judge.truth.y
+    logits = np.empty(Y.shape, np.float32)
     for learned, held in splits:
         logits[held] = Marginals.learn(h[learned], Y[learned]).logits(h[held])
     chains = [Chain.learn(logits[learned], Y[learned]) for learned, _ in splits]

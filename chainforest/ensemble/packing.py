@@ -21,17 +21,13 @@ def unpacked(kind: Any, content: bytes) -> Any:
 
 def _arrays(whole: Any, prefix: str) -> Iterator[tuple[str, np.ndarray]]:
     for name, part in vars(whole).items():
-        yield from (
-            _arrays(part, f"{prefix}{name}.") if is_dataclass(part) else [(prefix + name, part)]
-        )
+        if is_dataclass(part):
+            yield from _arrays(part, f"{prefix}{name}.")
+        else:
+            yield prefix + name, part
 
 
-def _built(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
-    return kind(
-        *(
-            _built(field.type, arrays, f"{prefix}{field.name}.")
-            if is_dataclass(field.type)
-            else arrays[prefix + field.name]
-            for field in fields(kind)
-        )
-    )
+def _built(kind: Any, arrays: Mapping[str, np.ndarray], name: str) -> Any:
+    if kind is np.ndarray:
+        return arrays[name.removesuffix(".")]
+    return kind(*(_built(field.type, arrays, f"{name}{field.name}.") for field in fields(kind)))

@@ -1,26 +1,10 @@
-"""scikit-learn's input checks, on values at the ends of single precision and on a single row."""
+"""scikit-learn's input checks, on values at the ends of single precision."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
-
-
-def needs_no_checks(estimator: Any, X: Any) -> bool:
-    """Whether `validate_data` would pass X as it is, if gaps are allowed.
-
-    That function takes longer than predicting a row.
-    """
-    return (
-        type(X) is np.ndarray
-        and X.dtype == np.float32
-        and X.shape[1:] == (estimator.n_features_in_,)
-        and not hasattr(estimator, "feature_names_in_")
-        and 0 < len(X) <= 64
-        and not np.isinf(X).any()
-    )
 
 
 def quiet_checks() -> np.errstate:

@@ -1,5 +1,7 @@
 """Checks of an estimator's parameters. scikit-learn's private names stand in this file alone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -32,8 +34,18 @@ def check_parameters(estimator: Any, *names: str) -> None:
     validate_parameter_constraints(constraints, values, type(estimator).__name__)
 
 
-def start_fit(estimator: Any) -> None:
-    """Check the parameters. A refit that fails must not leave half of the old model."""
+def forget_fit(estimator: Any) -> None:
     for name in [name for name in vars(estimator) if name.endswith("_")]:
         delattr(estimator, name)
+
+
+@contextmanager
+def fitting(estimator: Any) -> Iterator[None]:
+    """Check the parameters. A fit that fails leaves nothing of the old model or of the new one."""
+    forget_fit(estimator)
     check_parameters(estimator)
+    try:
+        yield
+    except BaseException:
+        forget_fit(estimator)
+        raise

@@ -63,8 +63,6 @@ class Trees:
         n_rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
         if width != self.n_features:
             raise ValueError(f"The trees read {self.n_features} columns, but got {width}.")
-        if n_rows == 1:
-            return self._walk_alone(_by_column(list(blocks)).ravel())[:, None]
         reached = np.empty((len(self.roots), n_rows), np.intp)
         rows_at_once = int(np.clip(CELLS_AT_ONCE // width, 16, WALKS_AT_ONCE))
         for start in range(0, n_rows, rows_at_once):
@@ -76,25 +74,11 @@ class Trees:
                 reached[trees, rows] = self._walk(self.roots[trees], x)
         return reached
 
-    def _walk_alone(self, x: np.ndarray) -> np.ndarray:
-        """One row's time goes to calling NumPy, so this makes the fewest calls."""
-        features, thresholds, children = self.features, self.thresholds, self.children
-        nodes = self.roots.astype(np.intp)
-        while True:
-            for _ in range(FEWEST_STEPS):
-                before = nodes
-                is_above = x.take(features[nodes]) > thresholds[nodes]
-                nodes = np.add(children[nodes], is_above, dtype=np.intp)
-            if nodes.tobytes() == before.tobytes():
-                return nodes
-
     def _walk(self, roots: np.ndarray, x: np.ndarray) -> np.ndarray:
         """`x` is (columns, rows), so that rows at the same node read neighbouring cells."""
         n_rows = np.intp(x.shape[1])
-        nodes, rows = (
-            np.repeat(roots.astype(np.intp), n_rows),
-            np.tile(np.arange(n_rows), len(roots)),
-        )
+        nodes = np.repeat(roots.astype(np.intp), n_rows)
+        rows = np.tile(np.arange(n_rows), len(roots))
         reached, walks, depth = np.empty_like(nodes), np.arange(len(nodes)), 0
         while len(walks):
             depth += (steps := FEWEST_STEPS + depth // 16)

@@ -44,11 +44,9 @@ class Effort:
         if self.n_folds == 1:
             n_folds = N_FOLDS if len(y) < MANY_ROWS else 10
             return validation_folds(y, n_folds, 1, self.seed, self.context)
-        return (
-            validation_folds(y, self.n_folds, np.inf, self.seed, self.context)
-            if self.n_folds
-            else []
-        )
+        if self.n_folds == 0:
+            return []
+        return validation_folds(y, self.n_folds, np.inf, self.seed, self.context)
 
     def refits(self, y: np.ndarray, folds: list[Fold]) -> bool:
         """Whether the folds only find the number of rounds, for one model of all rows."""
@@ -57,7 +55,10 @@ class Effort:
 
 
 class Boosting:
-    """A library's parameters, and its way to grow the boosters of some targets."""
+    """A library's parameters, and its way to grow the boosters of some targets.
+
+    `X` may be sparse, or have gaps and `category` columns.
+    """
 
     uses_context = True
     n_estimators: int
@@ -83,8 +84,6 @@ class Boosting:
     def _boost(
         self, X: Any, targets: np.ndarray, trees_per_round: int, context: Context | None
     ) -> None:
-        self.columns_ = TreeColumns.learn(X, self.categories_)
-        X = self.columns_.transform(X)
         work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1])
         rate = np.clip(SLOWEST_RATE * np.cbrt(work / LIGHT_WORK), SLOWEST_RATE, FASTEST_RATE)
         n_folds = N_FOLDS if work <= MOST_BAGGED_WORK and X.shape[0] < MANY_ROWS else 1
@@ -103,38 +102,35 @@ class Boosting:
         vars(other).pop("feature_names_in_", None)
         return other
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "boosters_")
-
 
 class ClassBoosting(Boosting, MultiClassClassifier):
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
-        """Fit on classes `y`. `X` may be sparse, or have gaps and `category` columns."""
-        categories = categories_of(X)
-        X, codes = self._checked(with_codes(X, categories), y, context)
-        self.categories_ = categories
+    def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
+        self.categories_ = categories_of(X)
+        X, codes = self._checked(with_codes(X, self.categories_), y, context)
+        self.columns_ = TreeColumns.learn(X, self.categories_)
+        return self.columns_.transform(X), codes
+
+    def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
         n_classes = len(self.classes_)
-        self._boost(X, codes[None][: n_classes - 1], n_classes if n_classes > 2 else 1, context)
-        return self
+        self._boost(X, y[None], n_classes if n_classes > 2 else 1, context)
 
     def _chunks(self, X: Any) -> Iterator[Any]:
         return super()._chunks(with_codes(X, self.categories_))
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        if len(self.classes_) == 1:
-            return lambda X: np.ones((X.shape[0], 1))
-        return lambda X: _mean(self.boosters_[0], X)
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return _mean(self.boosters_[0], X)
 
 
 class LabelBoosting(Boosting, MultiLabelClassifier):
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
-        """Fit on 0/1 labels `y`. `X` may be sparse, or have gaps and `category` columns."""
-        categories = categories_of(X)
+    def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
+        self.categories_ = categories_of(X)
         with config_context(assume_finite=True):  # `TreeColumns` checks, and lets gaps through
-            X, Y = self._begin_fit(with_codes(X, categories), y, context)
-        self.categories_ = categories
+            X, Y = super()._begin_fit(with_codes(X, self.categories_), y, context)
+        self.columns_ = TreeColumns.learn(X, self.categories_)
+        return self.columns_.transform(X), Y
+
+    def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self._boost(X, Y.T, Y.shape[1], context)
-        return self
 
     def _by_chunk(self, X: Any, compute: Callable[[Any], np.ndarray], dtype: Any) -> np.ndarray:
         check_is_fitted(self)

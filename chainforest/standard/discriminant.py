@@ -1,6 +1,5 @@
 """`discriminant`: discriminant analysis with Student-t densities."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -87,9 +86,7 @@ class DiscriminantClassifier(MultiClassClassifier):
         """The parameters worth tuning, as choices or ranges."""
         return {"pooling": {"low": 0.01, "high": 1000.0, "log": True}}
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
-        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y, context)
+    def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
         self.scaler_ = ColumnScaler(self.text).fit(X)
         self.directions_: Any = None
         seed = seed_of(self.random_state)
@@ -120,7 +117,6 @@ class DiscriminantClassifier(MultiClassClassifier):
         )
         self.slope_ = float(calibration(self.pooling_)[0][0])
         self.bells_ = Bells.learn(X, y, self.pooling_, noise)
-        return self
 
     def _noise(self, scaled: Any, directions: np.ndarray) -> np.ndarray:
         least = 0 if self.scaler_.is_text else LEAST_VARIANCE  # every n-gram is rare
@@ -131,12 +127,6 @@ class DiscriminantClassifier(MultiClassClassifier):
         X = self.scaler_.transform(X).astype(np.float64)
         return dense(X) if self.directions_ is None else X @ self.directions_
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        def probabilities(X: Any) -> np.ndarray:
-            densities = self.bells_.log_densities(self._prepared(X).clip(*self.bounds_))
-            return softmax(self.slope_ * densities + self.log_shares_, axis=1)
-
-        return probabilities
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "bells_")
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        densities = self.bells_.log_densities(self._prepared(X).clip(*self.bounds_))
+        return softmax(self.slope_ * densities + self.log_shares_, axis=1)

@@ -1,9 +1,8 @@
 """`kernel-ridge`: ridge regression of each class or label, with calibrated probabilities."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import linalg, sparse
@@ -120,9 +119,6 @@ class _KernelRidge:
     def _logits(self, X: Any) -> np.ndarray:
         return self._kernel(self._prepared(X)) @ self.weights_ + self.intercepts_
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "weights_") or not len(getattr(self, "varying_", [0]))
-
 
 class KernelRidgeClassifier(_KernelRidge, MultiClassClassifier):
     """Kernel ridge regression of each class, with the kernel exp(-`gamma` · d / mean d).
@@ -134,16 +130,12 @@ class KernelRidgeClassifier(_KernelRidge, MultiClassClassifier):
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
-        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y, context)
-        self._regress(
-            X, y[:, None] == np.arange(len(self.classes_)), multi_class=True, context=context
-        )
-        return self
+    def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
+        Y = y[:, None] == np.arange(len(self.classes_))
+        self._regress(X, Y, multi_class=True, context=context)
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        return lambda X: softmax(self._logits(X), axis=1)
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self._logits(X), axis=1)
 
     def _cells_per_row(self) -> int:
         return 4 * len(self.weights_)

@@ -1,8 +1,7 @@
 """`linear`: logistic regression for tables, and a calibrated linear SVM for text."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +10,6 @@ from scipy.special import expit, log_expit, softmax
 from chainforest.core.context import Context
 from chainforest.portable.parameters import POSITIVE, Constraints, StrOptions
 from chainforest.standard.hinge import calibrated_machines
-from chainforest.standard.lines import Lines
 from chainforest.standard.regressions import label_regressions, multinomial_regression
 from chainforest.standard.scaling import ColumnScaler
 from chainforest.standard.search import seed_of
@@ -55,9 +53,6 @@ class _Linear:
         self.loss_ = suited if self.loss == "auto" else self.loss
         return X
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "lines_") or not len(getattr(self, "varying_", [0]))
-
 
 class LinearClassifier(_Linear, MultiClassClassifier):
     """A linear model of the classes, on scaled columns.
@@ -69,27 +64,19 @@ class LinearClassifier(_Linear, MultiClassClassifier):
     `text` says whether X holds TF-IDF, as in `ColumnScaler`.
     """
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
-        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y, context)
+    def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
         X, n_classes, seed = self._scaled(X), len(self.classes_), seed_of(self.random_state)
-        if n_classes == 1:
-            self.lines_, self.C_ = Lines(np.zeros((X.shape[1], 1)), np.zeros(1)), self.C or 1.0
-        elif self.loss_ == "logistic":
+        if self.loss_ == "logistic":
             self.lines_, self.C_ = multinomial_regression(X, y, self.C, seed, context)
         else:
             Y = y[:, None] == np.arange(n_classes == 2, n_classes)
             self.lines_, self.C_ = calibrated_machines(X, Y, self.C, seed, context)
-        return self
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        def probabilities(X: Any) -> np.ndarray:
-            logits = self.lines_.logits(self.scaler_.transform(X))
-            if len(self.classes_) == 2:
-                return expit(logits * [-1, 1])
-            return softmax(logits if self.loss_ == "logistic" else log_expit(logits), axis=1)
-
-        return probabilities
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        logits = self.lines_.logits(self.scaler_.transform(X))
+        if len(self.classes_) == 2:
+            return expit(logits * [-1, 1])
+        return softmax(logits if self.loss_ == "logistic" else log_expit(logits), axis=1)
 
 
 class MultiLabelLinearClassifier(_Linear, MultiLabelClassifier):

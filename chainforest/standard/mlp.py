@@ -1,11 +1,10 @@
 """`mlp`: a small neural network for classes. It needs no torch, whose import would outlast it."""
 
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -78,24 +77,19 @@ class MLPClassifier(MultiClassClassifier):
             "learning_rate": {"low": 5e-4, "high": 0.02, "log": True},
         }
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
-        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y, context)
+    def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
         self.scaler_, seed = ColumnScaler(self.text).fit(X), seed_of(self.random_state)
         X, count = self._prepared(X), self.n_networks or (3 if len(y) < FEW_ROWS else 1)
         every_row = np.arange(len(y))
         parts = max(count, 8, len(y) // MOST_HELD_ROWS)
         folds = validation_folds(y, parts, count * len(y) / parts, seed, context)[:count]
-        networks = []
+        self.networks_ = []
         for place, fold in enumerate(folds or [(every_row, every_row)]):
-            if len(self.classes_) > 1:
-                network, checks = self._stopped_early(X, y, fold, seed + place)
-                if not is_representative(y, [fold], context):
-                    training = self._training(X, y, every_row, seed + place)
-                    network = deque(islice(training, checks), maxlen=1)[0]
-                networks.append(network)
-        self.networks_ = networks
-        return self
+            network, checks = self._stopped_early(X, y, fold, seed + place)
+            if not is_representative(y, [fold], context):
+                training = self._training(X, y, every_row, seed + place)
+                network = next(islice(training, checks - 1, None))
+            self.networks_.append(network)
 
     def _stopped_early(self, X: Any, y: np.ndarray, fold: Fold, seed: int) -> tuple[Network, int]:
         """The network with the least held-out loss, and after how many checks it came."""
@@ -144,16 +138,9 @@ class MLPClassifier(MultiClassClassifier):
         values /= np.hypot(1, values / SOFT_BOUND)  # so that no outlier drowns the other columns
         return X
 
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        def probabilities(X: Any) -> np.ndarray:
-            X = self._prepared(X)
-            found = [network.predict_proba(X) for network in self.networks_]
-            return np.mean(found, axis=0) if found else np.ones((X.shape[0], 1))
-
-        return probabilities
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        X = self._prepared(X)
+        return np.mean([network.predict_proba(X) for network in self.networks_], axis=0)
 
     def _cells_per_row(self) -> int:
         return self.hidden_size + len(self.classes_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "networks_")

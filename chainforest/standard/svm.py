@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, lru_cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import log_softmax
@@ -58,9 +58,7 @@ class SVMClassifier(MultiClassClassifier):
             "gamma_factor": {"low": 0.01, "high": 10.0, "log": True},
         }
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
-        """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        X, y = self._begin_fit(X, y, context)
+    def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
         self.scaler_ = ColumnScaler(self.text).fit(X)
         X = self.scaler_.transform(X).astype(np.float64)
         variance = max(float(((X * X).mean(axis=0) - X.mean(axis=0) ** 2).sum()), 1e-6)
@@ -75,29 +73,16 @@ class SVMClassifier(MultiClassClassifier):
             C = descend(lambda C: calibration(C, factor)[1], C, FACTOR, STEPS)
         self.C_, self.gamma_factor_, self.gamma_ = C, factor, factor / variance
         self.curve_, self.counts_ = calibration(C, factor)[0], np.bincount(y)
+        with quiet_fit():
+            machine = SVC(C=C, gamma=self.gamma_).fit(X, y)
+        self.vectors_, self.duels_ = support_vectors(machine), Duels.of(machine)
 
-        if len(self.classes_) == 1:
-            self.vectors_, self.duels_ = X[:0], None
-        else:
-            with quiet_fit():
-                machine = SVC(C=C, gamma=self.gamma_).fit(X, y)
-            self.vectors_, self.duels_ = support_vectors(machine), Duels.of(machine)
-        return self
-
-    def _predictor(self) -> Callable[[Any], np.ndarray]:
-        def probabilities(X: Any) -> np.ndarray:
-            if self.duels_ is None:
-                return np.ones((X.shape[0], 1))
-            kernel = rbf_kernel(self.scaler_.transform(X), self.vectors_, self.gamma_)
-            return np.exp(coupled(self.duels_.margins(kernel), self.curve_, self.counts_))
-
-        return probabilities
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        kernel = rbf_kernel(self.scaler_.transform(X), self.vectors_, self.gamma_)
+        return np.exp(coupled(self.duels_.margins(kernel), self.curve_, self.counts_))
 
     def _cells_per_row(self) -> int:
         return 4 * (self.vectors_.shape[0] + len(self.classes_) ** 2)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "duels_")
 
 
 def coupled(margins: np.ndarray, curve: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Each label's probabilities for every value of its parents, side by side in one row of cells."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +29,8 @@ class Tables:
 
     def cells(self, projected: Tensor) -> np.ndarray:
         n_rows = len(projected)
-        question = self._for_one_row if n_rows == 1 else self._question(n_rows)
+        rows, labels = np.arange(n_rows).repeat(len(self.labels)), np.tile(self.labels, n_rows)
+        question = self.network.question(rows, labels, np.tile(self.values, (n_rows, 1)))
         return averaged(self.network.answer(projected, question)).reshape(n_rows, -1)
 
     def by_label(self, cells: np.ndarray) -> list[np.ndarray]:
@@ -55,11 +55,3 @@ class Tables:
             parts.append(np.broadcast_arrays(-1.0, sets, start))
         signs, sets, cells = map(np.concatenate, zip(*parts, strict=True))
         return sparse.csr_array((signs, (sets, cells)), (len(self.seen_sets), 2 * len(self.labels)))
-
-    @cached_property
-    def _for_one_row(self) -> Any:
-        return self._question(1)
-
-    def _question(self, n_rows: int) -> Any:
-        rows, labels = np.arange(n_rows).repeat(len(self.labels)), np.tile(self.labels, n_rows)
-        return self.network.question(rows, labels, np.tile(self.values, (n_rows, 1)))

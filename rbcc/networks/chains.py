@@ -66,9 +66,8 @@ class OrderFreeNetwork(RecurrentNetwork):
         if last is not None:
             tokens = self.label_weight.flatten(0, 1)
             firsts = torch.arange(0, len(tokens), self.label_weight.shape[1], device=self.device)
-            projected = projected + tokens.index_select(0, (last + firsts).view(-1)).view_as(
-                projected
-            )
+            read = tokens.index_select(0, (last + firsts).view(-1))
+            projected = projected + read.view_as(projected)
         state = self.advance(projected, state)
         return self.outputs(self.hidden(state)).masked_fill(emitted, -torch.inf), state
 

@@ -82,11 +82,8 @@ class _GruStates(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        (weight, bias), (gates, steps, recalls), aten = (
-            ctx.saved_tensors,
-            ctx.buffers,
-            torch.ops.aten,
-        )
+        (weight, bias), (gates, steps, recalls) = ctx.saved_tensors, ctx.buffers
+        aten = torch.ops.aten
         del ctx.buffers  # they are overwritten below, so a second pass must fail
         of_states = outer.contiguous().split_with_sizes(ctx.paths.sizes)
         of_weight, of_bias = torch.zeros_like(weight), torch.zeros_like(bias)

@@ -65,11 +65,8 @@ class _Dots(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, None]:
         (hidden, weight), states, labels = ctx.saved_tensors, ctx.outputs.states, ctx.outputs.labels
-        return (
-            _partners(weight, labels, states, outer),
-            _partners(hidden, states, labels, outer),
-            None,
-        )
+        of_hidden = _partners(weight, labels, states, outer)
+        return of_hidden, _partners(hidden, states, labels, outer), None
 
 
 def _partners(table: Tensor, partners: Lookup, lookup: Lookup, factors: Tensor) -> Tensor:

@@ -25,14 +25,7 @@ class DagRequest:
     max_parents: int
 
     def learn(self, X: Any, Y: Any, context: Context | None = None) -> list[Edge]:
-        return learn_dag(
-            X,
-            Y,
-            self.learner,
-            residual=self.residual,
-            max_parents=self.max_parents,
-            context=context,
-        )
+        return learn_dag(X, Y, **vars(self), context=context)
 
 
 def learn_dag(

@@ -31,11 +31,8 @@ Operation = tuple[tuple[str, Edge], float]
 
 def hill_climb(statistics: Statistics, max_parents: int) -> list[Edge]:
     """Climb the BIC. Then, several times, disturb the best DAG so far and climb again."""
-    score, random, nodes = (
-        _CachedScore(statistics),
-        np.random.default_rng(0),
-        _columns_only(statistics),
-    )
+    score, nodes = _CachedScore(statistics), _columns_only(statistics)
+    random = np.random.default_rng(0)
 
     def climb(start: Any) -> Any:
         search = _VectorisedHillClimb(

@@ -5,27 +5,10 @@ statsmodels for every call and so spend nearly all of a structure search on over
 """
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtr, xlogy
-
-
-class Statistics(Protocol):
-    n_labels: int
-
-    def score(self, child: int, parents: Sequence[int]) -> float:
-        """The BIC of one label given its parents."""
-
-    def scores_with_one_more(self, child: int, parents: Sequence[int]) -> np.ndarray:
-        """For every label, the child's BIC once that label joins `parents`."""
-
-    def p_value(self, first: int, second: int, given: Sequence[int]) -> float:
-        """Of the hypothesis that two labels are independent given others."""
-
-    def mutual_information(self) -> np.ndarray:
-        """Between all pairs of labels."""
 
 
 class DiscreteStatistics:
@@ -38,15 +21,18 @@ class DiscreteStatistics:
         self.indicators = (self.codes.T[:, :, None] == states).reshape(len(distinct), -1) * 1.0
 
     def score(self, child: int, parents: Sequence[int]) -> float:
+        """The BIC of one label given its parents."""
         counts = self._counts([*parents, child]).reshape(-1, self.sizes[child])
         likelihood = _n_log_n(counts).sum() - _n_log_n(counts.sum(axis=1)).sum()
         return float(likelihood - self._penalty(child, parents))
 
     def scores_with_one_more(self, child: int, parents: Sequence[int]) -> np.ndarray:
+        """For every label, the child's BIC once that label joins `parents`."""
         penalties = self._penalty(child, parents) * self.sizes
         return self._likelihoods_with_one_more(child, parents) - penalties
 
     def p_value(self, first: int, second: int, given: Sequence[int]) -> float:
+        """Of the hypothesis that two labels are independent given others."""
         shape = (-1, self.sizes[first], self.sizes[second])
         counts = self._counts([*given, first, second]).reshape(shape)
         rows, columns = counts.sum(axis=2), counts.sum(axis=1)
@@ -61,6 +47,7 @@ class DiscreteStatistics:
         )
 
     def mutual_information(self) -> np.ndarray:
+        """Between all pairs of labels."""
         gains = [
             self._likelihoods_with_one_more(k, ()) - self.score(k, ()) - self._penalty(k, ())
             for k in range(self.n_labels)
@@ -130,6 +117,9 @@ class GaussianStatistics:
     def _bic(self, variances: np.ndarray, n_parents: int) -> np.ndarray:
         likelihood = -0.5 * self.n_rows * (np.log(2 * np.pi * np.maximum(variances, 1e-300)) + 1)
         return likelihood - 0.5 * (n_parents + 2) * np.log(self.n_rows)
+
+
+Statistics = DiscreteStatistics | GaussianStatistics
 
 
 def _n_log_n(counts: np.ndarray) -> np.ndarray:

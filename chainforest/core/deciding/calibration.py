@@ -146,12 +146,8 @@ def _rows_of_each_class(y: np.ndarray, classes: int) -> tuple[np.ndarray, np.nda
     most = len(y) if len(y) * classes <= _MOST_CELLS else max(1, _MOST_CELLS // classes**2)
     kept = np.minimum(counts, most)
     groups = np.split(np.argsort(y, kind="stable"), counts.cumsum()[:-1])
-    rows = np.concatenate(
-        [
-            group[np.arange(n) * len(group) // max(n, 1)]
-            for group, n in zip(groups, kept, strict=True)
-        ]
-    )
+    places = (np.arange(n) * count // max(n, 1) for n, count in zip(kept, counts, strict=True))
+    rows = np.concatenate(list(map(np.take, groups, places)))
     return rows, counts[y[rows]] / kept[y[rows]]
 
 

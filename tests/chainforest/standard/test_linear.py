@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import normalize, scale
@@ -116,3 +117,15 @@ def test_every_fold_trains_on_every_class_and_large_data_gets_one():
 @pytest.mark.parametrize(("best", "found"), [(1, 1), (16, 16), (1 / 4, 1 / 4), (1e9, 64)])
 def test_the_search_walks_downhill_for_a_few_steps(best, found):
     assert descend(lambda C: 1 + abs(np.log(C / best)), 1, 4, 3) == found
+
+
+@pytest.mark.parametrize("kind", [LinearClassifier, MultiLabelLinearClassifier])
+def test_a_refit_that_fails_halfway_leaves_no_model(kind, monkeypatch):
+    X, Y = labelled_rows(60, 2)
+    y = Y[:, 0] if kind is LinearClassifier else Y
+    model = kind().fit(X, y)
+    monkeypatch.setattr(ColumnScaler, "transform", lambda self, X: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        model.fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
