@@ -5,7 +5,7 @@ from collections import defaultdict
 import pandas as pd
 
 from chainforest.core.metrics import metrics_for
-from reports.analysis.leaderboard import main_metrics, scored_metrics
+from reports.analysis.metrics import main_metrics, scored_metrics
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
 from reports.figures.canvas import Picture

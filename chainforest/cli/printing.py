@@ -63,7 +63,7 @@ def out_of_time(results: "pd.DataFrame") -> list[str]:
 
 def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
     """Each data set's main metrics. The report has them all."""
-    from reports.analysis.leaderboard import main_metrics
+    from reports.analysis.metrics import main_metrics
     from reports.wording.notes import decided_by, missing_notes, positive_note
     from reports.wording.phrases import MISSING, score
 

@@ -80,5 +80,5 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _guarded(name: str) -> str:
-    is_formula = len(name) > 1 and name.startswith(FORMULA_STARTS)
+    is_formula = len(name) > 1 and name.lstrip(" ").startswith(FORMULA_STARTS)
     return f"'{name}" if is_formula and pd.isna(pd.to_numeric(name, errors="coerce")) else name

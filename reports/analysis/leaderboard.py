@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from chainforest.core.metrics import METRICS, Metric, metrics_for
+from chainforest.core.metrics import METRICS, Metric
 from reports.store.location import RunFolderError
 
 _KEYS = ["dataset", "method"]
@@ -41,18 +41,6 @@ def leaderboard(results: pd.DataFrame, plan: pd.DataFrame, datasets: pd.DataFram
 def with_every_metric(results: pd.DataFrame) -> pd.DataFrame:
     """A metric that the run did not score is null."""
     return results.assign(**{name: np.nan for name in METRICS if name not in results})
-
-
-def main_metrics(board: pd.DataFrame) -> list[Metric]:
-    """For a short table of one data set: its ranking metric, then the usual ones with values."""
-    first, kind = board["metric"].iloc[0], board["kind"].iloc[0]
-    others = [m for m in scored_metrics(board) if kind in m.beside and m.name != first]
-    return [METRICS[first], *others]
-
-
-def scored_metrics(board: pd.DataFrame) -> list[Metric]:
-    """Those in which some method has a value, on one data set."""
-    return [m for m in metrics_for(board["kind"].iloc[0]) if board[m.name].notna().any()]
 
 
 def _ranking_metric(dataset: str, name: str) -> Metric:

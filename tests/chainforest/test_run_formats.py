@@ -1,9 +1,10 @@
-"""A stored run of format 2 opens whole, and a run into it fits nothing."""
+"""A stored run of format 2 or 3 opens whole, and a run into it fits nothing."""
 
 import json
 import shutil
 
 import pandas as pd
+import pytest
 
 import chainforest
 from reports.report import write_report
@@ -11,13 +12,16 @@ from reports.store.folder import RunFolder
 from tests.commands import ROOT, table
 from tests.estimators import key_rbcc_as_released
 
-FIXTURE = ROOT / "tests/fixtures/run-2"
 
-
-def test_it_is_reported_exported_and_scored_again_from_its_fits(tmp_path, capsys, monkeypatch):
-    key_rbcc_as_released(monkeypatch)
-    work = shutil.copytree(FIXTURE, tmp_path / "work")
-    out, stored = work / "run", table(FIXTURE / "run")
+@pytest.mark.parametrize("version", [2, 3])
+def test_it_is_reported_exported_and_scored_again_from_its_fits(
+    version, tmp_path, capsys, monkeypatch
+):
+    if version == 2:
+        key_rbcc_as_released(monkeypatch)
+    fixture = ROOT / f"tests/fixtures/run-{version}"
+    work = shutil.copytree(fixture, tmp_path / "work")
+    out, stored = work / "run", table(fixture / "run")
     write_report(RunFolder(out))
     assert "macro F1" in (out / "report.html").read_text()
     model = chainforest.export(out, tmp_path / "model", dataset="classes", method="forest")
@@ -32,5 +36,5 @@ def test_it_is_reported_exported_and_scored_again_from_its_fits(tmp_path, capsys
         results[stored.columns].drop(columns="decision"), stored.drop(columns="decision")
     )
     for name in ("trials", "predictions", "dag_edges"):
-        old = table(FIXTURE / "run", name)
+        old = table(fixture / "run", name)
         pd.testing.assert_frame_equal(table(out, name)[old.columns], old)
