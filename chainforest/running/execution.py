@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chainforest.budget import Deadline
+from chainforest.devices import allowing_gpu
 from chainforest.drawing.styling import styled
 from chainforest.experiment import Experiment, Resources
 from chainforest.running.budget import cutting
@@ -119,7 +120,8 @@ class _Execution:
         self._begin(plan)
         progress = progress_of(graph, nodes, executor, self.quiet, deadline)
         seconds = deadline.left if deadline else None
-        graph.run(batches(graph, nodes, executor, schedule), executor, progress, seconds)
+        with allowing_gpu(self.experiment.resources.gpus_per_trial != 0):
+            graph.run(batches(graph, nodes, executor, schedule), executor, progress, seconds)
 
     def within(self, deadline: Deadline, plan: Plan, to_do: list[Task]) -> None:
         """Untuned first, then with more and more trials. The last whole comparison stands."""
