@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import timedelta
-from functools import cache, partial
+from functools import partial
 from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -137,12 +137,9 @@ def run(
         terminate_as_ctrl_c(),
         Access(address, asked.workers, asked.gpus_per_trial, wait) as access,
     ):
-        read_sources = cache(partial(load_sources, experiment, source, data_dir))
-        if not head_start.is_worth_starting_unread(experiment):
-            read_sources()
+        sources = load_sources(experiment, source, data_dir)
         with _as_input_errors(), collector_paused():
             head_start.start_early(access, experiment, out)
-        sources = read_sources()
         with collector_paused():  # these imports take seconds, for which bad input need not wait
             from chainforest.running.messages import folder_warnings, plan_warnings
             from chainforest.running.plan.planning import plan_tasks
@@ -158,8 +155,7 @@ def run(
             refuse_unreachable(address)
             with steady_environment(folder.location, access), folder.claimed(say):
                 _warn([] if quiet else folder_warnings(folder, experiment, sources))
-                with head_start.report_loading():
-                    execute(experiment, sources, plan, folder, access, quiet, deadline)
+                execute(experiment, sources, plan, folder, access, quiet, deadline)
                 report = write_report(folder)
     trials = folder.tables("trials")["trials"].to_pandas()
     tables = [table.to_pandas() for table in folder.tables("results", "plan", "datasets").values()]

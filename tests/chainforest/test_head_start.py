@@ -6,7 +6,6 @@ import pytest
 
 import chainforest
 from chainforest.errors import InputError
-from chainforest.running import head_start
 from cluster.access import Access
 
 
@@ -36,11 +35,6 @@ def test_bad_input_starts_no_ray(given, message):
         chainforest.run(**{"source": "d.csv", "target": "y", "methods": "majority", **given})
 
 
-def test_sound_input_starts_it_and_a_large_file_does_so_unread(monkeypatch):
+def test_sound_input_starts_it():
     with pytest.raises(Started):
         chainforest.run("d.csv", target="y")
-    monkeypatch.setattr(head_start, "QUICKLY_READ_BYTES", 10)
-    with pytest.raises(Started):
-        chainforest.run("d.csv", target="nope")
-    with pytest.raises(InputError, match=r"gone\.csv"):
-        chainforest.run("d.csv", target="y", test="gone.csv")
