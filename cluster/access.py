@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cluster.session import inside_job, is_connected, joined, set_by_ray, terminate_as_ctrl_c
+from cluster.session import inside_job, is_connected, joined, set_by_ray
 
 if TYPE_CHECKING:
     from cluster.pool import Pool
@@ -20,12 +20,12 @@ def connected(address: str | None, workers: int | None) -> Iterator[None]:
     if is_connected():
         yield
     elif address or inside_job():
-        with joined(address or os.environ.get("RAY_ADDRESS", "auto")), terminate_as_ctrl_c():
+        with joined(address or os.environ.get("RAY_ADDRESS", "auto")):
             yield
     else:
         from cluster.local import private_ray
 
-        with private_ray(workers), terminate_as_ctrl_c():
+        with private_ray(workers):
             yield
 
 
@@ -59,6 +59,6 @@ class Access(ExitStack):
         return set_by_ray() | (private_variables() if self.starts_private_ray else {})
 
     def start_early(self, modules: Sequence[str]) -> None:
-        """On a Ray of our own, have the first workers import while the caller reads and plans."""
+        """On a Ray of our own, have the first workers import while the caller plans."""
         if self.starts_private_ray:
             self.pool.warm(min(self.pool.capacity.workers, MOST_EARLY_WORKERS), modules)

@@ -21,7 +21,10 @@ IDLE_SECONDS = 10  # after which a worker on a cluster ends, so that its node ma
 WORKER_IMPORTS = ("cluster.stacking_pool",)
 
 
-class _Actor:
+@ray.remote
+class PoolWorker:
+    """Learns label DAGs, grows forests, assembles cascades and fits every other estimator."""
+
     def __init__(self, hides_gpus: bool) -> None:
         if hides_gpus:
             hide_gpus()
@@ -34,20 +37,11 @@ class _Actor:
         return attempt(limits, work, *arguments)
 
 
-@ray.remote
-class DagActor(_Actor):
-    """Learns label DAGs. With none left to learn, it goes on to fit."""
-
-
-@ray.remote
-class PoolWorker(_Actor):
-    """Grows forests, assembles cascades and fits every other estimator."""
-
-
 @dataclass(frozen=True)
 class Role:
-    title: str
-    actor: Any
+    """Ray's dashboard and the process list show its work under the `title`."""
+
+    title: str = "PoolWorker"
     gpus: float = 0.0
     hides_gpus: bool = False
 
@@ -61,9 +55,8 @@ class Pool:
 
     def __init__(self, capacity: Capacity) -> None:
         self.capacity = capacity
-        self.dag, self.cpu = Role("DagActor", DagActor), Role("PoolWorker", PoolWorker)
-        self.gpu = Role("PoolWorker", PoolWorker, capacity.share)
-        self.cpu_only = Role("PoolWorker", PoolWorker, hides_gpus=True)
+        self.dag, self.cpu = Role("DagActor"), Role()
+        self.gpu, self.cpu_only = Role(gpus=capacity.share), Role(hides_gpus=True)
         self._waiting: dict[Role, deque[asyncio.Future[Any]]] = {
             role: deque() for role in (self.dag, self.gpu, self.cpu, self.cpu_only)
         }
@@ -186,7 +179,7 @@ class Pool:
         # On a private Ray the pool's own count is the limit, so an actor can idle through a search.
         cpus = 0 if self.capacity.is_private else 1
         options = {"num_cpus": cpus, "num_gpus": role.gpus, "scheduling_strategy": "SPREAD"}
-        self._roles[actor := role.actor.options(**options).remote(role.hides_gpus)] = role
+        self._roles[actor := PoolWorker.options(**options).remote(role.hides_gpus)] = role  # type: ignore[attr-defined]
         self._counts[role] += 1
         return actor
 

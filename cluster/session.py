@@ -8,8 +8,8 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 from urllib.parse import urlsplit
 
 PRIVATE = "chainforest"  # a resource that only our own Ray has
@@ -34,19 +34,9 @@ def set_by_ray() -> dict[str, str]:
     return {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}
 
 
-def is_temporary_in_job(path: Path) -> bool:
-    """Whether `path` lies in the copy of the working folder that Ray deletes after a job."""
-    return inside_job() and "runtime_resources" in path.resolve().parts
-
-
-@contextmanager
-def terminate_as_ctrl_c() -> Iterator[None]:
+def terminate_as_ctrl_c() -> AbstractContextManager[None]:
     """`ray job stop` and schedulers send SIGTERM, which would end the process at once."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            stack.callback(signal.signal, signal.SIGTERM, previous or signal.SIG_DFL)
-        yield
+    return _sigterm_kept(meanwhile=signal.default_int_handler)
 
 
 @contextmanager
@@ -102,10 +92,11 @@ def shutdown() -> None:
 
 
 @contextmanager
-def _sigterm_kept() -> Iterator[None]:
+def _sigterm_kept(meanwhile: Any = None) -> Iterator[None]:
     """Ray replaces the handler as it starts, and may reset it, unseen by Python, as it ends."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
             stack.callback(signal.signal, signal.SIGTERM, handler)
+            signal.signal(signal.SIGTERM, meanwhile or handler)
         yield

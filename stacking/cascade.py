@@ -185,7 +185,7 @@ class CascadeClassifier(LayeredClassifier):
         while votes is None or self._may_still_gain():
             grown = job.grow()
             votes = Layer(grown.members, job.wiring).votes(x, votes)
-            self.layer_scores_.append(_accuracy(votes, y))
+            self.layer_scores_.append(float((mean_votes(votes).argmax(axis=1) == y).mean()))
             job = self._next_job(job, grown)
 
     def _cells_per_row(self) -> int:
@@ -218,7 +218,3 @@ def _layer_means(layers: Sequence[Layer], x: Any) -> Iterator[np.ndarray]:
     for layer in layers:
         votes = layer.votes(x, votes)
         yield mean_votes(votes)
-
-
-def _accuracy(votes: np.ndarray, y: np.ndarray) -> float:
-    return float((mean_votes(votes).argmax(axis=1) == y).mean())

@@ -31,7 +31,9 @@ def _describe(value: Any, contents: Contents) -> Any:
         return value
     if isinstance(value, np.generic) or type(value) is np.ndarray:
         plain = value.tolist()
-        return plain if value.dtype.kind in "biuU" else _describe_cells(plain, contents)
+        if isinstance(plain, np.generic):  # a long double, since Python has no such number
+            return repr(plain)
+        return plain if value.dtype.kind in "biuU" else _describe(plain, contents)
     if type(value) in (list, tuple):
         return [_describe(item, contents) for item in value]
     if type(value) is dict and _has_plain_keys(value):
@@ -50,11 +52,6 @@ def _describe(value: Any, contents: Contents) -> Any:
         return _describe([type(value), value.get_params(deep=False), *kept], contents)
     name = getattr(value, "__qualname__", type(value).__qualname__)
     return f"<{name} {contents.of(value)}>"
-
-
-def _describe_cells(cells: Any, contents: Contents) -> Any:
-    # A long double stays a NumPy scalar, since Python has no such number.
-    return repr(cells) if isinstance(cells, np.generic) else _describe(cells, contents)
 
 
 def _has_plain_keys(table: dict[Any, Any]) -> bool:

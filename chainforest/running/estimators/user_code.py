@@ -52,13 +52,18 @@ def has_origin(module: ModuleType | None) -> bool:
     return bool(getattr(module, "__spec__", None) or getattr(module, "__file__", None))
 
 
-def differs_from_file(module: ModuleType) -> bool:
-    """Whether a constant was reassigned after the import, or the file edited without a reload."""
+def computes_values(module: ModuleType) -> bool:
+    """Whether it holds what its source does not show, such as a partial or a setting it read.
+
+    So does one whose constant was reassigned after the import, or whose file was edited since.
+    """
     file = str(module.__file__)
+    if not file.endswith(".py"):
+        return False
     try:
         tree = ast.parse(Path(file).read_bytes())
     except (SyntaxError, ValueError):
-        return file.endswith(".py")
+        return True
     compiled = set(_bodies(compile(tree, file, "exec", dont_inherit=True)))
     for live, scope in _scopes(module, tree):
         constants = _constants(scope)
@@ -67,16 +72,6 @@ def differs_from_file(module: ModuleType) -> bool:
         codes = (value.__code__ for value in live.values() if inspect.isfunction(value))
         if any(code.co_filename == file and next(_bodies(code)) not in compiled for code in codes):
             return True
-    return False
-
-
-def computes_values(module: ModuleType) -> bool:
-    """Whether it holds what its source does not show, such as a partial or a setting it read."""
-    file = str(module.__file__)
-    if not file.endswith(".py") or differs_from_file(module):
-        return file.endswith(".py")
-    tree = ast.parse(Path(file).read_bytes())
-    for live, scope in _scopes(module, tree):
         statements = (
             node for node in scope.body if not isinstance(node, ast.ClassDef | ast.FunctionDef)
         )
@@ -84,12 +79,12 @@ def computes_values(module: ModuleType) -> bool:
             name for node in statements for name in ast.walk(node) if isinstance(name, ast.Name)
         )
         assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)} & live.keys()
-        if any(not isinstance(live[n], Logger) for n in assigned - _constants(scope).keys()):
+        if any(not isinstance(live[n], Logger) for n in assigned - constants.keys()):
             return True
         for node in scope.body:  # a method that was replaced after the import
             if isinstance(node, ast.FunctionDef) and not node.decorator_list:
-                code = getattr(live.get(node.name), "__code__", None)
-                if not code or (code.co_filename, code.co_name) != (file, node.name):
+                found = getattr(live.get(node.name), "__code__", None)
+                if not found or (found.co_filename, found.co_name) != (file, node.name):
                     return True
     return False
 

@@ -37,11 +37,7 @@ def store_dataset(folder: RunFolder, data: Dataset) -> None:
         if isinstance(feature, EmbeddedFeature):
             arrays[f"vectors.{column}"] = feature.vectors
     with folder.location.writing(name) as stream:
-        if not stream.seekable():
-            np.savez(buffer := io.BytesIO(), **arrays)  # type: ignore[arg-type]
-            stream.write(buffer.getbuffer())
-        else:
-            np.savez(stream, **arrays)  # type: ignore[arg-type]
+        np.savez(stream, **arrays)  # type: ignore[arg-type]
 
 
 def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
@@ -83,8 +79,7 @@ def _store_notes(folder: RunFolder, data: Dataset) -> None:
     notes = json.dumps({**content, "checksum": _checksum(content)}).encode()
     name = _notes_name(data.name)
     if not folder.location.exists(name) or folder.location.read(name) != notes:
-        with folder.location.writing(name) as stream:
-            stream.write(notes)
+        folder.location.write(name, notes)
 
 
 def _stored_notes(

@@ -9,7 +9,7 @@ from typing import Any
 from chainforest.data import Dataset
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment
-from cluster.session import inside_job, is_temporary_in_job
+from cluster.session import inside_job
 from reports.store.folder import RunFolder
 from reports.store.location import Location, RunFolderError
 
@@ -47,7 +47,7 @@ def job_warnings(out: str, location: Location) -> Iterator[str]:
     """Raises for a folder that is sure to be lost."""
     if not (location.local and inside_job()):
         return
-    if is_temporary_in_job(location.local):
+    if "runtime_resources" in location.local.resolve().parts:
         raise InputError(
             f"{location.shown} is inside Ray's temporary copy of the working folder, which is "
             f"deleted after the job. {REMEDY}"
