@@ -18,11 +18,10 @@ from reports.tables.dags import dag_edges_table, dags
 from reports.tables.ensembles import members_table
 from reports.tables.failures import failures_table
 from reports.tables.labels import labels_table
-from reports.tables.layers import layers_table
 from reports.tables.mistakes import Mistakes
+from reports.tables.progress import layers_table, tuning_table
 from reports.tables.reliability import Reliability
 from reports.tables.scores import comparisons_table, leaderboard_table, published_table
-from reports.tables.tuning import tuning_table
 from reports.wording.commands import Commands
 from reports.wording.doubts import doubts
 from reports.wording.folder_names import without_folders

@@ -127,8 +127,7 @@ class Bootstrap:
 def _weights(units: int) -> np.ndarray:
     """(resamples, units): how often each unit is drawn. Seeded, so a rebuilt report is the same."""
     drawn = np.random.default_rng(1).integers(units, size=(RESAMPLES, units))
-    drawn += units * np.arange(RESAMPLES)[:, None]
-    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+    return np.array([np.bincount(resample, minlength=units) for resample in drawn], float)
 
 
 @lru_cache(maxsize=4)

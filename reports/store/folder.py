@@ -4,8 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -123,15 +122,6 @@ class RunFolder(Store):
         return (
             _matrices(found[1], 0, rows.stop - rows.start) if found and found[1] else (None, None)
         )
-
-    @cached_property
-    def _format_1_versions(self) -> dict[str, str] | None:
-        """The libraries of the pieces that format 1 stored, which only its manifest recorded."""
-        with suppress(NotARunError):
-            manifest = self.manifest()
-            is_format_1 = manifest.get("format_version") == 1
-            return manifest.get("versions" if is_format_1 else "format_1_versions")
-        return None
 
     def _refuse_foreign_content(self) -> None:
         is_file = self.location.info().type == fs.FileType.File

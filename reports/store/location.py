@@ -72,7 +72,7 @@ class Location:
             return self.files.open_input_file(self._path(name))
         copy = os.path.join(self._scratch, quote(name, safe=""))
         if name not in self._copies:
-            self._retrying(self._copy, self._path(name), copy)
+            self._retrying(fs.copy_files, self._path(name), copy, self.files, fs.LocalFileSystem())
             self._copies.add(name)
         return pa.OSFile(copy)
 
@@ -102,13 +102,6 @@ class Location:
     def _download(self, path: str) -> bytes:
         with self.files.open_input_stream(path, compression=None) as stream:
             return bytes(stream.read())
-
-    def _copy(self, path: str, copy: str) -> None:
-        with (
-            self.files.open_input_stream(path, compression=None) as stream,
-            open(copy, "wb") as file,
-        ):
-            shutil.copyfileobj(stream, file, 2**24)
 
     @cached_property
     def _scratch(self) -> str:

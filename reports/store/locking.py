@@ -32,13 +32,11 @@ def exclusive(location: Location, say: Callable[[str], None] = lambda _: None) -
     location.local.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(location.local / LOCK)  # the system frees it if the driver is killed
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except filelock.Timeout:
         raise _taken(location, "") from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from reports.store import format_1, parquet
 from reports.store.background import BackgroundWriter
 from reports.store.location import Location
+from reports.store.manifest import NotARunError, read_manifest
 from reports.store.schemas import RECORDS
 
 
@@ -82,6 +83,11 @@ class Store:
 
     @cached_property
     def _format_1_versions(self) -> dict[str, str] | None:
+        """The libraries of the pieces that format 1 stored, which only its manifest recorded."""
+        with suppress(NotARunError):
+            manifest = read_manifest(self.location)
+            is_format_1 = manifest.get("format_version") == 1
+            return manifest.get("versions" if is_format_1 else "format_1_versions")
         return None
 
     def _read(self, kind: str, key: str) -> bytes | None:

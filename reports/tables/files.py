@@ -1,7 +1,5 @@
 """The report's tables as Markdown, LaTeX and CSV, in which every name stays text."""
 
-import csv
-import io
 import re
 import textwrap
 from collections.abc import Callable, Mapping
@@ -60,10 +58,8 @@ def write_tables(
 
 def as_csv(table: pd.DataFrame) -> str:
     """Numbers in full. An apostrophe comes before text that a spreadsheet would run."""
-    stream = io.StringIO()
-    rows = _cells(table, lambda text: f"'{text}" if _FORMULA.match(text) else text, repr)
-    csv.writer(stream).writerows(rows)
-    return stream.getvalue()
+    head, *rows = _cells(table, lambda text: f"'{text}" if _FORMULA.match(text) else text, repr)
+    return pd.DataFrame(rows, columns=head).to_csv(index=False, lineterminator="\r\n")
 
 
 def as_markdown(table: pd.DataFrame) -> str:

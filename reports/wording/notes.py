@@ -10,7 +10,7 @@ import pandas as pd
 
 from chainforest.core.metrics import Metric
 from reports.wording.folder_names import without_folders
-from reports.wording.phrases import MISSING, listed
+from reports.wording.phrases import listed
 
 
 def why_missing(metric: Metric, row: pd.Series) -> str:
@@ -58,9 +58,7 @@ def positive_note(board: pd.DataFrame, metrics: Sequence[Metric]) -> str:
 
 
 def decided_by(row: Mapping[str, Any]) -> str:
-    """The decision rule of a row of the leaderboard."""
-    if not row["finished"]:
-        return MISSING
+    """The decision rule of a row of the leaderboard that has finished a split."""
     rule = "its own" if pd.isna(row["rule"]) else str(row["rule"])
     if 0 < row["rule_splits"] < row["finished"]:
         return f"{rule} (a rule on {row['rule_splits']} of {row['finished']} splits)"
