@@ -15,7 +15,7 @@ from chainforest.data import catalogue
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import resolve
 from chainforest.data.columns.embeddings.vectors import with_embeddings
-from chainforest.data.columns.features import ReadColumn, columns_except, infer_features
+from chainforest.data.columns.features import ReadColumn, infer_features
 from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.columns.parsing.markers import with_split_markers
@@ -174,7 +174,7 @@ def _training_set(
 ) -> tuple[Dataset, list[int]]:
     """Without its IDs. Also the places in X of those that could not be left out."""
     table, outcome = part.table, part.outcome
-    columns = columns_except(table, set_aside + part.outcome_columns_in_table)
+    columns = table.columns_except(set_aside + part.outcome_columns_in_table)
     if not columns:
         raise InputError(
             f"{table.source}: no column is left as a feature. Check --labels and --drop, and "

@@ -115,13 +115,10 @@ def _deal_groups(
 
 def _indicators(y: np.ndarray) -> Any:
     """Classes or labels as a sparse (rows, labels) matrix of ones."""
-    if y.ndim == 1:
-        rows, columns = np.arange(len(y)), np.unique(y, return_inverse=True)[1]
-        width = columns.max() + 1
-    else:
-        width = y.shape[1]
-        rows, columns = np.divmod(np.flatnonzero(y != 0), width)
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(y), width))
+    if y.ndim == 2:
+        return sparse.csr_array(y != 0, dtype=float)
+    classes, codes = np.unique(y, return_inverse=True)
+    return sparse.eye_array(len(classes), format="csr")[codes]
 
 
 def _without_empty_parts(parts: np.ndarray, count: int) -> np.ndarray:

@@ -78,6 +78,14 @@ class Table:
     def is_anonymous(self) -> bool:
         return not any(self.names)
 
+    @property
+    def is_array(self) -> bool:
+        return self.matrix is not None and self.is_anonymous
+
+    def columns_except(self, others: Sequence[int]) -> Sequence[int]:
+        everything = range(len(self.names))
+        return sorted(set(everything).difference(others)) if others else everything
+
     def cells(self, column: int) -> pa.ChunkedArray:
         if self.matrix is None:
             return self.columns[column]
@@ -103,10 +111,11 @@ class Table:
         name = self.names[column]
         return f"column {quoted(name)}" if name else f"column {column + 1}"
 
-    def error(self, row: int, column: int, problem: str) -> InputError:
+    def error(self, row: int, column: int | None, problem: str) -> InputError:
         row = row if self.kept is None else int(np.flatnonzero(self.kept)[row])
         place = f"line {self.line_of(int(row))}" if self.line_of else f"row {row + 1}"
-        return InputError(f"{self.source}, {place}, {self.title(column)}: {problem}")
+        place += "" if column is None else f", {self.title(column)}"
+        return InputError(f"{self.source}, {place}: {problem}")
 
     def position(self, name: str) -> int | None:
         """The column of this name; failing that, the only one that differs in case or spaces."""

@@ -7,7 +7,7 @@ import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -40,15 +40,22 @@ def features_file(entry: catalogue.Entry, folder: Path) -> Path:
         return cached
     # What is likeliest to fail comes before the large download and the minutes of work.
     network = _network()
-    with _written_whole(cached) as stream:
-        sources = catalogue.fetch_voc_images(entry, folder)
-        arrays = {"label_names": np.array(CLASSES)}
-        for role, (image_set, source) in zip(("train", "test"), sources.items(), strict=True):
-            with _opened(source) as read:
-                names = _image_names(read, source, image_set)
-                arrays[f"Y_{role}"] = np.array([_labels(read, source, name) for name in names])
-                arrays[f"X_{role}"] = _features(read, source, names, network)
-        np.savez(stream, allow_pickle=False, **arrays)
+    try:
+        # An interrupted run must leave nothing that passes for the cache.
+        with replacing(cached) as stream:
+            sources = catalogue.fetch_voc_images(entry, folder)
+            arrays = {"label_names": np.array(CLASSES)}
+            for role, (image_set, source) in zip(("train", "test"), sources.items(), strict=True):
+                with _opened(source) as read:
+                    names = _image_names(read, source, image_set)
+                    arrays[f"Y_{role}"] = np.array([_labels(read, source, name) for name in names])
+                    arrays[f"X_{role}"] = _features(read, source, names, network)
+            np.savez(stream, allow_pickle=False, **arrays)
+    except OSError as error:
+        raise InputError(
+            f"{cached.parent} cannot be written to: {error.strerror}. "
+            "Choose another folder with --data-dir."
+        ) from None
     return cached
 
 
@@ -61,19 +68,6 @@ def _network() -> "ResNet18":
             "Install the extra from chainforest's folder: pip install '.[voc]'."
         ) from None
     return ResNet18.pretrained()
-
-
-@contextmanager
-def _written_whole(path: Path) -> Iterator[BinaryIO]:
-    """An interrupted run must leave nothing that passes for the cache."""
-    try:
-        with replacing(path) as stream:
-            yield stream
-    except OSError as error:
-        raise InputError(
-            f"{path.parent} cannot be written to: {error.strerror}. "
-            "Choose another folder with --data-dir."
-        ) from None
 
 
 @contextmanager

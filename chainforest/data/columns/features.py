@@ -235,8 +235,3 @@ def _part_features(features: Sequence[Feature], by_index: dict[int, list[str]]) 
             taken.add(name)
             added.append(Feature(name))
     return added
-
-
-def columns_except(table: Table, others: Sequence[int]) -> Sequence[int]:
-    everything = range(len(table.names))
-    return sorted(set(everything).difference(others)) if others else everything

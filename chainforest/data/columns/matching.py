@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.data.columns.features import columns_except
 from chainforest.data.columns.parsing.blanks import fill_blanks
-from chainforest.data.columns.parsing.categories import is_array, match_categories, require_codes
+from chainforest.data.columns.parsing.categories import match_categories, require_codes
 from chainforest.data.columns.parsing.matrix import Columns, as_codes, with_columns
 from chainforest.data.columns.parsing.quantities import find_decimal_mark, match_quantities
 from chainforest.data.columns.parsing.tag_lists import match_tags
@@ -44,8 +43,8 @@ class Matcher:
         """Where the features are in a table: by name, or by position if either has none."""
         names = self.names
         if table.is_anonymous or not any(names):
-            columns = columns_except(table, others)
-            is_converted = is_array(table) and len(columns) == len(self.features)
+            columns = table.columns_except(others)
+            is_converted = table.is_array and len(columns) == len(self.features)
             if len(columns) != len(names) and not is_converted:
                 raise InputError(
                     f"{table.source} has {len(columns)} feature columns, but {asked_by} has "
@@ -96,7 +95,7 @@ class Matcher:
                 tags = match_tags(table, column, options, known, trained.tag_separators.get(key))
                 cells.put(index, tags.counts)
                 indicators.append(tags.indicators)
-            elif key in trained.dates or (key in trained.durations and not is_array(table)):
+            elif key in trained.dates or (key in trained.durations and not table.is_array):
                 cells.put(index, seconds := match_times(table, column, options, key, trained))
                 if key in trained.dates:
                     calendars.append(calendar_parts(seconds, trained.dates[key]))
@@ -128,7 +127,7 @@ class Matcher:
 
 def _lacks_offset(cells: Columns, index: int, offset: float) -> bool:
     """Whether the column comes from a Dataset's X: float32, and nearer to 0 than to the offset."""
-    if not (is_array(cells.table) and cells.table.matrix.dtype == np.float32):
+    if not (cells.table.is_array and cells.table.matrix.dtype == np.float32):
         return False
     values = cells.exact(index)
     return bool((np.abs(values) < np.abs(values - offset)).sum() > (~np.isnan(values)).sum() / 2)
@@ -136,7 +135,7 @@ def _lacks_offset(cells: Columns, index: int, offset: float) -> bool:
 
 def _match_texts(cells: Columns, index: int, feature: TextFeature) -> TextFeature:
     table, column, known = cells.table, cells.columns[index], feature.categories or ()
-    if not is_array(table):
+    if not table.is_array:
         positions, texts = read_texts(table, column, cells.options, known)
         cells.put(index, as_codes(positions))
         return TextFeature(feature.name, texts)
@@ -148,7 +147,7 @@ def _match_texts(cells: Columns, index: int, feature: TextFeature) -> TextFeatur
 
 
 def _require_words(table: Table, column: int, kind: str) -> None:
-    if is_array(table):
+    if table.is_array:
         raise InputError(
             f"{table.source} holds numbers, but {table.title(column)} must hold {kind}. Pass a "
             "file or a data frame."

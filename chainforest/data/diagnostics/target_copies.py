@@ -69,8 +69,8 @@ def _sample(dataset: Dataset) -> tuple[Any, sparse.csr_array]:
     cells = X.nnz / X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
     size = min(count, int(np.clip(_MOST_CELLS / cells, 200, _MOST_ROWS)))
     rows = np.sort(np.random.default_rng(0).choice(count, size, replace=False))
-    y = dataset.y[rows]
-    Y = _indicators(y, len(dataset.labels)) if y.ndim == 1 else sparse.csr_array(y, dtype=float)
+    y, one_hot = dataset.y[rows], sparse.eye_array(len(dataset.labels), format="csr")
+    Y = one_hot[y] if y.ndim == 1 else sparse.csr_array(y, dtype=float)
     return X[rows].tocsc() if sparse.issparse(X) else X[rows], Y
 
 
@@ -100,7 +100,7 @@ def _cross_table(values: np.ndarray, Y: Any, most: int) -> tuple[np.ndarray, np.
     known = len(distinct) - int(len(distinct) > 2 and np.isnan(distinct[-1]))
     if not 2 <= known <= most or sizes[:known].sum() < len(values) / 2:
         return None
-    having = (_indicators(codes, len(distinct)).T @ Y).toarray()[:known]
+    having = (sparse.eye_array(len(distinct), format="csr")[codes].T @ Y).toarray()[:known]
     return having, sizes[:known, None] - having
 
 
@@ -113,8 +113,3 @@ def _decides(counts: np.ndarray, least_bits: float) -> bool:
     bits = repeats @ np.log2(totals.sum() / np.maximum(totals, 1))
     is_supported = (repeats >= _LEAST_REPEATS).sum() >= 2 and bits >= least_bits
     return bool(is_supported and slips <= _MOST_DISAGREEING * (totals.sum() - totals.max()))
-
-
-def _indicators(codes: np.ndarray, width: int) -> sparse.csr_array:
-    rows = len(codes)
-    return sparse.csr_array((np.ones(rows), codes, np.arange(rows + 1)), shape=(rows, width))

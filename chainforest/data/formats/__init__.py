@@ -13,7 +13,7 @@ from chainforest.data.formats.json_records import looks_like_json, read_json
 from chainforest.data.formats.libsvm import looks_like_libsvm, read_libsvm
 from chainforest.data.formats.npz import read_npz
 from chainforest.data.formats.objects import read_object
-from chainforest.data.formats.parquet import read_feather, read_parquet
+from chainforest.data.formats.parquet import read_columnar
 from chainforest.data.formats.text_file import open_text
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Request, Table
@@ -42,10 +42,8 @@ def read_table(source: Any, options: ReadOptions, called: str, request: Request)
 
 def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
     match binary_format(path):
-        case "parquet":
-            return read_parquet(path, request, options.decimal)
-        case "feather":
-            return read_feather(path, request, options.decimal)
+        case "Parquet" | "Feather" as kind:
+            return read_columnar(path, kind, request, options.decimal)
         case "xlsx":
             from chainforest.data.formats.xlsx import read_xlsx  # openpyxl is slow to import
 

@@ -1,7 +1,7 @@
 """Weka's ARFF format, dense and sparse."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +22,8 @@ from chainforest.data.formats.arff_header import (
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Table, line_error
-from chainforest.errors import InputError
 
-_ENTRY = re.compile(rf"\s*+(\d++)\s++({VALUE})\s*+(?:,|$)")
+_ENTRY = re.compile(rf"\s*+([0-9]++)\s++({VALUE})\s*+(?:,|$)")
 _WHOLE_VALUE = re.compile(VALUE)
 _WEIGHT = re.compile(r"(?:,|(?<=\}))\s*\{\s*([\d.eE+-]+)\s*\}$")
 _SPLIT = re.compile(r"\s-split-(number|percentage)\s+(\d{1,12}(?:\.\d+)?)")
@@ -89,175 +88,149 @@ def read_arff(file: TextFile) -> Table:
             f"In {file.path.name}, rows have weights, first on line {weighted[0]}. "
             "They are not used: every row counts once."
         )
-    reader = _Rows(file.path, attributes, rows, lines)
-    if any(row[0] == "{" for row in rows):
-        reader.read_sparse(table)
-    else:
-        reader.read_dense(table)
+    read_rows = _read_sparse if any(row[0] == "{" for row in rows) else _read_dense
+    read_rows(table, attributes, rows)
     return table
 
 
-class _Rows:
-    """The text of each row below @data, and the line that it is on."""
-
-    def __init__(
-        self, path: Path, attributes: list[Attribute], rows: list[str], lines: list[int]
-    ) -> None:
-        self.path, self.attributes, self.rows, self.lines = path, attributes, rows, lines
-
-    def _error(self, row: int, problem: str) -> InputError:
-        return line_error(self.path, self.lines[row], problem)
-
-    def read_dense(self, table: Table) -> None:
-        if len(self.attributes) > limits.MAX_DENSE_COLUMNS:
-            most = limits.MAX_DENSE_COLUMNS
-            raise self._error(0, f"a dense row may have {most:,} values. Write sparse rows.")
-        columns = self._split_quickly()
-        if columns is None:
-            rows = [self._dense_fields(row) for row in range(table.rows)]
-            columns = [pa.chunked_array([cells], pa.string()) for cells in zip(*rows, strict=True)]
-        table.textual = frozenset(i for i, a in enumerate(self.attributes) if a.kind == "text")
-        rows_of_cells = np.arange(table.rows)
-        for column, (attribute, cells) in enumerate(zip(self.attributes, columns, strict=True)):
-            if pa.types.is_floating(cells.type):
-                table.columns.append(cells)
-                continue
+def _read_dense(table: Table, attributes: list[Attribute], texts: list[str]) -> None:
+    if len(attributes) > (most := limits.MAX_DENSE_COLUMNS):
+        raise table.error(0, None, f"a dense row may have {most:,} values. Write sparse rows.")
+    columns = _split_quickly(attributes, texts)
+    if columns is None:
+        rows = [_dense_fields(table, row, text) for row, text in enumerate(texts)]
+        columns = [pa.chunked_array([cells], pa.string()) for cells in zip(*rows, strict=True)]
+    table.textual = frozenset(i for i, a in enumerate(attributes) if a.kind == "text")
+    for column, (attribute, cells) in enumerate(zip(attributes, columns, strict=True)):
+        if attribute.kind == "text":
+            values = [None if token == "?" else unquoted(token) for token in cells.to_pylist()]
+            cells = pa.chunked_array([values], pa.string())
+        elif not pa.types.is_floating(cells.type):
             tokens = cells.combine_chunks()
-            if attribute.kind == "text":
-                values = [None if t == "?" else unquoted(t) for t in tokens.to_pylist()]
-                table.columns.append(pa.chunked_array([values], pa.string()))
-                continue
-            numbers = self._numbers(table, tokens, rows_of_cells, np.full(table.rows, column))
-            table.columns.append(pa.chunked_array([pa.array(numbers, from_pandas=True)]))
+            numbers = _numbers(table, tokens, np.arange(table.rows), np.full(table.rows, column))
+            cells = pa.chunked_array([pa.array(numbers, from_pandas=True)])
+        table.columns.append(cells)
 
-    def _split_quickly(self) -> list[pa.ChunkedArray] | None:
-        """The columns, if cutting at every comma gives well-formed values."""
-        types = {
-            str(index): pa.float64() if attribute.kind == "numeric" else pa.string()
-            for index, attribute in enumerate(self.attributes)
-        }
-        try:
-            columns = csv.read_csv(
-                pa.py_buffer("\n".join([*self.rows, ""]).encode()),
-                csv.ReadOptions(column_names=list(types), block_size=1 << 24),
-                csv.ParseOptions(quote_char=False),
-                csv.ConvertOptions(column_types=types, null_values=["?"]),
-            ).columns
-        except pa.ArrowInvalid:
-            return None
-        for index, cells in enumerate(columns):
-            if pa.types.is_string(cells.type):
-                columns[index] = cells = pc.utf8_trim_whitespace(cells)
-                if not all(map(_WHOLE_VALUE.fullmatch, cells.unique().to_pylist())):
-                    return None
-        return columns
 
-    def _dense_fields(self, row: int) -> list[str]:
-        text, width = self.rows[row], len(self.attributes)
-        fields = split_values(text)
-        if (fields is None or len(fields) == 1) and "," not in text and width > 1:
-            fields = re.findall(rf"{QUOTED}|\S+", text)
-            fields = fields if all(map(_WHOLE_VALUE.fullmatch, fields)) else None
-        if fields is None:
-            raise self._error(
-                row,
-                "the row has an empty value, or a stray quote or brace. Write ? for a missing "
-                "value, and put a value with special characters in quotes.",
-            )
-        if len(fields) != width:
-            raise self._error(
-                row,
-                f"the row has {len(fields)} values, but there are {width} attributes. "
-                "Mend the row, or copy the file again if it is cut short.",
-            )
-        return fields
+def _split_quickly(attributes: list[Attribute], texts: list[str]) -> list[pa.ChunkedArray] | None:
+    """The columns, if cutting at every comma gives well-formed values."""
+    types = {
+        str(index): pa.float64() if attribute.kind == "numeric" else pa.string()
+        for index, attribute in enumerate(attributes)
+    }
+    try:
+        columns = csv.read_csv(
+            pa.py_buffer("\n".join([*texts, ""]).encode()),
+            csv.ReadOptions(column_names=list(types), block_size=1 << 24),
+            csv.ParseOptions(quote_char=False),
+            csv.ConvertOptions(column_types=types, null_values=["?"]),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    for index, cells in enumerate(columns):
+        if pa.types.is_string(cells.type):
+            columns[index] = cells = pc.utf8_trim_whitespace(cells)
+            if not all(map(_WHOLE_VALUE.fullmatch, cells.unique().to_pylist())):
+                return None
+    return columns
 
-    def read_sparse(self, table: Table) -> None:
-        indices: list[str] = []
-        tokens: list[str] = []
-        ends = [0]
-        for row in range(table.rows):
-            row_indices, row_tokens = self._sparse_entries(row)
-            indices += row_indices
-            tokens += row_tokens
-            ends.append(len(indices))
-        rows = np.repeat(np.arange(table.rows), np.diff(ends))
-        width = len(self.attributes)
-        positions = pa.array(indices, pa.string()).cast(pa.float64()).to_numpy()
-        if len(beyond := np.flatnonzero(positions >= width)):
-            raise self._error(
-                rows[beyond[0]],
-                f"the index {quoted(indices[beyond[0]])} is past the last attribute's, "
-                f"{width - 1}. Indices count from 0.",
-            )
-        columns = positions.astype(np.int64)
-        cells = np.sort(rows * width + columns)
-        if len(twice := cells[1:][np.diff(cells) == 0]):
-            row, column = divmod(int(twice[0]), width)
-            raise table.error(row, column, "the row gives two values for it. Remove one.")
-        values = pa.array(tokens, pa.large_string())
-        for column, attribute in enumerate(self.attributes):
-            if attribute.kind == "text":
-                # An omitted text has no value; the empty text takes the code 0 that stands for it.
-                texts = values.filter(columns == column).unique().to_pylist()
-                seen = {unquoted(text) for text in texts if text != "?"}
-                table.declared[column] = tuple(sorted(seen | {""}))
-        data = self._numbers(table, values, rows, columns)
-        table.matrix = sparse.csr_array((data, columns, ends), shape=(table.rows, width))
 
-    def _sparse_entries(self, row: int) -> tuple[list[str], list[str]]:
-        text = self.rows[row]
-        if text[0] != "{":
-            return [str(index) for index in range(len(self.attributes))], self._dense_fields(row)
-        if text[-1] != "}":
-            raise self._error(
-                row, "the row has no closing brace, so it is cut short. Copy it again."
-            )
-        body = text[1:-1].strip()
-        indices, tokens = [], []
-        position = 0
-        while position < len(body):
-            entry = _ENTRY.match(body, position)
-            if not entry or not entry[1].isascii():
-                raise self._error(
-                    row,
-                    f"{quoted(body[position:])} is not an index and a value, as in "
-                    "{1 2.5, 4 red}. Mend the row.",
-                )
-            indices.append(entry[1])
-            tokens.append(entry[2].rstrip())
-            position = entry.end()
-        return indices, tokens
-
-    def _numbers(
-        self, table: Table, tokens: pa.Array, rows: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
-        """Each token's number, or its code among its column's declared values."""
-        encoded = tokens.dictionary_encode()
-        distinct, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        # Thousands of columns share one list of values, so each list is looked up once.
-        lists: dict[tuple[str, ...], int] = {}
-        used, position = np.unique(columns, return_inverse=True)
-        list_of = [lists.setdefault(table.declared.get(c, ()), len(lists)) for c in used.tolist()]
-        pairs, pair_of = np.unique(
-            np.array(list_of)[position] * len(distinct) + which, return_inverse=True
+def _dense_fields(table: Table, row: int, text: str) -> list[str]:
+    fields, width = split_values(text), len(table.names)
+    if (fields is None or len(fields) == 1) and "," not in text and width > 1:
+        fields = re.findall(rf"{QUOTED}|\S+", text)
+        fields = fields if all(map(_WHOLE_VALUE.fullmatch, fields)) else None
+    if fields is None:
+        problem = (
+            "the row has an empty value, or a stray quote or brace. Write ? for a missing "
+            "value, and put a value with special characters in quotes."
         )
-        codes = [{value: code for code, value in enumerate(values)} for values in lists]
-        meanings = [
-            _token_value(distinct[pair % len(distinct)], codes[pair // len(distinct)])
-            for pair in pairs.tolist()
-        ]
-        if None in meanings:
-            cell = np.array([meaning is None for meaning in meanings])[pair_of].argmax()
-            declared = table.declared.get(int(columns[cell]))
-            expected = f"one of {listed(declared)}" if declared else "a number"
-            raise table.error(
-                rows[cell],
-                columns[cell],
-                f"{quoted(unquoted(distinct[which[cell]]))} is not {expected}, as @attribute "
-                "declares. Correct the value or the declaration, or write ? if it is missing.",
-            )
-        return np.array(meanings, dtype=np.float64)[pair_of]
+        raise table.error(row, None, problem)
+    if len(fields) != width:
+        problem = (
+            f"the row has {len(fields)} values, but there are {width} attributes. "
+            "Mend the row, or copy the file again if it is cut short."
+        )
+        raise table.error(row, None, problem)
+    return fields
+
+
+def _read_sparse(table: Table, attributes: list[Attribute], texts: list[str]) -> None:
+    indices: list[str] = []
+    tokens: list[str] = []
+    ends = [0]
+    for row, text in enumerate(texts):
+        for index, token in _sparse_entries(table, row, text):
+            indices.append(index)
+            tokens.append(token)
+        ends.append(len(indices))
+    rows = np.repeat(np.arange(table.rows), np.diff(ends))
+    width = len(attributes)
+    positions = pa.array(indices, pa.string()).cast(pa.float64()).to_numpy()
+    if len(beyond := np.flatnonzero(positions >= width)):
+        problem = f"the index {quoted(indices[beyond[0]])} is past the last attribute's"
+        raise table.error(rows[beyond[0]], None, f"{problem}, {width - 1}. Indices count from 0.")
+    columns = positions.astype(np.int64)
+    cells = np.sort(rows * width + columns)
+    if len(twice := cells[1:][np.diff(cells) == 0]):
+        row, column = divmod(int(twice[0]), width)
+        raise table.error(row, column, "the row gives two values for it. Remove one.")
+    values = pa.array(tokens, pa.large_string())
+    for column, attribute in enumerate(attributes):
+        if attribute.kind == "text":
+            # An omitted text has no value; the empty text takes the code 0 that stands for it.
+            distinct = values.filter(columns == column).unique().to_pylist()
+            seen = {unquoted(token) for token in distinct if token != "?"}
+            table.declared[column] = tuple(sorted(seen | {""}))
+    data = _numbers(table, values, rows, columns)
+    table.matrix = sparse.csr_array((data, columns, ends), shape=(table.rows, width))
+
+
+def _sparse_entries(table: Table, row: int, text: str) -> Iterator[tuple[str, str]]:
+    """Each index, with its token."""
+    if text[0] != "{":
+        yield from ((str(i), token) for i, token in enumerate(_dense_fields(table, row, text)))
+        return
+    if text[-1] != "}":
+        problem = "the row has no closing brace, so it is cut short. Copy it again."
+        raise table.error(row, None, problem)
+    body = text[1:-1].strip()
+    position = 0
+    while entry := _ENTRY.match(body, position):
+        yield entry[1], entry[2].rstrip()
+        position = entry.end()
+    if rest := body[position:]:
+        problem = "is not an index and a value, as in {1 2.5, 4 red}. Mend the row."
+        raise table.error(row, None, f"{quoted(rest)} {problem}")
+
+
+def _numbers(table: Table, tokens: pa.Array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Each token's number, or its code among its column's declared values."""
+    encoded = tokens.dictionary_encode()
+    distinct, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    # Thousands of columns share one list of values, so each list is looked up once.
+    lists: dict[tuple[str, ...], int] = {}
+    used, position = np.unique(columns, return_inverse=True)
+    list_of = [lists.setdefault(table.declared.get(c, ()), len(lists)) for c in used.tolist()]
+    pairs, pair_of = np.unique(
+        np.array(list_of)[position] * len(distinct) + which, return_inverse=True
+    )
+    codes = [{value: code for code, value in enumerate(values)} for values in lists]
+    meanings = [
+        _token_value(distinct[pair % len(distinct)], codes[pair // len(distinct)])
+        for pair in pairs.tolist()
+    ]
+    if None in meanings:
+        cell = np.array([meaning is None for meaning in meanings])[pair_of].argmax()
+        declared = table.declared.get(int(columns[cell]))
+        expected = f"one of {listed(declared)}" if declared else "a number"
+        raise table.error(
+            rows[cell],
+            columns[cell],
+            f"{quoted(unquoted(distinct[which[cell]]))} is not {expected}, as @attribute "
+            "declares. Correct the value or the declaration, or write ? if it is missing.",
+        )
+    return np.array(meanings, dtype=np.float64)[pair_of]
 
 
 def _token_value(token: str, codes: dict[str, int]) -> float | None:

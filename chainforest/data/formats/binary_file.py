@@ -17,7 +17,7 @@ from chainforest.data import limits
 from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 
-Format = Literal["parquet", "feather", "xlsx", "npz"]
+Format = Literal["Parquet", "Feather", "xlsx", "npz"]
 
 # gzip and bz2 report damage as an OSError.
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -76,9 +76,9 @@ def binary_format(path: Path) -> Format | None:
     name = plain_name(path).lower()
     # A CSV's first column may be called PAR1.
     if start[:5] == b"PAR1\x15" or (start[:4] == b"PAR1" and name.endswith((".parquet", ".pq"))):
-        return "parquet"
+        return "Parquet"
     if start == b"ARROW1\x00\x00":
-        return "feather"
+        return "Feather"
     if start[:4] not in (b"PK\x03\x04", b"PK\x05\x06"):
         return None
     if name.endswith((".xlsx", ".xlsm")):

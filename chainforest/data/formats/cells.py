@@ -90,10 +90,6 @@ def _within_calendar(cells: Any) -> Any:
     return within.cast(kind) if is_date else within
 
 
-def is_list_type(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
 def printed_lists(texts: Any) -> Any:
     """Texts such as [0.5, 1.5] as lists of numbers, or None if one of them is anything else."""
     if not pc.any(pc.starts_with(texts, "[")).as_py():

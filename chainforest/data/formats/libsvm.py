@@ -5,8 +5,8 @@ count from 0, which can shift a test file by one column. Here a feature is named
 """
 
 import re
+from array import array
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,6 @@ _NUMERIC_LABELS = re.compile(rf"{_NUMBER}(?:, ?{_NUMBER})*+", re.ASCII)
 # The Extreme Classification Repository's first line: rows, features and labels.
 _COUNTS = re.compile(r"\s*(\d{1,12}) (\d{1,12}) \d{1,12}\s*", re.ASCII)
 _SUFFIXES = (".svm", ".libsvm", ".svmlight")
-_BATCH_ROWS = 4096
 
 
 def looks_like_libsvm(file: TextFile) -> bool:
@@ -52,22 +51,18 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
     lines: list[int] = []
     labels: list[str] = []
     ends = [0]
-    pieces = []
-    content = enumerate(file.lines(), 1)
-    while batch := list(islice(content, _BATCH_ROWS)):
-        numbers, last_line = [], batch[-1][1]
-        for line, text in batch:
-            row_labels, pairs = _split(text.partition("#")[0])
-            # A single space is how a row with neither labels nor values is written.
-            if (counts and line == 1) or not (row_labels or pairs or text.rstrip("\r\n") == " "):
-                continue
-            _require_pairs(file, line, pairs)
-            lines.append(line)
-            names = (without_zero_fraction(name.strip()) for name in row_labels.split(","))
-            labels.append(",".join(name.removeprefix("+") for name in names))
-            ends.append(ends[-1] + pairs.count(":"))
-            numbers += pairs.replace(":", " ").split()
-        pieces.append(np.array(numbers, dtype=np.float64).reshape(-1, 2))
+    numbers = array("d")
+    for line, text in enumerate(file.lines(), 1):
+        row_labels, pairs = _split(text.partition("#")[0])
+        # A single space is how a row with neither labels nor values is written.
+        if (counts and line == 1) or not (row_labels or pairs or text.rstrip("\r\n") == " "):
+            continue
+        _require_pairs(file, line, pairs)
+        lines.append(line)
+        names = (without_zero_fraction(name.strip()) for name in row_labels.split(","))
+        labels.append(",".join(name.removeprefix("+") for name in names))
+        ends.append(ends[-1] + pairs.count(":"))
+        numbers.extend(map(float, pairs.replace(":", " ").split()))
     if not lines:
         raise line_error(file.path, 1, "the file has no rows. Export it again.")
     if counts and int(counts[1]) != len(lines):
@@ -76,7 +71,7 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
             1,
             f"{counts[1]} rows are announced, but {len(lines)} follow. Copy the file again.",
         )
-    indices, values = np.concatenate(pieces).T
+    indices, values = np.reshape(numbers, (-1, 2)).T
     known = [int(name) for name in (*wanted[:1], *wanted[-1:]) if re.fullmatch("[0-9]{1,7}", name)]
     bounds = [*known, 0, int(counts[2]) - 1] if counts else known
     first, last = _index_range(file, indices, bounds, np.repeat(lines, np.diff(ends)))
@@ -89,7 +84,7 @@ def read_libsvm(file: TextFile, wanted: Sequence[str] = ()) -> Table:
         source=source, names=["label"], rows=len(lines), columns=[cells], line_of=line_of
     )
     is_multi_label = counts or any("," in text or not text for text in labels)
-    warnings = [*file.warnings, *_doubts(file, labels, lines, last_line)]
+    warnings = [*file.warnings, *_doubts(file, labels, lines, last_line=text)]
     if known and len(unknown := indices[(indices < known[0]) | (indices > known[-1])]):
         warnings.append(
             f"{file.path.name} has indices that are not among the training features, such as "

@@ -1,6 +1,7 @@
 """Parquet and Feather files, as pandas, Polars, Spark and DuckDB write them."""
 
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -15,34 +16,33 @@ from chainforest.data.table import Request, Table
 from chainforest.errors import InputError
 
 
-def read_parquet(path: Path, request: Request, decimal: str | None) -> Table:
-    with open_binary(path, "Parquet file") as stream:
-        file = parquet.ParquetFile(
-            stream,
-            pre_buffer=False,
-            page_checksum_verification=True,
-            # In nanoseconds, Spark's dates after 2262 would wrap around.
-            coerce_int96_timestamp_unit="us",
-        )
-        _require_room(path, file.metadata.num_rows, file.metadata.num_columns)
-        if len(columns := file.read()) != file.metadata.num_rows:
-            raise ValueError("rows are missing")
-        return _as_table(path, columns, request, decimal)
-
-
-def read_feather(path: Path, request: Request, decimal: str | None) -> Table:
-    with open_binary(path, "Feather file") as stream:
-        columns = pa.ipc.open_file(stream).read_all()
-        _require_room(path, *columns.shape)
-        return _as_table(path, columns, request, decimal)
-
-
-def _as_table(path: Path, columns: pa.Table, request: Request, decimal: str | None) -> Table:
-    columns.validate(full=True)
+def read_columnar(path: Path, kind: str, request: Request, decimal: str | None) -> Table:
+    """`kind` is 'Parquet' or 'Feather'."""
     builder = TableBuilder(Table(source=str(path), path=path), request, decimal)
-    add_stored_columns(builder, columns)
-    _require_room(path, len(columns), len(builder.names))
-    return builder.finish()
+    with open_binary(path, f"{kind} file") as stream:
+        if kind == "Parquet":
+            columns = _read_parquet(path, stream)
+        else:
+            columns = pa.ipc.open_file(stream).read_all()
+            _require_room(path, *columns.shape)
+        columns.validate(full=True)
+        add_stored_columns(builder, columns)
+        _require_room(path, len(columns), len(builder.names))
+        return builder.finish()
+
+
+def _read_parquet(path: Path, stream: IO[bytes]) -> pa.Table:
+    file = parquet.ParquetFile(
+        stream,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        # In nanoseconds, Spark's dates after 2262 would wrap around.
+        coerce_int96_timestamp_unit="us",
+    )
+    _require_room(path, file.metadata.num_rows, file.metadata.num_columns)
+    if len(columns := file.read()) != file.metadata.num_rows:
+        raise ValueError("rows are missing")
+    return columns
 
 
 def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
@@ -51,7 +51,9 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
     noted = columns.schema.pandas_metadata or {}
     notes = {column.get("field_name"): column for column in noted.get("columns", ())}
     levels = [level for level in noted.get("index_columns", ()) if isinstance(level, dict)]
-    index = [(level["name"], _range_index(level, len(columns))) for level in levels]
+    ranges = [(lv["name"], range(lv["start"], lv["stop"], lv["step"])) for lv in levels]
+    # The table may have been filtered since pandas noted a range.
+    index = [(name, pa.array(r, pa.int64())) for name, r in ranges if len(r) == len(columns)]
     data: list[tuple[str, pa.ChunkedArray]] = []
     # pandas stores its index last, where it would pass for the class.
     for name, cells in zip(columns.column_names, columns.columns, strict=True):
@@ -63,8 +65,8 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
             (index if name in noted.get("index_columns", ()) else data).append((name, cells))
     for given, cells in index:
         others = [*builder.names, *(name for name, _ in data)]
-        if cells is not None and (name := builder.index_name(given, others)):
-            builder.add_arrow(name, cells)
+        if called := builder.index_name(given, others):
+            builder.add_arrow(called, cells)
     builder.table.index_width = len(builder.names)
     for name, cells in data:
         # Parquet itself keeps the categorical type for text only.
@@ -79,12 +81,6 @@ def _periods(cells: pa.ChunkedArray, dtype: str) -> pa.Array:
     ordinals = cells.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
     periods = pd.arrays.PeriodArray(ordinals, dtype=pd.api.types.pandas_dtype(dtype))
     return pa.array(map(cell_text, periods), pa.large_string())
-
-
-def _range_index(level: dict[str, int], rows: int) -> pa.Array | None:
-    """None where the table was filtered since pandas noted the range."""
-    numbers = range(level["start"], level["stop"], level["step"])
-    return pa.array(numbers, pa.int64()) if len(numbers) == rows else None
 
 
 def _require_room(path: Path, rows: int, width: int) -> None:

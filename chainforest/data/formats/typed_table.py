@@ -20,7 +20,6 @@ from chainforest.data.formats.cells import (
     cell_text,
     coordinates,
     is_fraction,
-    is_list_type,
     number_lists,
     plain_cells,
     printed_lists,
@@ -79,7 +78,7 @@ class TableBuilder:
     def add_arrow(self, name: str, cells: Cells) -> None:
         kind = cells.type
         if pa.types.is_dictionary(kind):
-            unified = _chunked(cells).unify_dictionaries()
+            unified = pa.chunked_array(cells).unify_dictionaries()
             codes = pa.chunked_array([chunk.indices for chunk in unified.chunks])
             self.add_categories(name, codes, unified.chunk(0).dictionary.to_pylist())
         elif isinstance(kind, pa.FixedShapeTensorType):
@@ -172,7 +171,8 @@ class TableBuilder:
 
     def _add_vector(self, name: str, cells: Cells) -> bool:
         """Spreads lists of one length over `name.0`, `name.1`, …, unless they are tags."""
-        if not (is_list_type(cells.type) and self._may_spread(name)):
+        is_list = isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+        if not (is_list and self._may_spread(name)):
             return False
         shortest, length = pc.min_max(pc.list_value_length(cells)).as_py().values()
         if parts := self._expected_parts(name):
@@ -236,17 +236,13 @@ class TableBuilder:
                 f"{self.table.source} has more than the limit of {limits.MAX_DENSE_COLUMNS:,} "
                 "columns. Select fewer."
             )
-        self.table.columns.append(_chunked(cells))
+        self.table.columns.append(pa.chunked_array(cells))
         self.names.append(name.encode(errors="replace").decode())
 
 
 def parents_of(name: str) -> list[str]:
     """'a.b.c' may come from the nested columns 'a' and 'a.b'."""
     return [name[:end] for end, sign in enumerate(name) if sign == "."] if "." in name else []
-
-
-def _chunked(cells: Cells) -> pa.ChunkedArray:
-    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
 def _are_measurements(lists: Cells, length: int) -> bool:

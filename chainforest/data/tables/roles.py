@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from chainforest.data.columns.features import columns_except
 from chainforest.data.columns.parsing.values import distinct_values
 from chainforest.data.formats import mulan
 from chainforest.data.options import ReadOptions
@@ -148,7 +147,7 @@ def _last_column(table: Table, set_aside: Sequence[int]) -> Outcome:
         raise InputError(
             f"{table.source} needs y, or labels such as 'last:3', to say what is to be predicted."
         )
-    columns = columns_except(table, set_aside)
+    columns = table.columns_except(set_aside)
     if not columns:
         raise InputError(f"{table.source}: --drop leaves no column.")
     last = columns[-1]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from chainforest.data.columns.features import columns_except
 from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.options import ReadOptions
@@ -23,7 +22,7 @@ def in_training(
     if target is not None:
         yield from table.find([str(target)], "--target")
     elif labels is None:
-        yield from columns_except(table, set_aside)[-1:]
+        yield from table.columns_except(set_aside)[-1:]
     elif len(columns := label_columns(table, labels, set_aside)) == 1:
         yield from columns
 

@@ -23,10 +23,6 @@ from chainforest.data.spelling import (
 from chainforest.data.table import Table
 
 
-def is_array(table: Table) -> bool:
-    return table.matrix is not None and table.is_anonymous
-
-
 def match_categories(
     cells: Columns, index: int, known: KnownWords, key: str, trained: Conventions, *, extend: bool
 ) -> tuple[str, ...]:
@@ -37,7 +33,7 @@ def match_categories(
         cells.put(index, np.full(table.rows, np.nan, np.float32))
         return ()
     cells.unmarked.add(index)
-    if is_array(table) and not _are_numbers(known):
+    if table.is_array and not _are_numbers(known):
         require_codes(table, column, categories)
         return ()
     if table.declared.get(column) == categories and not (options.missing or gap_word):
@@ -52,7 +48,7 @@ def match_categories(
         )
     unseen: tuple[str, ...] = ()
     if (is_unseen := (positions < 0) & values.is_present).any():
-        if is_array(table) and len(known.named) == len(categories):
+        if table.is_array and len(known.named) == len(categories):
             # An unseen value may as well mean that the whole column holds positions.
             raise values.error(
                 is_unseen,

@@ -6,6 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from chainforest.data.columns.parsing.times.date_spellings import are_surely_days, cut, read_days
 from chainforest.data.columns.parsing.values import Values
@@ -111,14 +112,7 @@ def parts_of(seconds: np.ndarray) -> list[str]:
 
 def calendar_parts(seconds: np.ndarray, parts: Sequence[str]) -> np.ndarray:
     """(rows, parts) of float32, with NaN for a missing date."""
-    is_missing = np.isnan(seconds)
-    days = (np.where(is_missing, 0, seconds) // _DAY).astype(np.int64)
-    months = days.astype("datetime64[D]").astype("datetime64[M]")
-    years, month = np.divmod(months.astype(np.int64), 12)
-    day = days - months.astype("datetime64[D]").astype(np.int64)
-    # 1 January 1970 was a Thursday.
-    values = (years + 1970, month + 1, day + 1, (days + 3) % 7, np.floor(seconds % _DAY) / 3600)
+    dates = pd.DatetimeIndex(np.floor(seconds).astype("datetime64[s]"))
+    values = (dates.year, dates.month, dates.day, dates.weekday, np.floor(seconds % _DAY) / 3600)
     by_name = dict(zip(CALENDAR_PARTS, values, strict=True))
-    columns = np.column_stack([by_name[part] for part in parts]).astype(np.float32)
-    columns[is_missing] = np.nan
-    return columns
+    return np.column_stack([by_name[part] for part in parts]).astype(np.float32)
