@@ -1,6 +1,6 @@
 """How the training file was written, which test rows and rows to predict are read by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -71,9 +71,6 @@ class Conventions:
     # For lists of tags, those whose 0/1 columns follow the calendar parts, in this order.
     tags: dict[str, list[str]] = field(default_factory=dict)
     tag_separators: dict[str, str] = field(default_factory=dict)
-
-    def with_defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        return self.options | {name: value for name, value in options.items() if value is not None}
 
     def mark_of(self, feature: str) -> str | None:
         return self.marks.get(feature, self.mark)

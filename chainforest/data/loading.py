@@ -15,9 +15,8 @@ from chainforest.data import catalogue
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import resolve
 from chainforest.data.columns.embeddings.vectors import with_embeddings
-from chainforest.data.columns.features import ReadColumn, infer_features
+from chainforest.data.columns.features import ReadColumn, given_kinds, infer_features
 from chainforest.data.columns.matching import Matcher
-from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.columns.parsing.markers import with_split_markers
 from chainforest.data.columns.parsing.matrix import stack_rows
 from chainforest.data.conventions import KEPT_OPTIONS, Conventions

@@ -79,7 +79,8 @@ class RowReader:
         self, source: Any, options: dict[str, Any], others: Sequence[str] = ()
     ) -> tuple[Table, ReadOptions]:
         """`others` names further columns whose spelling counts."""
-        reading = read_options(self.trained.with_defaults(options))
+        given = {name: value for name, value in options.items() if value is not None}
+        reading = read_options(self.trained.options | given)
         if isinstance(source, str) and self._is_the_text(source):
             source = [{self.names[0]: source}]
         elif not isinstance(source, str | os.PathLike):

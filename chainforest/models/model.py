@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from chainforest.data import ReadingWarning, ReadOptions
-from chainforest.data.columns.parsing.values import positions_in
+from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
@@ -105,7 +105,7 @@ class Model(Predictor):
         if asked is None:
             return None if self.positive is None else self.labels.index(self.positive)
         self._require_two_classes("--positive")
-        if (number := int(positions_in(self.labels, [str(asked)], ReadOptions())[0])) < 0:
+        if (number := int(KnownWords(self.labels, ReadOptions()).positions([str(asked)])[0])) < 0:
             raise InputError(f"--positive {asked} is not one of the classes {listed(self.labels)}.")
         return number
 

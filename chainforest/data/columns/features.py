@@ -12,7 +12,6 @@ from chainforest.data.columns.encoding.constants import ranges
 from chainforest.data.columns.parsing.amounts import Unit, find_unit
 from chainforest.data.columns.parsing.blanks import count_blanks_as_values
 from chainforest.data.columns.parsing.codes import holds_padded_codes
-from chainforest.data.columns.parsing.kinds import given_kinds, require_features
 from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING
 from chainforest.data.columns.parsing.matrix import Columns, as_codes, with_columns
 from chainforest.data.columns.parsing.quantities import find_decimal_mark, read_quantities
@@ -22,18 +21,19 @@ from chainforest.data.columns.parsing.texts import holds_text, read_texts, refus
 from chainforest.data.columns.parsing.times.dates import calendar_parts, early_origin, parts_of
 from chainforest.data.columns.parsing.times.reading import Times, read_times
 from chainforest.data.columns.parsing.values import (
+    KnownWords,
     MixedColumnError,
     Values,
-    positions_in,
     vocabulary,
     words,
 )
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import ANONYMOUS, ConvertedFeature, Feature, TextFeature
 from chainforest.data.formats.cells import plain_numbers
-from chainforest.data.options import ReadOptions
+from chainforest.data.options import KINDS, ReadOptions
 from chainforest.data.spelling import MISSING_IN_PANDAS, quoted
 from chainforest.data.table import Table, is_string
+from chainforest.errors import InputError
 
 _CAPITALS = re.compile(r"(?!TRUE|FALSE|YES)[A-Z]{2,5}")
 _FRACTION = re.compile(r"-?\d+\.\d+")
@@ -119,11 +119,35 @@ def infer_features(
     return X, (*features, *_part_features(features, dates | tag_names)), conventions
 
 
+def given_kinds(table: Table, options: ReadOptions) -> dict[int, str]:
+    """For each column that one of KINDS names, that option."""
+    kinds: dict[int, str] = {}
+    for kind in KINDS:
+        for column in table.select(getattr(options, kind), f"--{kind}"):
+            if kinds.setdefault(column, kind) != kind:
+                raise InputError(
+                    f"{table.source}: --{kinds[column]} and --{kind} both name "
+                    f"{table.title(column)}. Leave it in one of them."
+                )
+    return kinds
+
+
+def _require_features(table: Table, columns: Sequence[int], options: ReadOptions) -> None:
+    """A class is a category in any case, so --categorical may name it."""
+    for kind in (kind for kind in KINDS if kind != "categorical"):
+        for column in map(table.position, getattr(options, kind) or ()):
+            if column is not None and column not in columns:
+                raise InputError(
+                    f"{table.source}: --{kind} names {table.title(column)}, which is no feature: "
+                    f"it is predicted, dropped or holds the groups. Take it out of --{kind}."
+                )
+
+
 def _read_columns(cells: Columns, cache: dict[int, ReadColumn]) -> dict[int, ReadColumn]:
     """Fills `cells`. Returns the columns that are more than a matrix's numbers, by place in X."""
     table, options, read = cells.table, cells.options, {}
     kinds = given_kinds(table, options)
-    require_features(table, cells.columns, options)
+    _require_features(table, cells.columns, options)
     if not table.is_free_text:
         find_decimal_mark(table, (column for column in cells.columns if column not in kinds))
     for index, column in enumerate(cells.columns):
@@ -197,7 +221,7 @@ def _read_categories(table: Table, column: int, options: ReadOptions) -> ReadCol
     if values.is_free_text and not options.missing:
         _warn_of_code_na(values, categories)
     if not has_codes:
-        codes = as_codes(positions_in(categories, values.texts, options))[values.index]
+        codes = as_codes(KnownWords(categories, options).positions(values.texts))[values.index]
     return ReadColumn(
         Feature(name, categories) if name or categories else ANONYMOUS,
         derived=codes,

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from chainforest.data.columns.encoding.plain import dense_columns
-from chainforest.data.columns.parsing.times.date_doubts import resembles_a_date
+from chainforest.data.columns.parsing.times.dates import resembles_a_date
 from chainforest.data.conventions import key_of
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.diagnostics.copies import copies_in

@@ -208,14 +208,11 @@ def _numbers(table: Table, tokens: pa.Array, rows: np.ndarray, columns: np.ndarr
     """Each token's number, or its code among its column's declared values."""
     encoded = tokens.dictionary_encode()
     distinct, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    # Thousands of columns share one list of values, so each list is looked up once.
-    lists: dict[tuple[str, ...], int] = {}
-    used, position = np.unique(columns, return_inverse=True)
-    list_of = [lists.setdefault(table.declared.get(c, ()), len(lists)) for c in used.tolist()]
-    pairs, pair_of = np.unique(
-        np.array(list_of)[position] * len(distinct) + which, return_inverse=True
-    )
-    codes = [{value: code for code, value in enumerate(values)} for values in lists]
+    pairs, pair_of = np.unique(columns * len(distinct) + which, return_inverse=True)
+    codes = {
+        column: {value: code for code, value in enumerate(table.declared.get(column, ()))}
+        for column in np.unique(columns).tolist()
+    }
     meanings = [
         _token_value(distinct[pair % len(distinct)], codes[pair // len(distinct)])
         for pair in pairs.tolist()

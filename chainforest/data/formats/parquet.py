@@ -51,9 +51,7 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
     noted = columns.schema.pandas_metadata or {}
     notes = {column.get("field_name"): column for column in noted.get("columns", ())}
     levels = [level for level in noted.get("index_columns", ()) if isinstance(level, dict)]
-    ranges = [(lv["name"], range(lv["start"], lv["stop"], lv["step"])) for lv in levels]
-    # The table may have been filtered since pandas noted a range.
-    index = [(name, pa.array(r, pa.int64())) for name, r in ranges if len(r) == len(columns)]
+    index = [(level["name"], _range_index(level, len(columns))) for level in levels]
     data: list[tuple[str, pa.ChunkedArray]] = []
     # pandas stores its index last, where it would pass for the class.
     for name, cells in zip(columns.column_names, columns.columns, strict=True):
@@ -65,8 +63,8 @@ def add_stored_columns(builder: TableBuilder, columns: pa.Table) -> None:
             (index if name in noted.get("index_columns", ()) else data).append((name, cells))
     for given, cells in index:
         others = [*builder.names, *(name for name, _ in data)]
-        if called := builder.index_name(given, others):
-            builder.add_arrow(called, cells)
+        if cells is not None and (name := builder.index_name(given, others)):
+            builder.add_arrow(name, cells)
     builder.table.index_width = len(builder.names)
     for name, cells in data:
         # Parquet itself keeps the categorical type for text only.
@@ -81,6 +79,12 @@ def _periods(cells: pa.ChunkedArray, dtype: str) -> pa.Array:
     ordinals = cells.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
     periods = pd.arrays.PeriodArray(ordinals, dtype=pd.api.types.pandas_dtype(dtype))
     return pa.array(map(cell_text, periods), pa.large_string())
+
+
+def _range_index(level: dict[str, int], rows: int) -> pa.Array | None:
+    """None where the table was filtered since pandas noted the range."""
+    numbers = range(level["start"], level["stop"], level["step"])
+    return pa.array(numbers, pa.int64()) if len(numbers) == rows else None
 
 
 def _require_room(path: Path, rows: int, width: int) -> None:

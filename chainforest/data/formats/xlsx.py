@@ -107,8 +107,6 @@ def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None) -> tuple[An
         advice = suggestion(wanted, [sheet.title for sheet in sheets])
         raise InputError(f"{path} has no sheet {quoted(wanted)}, which --sheet names. {advice}")
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    if len(visible) == 1:
-        return visible[0], []
     sizes = {
         sheet: sum(
             len(cells) - cells.count(None)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chainforest.data.columns.parsing.values import positions_in
+from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Table, is_string
@@ -70,7 +70,7 @@ def _spellings(
     for entry in pc.value_counts(table.cells(column)).to_pylist():
         counts[entry["values"] if is_typed else entry["values"].strip()] += entry["counts"]
     texts = sorted(counts, key=counts.__getitem__)
-    positions = positions_in(classes, [tidy(text) for text in texts], options)
+    positions = KnownWords(classes, options).positions([tidy(text) for text in texts])
     chosen = {classes[p]: text for p, text in zip(positions, texts, strict=True) if p >= 0}
     # A class that was renamed from 1 to yes keeps its new name.
     renamed = options.rename_classes.values() if isinstance(options.rename_classes, dict) else ()

@@ -14,7 +14,7 @@ from chainforest.data.spelling import listed
 from chainforest.data.table import Request, Shape, StoredOutcome, Table
 from chainforest.data.tables import headerless
 from chainforest.data.tables.roles import Outcome, is_binary
-from chainforest.data.tables.unlabelled import unlabelled_rows
+from chainforest.data.tables.targets import unlabelled_rows
 from chainforest.errors import InputError, suggestion
 
 

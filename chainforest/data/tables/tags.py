@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 
 from chainforest.data.columns.parsing.markers import LIST_TRUE_MISSING, replaces_usual_spellings
-from chainforest.data.columns.parsing.printed_lists import items_of, unwrapped
+from chainforest.data.columns.parsing.tag_lists import items_of, unwrapped
 from chainforest.data.columns.parsing.values import Values
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING, MISSING_NUMBER, listed, loosely, quoted

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,6 @@ from chainforest.data.columns.parsing.values import (
     Values,
     chosen_words,
     distinct_values,
-    positions_in,
     vocabulary,
     words,
 )
@@ -26,7 +25,6 @@ from chainforest.data.table import Table
 from chainforest.data.tables.renaming import renamed, require_shared_names
 from chainforest.data.tables.roles import Outcome, nominal_advice, one_target_flags
 from chainforest.data.tables.tags import split_tags
-from chainforest.data.tables.unlabelled import unlabelled_advice
 from chainforest.errors import InputError
 
 Names = tuple[str, ...]
@@ -44,7 +42,7 @@ def read_outcome(
     mended: Mapping[str, str] | None = None,
 ) -> tuple[np.ndarray, Names]:
     """y and the names of its labels or classes. For a test table, `known` is the training's."""
-    advice = partial(unlabelled_advice, table, outcome, options)
+    advice = partial(_unlabelled_advice, table, outcome, options)
     if outcome.form == "class":
         values = words(table, outcome.columns[0], options, known or ())
         _require_present(values, "class", advice)
@@ -72,6 +70,29 @@ def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> n
     return np.concatenate(parts)
 
 
+def unlabelled_rows(
+    table: Table, outcome: Outcome, options: ReadOptions, known: Container[str] = ()
+) -> np.ndarray:
+    """One missing label is enough. An empty cell of tags is not missing: it has no tags."""
+    unlabelled = np.zeros(table.rows, dtype=bool)
+    for column in outcome.columns:
+        values = words(table, column, options, known)
+        is_missing = ~values.is_present
+        if outcome.form == "tags":
+            is_missing &= distinct_values(table, column).is_present
+        unlabelled |= is_missing[values.index]
+    return unlabelled
+
+
+def _unlabelled_advice(table: Table, outcome: Outcome, options: ReadOptions) -> str:
+    count = unlabelled_rows(table, outcome, options).sum()
+    verb, them = ("is", "it") if count == 1 else ("are", "them")
+    return (
+        f"{count:,} of {table.rows:,} rows {verb} unlabelled. Fill {them} in, or leave {them} out "
+        "with --unlabelled drop."
+    )
+
+
 def _classes(
     values: Values, options: ReadOptions, known: Names | None, mended: Mapping[str, str]
 ) -> tuple[np.ndarray, Names]:
@@ -80,14 +101,14 @@ def _classes(
         classes = vocabulary(values, options)
         _require_classes(values.table, values.column, classes)
     else:
-        met = positions_in(known, values.texts, options)
+        met = KnownWords(known, options).positions(values.texts)
         classes = known + (unseen := chosen_words(values, met < 0, options))
         require_shared_names(values, "class", known, unseen, met[met >= 0])
         if unseen:
             values.table.warnings.append(
                 f"Class {listed(unseen)} occurs only in the test rows, so no method can predict it."
             )
-    return positions_in(classes, values.texts, options)[values.index], classes
+    return KnownWords(classes, options).positions(values.texts)[values.index], classes
 
 
 def _require_present(values: Values, noun: str, advice: Callable[[], str]) -> None:
@@ -162,7 +183,7 @@ def _label_error(
         )
     problem = f"{quoted(text)} is not one of a label's two values" if text else "it is empty"
     if is_missing[values.texts.index(text)]:
-        remedy = unlabelled_advice(table, outcome, options)
+        remedy = _unlabelled_advice(table, outcome, options)
     else:
         remedy = "Correct the cell, or check --labels."
     if len(outcome.columns) == 1:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from chainforest.data.columns.features import given_kinds
 from chainforest.data.columns.matching import Matcher
-from chainforest.data.columns.parsing.kinds import given_kinds
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless

@@ -12,8 +12,7 @@ from chainforest.data.table import Table
 from chainforest.data.tables import headerless, parts
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.roles import Outcome
-from chainforest.data.tables.targets import read_outcome
-from chainforest.data.tables.unlabelled import unlabelled_rows
+from chainforest.data.tables.targets import read_outcome, unlabelled_rows
 from chainforest.errors import InputError
 from chainforest.models.predictor import Predictor
 

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from chainforest.data import limits
 from chainforest.data.columns.encoding.rare_categories import MOST_COPIES
-from chainforest.data.columns.parsing.printed_lists import items_of, unwrapped
 from chainforest.data.columns.parsing.texts import holds_text
 from chainforest.data.columns.parsing.values import KnownWords, Values, vocabulary, words
 from chainforest.data.options import ReadOptions
@@ -28,6 +27,10 @@ _MOST_WORDS = 4
 _MOST_TAGS = 1000
 # X is dense, so a long table gets fewer tags.
 _MOST_CELLS = 100_000_000
+_QUOTED_TAG = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;'"][^,;]*)""")
+_CALL = re.compile(r"(?:set|frozenset|list|tuple|array|c)\((.*?)(?:, ?dtype=[^()]*)?\)")
+_NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)""")
+_SPACED_NUMBERS = re.compile(r"[-+\d. ]+|(?:True|False| )+")
 
 
 class Tags(NamedTuple):
@@ -201,3 +204,28 @@ def tag_indicators(
     for row, tags in enumerate(cell_tags):
         indicators[row, [place_of[tag] for tag in tags if place_of[tag] >= 0]] = 1
     return indicators, [tag for tag in distinct if place_of[tag] < 0]
+
+
+def unwrapped(text: str) -> str | list[str]:
+    """A printed collection's items; or text without brackets, which a separator must split."""
+    if text in ("character(0)", "integer(0)"):
+        return []
+    inner = _NUMPY_SCALAR.sub(r"\1", text)
+    if call := _CALL.fullmatch(inner):
+        inner = call[1] if call[1].startswith(("[", "{")) else f"[{call[1]}]"
+    brackets, inner = inner[:1] + inner[-1:], inner[1:-1].strip()
+    # '(new) cat (old)' and '(other)' are names.
+    is_tuple = brackets == "()" and re.fullmatch(r"""|['"].*|[^()]*,[^()]*""", inner)
+    if not (is_tuple or brackets in ("[]", "{}")):
+        return text
+    if re.search(r"""^['"]|[,;]""", inner):
+        return ["".join(groups) for groups in _QUOTED_TAG.findall(inner)]
+    return inner.split() if _SPACED_NUMBERS.fullmatch(inner) else inner
+
+
+def items_of(text: str, separator: str | None) -> list[str]:
+    """A printed collection's items, or else the parts of the text between separators."""
+    content = unwrapped(text)
+    if isinstance(content, str):
+        content = content.split(separator) if separator else [content]
+    return list(filter(None, map(tidy, content)))

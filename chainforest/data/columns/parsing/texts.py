@@ -38,9 +38,6 @@ def holds_text(table: Table, column: int) -> bool:
         cells = pa.array(values.texts, pa.large_string()).take(values.index)
     elif not is_string((cells := table.cells(column)).type):
         return False
-    has_spaces = pc.any(pc.match_substring(pc.ascii_trim_whitespace(cells), " ")).as_py()
-    if pc.all(pc.ascii_is_printable(cells)).as_py() and not has_spaces:
-        return False
     counted = pc.value_counts(pc.utf8_trim_whitespace(cells).drop_null())
     beginnings = pc.utf8_slice_codeunits(counted.field("values"), 0, _SAMPLE_LETTERS)
     is_missing = pc.is_in(pc.utf8_lower(beginnings), pa.array(MISSING_NUMBER, beginnings.type))

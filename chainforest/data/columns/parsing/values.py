@@ -194,7 +194,7 @@ class KnownWords:
         return text in self._exact
 
     def positions(self, texts: Sequence[str], *, are_numbers: bool = False) -> np.ndarray:
-        """-1 for a text that is not there."""
+        """Each text's position among the words; -1 for one that is not there."""
         exact = self._exact
         found = [exact[t] if t in exact else self._loosely(t, are_numbers) for t in texts]
         return np.array(found, dtype=np.int64)
@@ -242,11 +242,6 @@ class KnownWords:
             return loose
         spellings = ("0", "1", "false", "true", "no", "yes")[2 * ("-1" in self) :]
         return {self._key(word): truths.index(TRUTH[word]) for word in spellings} | loose
-
-
-def positions_in(known: Sequence[str], texts: Sequence[str], options: ReadOptions) -> np.ndarray:
-    """Each text's position among known words, however it is spelled; -1 if it is not there."""
-    return KnownWords(known, options).positions(texts)
 
 
 def chosen_words(values: Values, chosen: Chosen, options: ReadOptions) -> tuple[str, ...]:

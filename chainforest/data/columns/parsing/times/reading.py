@@ -8,17 +8,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from chainforest.data.columns.parsing.markers import missing_keys
-from chainforest.data.columns.parsing.times.date_doubts import (
-    deciding_separators,
-    resembles_a_date,
-    warn_of_separators,
-    without_placeholders,
-)
 from chainforest.data.columns.parsing.times.dates import (
     Dates,
     ambiguity,
+    deciding_separators,
     likely_orders,
     parse_dates,
+    resembles_a_date,
+    warn_of_separators,
+    without_placeholders,
 )
 from chainforest.data.columns.parsing.times.durations import (
     form_of,
