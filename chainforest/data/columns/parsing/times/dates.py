@@ -188,6 +188,7 @@ def parts_of(seconds: np.ndarray) -> list[str]:
 def calendar_parts(seconds: np.ndarray, parts: Sequence[str]) -> np.ndarray:
     """(rows, parts) of float32, with NaN for a missing date."""
     dates = pd.DatetimeIndex(np.floor(seconds).astype("datetime64[s]"))
-    values = (dates.year, dates.month, dates.day, dates.weekday, np.floor(seconds % _DAY) / 3600)
+    hours = np.floor(seconds % _DAY) / 3600
+    values = (dates.year, dates.month, dates.day, dates.day_of_week, hours)
     by_name = dict(zip(CALENDAR_PARTS, values, strict=True))
     return np.column_stack([by_name[part] for part in parts]).astype(np.float32)
