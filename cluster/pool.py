@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from bisect import insort
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,12 @@ class Role:
     hides_gpus: bool = False
 
 
+class _Turn(asyncio.Future[Any]):
+    """A place in a queue, which ends in an actor."""
+
+    seconds = 0.0
+
+
 class Pool:
     """At most `capacity.workers` actors, of whichever roles have work waiting.
 
@@ -57,7 +64,7 @@ class Pool:
         self.capacity = capacity
         self.dag, self.cpu = Role("DagActor"), Role()
         self.gpu, self.cpu_only = Role(gpus=capacity.share), Role(hides_gpus=True)
-        self._waiting: dict[Role, deque[asyncio.Future[Any]]] = {
+        self._waiting: dict[Role, deque[_Turn]] = {
             role: deque() for role in (self.dag, self.gpu, self.cpu, self.cpu_only)
         }
         self._idle: dict[Role, list[Any]] = defaultdict(list)
@@ -112,18 +119,18 @@ class Pool:
         return max(0, self.size - self.busy - sum(map(len, self._waiting.values())))
 
     async def call(
-        self, role: Role, limits: Limits, work: Callable[..., Any], *arguments: Any
+        self, role: Role, limits: Limits, work: Callable[..., Any], *given: Any, seconds: float = 0
     ) -> Attempt:
-        """Run `work(*arguments)` on an actor, and again on another if that one dies."""
+        """Run `work(*given)` on an actor, and on another if that dies. Most `seconds` go first."""
         deaths = 0
         while True:
-            granted = asyncio.get_running_loop().create_future()
-            self._waiting[role].append(granted)
+            (granted := _Turn()).seconds = seconds
+            insort(self._waiting[role], granted, key=lambda turn: -turn.seconds)
             self._balance()
             actor, start = await granted, time.monotonic()
             try:
                 run = actor.run.options(name=f"{role.title}.run")
-                outcome = await run.remote(limits, work, *arguments)
+                outcome = await run.remote(limits, work, *given)
             except RayTaskError as error:  # the work or its result could not be carried
                 outcome = Attempt(error=describe(error.cause))
             except RayError as error:

@@ -212,6 +212,21 @@ def test_a_trial_waits_for_no_dag_since_its_search_holds_the_workers(
     assert asked == [1, 1]
 
 
+def test_a_final_fit_is_known_by_the_seconds_of_its_best_trial(
+    plain_executor, tmp_path, monkeypatch
+):
+    known, fit = [], Executor.fit
+
+    def noted(self, work, estimator):
+        known.append(self.trial_seconds[work.key])
+        return fit(self, work, estimator)
+
+    monkeypatch.setattr(Executor, "fit", noted)
+    data = chainforest.load_dataset(*classed_rows(90))
+    trials = chainforest.run(data, tmp_path, methods="linear", holdout=0.3, trials=2).trials
+    assert known == [trials["seconds"][trials["score"].idxmax()]]
+
+
 def test_tasks_start_split_by_split_and_the_longest_first(tmp_path):
     data = chainforest.load_dataset(*classed_rows(600))
     methods = ["majority", "forest", GaussianNB(), "cascade-log"]

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import time
 from collections import Counter
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
@@ -100,6 +101,16 @@ def test_one_actor_serves_dags_and_fits_and_idles_through_a_search():
         asyncio.run(through_a_search())
         (only,) = processes | {asyncio.run(process(pool.cpu))}
     assert only not in (None, os.getpid())
+
+
+def test_the_longest_work_that_waits_goes_first_and_equals_keep_their_order():
+    async def starts():
+        async with pool:
+            calls = [pool.call(pool.cpu, Limits(), time.time, seconds=s) for s in (0, 2, 0, 9)]
+            return [outcome.value for outcome in await asyncio.gather(*calls)]
+
+    with closing(Pool(Capacity(1, 0))) as pool:
+        assert np.argsort(asyncio.run(starts())).tolist() == [3, 1, 0, 2]
 
 
 def test_the_workers_that_were_asked_for_are_demanded_only_once(monkeypatch):

@@ -30,6 +30,7 @@ class Executor:
     has_idle_worker = False
 
     def __init__(self, tasks: Iterable[Task] = ()) -> None:
+        self.trial_seconds: dict[str, float] = {}  # by a final fit's key, those of its best trial
         self._tables: dict[str, Callable[[], Any]] = {}
         self._encodings: dict[str, asyncio.Task[Attempt]] = {}
         self._forms: dict[str, set[str]] = defaultdict(set)

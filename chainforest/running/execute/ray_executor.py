@@ -92,7 +92,8 @@ class RayExecutor(Executor):
         if isinstance(estimator, LayeredClassifier):
             return await self._forests.fit(estimator, hardware, rows, len(rows.train))
         role, limits = self.pool.role_for(hardware), fit_limits(self.limits, estimator, hardware)
-        return await self.pool.call(role, limits, run_fit, estimator, hardware, rows)
+        took = self.trial_seconds.pop(fit.key, 0)
+        return await self.pool.call(role, limits, run_fit, estimator, hardware, rows, seconds=took)
 
     @asynccontextmanager
     async def searching(self, task: Task, width: Callable[[], int]) -> AsyncIterator[RunTrial]:

@@ -73,6 +73,8 @@ class SearchNode(Node):
                     for outcome in ended:
                         search.record(outcome.result().value)
         if best := search.best():
+            # Final fits wait for all trials, and a long one that came last would run alone.
+            graph.executor.trial_seconds[task.fit(best.params, task.rows).key] = best.seconds
             return Attempt(best.params)
         return Attempt(error=f"every trial failed; the first: {search.trials[0].error}")
 
