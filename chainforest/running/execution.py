@@ -15,12 +15,14 @@ from chainforest.running.budget import cutting
 from chainforest.running.budget.schedule import Schedule
 from chainforest.running.execute.executor import Executor
 from chainforest.running.execute.graph import Graph
+from chainforest.running.execute.probing import ProbeNode
 from chainforest.running.execute.ray_executor import RayExecutor
-from chainforest.running.execute.results import node_of
+from chainforest.running.execute.results import TaskNode, node_of
 from chainforest.running.messages import costly_skips, late_skips, overview
 from chainforest.running.ordering import announce, batches, nodes_to_run, progress_of
 from chainforest.running.plan.planning import plan_tasks
-from chainforest.running.plan.tasks import Plan, Skipped, Task
+from chainforest.running.plan.probes import Findings, after_probes
+from chainforest.running.plan.tasks import Plan, Probe, Skipped, Task
 from chainforest.running.storage.datasets import store_dataset
 from chainforest.running.storage.tables import description, planned_tables
 from chainforest.sources import Source
@@ -33,6 +35,7 @@ from reports.store.location import Location
 from tuning.settings import SETTINGS
 
 SHORTEST_WORK = 4.0  # seconds, for less than which Ray is not worth starting
+PROBING_SHARE = 1 / 3  # of a budget
 # `ray job stop` kills after this many seconds, and the tables get a third of them.
 STOPPED_JOB_SECONDS = float(os.environ.get("RAY_JOB_STOP_WAIT_TIME_S", 3))
 
@@ -49,7 +52,8 @@ def execute(
     """The caller holds the folder. Ray starts only if there is work for it."""
     with ExitStack() as stack:
         run = _Execution(experiment, sources, folder, access, quiet, stack, Graph(folder))
-        plan = run.with_stored_costly(plan)
+        run.probe(plan, deadline)
+        plan = run.settled(plan, deadline)
         to_do, done = run.unfinished(plan)
         run.say(*costly_skips(plan), *overview(folder, to_do, done))
         if deadline and to_do:
@@ -95,8 +99,29 @@ class _Execution:
         to_do = [task for key, task in tasks.items() if key not in ended]
         return to_do, [ended[key].value for key in tasks if key in ended]
 
-    def with_stored_costly(self, plan: Plan) -> Plan:
-        """A default that is too costly to run still shows, if all its results are stored."""
+    def probe(self, plan: Plan, deadline: Deadline | None) -> None:
+        """Before all other work, since the findings say what that is."""
+        nodes = [ProbeNode.of(row.probe) for row in plan if isinstance(row, Task) and row.probe]
+        self.graph.derive(nodes)
+        to_do: list[TaskNode] = [node for node in nodes if not self.graph.has(node)]
+        if deadline:
+            deadline = deadline.earlier((1 - PROBING_SHARE) * deadline.left)
+            to_do = [node for node in to_do if max(node.estimate, SHORTEST_WORK) < deadline.left]
+        if to_do:
+            self._run(plan, [node.task for node in to_do], to_do, deadline)
+
+    def settled(self, plan: Plan, deadline: Deadline | None) -> Plan:
+        """By its probes. A default that is too costly still shows, if all its results are stored."""
+
+        def findings(probe: Probe) -> Findings | None:
+            outcome = self.graph.ended.get(ProbeNode.of(probe).key)
+            return outcome.value if outcome else None
+
+        def late(task: Task) -> Skipped:
+            assert deadline, "nothing else stops a probe"
+            return cutting.late(task, deadline)
+
+        plan = after_probes(plan, findings, late)
         costly = {row: row.costly for row in plan if isinstance(row, Skipped) and row.costly}
         lacking = {task.group for task in self.unfinished(list(costly.values()))[0]}
         shown: dict[Any, Task] = {row: t for row, t in costly.items() if t.group not in lacking}
@@ -113,8 +138,19 @@ class _Execution:
         if not to_do or (deadline and deadline.left < SHORTEST_WORK):
             self._begin(plan)
             return
-        graph, nodes = self.graph, nodes_to_run(self.graph, to_do, with_ensembles=not deadline)
-        executor = executor_for(to_do, self.access, self.experiment.resources, deadline)
+        nodes = nodes_to_run(self.graph, to_do, with_ensembles=not deadline)
+        self._run(plan, to_do, nodes, deadline, schedule)
+
+    def _run(
+        self,
+        plan: Plan,
+        tasks: list[Task],
+        nodes: list[TaskNode],
+        deadline: Deadline | None,
+        schedule: Schedule | None = None,
+    ) -> None:
+        graph = self.graph
+        executor = executor_for(tasks, self.access, self.experiment.resources, deadline)
         announce(graph, nodes, executor)
         # Only now, so that a request that the cluster refuses leaves earlier tables as they were.
         self._begin(plan)
@@ -128,7 +164,7 @@ class _Execution:
         trials, notes, graph = self.experiment.tuning.trials, [], self.graph
         reached, *further = cutting.trial_counts(trials)
         if further:
-            plan = self.with_stored_costly(self._plan(reached))
+            plan = self.settled(self._plan(reached), deadline)
             to_do = self.unfinished(plan)[0]
         # An ensemble that is stored untuned has to be made again from its tuned members.
         schedule = cutting.schedule_for(plan, deadline, () if further else graph.ended)

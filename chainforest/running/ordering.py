@@ -23,7 +23,9 @@ def nodes_to_run(graph: Graph, tasks: list[Task], with_ensembles: bool) -> list[
     for _, of_split in groupby(tasks, lambda task: task.split):
         nodes: list[TaskNode] = []
         for task in of_split:
-            nodes += [member for member in members_of(task) if not graph.has(member)]
+            # A member is scored even where it is no row, since that record holds its search's choice.
+            needed = (*map(TaskNode, task.members), *members_of(task))
+            nodes += [node for node in needed if not graph.has(node)]
             nodes += [node_of(task)] if with_ensembles or not task.members else []
         found |= {node.key: node for node in sorted(nodes, key=_shortness) if node.key not in found}
     return list(found.values())

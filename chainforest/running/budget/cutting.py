@@ -9,7 +9,7 @@ from chainforest import costs
 from chainforest.budget import LATE, Deadline
 from chainforest.running.budget.schedule import Schedule, SplitName, split_of
 from chainforest.running.execute.results import TaskNode, members_of
-from chainforest.running.plan.tasks import Plan, Skipped, Task
+from chainforest.running.plan.tasks import MISSED_BUDGET, Plan, Skipped, Task
 
 Has = Callable[[TaskNode], bool]  # whether a node has ended
 
@@ -93,28 +93,31 @@ def like(plan: Plan, model: Plan) -> Plan:
         if isinstance(kept, Task) and (task := row if isinstance(row, Task) else row.costly):
             names = {member.contender.name for member in kept.members}
             members = tuple(member for member in task.members if member.contender.name in names)
-            kept = replace(task, members=members, left_out=kept.left_out)
+            kept = replace(task, members=members, left_out=kept.left_out, probe=kept.probe)
         rows.append(kept)
     return rows
 
 
 def _done(tasks: list[Task], has: Has) -> Iterator[tuple[str, ...]]:
-    """Each finished method's name, and each finished member's name after its ensemble's."""
+    """Each finished method's name, and each finished member's name after its ensemble's.
+
+    A member that the split's probe left out has nothing to finish.
+    """
     for task in tasks:
         if not task.members and has(TaskNode(task)):
             yield (task.contender.name,)
         for member in members_of(task):
             if has(TaskNode(member.task)) and has(member):
                 yield task.contender.name, member.task.contender.name
+        if task.probe:
+            yield from ((task.contender.name, n) for n in task.probe.costly if n in task.left_out)
 
 
 def _within(
     task: Task, kept: dict[SplitName, set[tuple[str, ...]]], deadline: Deadline
 ) -> Task | Skipped:
     shared, name = kept.get(split_of(task), set()), task.contender.name
-    members = tuple(member for member in task.members if (name, member.contender.name) in shared)
-    if members:
-        others = (member.contender.name for member in task.members if member not in members)
-        left_out = {**task.left_out, **dict.fromkeys(others, "it did not fit the budget")}
-        return replace(task, members=members, left_out=left_out)
+    missing = [m.contender.name for m in task.members if (name, m.contender.name) not in shared]
+    if len(missing) < len(task.members):
+        return task.without(dict.fromkeys(missing, MISSED_BUDGET))
     return task if (name,) in shared else late(task, deadline)

@@ -117,4 +117,5 @@ def _in_order(tasks: list[Task], deadline: Deadline) -> list[Task]:
         rank = 0 if task.contender.method.leads else 1 if task.contender.name in members else 2
         return rank, unknown if task.estimate is None else task.estimate
 
-    return sorted({t.contender.name: t for t in tasks if not t.members}.values(), key=place)
+    methods = {t.contender.name: t for task in tasks for t in task.members or [task]}
+    return sorted(methods.values(), key=place)

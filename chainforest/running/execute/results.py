@@ -232,7 +232,8 @@ class EnsembleNode(TaskNode):
         """Store the prediction, and with it the combination that `export` needs."""
         combined: Combined = outcome.value
         origin = {**origin_of(outcome), "combination": base64.b64encode(combined.packed).decode()}
-        final = replace(combined.final, note=_note(left_out), origin=origin)
+        seconds = combined.final.fit_seconds + (self.task.probe.seconds if self.task.probe else 0)
+        final = replace(combined.final, fit_seconds=seconds, note=_note(left_out), origin=origin)
         put_prediction(store, key := self._key_of(fits), final)
         members = [
             {**member, "params": fits[member["method"]][0].params}

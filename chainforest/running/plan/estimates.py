@@ -1,22 +1,34 @@
 """Which methods would take far longer than the rest on this data, or far more memory."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from chainforest import costs
-from chainforest.costs import Cost, Size
+from chainforest.costs import Cost, Settings, Size
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import MAX_DIRECTIONS, MAX_NGRAMS, MAX_WORDS
 from chainforest.data.dataset import EmbeddedFeature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.running.estimators.contenders import Contender
 
-# A fit is out of proportion if it passes both the amount and this multiple of a linear model's.
-MOST_SECONDS, MOST_GIGABYTES, TIMES_LINEAR = 600, 8, 20
+# A method is out of proportion if it passes both an amount and a multiple of a linear model's. The
+# seconds are those of all its fits on a split. To ask for trials is to allow more.
+MOST_SECONDS, SECONDS_PER_TRIAL, TIMES_LINEAR_SECONDS = 300, 30, 40
+MOST_GIGABYTES, TIMES_LINEAR_GIGABYTES = 8, 20
+REMEDY = "name it in --methods to run it"
 NGRAMS_PER_LETTER, WORDS_PER_LETTER = 2.5, 0.2
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The training rows of each of a method's inner folds and trials on a split."""
+
+    folds: Sequence[int] = ()
+    trials: Sequence[int] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,24 +37,44 @@ class CostEstimator:
 
     data: Dataset
     train: np.ndarray
+    _sizes: dict[str, Size] = field(default_factory=dict, init=False)
 
-    def excess(self, contender: Contender) -> str | None:
+    def excess(self, contender: Contender, work: Workload) -> str | None:
         """Why the method is out of proportion here, if it is."""
         if contender.method.cost is None:
             return None
-        cost, usual = self.cost(contender), costs.linear(self.size("sparse"), {})
-        if cost.seconds > max(MOST_SECONDS, TIMES_LINEAR * usual.seconds):
-            return f"one fit would take about {_duration(cost.seconds)} on one core"
-        if cost.gigabytes > max(MOST_GIGABYTES, TIMES_LINEAR * usual.gigabytes):
+        cost, seconds = self.cost(contender), self.seconds(contender, work)
+        rows = [len(self.train), *work.folds, *work.trials]
+        # Of words, since a text's n-grams would raise the bar for methods that never get them.
+        linear = costs.linear(replace(self.size("words"), rows=sum(rows)), {}).seconds
+        allowed = MOST_SECONDS + SECONDS_PER_TRIAL * len(work.trials)
+        if seconds > max(allowed, TIMES_LINEAR_SECONDS * linear):
+            fits = f"its {len(rows)} fits on a split" if rows[1:] else "one fit"
+            return f"{fits} would take about {duration(seconds)} on one core"
+        usual = costs.linear(self.size("sparse"), {}).gigabytes
+        if cost.gigabytes > max(MOST_GIGABYTES, TIMES_LINEAR_GIGABYTES * usual):
             return f"one fit would need about {cost.gigabytes:,.0f} GB of memory"
         return cost.obstacle
 
-    def cost(self, contender: Contender) -> Cost:
+    def seconds(self, contender: Contender, work: Workload) -> float:
+        """Of the final fit, the inner folds and the trials."""
+        folds = sum(self.cost(contender, rows, contender.in_folds).seconds for rows in work.folds)
+        trials = sum(self.cost(contender, rows).seconds for rows in work.trials)
+        return self.cost(contender).seconds + folds + trials
+
+    def cost(self, contender: Contender, rows: int = 0, changes: Settings | None = None) -> Cost:
+        """Of one fit, by default on all the rows."""
         assert contender.method.cost
-        return contender.method.cost(self.size(contender.form), contender.estimator.get_params())
+        size = replace(self.size(contender.form), rows=rows or len(self.train))
+        return contender.method.cost(size, {**contender.estimator.get_params(), **(changes or {})})
 
     def size(self, form: str) -> Size:
         """An estimate of what the encoder makes of the rows."""
+        if form not in self._sizes:
+            self._sizes[form] = self._size(form)
+        return self._sizes[form]
+
+    def _size(self, form: str) -> Size:
         X, y, columns, letters = self.data.X, self.data.y, 0, []
         for feature in self.data.features:
             values = feature.categories or ()
@@ -73,7 +105,9 @@ class CostEstimator:
         return len(np.unique(np.packbits(y, axis=1) if y.ndim == 2 else y, axis=0))
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} seconds"
     if seconds < 2 * 3600:
         return f"{seconds / 60:.0f} minutes"
     return f"{seconds / 3600:,.0f} hours"

@@ -2,26 +2,43 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from chainforest.core.outputs import Outputs
-from chainforest.data import make_splits
+from chainforest.data import Split, make_splits
 from chainforest.data.splitter import Splitter
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, Tuning
 from chainforest.running.estimators.contenders import make_contender
 from chainforest.running.estimators.identity import content_key
-from chainforest.running.plan.estimates import CostEstimator
+from chainforest.running.plan.estimates import REMEDY, CostEstimator, Workload
 from chainforest.running.plan.fits import Partition
 from chainforest.running.plan.goals import Goal, goal_for, refuse_unused_positive
 from chainforest.running.plan.members import asked_entries, entries_of, memberships
+from chainforest.running.plan.probes import costly_members, with_probe
 from chainforest.running.plan.tasks import Plan, Skipped, Task
 from chainforest.sources import Source
 
 # Fewer inner folds on large data, where each has rows enough and costs the most.
 INNER_FOLDS, FEWER_INNER_FOLDS, MANY_ROWS = 5, 3, 10_000
 ENOUGH_ROWS = 20_000  # out of fold, for an ensemble to learn from
+
+
+class _Parts(NamedTuple):
+    """What all the methods share on a split."""
+
+    seed: int
+    rows: Partition
+    validation: Partition | None
+    folds: tuple[Partition, ...]
+
+    def workload(self, has_rule: bool, is_member: bool, trials: int) -> Workload:
+        folds = self.folds if has_rule else _enough(self.folds) if is_member else ()
+        searched = [len(self.validation.train)] * trials if self.validation else []
+        return Workload([len(fold.train) for fold in folds], searched)
 
 
 def plan_tasks(experiment: Experiment, sources: list[Source]) -> Plan:
@@ -50,7 +67,6 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     }
     ensembles, asked = memberships(entries, experiment, source), asked_entries(experiment, source)
     named = {name for entry in asked or () for name in (entry.title, *(entry.members or ()))}
-    costs = CostEstimator(data, max((split.train for split in splits), key=len))
     able = [contender for contender in contenders.values() if contender]
     identities = {contender: contender.identity() for contender in able}
     responses = {contender: contender.responses(tuning.trials > 1) for contender in able}
@@ -59,17 +75,27 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
     rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
     folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
-    excess = {contender: costs.excess(contender) for contender in able}
+    parts = {
+        s: _parts(experiment, goal, s, bool(searched), bool(folded or ensembles)) for s in splits
+    }
+
+    # One split of the first repeat stands for all, so that more repeats compare the same methods.
+    largest = parts[max((s for s in splits if s.repeat == 0), key=lambda split: len(split.train))]
+    costs, joined = CostEstimator(data, largest.rows.train), {*chain(*ensembles.values())}
+    # A budget ends the trials by itself.
+    trials = 0 if experiment.resources.budget else tuning.trials
+    work = {
+        c: largest.workload(c in folded, c.name in joined, trials * (c in searched)) for c in able
+    }
+    excess = {contender: costs.excess(contender, work[contender]) for contender in able}
     estimates = {c: costs.cost(c).seconds for c in able if c.method.cost}
-    for split in splits:
-        # Every method gets the same seed on a split, so that equal first forests can be shared.
-        seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
-        rows = Partition(data, split.train, split.test, goal.splitter)
-        inner = goal.splitter.within(split.train)
-        validation = _validation(rows, goal, tuning, inner, seed) if searched else None
-        folds: tuple[Partition, ...] = ()
-        if folded or ensembles:
-            folds = _folds(rows, experiment.inner_folds, inner, seed)
+    running = (c for c in estimates if c.name in named or not excess[c])
+    untuned = {c: costs.seconds(c, Workload(work[c].folds)) for c in running}
+    costly = {
+        name: costly_members({c: s for c, s in untuned.items() if c.name in members}, named, costs)
+        for name, members in ensembles.items()
+    }
+    for split, (seed, rows, validation, folds) in parts.items():
         found: dict[str, Task | Skipped] = {}
         for name, contender in contenders.items():
             if contender is None:
@@ -93,11 +119,12 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
                 estimates.get(contender),
             )
             if excess[contender] and name not in named:
-                reason = f"{excess[contender]}; name it in --methods to run it"
+                reason = f"{excess[contender]}; {REMEDY}"
                 found[name] = Skipped(goal, name, split, reason, task)
         for name, members in ensembles.items():
             rows_of_members = [found[member] for member in members]
-            found[name] = _with_members(found.pop(name), rows_of_members, folds)
+            row = _with_members(found.pop(name), rows_of_members, folds)
+            found[name] = with_probe(row, costly[name], costs) if isinstance(row, Task) else row
         yield from found.values()
 
 
@@ -111,10 +138,26 @@ def _with_members(
     if not (able and folds):
         lack = "every member is skipped" if folds else "there are too few rows for inner folds"
         return Skipped(row.goal, row.contender.name, row.split, lack)
-    # The last folds, since in time order they learn from the most rows.
+    return replace(row, members=able, left_out=left_out, folds=_enough(folds))
+
+
+def _enough(folds: tuple[Partition, ...]) -> tuple[Partition, ...]:
+    """For an ensemble: the last folds, since in time order they learn from the most rows."""
     counts = np.cumsum([len(fold.held) for fold in folds[::-1]])
-    enough = folds[-1 - int(counts.searchsorted(ENOUGH_ROWS)) :]
-    return replace(row, members=able, left_out=left_out, folds=enough)
+    return folds[-1 - int(counts.searchsorted(ENOUGH_ROWS)) :]
+
+
+def _parts(experiment: Experiment, goal: Goal, split: Split, searches: bool, folds: bool) -> _Parts:
+    # Every method gets the same seed on a split, so that equal first forests can be shared.
+    seed = int(content_key(experiment.seed, split.name, split.repeat)[:7], 16)
+    rows = Partition(goal.data, split.train, split.test, goal.splitter)
+    inner = goal.splitter.within(split.train)
+    return _Parts(
+        seed,
+        rows,
+        _validation(rows, goal, experiment.tuning, inner, seed) if searches else None,
+        _folds(rows, experiment.inner_folds, inner, seed) if folds else (),
+    )
 
 
 def _validation(

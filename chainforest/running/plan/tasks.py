@@ -1,7 +1,7 @@
 """A row of the results before it is run, and the keys under which its work is stored."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,8 @@ from chainforest.running.plan.fits import Fit, Partition
 from chainforest.running.plan.goals import Goal
 from rbcc.structure import DagRequest
 
+MISSED_BUDGET = "it did not fit the budget"
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -25,6 +27,7 @@ class Task:
     within the training rows. `excess` says why it costs out of proportion, if it does.
 
     An ensemble has `members`, which are fitted on its `folds`, and says why others are `left_out`.
+    Its `probe` judges the costly ones first.
     """
 
     contender: Contender
@@ -43,6 +46,7 @@ class Task:
     estimate: float | None = None  # of one fit's seconds
     members: tuple["Task", ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
+    probe: "Probe | None" = None
 
     @cached_property
     def search_key(self) -> str | None:
@@ -110,6 +114,11 @@ class Task:
     def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
         return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)
 
+    def without(self, reasons: Mapping[str, str]) -> "Task":
+        """The ensemble, less the members that have a reason."""
+        members = tuple(member for member in self.members if member.contender.name not in reasons)
+        return replace(self, members=members, left_out={**self.left_out, **reasons})
+
     def _key(self, search_key: str | None) -> str:
         budget = self.validation and self.tuning.trials
         rows = self.rows.key_for(self.contender.estimator)
@@ -118,7 +127,9 @@ class Task:
             return key
         members = [[member.contender.name, member.decisions_key] for member in self.members]
         goal = [self.goal.metric.name, *self.goal.key_parts(self.rule)]
-        return content_key(key, members, dict(self.left_out), goal, [f.key for f in self.folds])
+        folds = [fold.key for fold in self.folds]
+        probe = [self.probe.task.key] if self.probe else []
+        return content_key(key, members, dict(self.left_out), goal, folds, *probe)
 
     def _search_key(self, rule: Rule | None) -> str | None:
         if not self.validation:
@@ -130,6 +141,19 @@ class Task:
             search.append("stops early")  # in format 1, such a search ran each trial to its end
         rows = self.validation.key_for(self.contender.estimator)
         return content_key(rows, self.identity, self.seed, search)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """An ensemble's `task` on a sample of its training rows, with untuned members.
+
+    `costly` has the members to judge, with the estimated seconds of their real fits. `seconds` is
+    what the probe's own fits took, once they have ended.
+    """
+
+    task: Task
+    costly: Mapping[str, float]
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

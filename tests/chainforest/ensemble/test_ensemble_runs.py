@@ -85,7 +85,7 @@ def out(first, tmp_path):
 def test_it_is_a_default_and_brings_its_members_as_rows():
     everything = planned(rows())
     assert members(everything["ensemble"]) == DEFAULTS
-    assert "blend" in everything
+    assert "blend" not in everything
     assert list(planned(rows(), methods="ensemble")) == [*DEFAULTS, "ensemble"]
 
 
@@ -131,7 +131,9 @@ def test_picking_from_a_file_keeps_the_members_entries_and_adds_no_default(tmp_p
 
 def test_a_member_that_would_never_end_is_skipped_and_large_data_needs_one_fold():
     plan = planned(rows(640_000), methods="ensemble")
-    assert "one fit would take" in plan["ensemble"].left_out["svm"] in plan["svm"].reason
+    assert (
+        "its 2 fits on a split would take" in plan["ensemble"].left_out["svm"] in plan["svm"].reason
+    )
     assert len(plan["ensemble"].folds) == 1
 
 
