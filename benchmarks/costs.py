@@ -14,7 +14,8 @@ from chainforest.sources import load_sources, resolve_experiment
 def first_tasks(source: str, data_dir: str | None) -> dict[str, Task]:
     experiment = resolve_experiment(source, {})
     plan = plan_tasks(experiment, load_sources(experiment, source, data_dir))
-    tasks = (task for task in plan[::-1] if isinstance(task, Task) and not task.members)
+    rows = (row if isinstance(row, Task) else row.costly for row in plan[::-1])
+    tasks = (task for task in rows if task and not task.members)
     return {task.contender.name: task for task in tasks}
 
 
@@ -30,11 +31,14 @@ def fit_seconds(source: str, data_dir: str | None, method: str) -> float:
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("sources", nargs="*", default=["enron", "magic"])
+    arguments.add_argument("--most-seconds", type=float, default=600, help="of an estimate")
     given = arguments.parse_args()
     print(f"{'':30}{'CPU s':>8}{'estimate':>10}{'GB':>8}{'estimate, without libraries':>30}")
     for source in given.sources:
         for name, task in first_tasks(source, given.data_dir).items():
             cost = CostEstimator(task.rows.data, task.rows.train).cost(task.contender)
+            if cost.seconds > given.most_seconds:
+                continue
             _, seconds, peak = in_new_process(fit_seconds, source, given.data_dir, name)
             measured = f"{seconds:8.1f}{cost.seconds:10.1f}{peak:8.2f}{cost.gigabytes:30.2f}"
             print(f"{source:15}{name:15}{measured}", flush=True)

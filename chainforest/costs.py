@@ -12,6 +12,7 @@ from typing import Any
 Settings = Mapping[str, Any]
 
 KERNEL_ROWS = 16_000  # the most for which a stack's SVM has its kernel computed beforehand
+CACHED_ROWS = 8000  # about the most whose kernel libsvm's cache holds
 BLEND_CENTRES = 2500
 
 
@@ -74,8 +75,9 @@ def boosting(size: Size, settings: Settings) -> Cost:
 
 
 def svm(size: Size, settings: Settings) -> Cost:
-    """Rows² × stored cells, and a pair of classes costs too."""
+    """Rows² × stored cells, and more once the kernel outgrows its cache. Each duel costs too."""
     per_pair_of_rows = 1e-8 + 1e-9 * size.filled * (10 if size.filled < size.columns else 1)
+    per_pair_of_rows *= max(1, size.rows / CACHED_ROWS) ** 0.7
     seconds = size.rows**2 * per_pair_of_rows * sqrt(size.sets - 1) / 2 + 1e-5 * size.sets**2
     return Cost(seconds, 0.2 + 2e-8 * size.rows * (size.filled + size.sets))
 
@@ -132,7 +134,7 @@ def forest(size: Size, settings: Settings) -> Cost:
 def cascade(size: Size, settings: Settings) -> Cost:
     """About three layers of forests, and as many again to choose the depth."""
     layer = forest(size, settings)
-    return Cost(4.5 * layer.seconds, 3 * layer.gigabytes)
+    return Cost(5 * layer.seconds, 3 * layer.gigabytes)
 
 
 def stack(size: Size, settings: Settings) -> Cost:

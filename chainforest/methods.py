@@ -23,7 +23,8 @@ class Method:
     `cost` estimates a fit's time and memory; a user's estimator has none.
 
     `in_folds` are lighter settings for inner folds. Within a budget, a method that `leads` goes
-    first. One with `members` is an ensemble, whose estimator combines what they say.
+    first. On large data a `preferred` default is not probed, and has the first claim on the time.
+    One with `members` is an ensemble, whose estimator combines what they say.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Method:
     cost: costs.CostModel | None = None
     in_folds: Mapping[str, Any] = field(default_factory=dict)
     leads: bool = False
+    preferred: bool = False
     members: tuple[str, ...] = ()
 
     def estimator_class(self) -> Any:
@@ -90,7 +92,7 @@ _FEATURES = {
 _META_LEARNERS = {"svm": "RBF SVM", "knn": "Nearest neighbours", "mlp": "MLP", "cnn": "CNN"}
 
 METHODS = (
-    _network("rbcc", "RBCC", "Recurrent Bayesian classifier chain", default=True),
+    _network("rbcc", "RBCC", "Recurrent Bayesian classifier chain", default=True, preferred=True),
     _network("rcc", "RCC", "Recurrent chain, frequent labels first"),
     _network("ts-rcc", "TSRCC", "Recurrent chain in the DAG's order"),
     _network("of-rcc", "OFRCC", "Order-free recurrent chain"),
@@ -213,6 +215,7 @@ METHODS = (
             params={"features": features},
             cost=costs.cascade,
             default=True,
+            preferred=features == "log",
         )
         for features in ("mean", "linear", "log")
     ),

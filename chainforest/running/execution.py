@@ -111,7 +111,7 @@ class _Execution:
             self._run(plan, [node.task for node in to_do], to_do, deadline)
 
     def settled(self, plan: Plan, deadline: Deadline | None) -> Plan:
-        """By its probes. A default that is too costly still shows, if all its results are stored."""
+        """By its probes. A default that is too costly still shows if its results are stored."""
 
         def findings(probe: Probe) -> Findings | None:
             outcome = self.graph.ended.get(ProbeNode.of(probe).key)

@@ -23,7 +23,7 @@ def nodes_to_run(graph: Graph, tasks: list[Task], with_ensembles: bool) -> list[
     for _, of_split in groupby(tasks, lambda task: task.split):
         nodes: list[TaskNode] = []
         for task in of_split:
-            # A member is scored even where it is no row, since that record holds its search's choice.
+            # A member is scored even where it is no row: that record holds its search's choice.
             needed = (*map(TaskNode, task.members), *members_of(task))
             nodes += [node for node in needed if not graph.has(node)]
             nodes += [node_of(task)] if with_ensembles or not task.members else []

@@ -50,8 +50,8 @@ def messages():
     return chainforest.load_dataset(pd.DataFrame({"text": texts, "topic": topics}), target="topic")
 
 
-def skipped(data):
-    plan, _ = planned(data, methods=None, holdout=0.2)
+def skipped(data, **options):
+    plan, _ = planned(data, **{"methods": None, "holdout": 0.2, **options})
     return {task.method: task.reason for task in plan if isinstance(task, Skipped)}
 
 
@@ -69,8 +69,40 @@ def test_only_defaults_that_are_out_of_proportion_are_skipped():
     assert skipped(noise(19_000)) == skipped(noise(3000, labels=20)) == {}
     assert "past 16,000 training rows" in skipped(noise(21_000))["svm-trees"]
     large = skipped(noise(150_000, labels=20))
-    assert "one fit would take about" in large["powerset-svm"]
+    assert "its 2 fits on a split would take about" in large["powerset-svm"]
     assert not {"linear", "lightgbm", "chain-lr", "majority"} & set(large)
+
+
+def test_the_folds_of_a_rule_and_the_trials_count_but_not_splits_or_a_budgets_trials(monkeypatch):
+    forest = next(m for m in METHODS if m.name == "forest")
+    methods = [replace(forest, cost=lambda size, settings: costs.Cost(size.rows * 2.5))]
+    for module in ("methods", "running.plan.members"):
+        monkeypatch.setattr(f"chainforest.{module}.EVERY_METHOD", methods)
+    data = noise(100)  # so a fit takes 200 s
+    assert skipped(data) == skipped(data, holdout=None, repeats=4) == skipped(data, trials=2) == {}
+    assert skipped(data, trials=20, budget="1h") == {}
+    assert skipped(data, trials=20)["forest"].startswith("its 21 fits on a split would take about")
+    assert skipped(data, metric="macro_f1")["forest"] == (
+        "its 6 fits on a split would take about 17 minutes on one core; "
+        "name it in --methods to run it"
+    )
+
+
+def test_on_large_data_the_defaults_outside_the_ensemble_share_their_time():
+    reasons = skipped(noise(75_000))
+    assert "defaults outside the ensemble share 5 minutes" in reasons["cascade-mean"]
+    assert not {"cascade-log", "majority", "forest"} & set(reasons)
+    assert skipped(noise(75_000), methods="cascade-mean,cascade-linear,cascade-log") == {}
+
+
+def test_more_repeats_change_no_earlier_key():
+    data = replace(noise(90_000), groups=np.sqrt(np.arange(90_000)).astype(int) // 30)
+
+    def keys(repeats):
+        plan, _ = planned(data, methods=None, holdout=0.25, repeats=repeats)
+        return [getattr(row, "reason", None) or row.key for row in plan if not row.split.repeat]
+
+    assert keys(1) == keys(4)
 
 
 @pytest.mark.parametrize("form", FORMS)

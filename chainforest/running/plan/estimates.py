@@ -1,6 +1,6 @@
 """Which methods would take far longer than the rest on this data, or far more memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,8 +17,10 @@ from chainforest.running.estimators.contenders import Contender
 
 # A method is out of proportion if it passes both an amount and a multiple of a linear model's. The
 # seconds are those of all its fits on a split. To ask for trials is to allow more.
-MOST_SECONDS, SECONDS_PER_TRIAL, TIMES_LINEAR_SECONDS = 300, 30, 40
+MOST_SECONDS, SECONDS_PER_TRIAL, TIMES_LINEAR_SECONDS = 600, 120, 40
 MOST_GIGABYTES, TIMES_LINEAR_GIGABYTES = 8, 20
+LARGE_ROWS = 12_000  # of training
+SHARED_SECONDS = 300  # on large data, for all the defaults that are no members of an ensemble
 REMEDY = "name it in --methods to run it"
 NGRAMS_PER_LETTER, WORDS_PER_LETTER = 2.5, 0.2
 
@@ -45,16 +47,34 @@ class CostEstimator:
             return None
         cost, seconds = self.cost(contender), self.seconds(contender, work)
         rows = [len(self.train), *work.folds, *work.trials]
-        # Of words, since a text's n-grams would raise the bar for methods that never get them.
-        linear = costs.linear(replace(self.size("words"), rows=sum(rows)), {}).seconds
         allowed = MOST_SECONDS + SECONDS_PER_TRIAL * len(work.trials)
-        if seconds > max(allowed, TIMES_LINEAR_SECONDS * linear):
+        if seconds > max(allowed, self._proportionate(sum(rows))):
             fits = f"its {len(rows)} fits on a split" if rows[1:] else "one fit"
             return f"{fits} would take about {duration(seconds)} on one core"
         usual = costs.linear(self.size("sparse"), {}).gigabytes
         if cost.gigabytes > max(MOST_GIGABYTES, TIMES_LINEAR_GIGABYTES * usual):
             return f"one fit would need about {cost.gigabytes:,.0f} GB of memory"
         return cost.obstacle
+
+    def crowded_out(self, seconds: Mapping[Contender, float]) -> dict[Contender, str]:
+        """Those that do not fit in the time that they share, with the reason."""
+        if not self.is_large:
+            return {}
+        left = shared = max(SHARED_SECONDS, self._proportionate(len(self.train)))
+        reasons = {}
+        for contender in sorted(seconds, key=lambda c: (not c.method.preferred, seconds[c])):
+            if seconds[contender] <= left:
+                left -= seconds[contender]
+            else:
+                reasons[contender] = (
+                    f"it would take about {duration(seconds[contender])} on one core, and on large "
+                    f"data the defaults outside the ensemble share {duration(shared)}"
+                )
+        return reasons
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.train) >= LARGE_ROWS
 
     def seconds(self, contender: Contender, work: Workload) -> float:
         """Of the final fit, the inner folds and the trials."""
@@ -73,6 +93,11 @@ class CostEstimator:
         if form not in self._sizes:
             self._sizes[form] = self._size(form)
         return self._sizes[form]
+
+    def _proportionate(self, rows: int) -> float:
+        """By a text's words: its n-grams would raise the bar for methods that never get them."""
+        linear = costs.linear(replace(self.size("words"), rows=rows), {})
+        return TIMES_LINEAR_SECONDS * linear.seconds
 
     def _size(self, form: str) -> Size:
         X, y, columns, letters = self.data.X, self.data.y, 0, []

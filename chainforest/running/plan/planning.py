@@ -91,6 +91,7 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     estimates = {c: costs.cost(c).seconds for c in able if c.method.cost}
     running = (c for c in estimates if c.name in named or not excess[c])
     untuned = {c: costs.seconds(c, Workload(work[c].folds)) for c in running}
+    excess |= costs.crowded_out({c: s for c, s in untuned.items() if c.name not in joined | named})
     costly = {
         name: costly_members({c: s for c, s in untuned.items() if c.name in members}, named, costs)
         for name, members in ensembles.items()

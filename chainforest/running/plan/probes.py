@@ -10,7 +10,6 @@ from chainforest.running.estimators.contenders import Contender
 from chainforest.running.plan.estimates import REMEDY, CostEstimator, duration
 from chainforest.running.plan.tasks import MISSED_BUDGET, Plan, Probe, Skipped, Task
 
-FEWEST_ROWS = 12_000  # of training, below which a sample would be no cheaper than the real fits
 SAMPLE_ROWS, MOST_HELD_CELLS, FEWEST_HELD = 4000, 20_000, 2000
 # A member is costly past the first if twice the rows take it STEEP times as long. Otherwise it is
 # costly only past the second, and past all the cheaper members together: a sample undersells it.
@@ -31,14 +30,15 @@ def costly_members(
     seconds: Mapping[Contender, float], named: Collection[str], costs: CostEstimator
 ) -> dict[str, float]:
     """Those to probe, given the seconds of all the untuned fits of each member."""
-    if (rows := len(costs.train)) < FEWEST_ROWS:
+    if not costs.is_large:
         return {}
-    found = {}
+    found, rows = {}, len(costs.train)
     for member, total in seconds.items():
         is_steep = costs.cost(member).seconds > STEEP * costs.cost(member, rows // 2).seconds
         cheaper = sum(other for other in seconds.values() if other < total)
         least = STEEP_SECONDS if is_steep else max(LINEAR_SECONDS, cheaper)
-        if total > least and not member.method.leads and member.name not in named:
+        is_exempt = member.method.leads or member.method.preferred or member.name in named
+        if total > least and not is_exempt:
             found[member.name] = total
     return found
 
@@ -118,8 +118,8 @@ def _judged(ensemble: Task, probe: Probe, found: Findings | None) -> Task:
         return replace(ensemble.without(dict.fromkeys(probe.costly, MISSED_BUDGET)), probe=None)
     reasons = {
         name: (
-            f"on a sample of {len(probe.task.rows.train):,} rows it saved {max(gain, 0):.2%} of the "
-            f"pooled loss, too little for about {duration(probe.costly[name])} on one core"
+            f"on a sample of {len(probe.task.rows.train):,} rows it saved {max(gain, 0):.2%} of "
+            f"the pooled loss, too little for about {duration(probe.costly[name])} on one core"
         )
         for name, gain in found.gains.items()
         if gain < GAIN_PER_MINUTE * probe.costly[name] / 60

@@ -13,8 +13,8 @@ from chainforest.costs import Cost
 from chainforest.methods import find_method
 from chainforest.running.execute import probing
 from chainforest.running.execute.executor import Executor
-from chainforest.running.plan import probes
-from chainforest.running.plan.probes import FEWEST_ROWS
+from chainforest.running.plan import estimates, probes
+from chainforest.running.plan.estimates import LARGE_ROWS
 from tests.chainforest.ensemble.test_ensemble_runs import members, planned, said, summary
 from tests.chainforest.test_input_and_cost import noise
 
@@ -45,8 +45,9 @@ def defaults(monkeypatch):
         for module in ("methods", "running.plan.members"):
             monkeypatch.setattr(f"chainforest.{module}.EVERY_METHOD", methods)
 
-    for name, value in {"FEWEST_ROWS": 250, "SAMPLE_ROWS": SAMPLE, "GAIN_PER_MINUTE": 0.1}.items():
-        monkeypatch.setattr(probes, name, value)
+    monkeypatch.setattr(estimates, "LARGE_ROWS", 250)
+    monkeypatch.setattr(probes, "SAMPLE_ROWS", SAMPLE)
+    monkeypatch.setattr(probes, "GAIN_PER_MINUTE", 0.1)
     return use
 
 
@@ -73,7 +74,7 @@ def test_a_kernel_is_probed_on_large_data_unless_it_is_named(defaults, monkeypat
         return planned(noise(rows), methods=methods, holdout=0.2)["ensemble"].probe
 
     defaults(svm=costs.svm)
-    monkeypatch.setattr(probes, "FEWEST_ROWS", FEWEST_ROWS)
+    monkeypatch.setattr(estimates, "LARGE_ROWS", LARGE_ROWS)
     assert list(probe(35_000).costly) == ["svm"]
     assert probe(12_500) is probe(35_000, "ensemble,svm") is None
     assert probe(35_000, {"method": "ensemble", "members": ["linear", "svm"]}) is None
