@@ -68,7 +68,7 @@ def logistic_chain(size: Size, settings: Settings) -> Cost:
 def boosting(size: Size, settings: Settings) -> Cost:
     """Labels × (rows × stored cells + columns), for some hundreds of rounds."""
     models = size.labels if size.is_multi_label or size.labels > 2 else 1
-    each = 2e-6 * size.rows * (size.filled + 20) + 1e-3 * size.columns
+    each = 2e-6 * size.rows * (size.filled + 20) + 1e-7 * size.columns * min(size.rows, 10_000)
     if size.rows < 20_000 and models * (size.rows * size.filled + 200 * size.columns) <= 2e6:
         each *= 3  # a small problem grows five models, and two in an inner fold
     return Cost(models * each, 1e-8 * size.rows * (size.filled + 3 * models))
@@ -154,10 +154,14 @@ def stack(size: Size, settings: Settings) -> Cost:
 
 def powerset_trees(size: Size, settings: Settings) -> Cost:
     """As `forest`, with the label sets as classes. Many sets cost as much as their sketch."""
-    trees = settings["n_estimators"]
+    trees = settings["n_estimators"] or (300 if size.rows < 20_000 else 40)
     if size.sets > max(128, 2**20 / size.rows):
         size = replace(size, sets=128)
-    return Cost(trees * _tree_seconds(size), 1e-9 * size.rows * (30 * size.sets + 100 * trees))
+    # A split on a sparse column peels few rows off, so the trees grow deep.
+    depth = max(1, sqrt(size.rows / 6000)) if size.filled < size.columns else 1
+    return Cost(
+        trees * depth * _tree_seconds(size), 1e-9 * size.rows * (30 * size.sets + 100 * trees)
+    )
 
 
 def relevance_forest(size: Size, settings: Settings) -> Cost:

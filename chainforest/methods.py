@@ -103,7 +103,7 @@ METHODS = (
         "PowersetTrees",
         "Label powerset, extra trees",
         cost=costs.powerset_trees,
-        revision=2,
+        revision=3,
     ),
     _baseline("powerset-svm", "PowersetSVM", "Label powerset, RBF SVM", cost=costs.svm, revision=2),
     _baseline(

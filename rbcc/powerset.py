@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state, gen_batches
 
 from chainforest.core.context import Context
 from chainforest.portable.checks import quiet_checks, quiet_fit
-from chainforest.portable.parameters import POSITIVE, Constraints
+from chainforest.portable.parameters import COUNT, POSITIVE, Constraints
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
 from chainforest.portable.trees import Trees
 from rbcc.base import chunk_of
@@ -24,6 +24,7 @@ SCORES_AT_ONCE = 2**22
 # A tree counts every set at every node while the sets, or rows times sets, are at most this many.
 COUNTED_SETS, COUNTED_CELLS = 128, 2**20
 SKETCH_WIDTH = 16
+TREES, FEWER_TREES, MANY_ROWS = 300, 40, 20_000
 
 
 class PowersetClassifier(SeenSetsClassifier):
@@ -49,9 +50,16 @@ class PowersetTreesClassifier(ForestParameters, PowersetClassifier):
     scikit-learn keeps a count for every class at every node, which is gigabytes for thousands of
     label sets. There, a tree is grown on a short random sketch of each row's set instead. Either
     way it keeps only its splits, and the shares of the sets that reach each leaf.
+
+    `n_estimators` of None is 300, or 40 from 20,000 rows, where a tree can take seconds.
     """
 
-    n_estimators: int = 300
+    n_estimators: int | None = None  # type: ignore[assignment]
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **ForestParameters._parameter_constraints,
+        "n_estimators": [COUNT, None],
+    }
 
     def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)
@@ -59,7 +67,8 @@ class PowersetTreesClassifier(ForestParameters, PowersetClassifier):
         by_column, sets = X.tocsc() if sparse.issparse(X) else X, sparse.csr_array(self.seen_sets_)
         n_sets, trees = sets.shape[0], []
         counts_sets = n_sets <= max(COUNTED_SETS, COUNTED_CELLS / len(classes))
-        for seed in random.randint(2**31 - 1, size=self.n_estimators):
+        n_trees = self.n_estimators or (TREES if len(classes) < MANY_ROWS else FEWER_TREES)
+        for seed in random.randint(2**31 - 1, size=n_trees):
             tree = (ExtraTreeClassifier if counts_sets else ExtraTreeRegressor)(
                 max_features=self.max_features,
                 min_samples_leaf=self.min_samples_leaf,

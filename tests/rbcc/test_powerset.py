@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.tree import ExtraTreeClassifier
 
+from chainforest import costs
 from rbcc import PowersetTreesClassifier, powerset
 from tests.generators import labelled_rows
 
@@ -36,3 +37,13 @@ def test_a_row_alone_gets_the_shares_that_it_gets_among_others():
     model = PowersetTreesClassifier(7, min_samples_leaf=9).fit(X, Y)
     alone = np.vstack([model.set_probabilities(row[None]) for row in X[:20]])
     np.testing.assert_array_equal(alone, model.set_probabilities(X[:20]))
+
+
+def test_many_rows_get_fewer_trees_as_the_cost_model_expects():
+    X, Y = np.zeros((powerset.MANY_ROWS, 1)), np.arange(powerset.MANY_ROWS)[:, None] % 2
+    for rows, trees in [(powerset.MANY_ROWS, powerset.FEWER_TREES), (50, powerset.TREES)]:
+        model = PowersetTreesClassifier().fit(X[:rows], Y[:rows])
+        assert len(model.trees_.leaves(X[:1].astype(np.float32))) == trees
+        size = costs.Size(rows, 1, 1, 1, 2, is_multi_label=True)
+        given = costs.powerset_trees(size, {"n_estimators": trees})
+        assert costs.powerset_trees(size, model.get_params()) == given

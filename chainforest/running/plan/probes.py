@@ -13,7 +13,7 @@ from chainforest.running.plan.tasks import MISSED_BUDGET, Plan, Probe, Skipped, 
 SAMPLE_ROWS, MOST_HELD_CELLS, FEWEST_HELD = 4000, 20_000, 2000
 # A member is costly past the first if twice the rows take it STEEP times as long. Otherwise it is
 # costly only past the second, and past all the cheaper members together: a sample undersells it.
-STEEP_SECONDS, LINEAR_SECONDS, STEEP = 30, 180, 3
+STEEP_SECONDS, LINEAR_SECONDS, STEEP = 30, 240, 3.5
 CHEAP_SHARE = 0.1  # of the costly members' time, for the cheap ones' fits on the sample
 GAIN_PER_MINUTE = 0.003  # the share of the pooled loss that a costly member must save
 

@@ -80,7 +80,7 @@ def test_a_kernel_is_probed_on_large_data_unless_it_is_named(defaults, monkeypat
     assert probe(35_000, {"method": "ensemble", "members": ["linear", "svm"]}) is None
 
 
-@pytest.mark.parametrize(("svm", "rest", "probed"), [(30, 1, []), (50, 1, ["svm"]), (50, 30, [])])
+@pytest.mark.parametrize(("svm", "rest", "probed"), [(40, 1, []), (60, 1, ["svm"]), (60, 40, [])])
 def test_a_member_that_grows_linearly_is_probed_only_if_it_outweighs_the_cheaper_ones(
     defaults, svm, rest, probed
 ):
