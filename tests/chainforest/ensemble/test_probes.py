@@ -187,3 +187,9 @@ def test_labels_are_probed_too(plain_executor, defaults, tmp_path):
         "linear",
         "powerset-svm",
     ]
+
+
+def test_on_ray_the_run_goes_on_after_its_probe(shared_ray, defaults, tmp_path):
+    defaults(svm=steep)
+    run = chainforest.run(table(is_round=True), tmp_path, budget="1h")
+    assert run.results["status"].tolist() == ["ok"] * 3
