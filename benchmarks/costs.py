@@ -22,8 +22,10 @@ def first_tasks(source: str, data_dir: str | None) -> dict[str, Task]:
 def fit_seconds(source: str, data_dir: str | None, method: str) -> float:
     task = first_tasks(source, data_dir)[method]
     data, train = task.rows.data, task.rows.train
-    encoder = Encoder(data.features, task.contender.form).fit(data.X[train], data.y[train])
-    X, start = encoder.transform(data.X[train]), time.process_time()
+    start = time.process_time()
+    X = Encoder(data.features, task.contender.form).fit_transform(data.X[train], data.y[train])
+    if task.contender.form != "generated":
+        start = time.process_time()
     task.contender.build(task.seed, {}).fit(X, data.y[train].astype(int))
     return time.process_time() - start
 

@@ -40,6 +40,9 @@ class Rows(Protocol):
     @property
     def context(self) -> Context | None: ...
 
+    @property
+    def feature_seconds(self) -> float: ...
+
     def training(self) -> tuple[Any, np.ndarray]: ...
 
     def held_out(self) -> Any: ...
@@ -94,7 +97,7 @@ def run_fit(
 
 def predict_held_out(estimator: Any, rows: Rows, fit_seconds: float) -> Prediction:
     prediction = predict_in_full(estimator, rows.held_out(), rows.target)
-    return replace(prediction, fit_seconds=fit_seconds)
+    return replace(prediction, fit_seconds=fit_seconds + rows.feature_seconds)
 
 
 def fit_limits(limits: Limits, estimator: Any, hardware: Hardware) -> Limits:

@@ -1,8 +1,8 @@
 """encoder.npz: what the encoder has learned, as plain arrays, checked against the description."""
 
 import io
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, text_columns, without_texts
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
+from chainforest.data.columns.generated.columns import GeneratedColumns
+from chainforest.data.columns.generated.lookup import Lookup
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.models.file.description import Description, DescriptionError
 from chainforest.portable.tails import LEVELS, Tails
@@ -76,18 +78,29 @@ def _text_steps(encoder: Encoder, form: str) -> list[tuple[str, dict[int, Any], 
 
 def _encoder_bytes(encoder: Encoder, form: str) -> bytes:
     steps: dict[str, Any] = {"constants": encoder.constants_, "dates": encoder.dates_}
-    if form == "frame":
+    if form in ("frame", "generated"):
         steps["frame"] = encoder.frame_
+    steps |= {
+        "shares": encoder.shares_,
+        "generated": encoder.generated_ if form == "generated" else None,
+    }
     if form in encoder.scalings_:
         steps |= {"tails": encoder.tails_, "scaling": encoder.scalings_[form]}
     for name, by_column, _ in _text_steps(encoder, form):
         steps |= {f"{name}.{column}": step for column, step in by_column.items()}
     arrays = {name: getattr(encoder.plain_, name) for name in PlainColumns.ARRAYS}
     for name, step in steps.items():
-        if step is not None:
-            arrays |= {f"{name}.{field.name}": getattr(step, field.name) for field in fields(step)}
+        arrays.update(_arrays(name, step))
     np.savez(content := io.BytesIO(), **arrays)
     return content.getvalue()
+
+
+def _arrays(name: str, part: Any) -> Iterator[tuple[str, np.ndarray]]:
+    if is_dataclass(part):
+        for field in fields(part):
+            yield from _arrays(f"{name}.{field.name}", getattr(part, field.name))
+    elif part is not None:
+        yield name, part
 
 
 def _read_form(encoder: Encoder, form: str, arrays: dict[str, np.ndarray]) -> None:
@@ -96,8 +109,12 @@ def _read_form(encoder: Encoder, form: str, arrays: dict[str, np.ndarray]) -> No
     texts = text_columns(encoder.features)
     for name, by_column, step in _text_steps(encoder, form):
         by_column.update({column: _taken(arrays, f"{name}.{column}", step) for column in texts})
-    if form == "frame" and "frame.sources" in arrays:  # a sparse data set has none
+    if form in ("frame", "generated") and "frame.sources" in arrays:  # a sparse data set has none
         encoder.frame_ = _taken(arrays, "frame", FrameColumns)
+    if form == "generated" and encoder.frame_ and len(encoder.frame_.sizes):
+        encoder.generated_ = _taken(arrays, "generated", GeneratedColumns)
+    if "shares.keys" in arrays:
+        encoder.shares_ = _taken(arrays, "shares", Lookup)
     if is_scaled(form, bool(texts)):
         encoder.scalings_[form] = _taken(arrays, "scaling", Scaling)
     if "constants.columns" in arrays:  # from encoding revision 3
@@ -110,10 +127,17 @@ def _read_form(encoder: Encoder, form: str, arrays: dict[str, np.ndarray]) -> No
 
 
 def _taken(arrays: dict[str, np.ndarray], name: str, step: Any) -> Any:
-    if any(f"{name}.{field.name}" not in arrays for field in fields(step)):
-        raise DescriptionError(f"'form' and 'text_columns' need {name}, which the encoder lacks")
-    state = {field.name: arrays.pop(f"{name}.{field.name}") for field in fields(step)}
-    _require(step is Constants or all(np.isfinite(array).all() for array in state.values()), name)
+    state = {}
+    for field in fields(step):
+        if is_dataclass(field.type):
+            state[field.name] = _taken(arrays, f"{name}.{field.name}", field.type)
+        elif (array := arrays.pop(f"{name}.{field.name}", None)) is not None:
+            _require(step is Constants or np.isfinite(array).all(), name)
+            state[field.name] = array
+        else:
+            raise DescriptionError(
+                f"'form' and 'text_columns' need {name}, which the encoder lacks"
+            )
     return step(**state)
 
 
@@ -140,6 +164,10 @@ def _check_contents(encoder: Encoder) -> None:
     if tails := encoder.tails_:
         is_even = tails.knots.shape == (len(tails.skewed), len(LEVELS))
         _require(is_even and (tails.low <= tails.high).all(), "scaling")
+    made = encoder.generated_
+    for table in filter(None, (encoder.shares_, made and made.shares, made and made.means)):
+        is_sorted = (table.keys[:-1] <= table.keys[1:]).all()
+        _require(is_sorted and len(table.keys) == len(table.values), "table of class shares")
     _require(all((scaling.scale > 0).all() for scaling in encoder.scalings_.values()), "scaling")
 
 

@@ -32,11 +32,11 @@ class Executor:
     def __init__(self, tasks: Iterable[Task] = ()) -> None:
         self.trial_seconds: dict[str, float] = {}  # by a final fit's key, those of its best trial
         self._tables: dict[str, Callable[[], Any]] = {}
-        self._encodings: dict[str, asyncio.Task[Attempt]] = {}
+        self._encodings: dict[Hashable, asyncio.Task[Attempt]] = {}
         self._forms: dict[str, set[str]] = defaultdict(set)
         self._most_encodings = 2
         for task in tasks:
-            self._most_encodings = max(self._most_encodings, 2 + len(task.folds))
+            self._most_encodings = max(self._most_encodings, 2 * (2 + len(task.folds)))
             for rows in filter(None, (task.rows, task.validation, *task.folds)):
                 self._forms[rows.key] |= {
                     member.contender.form for member in task.members or [task]
@@ -108,25 +108,28 @@ class Executor:
         return self._shipped(rows, "words" if rows.data.has_text else "dense")
 
     async def _encoded(self, rows: Partition, form: str) -> ShippedRows:
-        """Text is costly to encode, so that is done once for all the methods on the same rows.
+        """Text and generated features are costly, so each is made once for all fits on the rows.
 
         Tasks start in the order of their splits, so only the latest split's encodings are kept.
         If one fails, each fit tries for itself, and so records the cause.
         """
         shipped = self._shipped(rows, form)
-        if not rows.data.has_text:
+        is_generated = form == "generated"
+        if not (is_generated or rows.data.has_text):
             return shipped
-        if rows.key not in self._encodings:
-            work = self._encode(shipped, sorted(self._forms[rows.key]))
-            self._encodings[rows.key] = asyncio.create_task(work)
+        forms = {form} if is_generated else {form} | self._forms[rows.key] - {"generated"}
+        if (key := (rows.key, rows.context_key, *sorted(forms))) not in self._encodings:
+            self._encodings[key] = asyncio.create_task(self._encode(shipped, sorted(forms)))
             if len(self._encodings) > self._most_encodings:
                 del self._encodings[next(iter(self._encodings))]
-        outcome = await self._encodings[rows.key]
-        return shipped if outcome.error else replace(shipped, encoded=outcome.value[form])
+        if (outcome := await self._encodings[key]).error:
+            return shipped
+        seconds = outcome.seconds if is_generated else 0.0
+        return replace(shipped, encoded=outcome.value[form], feature_seconds=seconds)
 
     async def _encode(self, rows: ShippedRows, forms: list[str]) -> Attempt:
         """The result passes through the driver, as what it holds cannot be lost with a node."""
         outcome = await self.call(ShippedRows.in_forms, rows, forms, limited=False)
         if outcome.error:
             return outcome
-        return Attempt({form: self._shared(pair) for form, pair in outcome.value.items()})
+        return replace(outcome, value={f: self._shared(pair) for f, pair in outcome.value.items()})

@@ -16,7 +16,8 @@ from chainforest.data.columns.encoding.encoder import Encoder, encode
 class ShippedRows:
     """`table` gives the features and their descriptions, which all fits share.
 
-    A worker encodes the rows in `form` itself, unless `encoded` gives the result.
+    A worker encodes the rows in `form` itself, unless `encoded` gives the result. A fit is
+    charged the `feature_seconds` of that, as if it had not shared it.
     """
 
     key: str
@@ -28,21 +29,25 @@ class ShippedRows:
     form: str
     context: Context | None
     encoded: Callable[[], Any] | None = None
+    feature_seconds: float = 0.0
 
     def training(self) -> tuple[Any, np.ndarray]:
-        return self._rows(0, self.train), self.y.astype(np.int64)
+        if self.encoded:
+            X = self.encoded()[0].copy()  # an estimator may write to its input
+        else:
+            X = self._encoder.fit_transform(self._table[0][self.train], self.y, self.context)
+        return X, self.y.astype(np.int64)
 
     def held_out(self) -> Any:
-        return self._rows(1, self.held)
+        if self.encoded:
+            return self.encoded()[1].copy()
+        if self._encoder.constants_ is None:  # another worker had the training rows
+            self.training()
+        return self._encoder.transform(self._table[0][self.held])
 
     def in_forms(self, forms: Iterable[str]) -> dict[str, tuple[Any, Any]]:
         X, features = self._table
-        return encode(features, X[self.train], self.y, X[self.held], forms)
-
-    def _rows(self, side: int, rows: np.ndarray) -> Any:
-        if self.encoded is None:
-            return self._encoder.transform(self._table[0][rows])
-        return self.encoded()[side].copy()  # an estimator may write to its input
+        return encode(features, X[self.train], self.y, X[self.held], forms, self.context)
 
     @cached_property
     def _table(self) -> Any:
@@ -50,5 +55,4 @@ class ShippedRows:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        X, features = self._table
-        return Encoder(features, self.form).fit(X[self.train], self.y)
+        return Encoder(self._table[1], self.form)

@@ -11,7 +11,7 @@ import numpy as np
 from chainforest.core.context import Context, context_parameter
 from chainforest.core.target import Target
 from chainforest.data import Dataset
-from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain
+from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain, may_get_shares
 from chainforest.data.splitter import Splitter
 from chainforest.running.estimators.contenders import Contender
 from chainforest.running.estimators.identity import content_key, to_json
@@ -37,15 +37,17 @@ class Partition:
     def training_key(self) -> str:
         data = self.data
         encoding = [] if is_plain(data.features, data.X, self.train) else [ENCODING_REVISION]
-        return content_key(data.fingerprint, _digest(self.train), *encoding)
+        shares = [self.context_key] if may_get_shares(data.features) else []
+        return content_key(data.fingerprint, _digest(self.train), *encoding, *shares)
 
     @cached_property
     def key(self) -> str:
         return content_key(self.training_key, _digest(self.held))
 
-    def key_for(self, estimator: Any) -> str:
-        """With the context, where that changes what the estimator learns."""
-        is_used = self.context and context_parameter(estimator)
+    def key_for(self, contender: Contender) -> str:
+        """With the context, where that changes what the method learns."""
+        is_generated = contender.form == "generated"
+        is_used = self.context and (is_generated or context_parameter(contender.estimator))
         return content_key(self.key, self.context_key) if is_used else self.key
 
     @cached_property
@@ -88,7 +90,7 @@ class Fit:
             or name not in defaults
             or to_json(value) != to_json(defaults[name])
         }
-        rows = self.rows.key_for(self.contender.estimator)
+        rows = self.rows.key_for(self.contender)
         return content_key(rows, self.identity, self.seed, changed, self.checkpoints)
 
     def estimator(self) -> Any:

@@ -121,7 +121,7 @@ class Task:
 
     def _key(self, search_key: str | None) -> str:
         budget = self.validation and self.tuning.trials
-        rows = self.rows.key_for(self.contender.estimator)
+        rows = self.rows.key_for(self.contender)
         key = content_key(rows, self.identity, self.seed, search_key, budget)
         if not self.members:
             return key
@@ -139,7 +139,7 @@ class Task:
         search += self.goal.key_parts(rule)
         if self.contender.hardware.gpu is False and self.stops_trials_early:
             search.append("stops early")  # in format 1, such a search ran each trial to its end
-        rows = self.validation.key_for(self.contender.estimator)
+        rows = self.validation.key_for(self.contender)
         return content_key(rows, self.identity, self.seed, search)
 
 

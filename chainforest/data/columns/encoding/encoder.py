@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from scipy import sparse
 
+from chainforest.core.context import Context
 from chainforest.data.columns.embeddings.vectors import embed
 from chainforest.data.columns.encoding.constants import Constants, ranges
 from chainforest.data.columns.encoding.frames import FrameColumns
@@ -22,11 +24,17 @@ from chainforest.data.columns.encoding.plain import (
 from chainforest.data.columns.encoding.rare_categories import MOST_COPIES, without_rare_categories
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
+from chainforest.data.columns.generated.columns import GeneratedColumns
+from chainforest.data.columns.generated.lookup import Lookup
+from chainforest.data.columns.generated.screening import generate
+from chainforest.data.columns.generated.shares import Targets
 from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature
+from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.errors import InputError, suggestion
+from chainforest.portable.cells import dense
 from chainforest.portable.tails import Tails
 
-Form = Literal["dense", "scaled", "sparse", "words", "frame"]
+Form = Literal["dense", "scaled", "sparse", "words", "frame", "generated"]
 FORMS: tuple[str, ...] = get_args(Form)
 # Raise it when a change alters what any form gives, and see to `is_plain`.
 # Saved models record it, and must go on encoding as they did.
@@ -49,21 +57,24 @@ class Forms(dict[str, Any]):
 class Encoder:
     """Gives X in one of the `FORMS`. The columns of texts follow all the others.
 
-    - `dense`: gaps are filled and categories one-hot encoded. Text is a few hundred columns.
+    - `dense`: gaps are filled and categories one-hot encoded. A column with too many for that adds
+      the class shares and counts of the rest. Text is a few hundred columns.
     - `scaled`: `dense`, standardised, with far values and skewed columns drawn in by `Tails`.
     - `sparse`: CSR, with the TF-IDF of every word and character n-gram.
     - `words`: as `dense`, but text is a few thousand n-grams, and makes the whole CSR.
     - `frame`: a data frame that keeps categories and gaps. Text is as in `dense`.
+    - `generated`: finite quantities, class shares in place of categories, and the combinations and
+      arithmetic of columns that tell most. Text, and sparse X, are as in `dense`.
 
     In every form, what was constant in training stays so, dates keep to their training range, a
     text's sentence embeddings follow its n-grams, and sparse X gives CSR.
 
     Given a list of forms, it gives `Forms`, and does the work that they share once.
 
-    What is learned is plain arrays: in `constants_`, `dates_`, `plain_`, `frame_` and `tails_`, by
-    form in `scalings_`, and by text column in `ngrams_`, `words_`, `selections_` and
-    `projections_`. The form `words` has the n-grams in `words_`; those in `selections_` are
-    projected.
+    What is learned is plain arrays: in `constants_`, `dates_`, `plain_`, `shares_`, `frame_`,
+    `generated_` and `tails_`, by form in `scalings_`, and by text column in `ngrams_`, `words_`,
+    `selections_` and `projections_`. The form `words` has the n-grams in `words_`; those in
+    `selections_` are projected.
     """
 
     def __init__(self, features: Sequence[Feature], form: str | Iterable[str] = "dense") -> None:
@@ -77,6 +88,8 @@ class Encoder:
         self.constants_: Constants | None = None
         self.dates_: LaterDates | None = None
         self.frame_: FrameColumns | None = None
+        self.shares_: Lookup | None = None
+        self.generated_: GeneratedColumns | None = None
         self.tails_: Tails | None = None
         self.scalings_: dict[str, Scaling] = {}
         self.ngrams_: dict[int, Ngrams] = {}
@@ -85,12 +98,16 @@ class Encoder:
         self.projections_: dict[int, Projection] = {}
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` tells how to take later dates, and for `words` which n-grams tell most."""
-        self._fit(X, y)
+        """`y` tells how to take later dates, and for `words` which n-grams tell most.
+
+        It learns no class shares, since `transform` would give each training row its own label.
+        """
+        self._fit(X, y, None, with_shares=False)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self._fit(X, y).encoded()
+    def fit_transform(self, X: Any, y: Any = None, context: Context | None = None) -> Any:
+        """The training rows' class shares are out of fold, in folds that respect the `context`."""
+        return self._fit(X, y, context, with_shares=y is not None).encoded()
 
     def transform(
         self, X: Any, features: Sequence[Feature] | None = None, *, as_codes: bool = False
@@ -110,7 +127,9 @@ class Encoder:
         other.features = tuple(features)
         return other
 
-    def _fit(self, X: Any, y: Any) -> "_Rows":
+    def _fit(self, X: Any, y: Any, context: Context | None, with_shares: bool) -> "_Rows":
+        if "generated" in self.forms and not with_shares:
+            raise ValueError("Generated features are learned by fit_transform(X, y).")
         X = without_rare_categories(_checked(X, self.features), self.features)
         self.constants_ = Constants.learn(X, self.features)
         self.dates_ = LaterDates.learn(X, y, self.features)
@@ -118,8 +137,14 @@ class Encoder:
         self.plain_ = PlainColumns().fit(rows.X, self.features)
         texts = text_columns(self.features)
         rows.tfidf = {column: self._fit_text(rows, y, column, len(texts)) for column in texts}
-        is_framed = "frame" in self.forms and not sparse.issparse(X)
+        is_framed = {"frame", "generated"} & {*self.forms} and not sparse.issparse(X)
         self.frame_ = FrameColumns.learn(rows.X, self.features) if is_framed else None
+        self.shares_ = self.generated_ = None
+        if with_shares and len(self.plain_.crowded):
+            self._fit_shares(rows, Targets.of(y, context, np.random.default_rng(0)))
+        if "generated" in self.forms and self.frame_ and len(self.frame_.sizes):
+            is_category = self.frame_.sizes >= 0
+            self.generated_, rows.generated = generate(rows.table, is_category, y, context)
         scaled = [form for form in self.forms if is_scaled(form, bool(texts))]
         self.tails_, self.scalings_ = Tails.learn(rows.plain) if scaled else None, {}
         if "scaled" in scaled:
@@ -128,6 +153,13 @@ class Encoder:
         if "sparse" in scaled:
             self.scalings_["sparse"] = Scaling.beside_ngrams(rows.tamed)
         return rows
+
+    def _fit_shares(self, rows: "_Rows", targets: Targets) -> None:
+        each = np.eye(len(self.plain_.crowded), dtype=bool)
+        shares, rows.shares = targets.shares(self.plain_.unindicated(rows.X), each)
+        # As in the other columns, a rare or unseen category counts as a missing one.
+        (missing,) = shares.transform(np.full((1, len(each)), np.nan))
+        self.shares_ = replace(shares, unseen=missing)
 
     def _fit_text(self, rows: "_Rows", y: Any, column: int, n_texts: int) -> Any:
         """Returns the column's TF-IDF."""
@@ -151,12 +183,22 @@ def is_scaled(form: str, has_text: bool) -> bool:
 
 
 def encode(
-    features: Sequence[Feature], X_train: Any, y_train: Any, X_held: Any, forms: Iterable[str]
+    features: Sequence[Feature],
+    X_train: Any,
+    y_train: Any,
+    X_held: Any,
+    forms: Iterable[str],
+    context: Context | None = None,
 ) -> dict[str, tuple[Any, Any]]:
     """For each form, the training rows and the held-out rows. Do not write to them."""
     encoder = Encoder(features, list(forms))
-    train, held = encoder.fit_transform(X_train, y_train), encoder.transform(X_held)
+    train, held = encoder.fit_transform(X_train, y_train, context), encoder.transform(X_held)
     return {form: (train[form], held[form]) for form in encoder.forms}
+
+
+def may_get_shares(features: Sequence[Feature]) -> bool:
+    """Whether a column has so many categories that `dense` may add their class shares."""
+    return bool((category_counts(features) >= MAX_ONE_HOT).any())
 
 
 def is_plain(features: Sequence[Feature], X: Any, train: np.ndarray) -> bool:
@@ -164,7 +206,7 @@ def is_plain(features: Sequence[Feature], X: Any, train: np.ndarray) -> bool:
 
     Planning asks for each fold, so only the columns that a few rows leave in doubt are read whole.
     """
-    if text_columns(features) or date_columns(features):
+    if text_columns(features) or date_columns(features) or may_get_shares(features):
         return False
     doubted = Constants.learn(X[train[:: 1 + len(train) // 1000]], features).columns
     low, high, _ = ranges(X[:, doubted][train])
@@ -200,10 +242,11 @@ class _Rows:
     def _in_form(self, form: str, as_codes: bool) -> Any:
         encoder, scaling = self.encoder, self.encoder.scalings_.get(form)
         if form == "frame" and encoder.frame_:
-            X = self.X.toarray() if sparse.issparse(self.X) else self.X
             if as_codes:
-                return encoder.frame_.coded(X, self.projected)
-            return encoder.frame_.transform(X, self.projected, encoder.features)
+                return encoder.frame_.coded(dense(self.X), self.projected)
+            return encoder.frame_.transform(dense(self.X), self.projected, encoder.features)
+        if form == "generated" and encoder.generated_:
+            return self.with_text(self.generated)
         if form == "sparse":
             numbers = scaling.transform(self.tamed) if scaling else self.plain
             return _sparse_join([numbers, *self._with_embeddings(self.tfidf)])
@@ -215,12 +258,30 @@ class _Rows:
         return self.with_text(self.plain)
 
     def with_text(self, numbers: Any) -> Any:
-        join = _sparse_join if sparse.issparse(self.X) else np.hstack
-        return join([numbers, *self.projected]) if self.encoder.ngrams_ else numbers
+        return _joined(numbers, *self.projected)
 
     @cached_property
     def plain(self) -> Any:
-        return self.encoder.plain_.transform(self.X)
+        plain = self.encoder.plain_.transform(self.X)
+        if shares := self.encoder.shares_:
+            return _joined(plain, self.shares.reshape(-1, shares.unseen.size))
+        return plain
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        assert self.encoder.shares_
+        return self.encoder.shares_.transform(self.encoder.plain_.unindicated(self.X))
+
+    @cached_property
+    def generated(self) -> np.ndarray:
+        assert self.encoder.generated_
+        return self.encoder.generated_.transform(self.table)
+
+    @property
+    def table(self) -> np.ndarray:
+        """The frame's cells, without text."""
+        assert self.encoder.frame_
+        return self.encoder.frame_.coded(dense(self.X), [])
 
     @cached_property
     def tamed(self) -> Any:
@@ -277,6 +338,11 @@ class _Rows:
             known = feature.categories or ()
             block[filled] = embed(embedder, [known[code] for code in used])[places]
         return block
+
+
+def _joined(first: Any, *others: Any) -> Any:
+    join = _sparse_join if sparse.issparse(first) else np.hstack
+    return join([first, *others]) if others else first
 
 
 def _sparse_join(blocks: list[Any]) -> Any:

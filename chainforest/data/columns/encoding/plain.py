@@ -56,6 +56,21 @@ class PlainColumns:
             self.codes_[start : start + len(codes)] = codes
         return self
 
+    @property
+    def crowded(self) -> np.ndarray:
+        """The input columns that have as many indicators as are allowed."""
+        return np.flatnonzero(np.bincount(self.sources_) == MAX_ONE_HOT)
+
+    def unindicated(self, X: Any) -> np.ndarray:
+        """The `crowded` columns, with -1 for the categories that have an indicator.
+
+        Beside its indicator, a category's out-of-fold share would give a row's own label away.
+        """
+        columns = zip(self.crowded, dense_columns(X, self.crowded), strict=True)
+        return np.column_stack(
+            [np.where(np.isin(x, self.codes_[self.sources_ == c]), -1, x) for c, x in columns]
+        )
+
     def transform(self, X: Any) -> Any:
         """Finite float32 features. This is X itself when X needs no change."""
         values = X.data if sparse.issparse(X) else X

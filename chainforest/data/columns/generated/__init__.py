@@ -1,0 +1,1 @@
+"""Features made from a table's columns and its training labels."""
