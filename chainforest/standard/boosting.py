@@ -1,22 +1,20 @@
 """What LightGBM and CatBoost share: the two kinds of task, and an effort that suits the data."""
 
-import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from sklearn import config_context
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from chainforest.core.context import Context
 from chainforest.core.folds import Fold, is_representative, validation_folds
 from chainforest.portable.parameters import COUNT, COUNT_OR_ZERO, POSITIVE, Constraints
+from chainforest.standard.frame_classifiers import (
+    FrameClassifier,
+    MultiLabelFrameClassifier,
+    TakesCategories,
+)
 from chainforest.standard.search import seed_of
-from chainforest.standard.tables import Categories, TreeColumns, categories_of, with_codes
-from rbcc.base import MultiLabelClassifier
-from stacking.base import MultiClassClassifier
 
 # Work is the cells that one round of boosting reads, over all classes or labels.
 LIGHT_WORK, MOST_BAGGED_WORK = 3e5, 2e6
@@ -54,20 +52,17 @@ class Effort:
         return is_small or not is_representative(y, folds, self.context)
 
 
-class Boosting:
-    """A library's parameters, and its way to grow the boosters of some targets.
-
-    `X` may be sparse, or have gaps and `category` columns.
-    """
+class Boosting(TakesCategories):
+    """A library's parameters, and its way to grow the boosters of some targets."""
 
     uses_context = True
     n_estimators: int
     learning_rate: float | None
     folds: int | None
     random_state: Any
-    categories_: Categories
-    columns_: Any  # `TreeColumns`, where other multi-class methods keep columns without gaps
 
+    # How many times the usual work it may do before it learns faster, or grows one model only.
+    _allowance: ClassVar[int] = 1
     _parameter_constraints: ClassVar[Constraints] = {
         "n_estimators": [COUNT],
         "learning_rate": [POSITIVE, None],
@@ -84,9 +79,10 @@ class Boosting:
     def _boost(
         self, X: Any, targets: np.ndarray, trees_per_round: int, context: Context | None
     ) -> None:
-        work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1])
+        work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1]) / self._allowance
         rate = np.clip(SLOWEST_RATE * np.cbrt(work / LIGHT_WORK), SLOWEST_RATE, FASTEST_RATE)
-        n_folds = N_FOLDS if work <= MOST_BAGGED_WORK and X.shape[0] < MANY_ROWS else 1
+        is_small = work <= MOST_BAGGED_WORK and X.shape[0] < MANY_ROWS * self._allowance
+        n_folds = N_FOLDS if is_small else 1
         effort = Effort(
             self.learning_rate or float(rate),
             n_folds if self.folds is None else self.folds,
@@ -95,56 +91,23 @@ class Boosting:
         )
         self.boosters_ = list(self._grow(X, self.columns_.coded, targets, effort))
 
-    def taking_codes(self) -> Self:
-        """A copy that takes an array, with each category as its place among the column's."""
-        other = copy.copy(self)
-        other.categories_ = {}
-        vars(other).pop("feature_names_in_", None)
-        return other
 
-
-class ClassBoosting(Boosting, MultiClassClassifier):
-    def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
-        self.categories_ = categories_of(X)
-        X, codes = self._checked(with_codes(X, self.categories_), y, context)
-        self.columns_ = TreeColumns.learn(X, self.categories_)
-        return self.columns_.transform(X), codes
-
+class ClassBoosting(Boosting, FrameClassifier):
     def _fit(self, X: Any, y: np.ndarray, context: Context | None) -> None:
         n_classes = len(self.classes_)
         self._boost(X, y[None], n_classes if n_classes > 2 else 1, context)
-
-    def _chunks(self, X: Any) -> Iterator[Any]:
-        return super()._chunks(with_codes(X, self.categories_))
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         return _mean(self.boosters_[0], X)
 
 
-class LabelBoosting(Boosting, MultiLabelClassifier):
-    def _begin_fit(self, X: Any, y: Any, context: Context | None) -> tuple[Any, np.ndarray]:
-        self.categories_ = categories_of(X)
-        with config_context(assume_finite=True):  # `TreeColumns` checks, and lets gaps through
-            X, Y = super()._begin_fit(with_codes(X, self.categories_), y, context)
-        self.columns_ = TreeColumns.learn(X, self.categories_)
-        return self.columns_.transform(X), Y
-
+class LabelBoosting(Boosting, MultiLabelFrameClassifier):
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self._boost(X, Y.T, Y.shape[1], context)
-
-    def _by_chunk(self, X: Any, compute: Callable[[Any], np.ndarray], dtype: Any) -> np.ndarray:
-        check_is_fitted(self)
-        with config_context(assume_finite=True):
-            return super()._by_chunk(with_codes(X, self.categories_), compute, dtype)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         X = self.columns_.transform(X)
         return np.column_stack([_mean(boosters, X)[:, 1] for boosters in self.boosters_])
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _mean(boosters: list[Booster], X: Any) -> np.ndarray:
