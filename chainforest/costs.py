@@ -74,6 +74,18 @@ def boosting(size: Size, settings: Settings) -> Cost:
     return Cost(models * each, 1e-8 * size.rows * (size.filled + 3 * models))
 
 
+def boosting_on_features(size: Size, settings: Settings) -> Cost:
+    """Screening, up to 120 features of a few columns each, and two boosters on a part of them."""
+    models = size.labels if size.is_multi_label or size.labels > 2 else 1
+    made = min(120, size.rows / 25) * (1 + min(models, 12) / 2) * (size.filled == size.columns)
+    cells = size.rows * (size.filled + made)
+    is_bagged = size.rows < 100_000 and models * cells <= 1e7
+    fits = settings["folds"] or (5 if is_bagged else 1)
+    fits += fits == 1 and size.rows < 20_000  # it is grown again on all the rows
+    seconds = fits * models * (0.1 + 1e-6 * cells) + min(2, size.rows / 4000) + 1e-7 * cells
+    return Cost(seconds, 0.2 + 2e-8 * cells)
+
+
 def svm(size: Size, settings: Settings) -> Cost:
     """Rows² × stored cells, and more once the kernel outgrows its cache. Each duel costs too."""
     per_pair_of_rows = 1e-8 + 1e-9 * size.filled * (10 if size.filled < size.columns else 1)
@@ -97,6 +109,19 @@ def mlp(size: Size, settings: Settings) -> Cost:
     steps = min(settings["max_steps"], 500 + size.rows / 8) * (settings["n_networks"] or 1)
     each = 6e-4 + 3e-6 * (size.filled + size.labels) + 1e-6 * size.columns
     return Cost(steps * each * settings["hidden_size"] / 128, 2e-8 * size.rows * size.filled)
+
+
+def tabm(size: Size, settings: Settings) -> Cost:
+    """Networks × steps × a batch's products, at the CPU's size. It mostly stops early."""
+    members = settings["n_members"] or 8
+    width = settings["hidden_size"] or (64 if size.rows < 10_000 else 128)
+    networks = settings["n_networks"] or 1 + (size.rows < 40_000) + (size.rows < 1500)
+    usual = (300 + min(size.rows, 500_000) / 15) * max(members / 8, 1)
+    steps, batch = min(usual, settings["max_steps"] or usual), min(max(size.rows / 16, 32), 128)
+    inputs = min(8 * size.filled, 300) + size.columns / members
+    products = members * width * (inputs + (settings["n_layers"] - 1) * width + size.labels)
+    seconds = networks * steps * (1e-3 + 1.3e-10 * batch * products)
+    return Cost(seconds, 0.4 + 3e-8 * size.rows * (size.filled + size.labels))
 
 
 def discriminant(size: Size, settings: Settings) -> Cost:

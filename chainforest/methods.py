@@ -72,8 +72,9 @@ def _class_method(name: str, estimator: str, summary: str, **options: Any) -> Me
 def _for_both_kinds(name: str, estimator: str, summary: str, **options: Any) -> tuple[Method, ...]:
     for_classes = f"chainforest.standard.{estimator}"
     for_labels = for_classes.replace(":", ":MultiLabel")
+    label_options = {"default": False} if options.pop("for_classes", False) else {}
     return (
-        Method(name, MULTI_LABEL, for_labels, f"{summary}, per label", **options),
+        Method(name, MULTI_LABEL, for_labels, f"{summary}, per label", **options | label_options),
         Method(name, MULTI_CLASS, for_classes, summary, **options),
     )
 
@@ -150,6 +151,16 @@ METHODS = (
         leads=True,
     ),
     *_for_both_kinds(
+        "lightgbm-features",
+        "lightgbm:LightGBMPairClassifier",
+        "Two LightGBMs on generated features",
+        default=True,
+        for_classes=True,
+        input="generated",
+        cost=costs.boosting_on_features,
+        in_folds={"folds": 1},
+    ),
+    *_for_both_kinds(
         "catboost",
         "catboost:CatBoostClassifier",
         "Boosted symmetric trees, stopped early",
@@ -178,6 +189,17 @@ METHODS = (
         revision=2,
         text_input="sparse",
         cost=costs.kernel_ridge,
+    ),
+    *_for_both_kinds(
+        "tabm",
+        "tabm:TabMClassifier",
+        "Networks that share their weights, on embedded columns",
+        default=True,
+        for_classes=True,
+        neural=True,
+        input="frame",
+        text_input="words",
+        cost=costs.tabm,
     ),
     Method(
         "mlp",
@@ -269,6 +291,7 @@ ENSEMBLES = (
         MULTI_CLASS,
         "ClassCombiner",
         *("linear", "lightgbm", "discriminant", "kernel-ridge", "mlp", "forest", "svm"),
+        *("lightgbm-features", "tabm"),
     ),
 )
 EVERY_METHOD = (*METHODS, *ENSEMBLES)

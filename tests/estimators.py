@@ -15,8 +15,10 @@ QUICK = {
     "kernel-ridge": {"gamma": 1.0, "alpha": 0.3},
     "discriminant": {"pooling": 1.0},
     "mlp": {"hidden_size": 16, "learning_rate": 0.02, "max_steps": 60, "n_networks": 1},
+    "tabm": {"n_members": 2, "hidden_size": 16, "learning_rate": 0.03, "max_steps": 36},
     "catboost": {"learning_rate": 0.5, "max_depth": 3, "folds": 0},
     "lightgbm": {"learning_rate": 0.5, "extra_trees": False},
+    "lightgbm-features": {"learning_rate": 0.5, "extra_trees": False},
 }
 
 

@@ -99,14 +99,16 @@ def small_params(method):
 
 def small_estimator(method):
     estimator = method.estimator_class()(**method.params, **small_params(method))
+    if "n_members" in estimator.get_params():  # so that it learns more than the classes' sizes
+        estimator.set_params(n_members=2, learning_rate=0.05)
     if "depth" in estimator.get_params():  # so that a later layer, with its own columns, predicts
         estimator.set_params(depth=2, entries_per_tree=5)
     return estimator
 
 
 def fitted_model(name, estimator, data, form="dense"):
-    encoder = Encoder(data.features, form).fit(data.X, data.y)
-    estimator.fit(encoder.transform(data.X), data.y.astype(np.int64))
+    encoder = Encoder(data.features, form)
+    estimator.fit(encoder.fit_transform(data.X, data.y), data.y.astype(np.int64))
     return Model(name, data.kind, data.labels, data.target, encoder, estimator, data.conventions)
 
 

@@ -229,8 +229,9 @@ class Refit:
             encoder, estimator, params = self._ensemble(result)
         else:
             contender, params = self._contender(name), json.loads(result["params"])
-            encoder = Encoder(self._features([contender]), contender.form).fit(data.X, data.y)
-            estimator = self._fitted(contender, params, encoder.transform(data.X))
+            encoder = Encoder(self._features([contender]), contender.form)
+            X = encoder.fit_transform(data.X, data.y, self._context)
+            estimator = self._fitted(contender, params, X)
         rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
         decision = Decision.from_json(rule, len(data.labels)) if rule else None
         model = model_of(name, data, encoder, estimator)
@@ -254,8 +255,9 @@ class Refit:
         params = {member["method"]: member["params"] for member in summary["members"]}
         contenders = [self._contender(name) for name in params]
         forms = [contender.form for contender in contenders]
-        encoder = Encoder(self._features(contenders), forms).fit(data.X, data.y)
-        X, is_multi_label = encoder.transform(data.X), data.kind == "multi-label"
+        encoder = Encoder(self._features(contenders), forms)
+        X = encoder.fit_transform(data.X, data.y, self._context)
+        is_multi_label = data.kind == "multi-label"
         members = [
             Member(c.name, c.form, self._fitted(c, params[c.name], X[c.form].copy()))
             for c in contenders
@@ -294,6 +296,9 @@ class Refit:
         estimator, name = contender.build(self.seed, params), contender.name
         if contender.hardware.gpu is False:
             replace_auto(estimator, "cpu")
+        if getattr(estimator, "full_size", False) is None:  # as it was scored, on any machine
+            devices = self.results.loc[self.results["method"] == name, "device"]
+            estimator.set_params(full_size=bool(devices.eq("cuda").any()))
         if self.entry(name).holds_objects:
             _check_names(estimator, name)
         try:

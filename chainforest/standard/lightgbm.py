@@ -15,11 +15,14 @@ from chainforest.portable.parameters import COUNT, NOT_NEGATIVE, Constraints, In
 from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
 from chainforest.standard.lightgbm_text import ONE_QUIET_THREAD, LightGBMText
 
+Settings = dict[str, Any]
+
 SHARE = Interval(Real, 0, 1, closed="right")
 ROUNDS_BETWEEN_CHECKS = 5
 PATIENCE = 2.0  # rounds without a gain, times the learning rate
 LEAST_GAIN = 5e-4  # of the first loss
 FEW_ROWS = 4000
+FEWEST_COLUMNS = 4  # that a tree of the pair sees
 SPARSE_BINS = 15  # that a value is there says more than how large it is
 # LightGBM ignores a category with fewer rows than `cat_smooth` in a leaf. Its default of 10 guards
 # against noise, but after folds and bagging it hides the categories of up to SMALL_CATEGORY rows.
@@ -41,6 +44,7 @@ class _LightGBM(Boosting):
     folds: int | None = None
     random_state: Any = 0
 
+    _most_bins: ClassVar[int] = 255
     _parameter_constraints: ClassVar[Constraints] = {
         **Boosting._parameter_constraints,
         "num_leaves": [Interval(Integral, 2, 2**17, closed="both"), None],
@@ -70,7 +74,7 @@ class _LightGBM(Boosting):
         binning = {
             **ONE_QUIET_THREAD,
             "seed": effort.seed,
-            "max_bin": SPARSE_BINS if sparse.issparse(X) else 255,
+            "max_bin": SPARSE_BINS if sparse.issparse(X) else self._most_bins,
             "min_data_in_bin": 3 if X.shape[0] > 100 and not any(needs_small) else 1,
             "feature_pre_filter": False,  # it would depend on the label's size of leaf
         }
@@ -80,20 +84,30 @@ class _LightGBM(Boosting):
             rows.set_label(y)
             settings = binning | self._settings(y, X, effort.learning_rate)
             settings["cat_smooth"] = 1 if keeps_small else CAT_SMOOTH
-            n_rounds = self.n_estimators
-            if folds := effort.folds(y):
-                # Random thresholds smooth a small table's trees, but blur a sharp rule.
-                tries_both = self.extra_trees is None and effort.n_folds > 1 and len(y) < FEW_ROWS
-                variants = [settings, settings | {"extra_trees": True}][: 1 + tries_both]
-                grown = ((*_stopped_early(v, rows, folds, n_rounds), v) for v in variants)
-                _, n_rounds, boosters, settings = min(grown, key=lambda found: found[0])
-            if not folds or effort.refits(y, folds):
-                boosters = [lightgbm.Booster(settings, rows)]
-                for _ in range(n_rounds):
-                    boosters[0].update()
-            yield [LightGBMText.of(booster, n_rounds) for booster in boosters]
+            yield self._boosters(settings, rows, y, effort)
 
-    def _settings(self, y: np.ndarray, X: Any, learning_rate: float) -> dict[str, Any]:
+    def _boosters(
+        self, settings: Settings, rows: lightgbm.Dataset, y: np.ndarray, effort: Effort
+    ) -> list[Booster]:
+        # Random thresholds smooth a small table's trees, but blur a sharp rule.
+        tries_both = self.extra_trees is None and effort.n_folds > 1 and len(y) < FEW_ROWS
+        variants = [settings, settings | {"extra_trees": True}][: 1 + tries_both]
+        return self._best_of(variants, rows, y, effort)
+
+    def _best_of(
+        self, variants: list[Settings], rows: lightgbm.Dataset, y: np.ndarray, effort: Effort
+    ) -> list[Booster]:
+        n_rounds, settings = self.n_estimators, variants[0]
+        if folds := effort.folds(y):
+            grown = ((*_stopped_early(v, rows, folds, n_rounds), v) for v in variants)
+            _, n_rounds, boosters, settings = min(grown, key=lambda found: found[0])
+        if not folds or effort.refits(y, folds):
+            boosters = [lightgbm.Booster(settings, rows)]
+            for _ in range(n_rounds):
+                boosters[0].update()
+        return [LightGBMText.of(booster, n_rounds) for booster in boosters]
+
+    def _settings(self, y: np.ndarray, X: Any, learning_rate: float) -> Settings:
         counts, is_sparse = np.bincount(y), sparse.issparse(X)
         # The rows outside the largest class are what there is to learn from.
         telling = (len(y) - counts.max()) / (len(counts) - 1)
@@ -140,6 +154,43 @@ class MultiLabelLightGBMClassifier(_LightGBM, LabelBoosting):
     """A `LightGBMClassifier` for each label, which has its own leaves and number of rounds."""
 
 
+class _LightGBMPair(_LightGBM):
+    _most_bins, _allowance = 63, 5
+
+    def search_space(self) -> dict[str, Any]:
+        """The parameters worth tuning, as choices or ranges."""
+        space = super().search_space() | {"colsample_bytree": {"low": 0.05, "high": 0.6}}
+        del space["extra_trees"]
+        return space
+
+    def _boosters(
+        self, settings: Settings, rows: lightgbm.Dataset, y: np.ndarray, effort: Effort
+    ) -> list[Booster]:
+        boosters, fewest = [], min(1, FEWEST_COLUMNS / rows.num_feature())
+        halves = {True: (max(settings["num_leaves"], 16), 0.3), False: (12, 0.2)}
+        for is_extra, (leaves, share) in halves.items():
+            if self.extra_trees in (None, is_extra):
+                half = {
+                    "extra_trees": is_extra,
+                    "num_leaves": self.num_leaves or leaves,
+                    "feature_fraction": self.colsample_bytree or max(share, fewest),
+                }
+                boosters += self._best_of([settings | half], rows, y, effort)
+        return boosters
+
+
+class LightGBMPairClassifier(_LightGBMPair, ClassBoosting):
+    """The mean of two `LightGBMClassifier`s that suit many related columns, as generated ones are.
+
+    One has `extra_trees`, at least 16 leaves and 30% of the columns. The other has 12 leaves and
+    20%. A parameter that you give holds for both, and `extra_trees` keeps that one alone.
+    """
+
+
+class MultiLabelLightGBMPairClassifier(_LightGBMPair, LabelBoosting):
+    """A `LightGBMPairClassifier` for each label."""
+
+
 def _small_categories_tell(codes: np.ndarray, y: np.ndarray) -> bool:
     """Whether the class depends on the category, among the rows of a column's small categories."""
     places = np.nan_to_num(codes, nan=-1).astype(np.intp) + 1
@@ -152,7 +203,7 @@ def _small_categories_tell(codes: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _watched(
-    settings: dict[str, Any], rows: lightgbm.Dataset, train: np.ndarray, held: np.ndarray
+    settings: Settings, rows: lightgbm.Dataset, train: np.ndarray, held: np.ndarray
 ) -> lightgbm.Booster:
     booster = lightgbm.Booster(settings, training := rows.subset(train.tolist()))
     held_out = rows.subset(held.tolist()).construct()
@@ -161,7 +212,7 @@ def _watched(
 
 
 def _stopped_early(
-    settings: dict[str, Any], rows: lightgbm.Dataset, folds: list[Fold], most: int
+    settings: Settings, rows: lightgbm.Dataset, folds: list[Fold], most: int
 ) -> tuple[float, int, list[lightgbm.Booster]]:
     """Grow the folds' boosters in step. Their least summed loss, its round, and the boosters."""
     boosters = [_watched(settings, rows, *fold) for fold in folds]

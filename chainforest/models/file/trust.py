@@ -37,7 +37,10 @@ OURS = {
         "KernelRidgeClassifier",
         "MultiLabelKernelRidgeClassifier",
     },
-    "chainforest.standard.lightgbm": {"LightGBMClassifier", "MultiLabelLightGBMClassifier"},
+    "chainforest.standard.lightgbm": {
+        *("LightGBMClassifier", "MultiLabelLightGBMClassifier"),
+        *("LightGBMPairClassifier", "MultiLabelLightGBMPairClassifier"),
+    },
     "chainforest.standard.lightgbm_text": {"LightGBMText"},
     "chainforest.standard.linear": {"LinearClassifier", "MultiLabelLinearClassifier"},
     "chainforest.standard.lines": {"Lines"},
@@ -46,6 +49,9 @@ OURS = {
     "chainforest.standard.scaling": {"ColumnScaler"},
     "chainforest.standard.svm": {"SVMClassifier"},
     "chainforest.standard.tables": {"TreeColumns"},
+    "chainforest.standard.tabm.classifiers": {"MultiLabelTabMClassifier", "TabMClassifier"},
+    "chainforest.standard.tabm.inputs": {"Inputs", "Numbers", "Tokens"},
+    "chainforest.standard.tabm.network": {"Network"},
     "rbcc.baselines": {
         "LogisticChainClassifier",
         "MajorityLabelSetClassifier",
