@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from chainforest.core.metrics import metrics_for
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.bootstrap import Bootstrap
 from chainforest.core.target import Target
-from reports.analysis.bootstrap import Bootstrap
 from reports.analysis.fits import ScoredFit
 
 

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from chainforest.core.metrics import Metric
+from chainforest.core.statistics.bootstrap import block_count
+from chainforest.core.statistics.estimate import ROUNDING, Estimate
 from chainforest.core.target import Target
-from reports.analysis.bootstrap import block_count
-from reports.analysis.estimate import ROUNDING, Estimate
 from reports.analysis.fits import ScoredFit
 from reports.analysis.pooling import PooledRows, pooled
 

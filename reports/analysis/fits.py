@@ -11,10 +11,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.scored import SplitKey
 from chainforest.core.target import Target
 from reports.store.folder import Rankings
-
-SplitKey = tuple[str, int]  # the split's name and its repeat
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,9 @@ import numpy as np
 
 from chainforest.core.formulas import some_rows
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.scored import SplitKey
 from chainforest.core.target import Target
-from reports.analysis.fits import ScoredFit, SplitKey
+from reports.analysis.fits import ScoredFit
 
 MOST_CELLS = 2**21
 

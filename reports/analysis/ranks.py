@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from reports.analysis.estimate import ALPHA
+from chainforest.core.statistics.estimate import ALPHA
 
 
 @dataclass(frozen=True, eq=False)

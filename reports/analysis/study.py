@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from chainforest.core.metrics import METRICS, Metric
+from chainforest.core.statistics.comparison import Comparison
 from chainforest.core.target import Target
-from reports.analysis.comparison import Comparison
 from reports.analysis.exported import choose_result, with_exported_rules
 from reports.analysis.fits import ScoredFit
 from reports.analysis.leaderboard import leaderboard, with_every_metric
@@ -43,7 +43,7 @@ class Study:
     time: str | None
     id_columns: list[str]
     board: pd.DataFrame
-    comparison: Comparison
+    comparison: Comparison[ScoredFit]
     plan: pd.DataFrame
     results: pd.DataFrame
     trials: pd.DataFrame

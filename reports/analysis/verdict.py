@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from chainforest.core.metrics import METRICS, Metric
+from chainforest.core.statistics.estimate import ALPHA, ROUNDING
 from reports.analysis.chance import beats_chance
-from reports.analysis.estimate import ALPHA, ROUNDING
 from reports.analysis.pooling import first_repeat
 from reports.analysis.study import Study
 from reports.store.manifest import method_entry

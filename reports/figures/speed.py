@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from chainforest.core.statistics.estimate import far_behind
 from chainforest.drawing.styling import ACCENT, MUTED
-from reports.analysis.estimate import far_behind
 from reports.analysis.study import Study
 from reports.figures.canvas import Picture
 from reports.wording.phrases import listed, metric_heading, score

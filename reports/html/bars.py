@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reports.analysis.estimate import far_behind
+from chainforest.core.statistics.estimate import far_behind
 
 
 def with_bars(

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from reports.analysis.bootstrap import RESAMPLES
-from reports.analysis.comparison import BOOTSTRAP, CORRECTED_T
+from chainforest.core.statistics.bootstrap import RESAMPLES
+from chainforest.core.statistics.comparison import BOOTSTRAP, CORRECTED_T
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.wording.doubts import doubts_for_paper

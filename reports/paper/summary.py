@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from chainforest.core.statistics.estimate import ROUNDING
 from chainforest.drawing.names import text_width
-from reports.analysis.estimate import ROUNDING
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict

@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from reports.analysis.comparison import Comparison, PairedTest
+from chainforest.core.statistics.comparison import Comparison, PairedTest
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.wording.notes import lacking

@@ -13,8 +13,8 @@ from scipy import special
 
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.comparison import Comparison
 from chainforest.core.target import Target
-from reports.analysis.comparison import Comparison
 from reports.analysis.ranks import rank
 from tests.reports.runs import Held
 

@@ -16,10 +16,10 @@ from chainforest.core.formulas import some_rows
 from chainforest.core.label_means import LabelMean
 from chainforest.core.metrics import METRICS, metrics_for
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics import bootstrap
+from chainforest.core.statistics.comparison import Comparison
+from chainforest.core.statistics.estimate import Estimate, holm, over_rows, over_splits
 from chainforest.core.target import Target
-from reports.analysis import bootstrap
-from reports.analysis.comparison import Comparison
-from reports.analysis.estimate import Estimate, holm, over_rows, over_splits
 from reports.analysis.fits import ScoredFit
 from reports.analysis.ranks import rank
 from tests.reports.runs import Held, prediction_rows

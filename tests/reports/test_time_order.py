@@ -7,9 +7,9 @@ import pytest
 
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.comparison import Comparison
 from chainforest.core.target import Target
 from reports.analysis.chance import beats_chance
-from reports.analysis.comparison import Comparison
 from tests.reports.pages import report, table
 from tests.reports.runs import Held
 

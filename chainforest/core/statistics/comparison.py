@@ -5,20 +5,28 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from chainforest.core.formulas import RowMean
 from chainforest.core.metrics import SHARE, Metric
+from chainforest.core.statistics.bootstrap import Bootstrap
+from chainforest.core.statistics.estimate import (
+    ALPHA,
+    ROUNDING,
+    Estimate,
+    holm,
+    over_rows,
+    over_splits,
+)
+from chainforest.core.statistics.scored import Scored, SplitKey
 from chainforest.core.target import Target
-from reports.analysis.bootstrap import Bootstrap
-from reports.analysis.estimate import ALPHA, ROUNDING, Estimate, holm, over_rows, over_splits
-from reports.analysis.fits import ScoredFit, SplitKey
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
 MOST_RESAMPLED_SPLITS, ENOUGH_SPLITS = 5, 6
 
-Fits = Mapping[SplitKey, ScoredFit]
+Fit = TypeVar("Fit", bound=Scored)
 
 
 @dataclass(frozen=True)
@@ -48,10 +56,10 @@ class PairedTest:
         return "leader better" if self.lead > 0 else "leader worse"
 
 
-class Comparison:
+class Comparison(Generic[Fit]):
     def __init__(
         self,
-        fits: Mapping[str, Fits],
+        fits: Mapping[str, Mapping[SplitKey, Fit]],
         metric: Metric,
         target: Target,
         groups: np.ndarray | None,
@@ -109,6 +117,9 @@ class Comparison:
         is_open = pair.verdict == "not told apart" and 1 < len(test_sets) < ENOUGH_SPLITS
         return is_open and self.may_beat(pair.leader, pair.rival, level)
 
+    def score(self, method: str) -> float:
+        return float(np.mean([fit.score for fit in self.fits[method].values()]))
+
     def spread(self, method: str) -> float:
         """The standard deviation over its splits or, of only one, over resamples of its rows."""
         fits = list(self.fits[method].values())
@@ -150,9 +161,7 @@ class Comparison:
             leader, rival, len(shared), test, lead, low, high, estimate.p_value, math.nan
         )
 
-    def _estimate(
-        self, fits: list[ScoredFit], minus: list[ScoredFit] | None
-    ) -> tuple[Estimate, str]:
+    def _estimate(self, fits: list[Fit], minus: list[Fit] | None) -> tuple[Estimate, str]:
         """The mean score of `fits`, or its difference from `minus`, and the test that suits it."""
         values = np.array([fit.score for fit in fits])
         if minus:
@@ -172,7 +181,7 @@ class Comparison:
         return self._on_one_test_set(values, fits, minus or [], step if minus else 0.0)
 
     def _on_one_test_set(
-        self, values: np.ndarray, fits: list[ScoredFit], minus: list[ScoredFit], step: float
+        self, values: np.ndarray, fits: list[Fit], minus: list[Fit], step: float
     ) -> tuple[Estimate, str]:
         untested = Estimate(float(values.mean())), NO_TEST
         rows, test_set = fits[0].rows, fits[0].test_set

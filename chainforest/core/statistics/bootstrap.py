@@ -9,8 +9,8 @@ from chainforest.core.formulas import Counts, OfCounts, RowMean, some_rows
 from chainforest.core.label_means import LabelMean
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.scored import Scored
 from chainforest.core.target import Target
-from reports.analysis.fits import ScoredFit
 
 RESAMPLES = 1000
 PLAIN_RESAMPLES = 200  # for a metric that has to be computed afresh on each
@@ -53,12 +53,12 @@ class Bootstrap:
             self.draws = min(units, block_count(len(groups)))
             self._weights = _weights(self.draws)[:, np.arange(units) * self.draws // units]
         self._sizes = self._weights @ np.bincount(self._unit)
-        self._scores: dict[ScoredFit, np.ndarray | None] = {}
+        self._scores: dict[Scored, np.ndarray | None] = {}
         # By unit: a fit's parts of a mean over labels, or its actual labels, decisions and hits.
-        self._parts: dict[ScoredFit, np.ndarray] = {}
-        self._counts: dict[ScoredFit, list[sparse.csr_array]] = {}
+        self._parts: dict[Scored, np.ndarray] = {}
+        self._counts: dict[Scored, list[sparse.csr_array]] = {}
 
-    def scores(self, fit: ScoredFit) -> np.ndarray | None:
+    def scores(self, fit: Scored) -> np.ndarray | None:
         """The fit's score on each resample, NaN where undefined. None if its outputs are lost."""
         if fit not in self._scores:
             truth, outputs = fit.arrays(self.target, self.metric.needs != "decisions")
@@ -66,7 +66,7 @@ class Bootstrap:
             self._scores[fit] = self._resample(fit, truth, outputs) if is_whole else None
         return self._scores[fit]
 
-    def swapped_leads(self, fit: ScoredFit, other: ScoredFit) -> np.ndarray:
+    def swapped_leads(self, fit: Scored, other: Scored) -> np.ndarray:
         """The difference of two scored fits when they swap their predictions on random units.
 
         This is how far chance moves two equal methods apart. Resamples understate that for a rare
@@ -87,7 +87,7 @@ class Bootstrap:
                 return scores[0] - scores[1]
         return np.zeros(RESAMPLES)
 
-    def _resample(self, fit: ScoredFit, truth: Truth, outputs: Outputs) -> np.ndarray:
+    def _resample(self, fit: Scored, truth: Truth, outputs: Outputs) -> np.ndarray:
         """Metrics of a known form take one pass over the rows, and not one for each resample."""
         match self.metric.function:
             case RowMean() as form:
