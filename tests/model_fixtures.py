@@ -15,9 +15,9 @@ from chainforest.core.decisions import RULES
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.data import FORMS, Encoder
 from chainforest.methods import EVERY_METHOD, find_method
-from chainforest.models.archive import FORMAT_VERSION, save_model
-from chainforest.models.exporting import model_of
+from chainforest.models.assembling import model_of
 from chainforest.models.model import Model
+from chainforest.models.saving import FORMAT_VERSION, save_model
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SMALL = {

@@ -2,13 +2,11 @@
 
 import json
 import os
-import pkgutil
 import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,25 +18,16 @@ from chainforest.core.context import Context, context_arguments
 from chainforest.core.decisions import Decision
 from chainforest.core.outputs import rarer_class
 from chainforest.data import Dataset, Encoder
-from chainforest.data.columns.encoding.rare_categories import (
-    with_placeholders,
-    without_rare_categories,
-)
-from chainforest.data.dataset import Feature, embedding_on_cpu
 from chainforest.data.splitter import Splitter
 from chainforest.devices import replace_auto
-from chainforest.ensemble.classes import ClassCombination
-from chainforest.ensemble.labels import LabelCombination
-from chainforest.ensemble.model import Ensemble, Member
-from chainforest.ensemble.packing import unpacked
+from chainforest.ensemble.model import Member
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import OBJECTS, MethodEntry, Splits
 from chainforest.methods import revisions
-from chainforest.models.archive import VersionWarning, refuse_other_file, save_model
-from chainforest.models.file.skops_io import skops_io
+from chainforest.models.archive import VersionWarning
+from chainforest.models.assembling import VerdictWarning, assembled, check_names
 from chainforest.models.model import Model
-from chainforest.models.ranges import Ranges
-from chainforest.models.trained_rows import row_digests
+from chainforest.models.saving import model_path
 from chainforest.running.estimators.contenders import Contender, make_contender
 from chainforest.running.plan.goals import has_two_classes
 from chainforest.running.storage.datasets import stored_dataset
@@ -50,10 +39,6 @@ from reports.analysis.verdict import verdict
 from reports.store.folder import RunFolder
 from reports.store.manifest import method_entry
 from reports.wording.statements import Statement, statement
-
-
-class VerdictWarning(UserWarning):
-    """The exported model comes from a run that learned nothing, or whose scores are in doubt."""
 
 
 def export(
@@ -92,9 +77,7 @@ def refit_and_save(
     trust_code: bool,
 ) -> tuple[Model, Statement]:
     """The model, and the run's verdict on its data set."""
-    if "://" in os.fspath(out):
-        raise InputError("A model is saved to a local file. Copy it to its URI afterwards.")
-    refuse_other_file(path := Path(out).expanduser())
+    path = model_path(out)
     if isinstance(run, Run) and run in LIVE:
         refit, said = _from_live_run(LIVE[run], dataset, method)
     else:
@@ -102,7 +85,8 @@ def refit_and_save(
         refit, said = _from_folder(place, dataset, method, trust_code)
     (model, params), chosen = refit.model(), refit.chosen
     score = {chosen["metric"]: None if pd.isna(chosen["score"]) else chosen["score"]}
-    save_model(model, path, {"dataset": chosen["dataset"], "params": params, "score_in_run": score})
+    provenance = {"dataset": chosen["dataset"], "params": params, "score_in_run": score}
+    (model := replace(model, provenance=provenance)).save(path)
     return model, said
 
 
@@ -225,16 +209,21 @@ class Refit:
         """The model, and its tuned parameters."""
         data, name = self.data, self.chosen["method"]
         result = choose_result(self.results, self.trials, self.chosen)
-        if pd.notna(result["ensemble"]):
-            encoder, estimator, params = self._ensemble(result)
-        else:
-            contender, params = self._contender(name), json.loads(result["params"])
-            encoder = Encoder(self._features([contender]), contender.form)
-            X = encoder.fit_transform(data.X, data.y, self._context)
-            estimator = self._fitted(contender, params, X)
+        settings, combination = self._members(result)
+        contenders = [self._contender(member) for member in settings]
+        encoder = Encoder(data.features, [contender.form for contender in contenders])
+        X = encoder.fit_transform(data.X, data.y, self._context)
+        members = [
+            Member(c.name, c.form, self._fitted(c, settings[c.name], X[c.form].copy()))
+            for c in contenders
+        ]
+        refuses_gpu = all(contender.hardware.gpu is False for contender in contenders)
+        model = assembled(name, data, encoder, members, combination, refuses_gpu)
+        params = (
+            {n: tuned for n, tuned in settings.items() if tuned} if combination else settings[name]
+        )
         rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
         decision = Decision.from_json(rule, len(data.labels)) if rule else None
-        model = model_of(name, data, encoder, estimator)
         metric, positive = self.chosen["metric"], self._positive()
         return replace(model, decision=decision, metric=metric, positive=positive), params
 
@@ -244,31 +233,17 @@ class Refit:
         # A run of format 1 names none.
         return self.data.labels[rarer_class(self.data.y)] if has_two_classes(self.data) else None
 
-    def _ensemble(self, result: pd.Series) -> tuple[Encoder, Ensemble, dict[str, Any]]:
-        """The combination and the members' parameters are those of one split."""
-        data, summary = self.data, json.loads(result["ensemble"])
+    def _members(self, result: pd.Series) -> tuple[dict[str, Any], bytes | None]:
+        """The tuned parameters of each method to refit, and an ensemble's combination."""
+        if pd.isna(result["ensemble"]):
+            return {self.chosen["method"]: json.loads(result["params"])}, None
+        summary = json.loads(result["ensemble"])
         if (content := stored_combination(folder := RunFolder(self.place), summary)) is None:
             raise InputError(
                 f"{folder.location.shown}/store lacks what {result['method']} has learned. Repeat "
                 "the run to restore it."
             )
-        params = {member["method"]: member["params"] for member in summary["members"]}
-        contenders = [self._contender(name) for name in params]
-        forms = [contender.form for contender in contenders]
-        encoder = Encoder(self._features(contenders), forms)
-        X = encoder.fit_transform(data.X, data.y, self._context)
-        is_multi_label = data.kind == "multi-label"
-        members = [
-            Member(c.name, c.form, self._fitted(c, params[c.name], X[c.form].copy()))
-            for c in contenders
-        ]
-        combination = unpacked(LabelCombination if is_multi_label else ClassCombination, content)
-        tuned = {name: values for name, values in params.items() if values}
-        return encoder, Ensemble(members, combination, len(data.labels), is_multi_label), tuned
-
-    def _features(self, contenders: list[Contender]) -> tuple[Feature, ...]:
-        refuses_gpu = all(contender.hardware.gpu is False for contender in contenders)
-        return embedding_on_cpu(self.data.features) if refuses_gpu else self.data.features
+        return {member["method"]: member["params"] for member in summary["members"]}, content
 
     def _contender(self, name: str) -> Contender:
         data = self.data
@@ -300,48 +275,10 @@ class Refit:
             devices = self.results.loc[self.results["method"] == name, "device"]
             estimator.set_params(full_size=bool(devices.eq("cuda").any()))
         if self.entry(name).holds_objects:
-            _check_names(estimator, name)
+            check_names(estimator, name)
         try:
             context = context_arguments(estimator, self._context)
             estimator.fit(X, self.data.y.astype(np.int64), **context)
         except (ValueError, MemoryError) as error:
             raise InputError(f"{name} cannot be refitted on all the rows: {error}") from None
         return estimator
-
-
-def model_of(method: str, data: Dataset, encoder: Encoder, estimator: Any) -> Model:
-    """The model of an encoder and an estimator that were fitted on all of `data`."""
-    return Model(
-        method,
-        data.kind,
-        data.labels,
-        data.target,
-        encoder.with_features(with_placeholders(encoder.features, data.X)),
-        estimator,
-        data.conventions,
-        # As the model will read those rows, since it cannot know their rare categories.
-        trained_rows=row_digests(without_rare_categories(data.X, data.features), data.features),
-        ranges=Ranges.learn(data.X, data.features, data.conventions),
-    )
-
-
-def _check_names(estimator: Any, title: str) -> None:
-    """A model holds no code, only the names by which loading finds its functions and classes."""
-    try:
-        names = skops_io.get_untrusted_types(data=skops_io.dumps(estimator))
-    except Exception as error:  # a user's estimator can hold anything
-        raise InputError(f"{title} cannot be saved without pickle: {error}") from None
-    for name in names:
-        try:
-            pkgutil.resolve_name(name)
-        except (ImportError, AttributeError, ValueError):
-            raise InputError(
-                f"{title} cannot be saved: a model names its code, and {name} cannot be imported. "
-                "Define it with def or class at the top level of a module."
-            ) from None
-    if in_script := [name.partition(".")[2] for name in names if name.startswith("__main__.")]:
-        warnings.warn(
-            f"The model will load only in a program that defines {', '.join(in_script)}. To load "
-            "it elsewhere, import that code from a module.",
-            stacklevel=6,
-        )

@@ -1,5 +1,6 @@
 """A fitted method with its preprocessing and its label names."""
 
+import os
 import re
 import warnings
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
 from chainforest.models.predictor import Predictor
+from chainforest.models.saving import model_path, save_model
 
 # In the attrs of predictions: how the training file wrote a class that Python prints otherwise.
 SPELLINGS = "spellings"
@@ -86,6 +88,10 @@ class Model(Predictor):
         model = self.with_embeddings(reading)
         given = read_rows_and_truth(model, source, y, target, reading)
         return importances(model, given, number, settings)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As one file, for `load_model` and the commands. It replaces nothing but a model."""
+        save_model(self, model_path(path), {})
 
     def _class_above(self, threshold: Any, positive: Any) -> int:
         self._require_two_classes("--threshold")

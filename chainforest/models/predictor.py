@@ -18,6 +18,7 @@ from chainforest.data.columns.encoding.plain import without_texts
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.data.new_rows import RowReader
 from chainforest.errors import InputError
+from chainforest.models.expected import Expected
 from chainforest.models.file.trust import is_ensemble, is_ours
 from chainforest.models.ranges import Ranges
 
@@ -31,6 +32,8 @@ class Predictor:
     `decision` is the rule that turns probabilities into labels, or None if the method decides.
     `metric` and the `positive` class are the run's, `trained_rows` has a digest of each training
     row, and `ranges` bound the training rows' quantities. An older model may lack these four.
+
+    `expected` is the score that `fit` promised, and `provenance` says how the model was made.
     """
 
     method: str
@@ -45,6 +48,8 @@ class Predictor:
     positive: str | None = None
     trained_rows: np.ndarray | None = field(default=None, repr=False)
     ranges: Ranges | None = field(default=None, repr=False)
+    expected: Expected | None = None
+    provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def reader(self) -> RowReader:

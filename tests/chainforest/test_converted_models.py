@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import Conventions, TextFeature
-from chainforest.models.archive import save_model
+from chainforest.models.saving import save_model
 from chainforest.running.storage.datasets import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 from tests.model_fixtures import fitted_model

@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import FORMS, Encoder, encode
 from chainforest.data.columns.embeddings import folders, network
-from chainforest.models.archive import save_model
 from chainforest.models.model import Model
+from chainforest.models.saving import save_model
 from chainforest.running.storage.datasets import store_dataset, stored_dataset
 from reports.store.folder import RunFolder
 from tests.model_fixtures import NEW_MESSAGES, messages_table

@@ -16,9 +16,9 @@ from sklearn.svm import LinearSVC
 
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import Feature, TextFeature
-from chainforest.models.archive import save_model
 from chainforest.models.explaining import ExplanationWarning, effort, shuffling
 from chainforest.models.explaining.shuffling import Shuffler
+from chainforest.models.saving import save_model
 from chainforest.models.trained_rows import row_digests
 from chainforest.standard.lightgbm import LightGBMClassifier
 from tests.commands import in_process

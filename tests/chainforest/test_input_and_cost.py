@@ -24,7 +24,7 @@ from chainforest import costs
 from chainforest.data import FORMS, Dataset, Encoder, Feature
 from chainforest.data.dataset import EmbeddedFeature, Embedder
 from chainforest.methods import METHODS
-from chainforest.models.archive import save_model
+from chainforest.models.saving import save_model
 from chainforest.running.execute.executor import Executor
 from chainforest.running.plan import estimates as affording
 from chainforest.running.plan.tasks import Skipped

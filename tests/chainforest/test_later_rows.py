@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 import chainforest
 from chainforest.experiment import MethodEntry
 from chainforest.methods import ENSEMBLES, METHODS, find_method
-from chainforest.models.archive import save_model
+from chainforest.models.saving import save_model
 from chainforest.running.estimators.contenders import make_contender
 from tests.estimators import quick
 from tests.model_fixtures import FIXTURES, fitted_model, small_ensemble

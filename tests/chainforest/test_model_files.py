@@ -16,15 +16,16 @@ from sklearn.tree import DecisionTreeClassifier
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import FORMS
 from chainforest.methods import EVERY_METHOD
-from chainforest.models import archive
-from chainforest.models.archive import VersionWarning, refuse_other_file, save_model
+from chainforest.models import saving
+from chainforest.models.archive import VersionWarning
 from chainforest.models.file import unpacking
 from chainforest.models.file.estimator_file import needs_scikit_learn
+from chainforest.models.saving import refuse_other_file, save_model
 from tests.generators import classed_rows, labelled_rows
 from tests.model_fixtures import FIXTURES, fitted_model, write_missing_with_every_column
 
 OLD, NEW = (FIXTURES / f"models-{n}/multi-class-forest.model" for n in (1, 2))
-NEWER = archive.FORMAT_VERSION + 1
+NEWER = saving.FORMAT_VERSION + 1
 REMOVED = object()
 
 
@@ -180,10 +181,10 @@ def test_only_scikit_learns_own_objects_need_its_version(tmp_path, own_tree, cha
 def test_an_estimator_that_this_scikit_learn_cannot_build_names_the_version(
     tmp_path, own_tree, changed, monkeypatch
 ):
-    other = archive.estimator_bytes(own_tree.estimator)
+    other = saving.estimator_bytes(own_tree.estimator)
     inner = members_of(io.BytesIO(other))
     inner["schema.json"] = inner["schema.json"].replace(b'"nodes"', b'"knots"')
-    monkeypatch.setattr(archive, "estimator_bytes", lambda _: zipped(inner))
+    monkeypatch.setattr(saving, "estimator_bytes", lambda _: zipped(inner))
     save_model(own_tree, tmp_path / "tree", {})
     with pytest.raises(InputError, match=r"scikit-learn 0\.1.*cannot load it.*Install that"):
         load_model(changed(tmp_path / "tree", "versions.scikit-learn", "0.1"))

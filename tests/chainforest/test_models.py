@@ -19,8 +19,8 @@ from chainforest import InputError
 from chainforest.cli.writing import write_table
 from chainforest.experiment import MethodEntry, Splits
 from chainforest.methods import find_method, revisions
-from chainforest.models.archive import save_model
 from chainforest.models.exporting import Refit
+from chainforest.models.saving import save_model
 from chainforest.running.estimators.contenders import make_contender
 from chainforest.running.storage.datasets import store_dataset, stored_dataset
 from reports.store.folder import RunFolder

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from chainforest import load_dataset, load_model
 from chainforest.__main__ import main
 from chainforest.data import Conventions
-from chainforest.models.archive import save_model
+from chainforest.models.saving import save_model
 from tests.commands import chainforest, environment, in_process
 from tests.model_fixtures import FIXTURES, fitted_model
 

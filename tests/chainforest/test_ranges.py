@@ -11,8 +11,8 @@ from sklearn.dummy import DummyClassifier
 
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import Conventions, Feature, ReadingWarning
-from chainforest.models.archive import save_model
 from chainforest.models.ranges import Ranges
+from chainforest.models.saving import save_model
 from tests import commands
 from tests.model_fixtures import exported_model
 

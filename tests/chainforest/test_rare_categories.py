@@ -19,7 +19,7 @@ from chainforest.data.columns.encoding.rare_categories import (
     without_rare_categories,
 )
 from chainforest.methods import find_method
-from chainforest.models.archive import save_model
+from chainforest.models.saving import save_model
 from tests.estimators import installed
 from tests.model_fixtures import FIXTURES, exported_model, small_estimator, small_params
 

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import FORMS, Encoder
-from chainforest.models.archive import save_model
 from chainforest.models.file.description import sealed
+from chainforest.models.saving import save_model
 from tests.model_fixtures import FIXTURES, NEW_MESSAGES, fitted_model, messages_table
 
 EXPECTED = ["card", "loan", "loan"]

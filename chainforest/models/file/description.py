@@ -28,6 +28,7 @@ from chainforest.data.conventions import CALENDAR_PARTS, KEPT_OPTIONS, MINUTES_F
 from chainforest.data.dataset import Embedder
 from chainforest.data.options import DATE_ORDERS, ReadOptions
 from chainforest.errors import InputError
+from chainforest.models.expected import Expected
 
 CHECKSUMS = "checksums"
 WITHOUT_CHECKSUM = (CHECKSUMS, "versions")
@@ -65,6 +66,9 @@ class Description(BaseModel, strict=True, frozen=True):
     dataset: str | None = None
     params: dict[str, Any] = {}
     score_in_run: dict[str, float | None] = {}
+    expected: Expected | None = None
+    reading: dict[str, Any] = {}
+    fit_seconds: float | None = None
     positive: str | None = None
     decision: dict[str, Any] | None = None
     text_columns: tuple[NonNegativeInt, ...] = ()

@@ -13,8 +13,8 @@ from sklearn.metrics import log_loss
 from chainforest import InputError, load_dataset, load_model
 from chainforest.data import Encoder
 from chainforest.methods import find_method
-from chainforest.models.archive import save_model
 from chainforest.models.model import Model
+from chainforest.models.saving import save_model
 from chainforest.standard.lightgbm import LightGBMClassifier, MultiLabelLightGBMClassifier
 from chainforest.standard.lightgbm_text import LightGBMText
 from tests.estimators import installed

@@ -5,7 +5,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from chainforest import load_dataset, load_model
-from chainforest.models.archive import save_model
+from chainforest.models.saving import save_model
 from tests.model_fixtures import fitted_model
 
 pytestmark = pytest.mark.filterwarnings("error::chainforest.data.ReadingWarning")
