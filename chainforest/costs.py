@@ -79,9 +79,9 @@ def boosting_on_features(size: Size, settings: Settings) -> Cost:
     models = size.labels if size.is_multi_label or size.labels > 2 else 1
     made = min(120, size.rows / 25) * (1 + min(models, 12) / 2) * (size.filled == size.columns)
     cells = size.rows * (size.filled + made)
-    is_bagged = size.rows < 100_000 and models * cells <= 1e7
+    is_bagged = size.rows < 4000 and models * cells <= 1e7
     fits = settings["folds"] or (5 if is_bagged else 1)
-    fits += fits == 1 and size.rows < 20_000  # it is grown again on all the rows
+    fits += fits == 1 and size.rows < 60_000  # it is grown again on all the rows
     seconds = fits * models * (0.1 + 1e-6 * cells) + min(2, size.rows / 4000) + 1e-7 * cells
     return Cost(seconds, 0.2 + 2e-8 * cells)
 

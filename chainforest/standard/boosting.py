@@ -35,6 +35,7 @@ class Effort:
 
     learning_rate: float
     n_folds: int
+    refitted_rows: int
     seed: int
     context: Context | None
 
@@ -48,7 +49,7 @@ class Effort:
 
     def refits(self, y: np.ndarray, folds: list[Fold]) -> bool:
         """Whether the folds only find the number of rounds, for one model of all rows."""
-        is_small = self.n_folds == 1 and len(y) < MANY_ROWS
+        is_small = self.n_folds == 1 and len(y) < self.refitted_rows
         return is_small or not is_representative(y, folds, self.context)
 
 
@@ -61,8 +62,10 @@ class Boosting(TakesCategories):
     folds: int | None
     random_state: Any
 
-    # How many times the usual work it may do before it learns faster, or grows one model only.
-    _allowance: ClassVar[int] = 1
+    _share_of_work: ClassVar[float] = 1
+    # Below these many rows, the folds' models are averaged, or one model is grown again on all.
+    _bagged_rows: ClassVar[int] = MANY_ROWS
+    _refitted_rows: ClassVar[int] = MANY_ROWS
     _parameter_constraints: ClassVar[Constraints] = {
         "n_estimators": [COUNT],
         "learning_rate": [POSITIVE, None],
@@ -79,13 +82,14 @@ class Boosting(TakesCategories):
     def _boost(
         self, X: Any, targets: np.ndarray, trees_per_round: int, context: Context | None
     ) -> None:
-        work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1]) / self._allowance
+        work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1]) * self._share_of_work
         rate = np.clip(SLOWEST_RATE * np.cbrt(work / LIGHT_WORK), SLOWEST_RATE, FASTEST_RATE)
-        is_small = work <= MOST_BAGGED_WORK and X.shape[0] < MANY_ROWS * self._allowance
+        is_small = work <= MOST_BAGGED_WORK and X.shape[0] < self._bagged_rows
         n_folds = N_FOLDS if is_small else 1
         effort = Effort(
             self.learning_rate or float(rate),
             n_folds if self.folds is None else self.folds,
+            self._refitted_rows,
             seed_of(self.random_state),
             context,
         )

@@ -155,7 +155,8 @@ class MultiLabelLightGBMClassifier(_LightGBM, LabelBoosting):
 
 
 class _LightGBMPair(_LightGBM):
-    _most_bins, _allowance = 63, 5
+    _most_bins, _share_of_work = 63, 0.2
+    _bagged_rows, _refitted_rows = FEW_ROWS, 60_000
 
     def search_space(self) -> dict[str, Any]:
         """The parameters worth tuning, as choices or ranges."""

@@ -21,7 +21,6 @@ class Targets:
 
     columns: np.ndarray  # (targets, rows)
     folds: list[Fold]
-    units: np.ndarray | None
 
     @classmethod
     def of(cls, y: Any, context: Context | None, random: np.random.Generator) -> Self:
@@ -39,9 +38,7 @@ class Targets:
             columns -= columns.mean(axis=1, keepdims=True)
             _, sizes, directions = randomized_svd(columns, MOST_TARGETS, n_iter=0, random_state=0)
             columns = sizes[:, None] * (directions - directions.min(axis=1, keepdims=True))
-        units = None if context is None else context.units
-        codes = None if units is None else np.unique(units, return_inverse=True)[1]
-        return cls(columns, feature_folds(classes, N_FOLDS, random, context), codes)
+        return cls(columns, feature_folds(classes, N_FOLDS, random, context))
 
     @property
     def width(self) -> int:
@@ -50,34 +47,27 @@ class Targets:
     def shares(self, X: np.ndarray, combinations: np.ndarray) -> tuple[Lookup, np.ndarray]:
         """For each combination, the shares, and then the log of its count.
 
-        A training row gets what a new row would: shares from other folds, and a count of the rows
-        outside its own group.
+        A training row gets both from the other folds. A count of all rows would name its cell
+        exactly, and a model could then read the row's own label from how its share differs.
         """
         return Lookup.learn(X, combinations, self.width, self._statistic)
 
     def _statistic(self, _: int, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        table, training = np.empty((size, self.width)), np.empty((len(cells), self.width))
-        table[:, :-1] = self._means(cells, size, slice(None))
-        training[:] = table[0]  # for the earliest rows, which are in no fold
+        table = self._table(cells, size, slice(None))
+        training = np.tile(table[0], (len(cells), 1))  # for the earliest rows, which are in no fold
         for train, held in self.folds:
-            training[held, :-1] = self._means(cells, size, train)[cells[held]]
-        counts = np.bincount(cells, minlength=size)
-        others = counts[cells] - 1
-        if self.units is not None:
-            _, pairs = np.unique(self.units * size + cells, return_inverse=True)
-            others = counts[cells] - np.bincount(pairs)[pairs]
-        counts[0] = 0
-        table[:, -1], training[:, -1] = np.log1p(counts), np.log1p(others * (cells > 0))
+            training[held] = self._table(cells, size, train)[cells[held]]
         return table, training
 
-    def _means(self, cells: np.ndarray, size: int, rows: Any) -> np.ndarray:
-        """Shifted to the mean of all rows, so that they do not give away a row's fold."""
-        cells, columns = cells[rows], self.columns[:, rows]
-        counts = np.bincount(cells, minlength=size)[:, None]
+    def _table(self, cells: np.ndarray, size: int, rows: Any) -> np.ndarray:
+        """Of some rows, but at the mean and the number of all, so that folds are alike."""
+        n_rows, cells, columns = len(cells), cells[rows], self.columns[:, rows]
+        counts, n_taken = np.bincount(cells, minlength=size)[:, None], max(len(cells), 1)
         sums = np.column_stack([np.bincount(cells, column, size) for column in columns])
-        means = (sums - counts * sums.sum(axis=0) / max(len(cells), 1)) / (counts + SMOOTHING)
-        means[0] = 0
-        return (means + self._overall).clip(min=0)
+        excess = (sums - counts * sums.sum(axis=0) / n_taken) / (counts + SMOOTHING)
+        excess[0] = counts[0] = 0
+        shares = (self._overall + excess).clip(min=0)
+        return np.hstack([shares, np.log1p(counts * n_rows / n_taken)])
 
     @cached_property
     def _overall(self) -> np.ndarray:

@@ -40,7 +40,7 @@ def best_auc(X, y):
     return max(abs(roc_auc_score(y, column) - 0.5) + 0.5 for column in X.T)
 
 
-def test_shares_are_smoothed_means_of_other_folds_and_counts_leave_the_row_out():
+def test_shares_are_smoothed_means_of_other_folds_and_so_are_counts():
     random = np.random.default_rng(0)
     X, y = random.integers(4, size=(40, 1)).astype(np.float32), random.integers(2, size=40)
     targets = Targets.of(y, None, random)
@@ -49,7 +49,7 @@ def test_shares_are_smoothed_means_of_other_folds_and_counts_leave_the_row_out()
         for row in held:
             same = train[X[train, 0] == X[row, 0]]
             excess = (y[same] - y[train].mean()).sum() / (len(same) + SMOOTHING)
-            others = np.count_nonzero(X[row] == X) - 1
+            others = len(same) * len(y) / len(train)
             assert training[row, 0] == pytest.approx([y.mean() + excess, np.log1p(others)], 1e-5)
     zeros = y[X[:, 0] == 0]
     share = (zeros.sum() + SMOOTHING * y.mean()) / (len(zeros) + SMOOTHING)
