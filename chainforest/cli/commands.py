@@ -9,17 +9,13 @@ import typer
 from typer import Argument, Option
 
 from chainforest.budget import STARTED
-from chainforest.cli import flags, inspection
+from chainforest.cli import flags, inspection, predicting
 from chainforest.cli.printing import out_of_time, print_outcome, print_table
 from chainforest.errors import InputError
 from chainforest.methods import EVERY_METHOD
 from chainforest.shadowing import MODEL_PACKAGES, PACKAGES, refuse_shadowed_packages
 
 INTERRUPTED = 130
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")]
-Positive = Annotated[
-    str | None, Option(help="Of two classes, the positive one. [default: the run's]")
-]
 
 app = typer.Typer(
     add_completion=False,
@@ -145,44 +141,13 @@ def export(
     print(f"{verdict}\nSaved {model.method} to {out}")
 
 
-@app.command()
-@flags.with_reading_flags
-def predict(
-    model: ModelFile,
-    file: Annotated[str, Argument(metavar="FILE", help="New rows; columns match by name.")],
-    out: Annotated[
-        str | None, Option(help="A .csv, .tsv or .parquet file. [default: print]")
-    ] = None,
-    probabilities: Annotated[bool, Option("--probabilities", help="Give probabilities.")] = False,
-    threshold: Annotated[
-        float | None, Option(help="Predict the positive class from this probability up.")
-    ] = None,
-    positive: Positive = None,
-    trust_code: flags.TrustCode = False,
-    **reading: object,
-) -> None:
-    """Predict the labels of new rows with a saved model."""
-    from chainforest.cli.writing import plain_warnings, refuse_unwritable, write_table
-    from chainforest.models.archive import load_model
-
-    if probabilities and (threshold is not None or positive is not None):
-        raise InputError("--threshold and --positive decide classes. Leave out --probabilities.")
-    refuse_unwritable(out, model, file)
-    with plain_warnings():
-        loaded = load_model(model, trust_code=trust_code)
-        if probabilities:
-            predictions = loaded.predict_proba(Path(file), **reading)
-        else:
-            predictions = loaded.predict(
-                Path(file), threshold=threshold, positive=positive, **reading
-            )
-    write_table(predictions, out)
+app.command()(predicting.predict)
 
 
 @app.command()
 @flags.with_reading_flags
 def explain(
-    model: ModelFile,
+    model: flags.ModelFile,
     file: Annotated[str, Argument(metavar="FILE", help="Rows, best with their target.")],
     out: Annotated[str | None, Option(help="A .csv, .tsv or .parquet file for the table.")] = None,
     picture: Annotated[
@@ -192,7 +157,7 @@ def explain(
         str | None, Option(help="The column of classes or tags. [default: the model's]")
     ] = None,
     metric: Annotated[str | None, Option(help="What to measure. [default: the run's]")] = None,
-    positive: Positive = None,
+    positive: flags.Positive = None,
     repeats: Annotated[int, Option(help="Shuffles of each column.")] = 5,
     rows: Annotated[
         int | None, Option(help="The most rows to sample. [default: 400 to 5000, by the width]")

@@ -23,6 +23,10 @@ DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINF
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Allow an estimator class of your own to be imported.")
 ]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")]
+Positive = Annotated[
+    str | None, Option(help="Of two classes, the positive one. [default: the run's]")
+]
 RunFolder = Annotated[str, Argument(metavar="RUN", help="A run's folder or URI.")]
 
 

@@ -24,6 +24,14 @@ MAX_SHEET_ROWS = 1_048_576  # Excel's own
 MAX_SHEET_CELLS = 50_000_000
 MAX_LIBSVM_INDEX = 5_000_000
 MAX_VOC_MEMBER_BYTES = 64 << 20
+# Rows to predict are read in blocks from a text file of over this size.
+STREAMED_FROM_BYTES = 4 << 20
+BLOCK_ROWS, BLOCK_CELLS = 1 << 16, 1 << 21
+
+
+def block_rows(width: int) -> int:
+    """How many rows are predicted at once. A method's rounding may depend on it."""
+    return min(BLOCK_ROWS, max(BLOCK_CELLS // width, 1024))
 
 
 @contextmanager

@@ -150,7 +150,7 @@ def load_dataset(
     noted = [w for part in loaded for t in (part.table, part.outcome_table) for w in t.warnings]
     doubts = column_doubts(dataset, kept_ids)
     warnings = [*noted, *find_warnings(dataset, kept_ids), *doubts, *given_split_doubts(dataset)]
-    return replace(dataset, warnings=tuple(dict.fromkeys(warnings)), doubts=tuple(doubts))
+    return replace(dataset, warnings=tuple(dict.fromkeys(map(str, warnings))), doubts=tuple(doubts))
 
 
 def _catalogue_files(entry: catalogue.Entry, data_dir: Any) -> list[Path]:

@@ -3,29 +3,40 @@
 import os
 import re
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.parsing.markers import with_split_markers
+from chainforest.data.columns.survey import Survey
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import ConvertedFeature, Feature, TextFeature
-from chainforest.data.formats import read_table
+from chainforest.data.formats import read_blocks, read_table
 from chainforest.data.formats.objects import as_rows
-from chainforest.data.limits import within_memory
+from chainforest.data.limits import block_rows, within_memory
 from chainforest.data.options import ReadOptions, read_options
 from chainforest.data.spelling import quoted
-from chainforest.data.table import Table
+from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, text_columns
 
 _PATH = re.compile(
-    r"(?:[/~]|\.\.?/|[a-z]:\\)\S*"
+    r"(?:[/~]|\.\.?/|[a-z]:\\)\S*|[\w./-]*[^\W_]\.[a-z][a-z\d]{1,7}"
     r"|.*\.(?:[ct]sv|txt|dat|jsonl?|ndjson|xls[xm]?|parquet|pq|feather|arrow|arff|npz|gz|bz2|xz|zip)",
     re.IGNORECASE,
 )
+
+
+class NewRows(NamedTuple):
+    """X with its features, and the table's column for each feature that is no part of another."""
+
+    X: Any
+    features: tuple[Feature, ...]
+    table: Table
+    columns: Sequence[int]
 
 
 def read_features(
@@ -69,40 +80,75 @@ class RowReader:
         self.names = self.matcher.names
 
     def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
+        rows = self.rows(source, options)
+        warn_of_guesses(rows.table)
+        return rows.X, rows.features
+
+    def rows(self, source: Any, options: dict[str, Any], keeps_given: bool = False) -> NewRows:
+        """The guesses that were made are in the table's `warnings`."""
         with within_memory():
-            table, reading = self.table(source, options)
-            X, extended = self.matrix(table, reading)
-        warn_of_guesses(table)
-        return X, extended
+            return self._matched(*self.table(source, options, keeps_given=keeps_given))
+
+    def blocks(
+        self, source: Any, options: dict[str, Any], keeps_given: bool = False
+    ) -> tuple[Iterator[NewRows], int | None]:
+        """`rows`, some at a time if they are in a large file; and their number, if it is known."""
+        reading, blocks = self._options(options), None
+        if isinstance(source, Path):
+            size = block_rows(len(self.matcher.features))
+            blocks = read_blocks(source, reading, self._request((), keeps_given), size)
+        if blocks is None:
+            rows = self.rows(source, options, keeps_given)
+            return iter([rows]), rows.table.rows
+        survey = Survey(self.matcher, blocks, reading, self._columns)
+        found = (self._matched(survey.settled(table), survey.reading) for table in blocks.read())
+        return found, blocks.rows
 
     def table(
-        self, source: Any, options: dict[str, Any], others: Sequence[str] = ()
+        self,
+        source: Any,
+        options: dict[str, Any],
+        others: Sequence[str] = (),
+        keeps_given: bool = False,
     ) -> tuple[Table, ReadOptions]:
         """`others` names further columns whose spelling counts."""
-        given = {name: value for name, value in options.items() if value is not None}
-        reading = read_options(self.trained.options | given)
-        if isinstance(source, str) and self._is_the_text(source):
+        reading = self._options(options)
+        if isinstance(source, str) and self.is_the_text(source):
             source = [{self.names[0]: source}]
         elif not isinstance(source, str | os.PathLike):
             source = as_rows(source, self.names)
-        request = text_columns.request_for(self.matcher, others)._replace(keeps_blank_rows=True)
-        table = read_table(source, reading, "X", request)
+        table = read_table(source, reading, "X", self._request(others, keeps_given))
         return table, with_split_markers(reading, table)
 
-    def _is_the_text(self, source: str) -> bool:
+    def is_the_text(self, source: str) -> bool:
         """For a model of one text, a string is that text, unless it is or looks like a path."""
         if len(self.names) != 1 or not isinstance(self.matcher.features[0], TextFeature):
             return False
-        return not (_PATH.fullmatch(source) or os.path.isfile(os.path.expanduser(source)))
+        path = os.path.expanduser(source)
+        is_path = os.path.isfile(path) or os.path.isdir(os.path.dirname(path))
+        return not (is_path or _PATH.fullmatch(source))
 
     def matrix(self, table: Table, reading: ReadOptions) -> tuple[Any, tuple[Feature, ...]]:
+        return self.matcher.matrix(table, self._columns(table), reading)
+
+    def _options(self, options: dict[str, Any]) -> ReadOptions:
+        given = {name: value for name, value in options.items() if value is not None}
+        return read_options(self.trained.options | given)
+
+    def _request(self, others: Sequence[str], keeps_given: bool) -> Request:
+        request = text_columns.request_for(self.matcher, others)
+        return request._replace(keeps_blank_rows=True, keeps_given=keeps_given)
+
+    def _columns(self, table: Table) -> Sequence[int]:
         if table.headerless_width and self.trained.headerless_width:
-            columns: Sequence[int] = headerless.columns_in(table, self.names, self.trained)
-        else:
-            columns = self.matcher.columns(table, "the model")
-        return self.matcher.matrix(table, columns, reading)
+            return headerless.columns_in(table, self.names, self.trained)
+        return self.matcher.columns(table, "the model")
+
+    def _matched(self, table: Table, reading: ReadOptions) -> NewRows:
+        columns = self._columns(table)
+        return NewRows(*self.matcher.matrix(table, columns, reading), table, columns)
 
 
 def warn_of_guesses(table: Table) -> None:
     for warning in dict.fromkeys(table.warnings):
-        warnings.warn(warning, ReadingWarning, stacklevel=4)
+        warnings.warn(str(warning), ReadingWarning, stacklevel=4)

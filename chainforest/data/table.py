@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -16,6 +16,7 @@ from scipy import sparse
 
 from chainforest.data.options import as_list
 from chainforest.data.spelling import listed, loosely, quoted
+from chainforest.data.tallies import Tally
 from chainforest.errors import InputError, suggestion
 
 # Whether each row of a y is one value, a list of tags, or a matrix's row.
@@ -55,6 +56,8 @@ class Table:
     index_width: int = 0
     # Which of the source's rows these are, if some were left out.
     kept: np.ndarray | None = None
+    # For a part of a file that is read in blocks, each row's place in the file, from 0.
+    places: Sequence[int] | None = None
     line_of: Callable[[int], int] | None = None
     path: Path | None = None
     relation: str | None = None
@@ -72,6 +75,8 @@ class Table:
     units: dict[int, str] = field(default_factory=dict)
     # The fields in a row of a file without a header, empty columns included.
     headerless_width: int | None = None
+    # By name, the cells as the source had them, if the request `keeps_given`.
+    given: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
@@ -113,6 +118,7 @@ class Table:
 
     def error(self, row: int, column: int | None, problem: str) -> InputError:
         row = row if self.kept is None else int(np.flatnonzero(self.kept)[row])
+        row = row if self.places is None else self.places[row]
         place = f"line {self.line_of(int(row))}" if self.line_of else f"row {row + 1}"
         place += "" if column is None else f", {self.title(column)}"
         return InputError(f"{self.source}, {place}: {problem}")
@@ -221,6 +227,15 @@ class Request(NamedTuple):
     keeps_blank_rows: bool = False
     # Columns that are asked for by name, such as the target. Their lists are never spread.
     named: Sequence[str] = ()
+    # Whether cells will be shown as they were given.
+    keeps_given: bool = False
+
+
+class Blocks(NamedTuple):
+    """A file that `read` goes through as tables of some rows each, as often as it is called."""
+
+    read: Callable[[], Iterator[Table]]
+    rows: int | None
 
 
 def line_error(path: Path, line: int, problem: str) -> InputError:
@@ -235,11 +250,26 @@ def unnamed_column_error(path: Path, line: int, column: int) -> InputError:
 
 
 def blank_rows_warning(path: Path, first_line: int, count: int) -> str:
-    others = f", like {count - 1:,} more below it" if count > 1 else ""
-    return (
-        f"In {path.name}, line {first_line} has no values{others}. Such a row keeps its place, "
-        "and is predicted with every feature missing."
-    )
+    def say(count: int, *_: object) -> str:
+        others = f", like {count - 1:,} more below it" if count > 1 else ""
+        return (
+            f"In {path.name}, line {first_line} has no values{others}. Such a row keeps its "
+            "place, and is predicted with every feature missing."
+        )
+
+    return Tally.of(say, count, 0)
+
+
+def in_blocks(pieces: Iterable[pa.Table], size: int) -> Iterator[tuple[range, pa.Table]]:
+    """The same rows, `size` at a time, with their places."""
+    held, start = None, 0
+    for piece in pieces:
+        held = piece if held is None else pa.concat_tables([held, piece])
+        while len(held) >= size:
+            yield range(start, start := start + size), held[:size]
+            held = held[size:]
+    if held is not None and len(held):
+        yield range(start, start + len(held)), held
 
 
 def repeated_name(names: Iterable[str]) -> str | None:

@@ -23,6 +23,7 @@ from chainforest.models.file.unpacking import check_unpacked_size, read_member
 from chainforest.models.model import Model
 from chainforest.models.ranges import RANGES, Ranges
 from chainforest.models.saving import DESCRIPTION, ESTIMATOR, MODEL_FIELDS, described_fields
+from chainforest.models.summaries import SUMMARIES, Summaries
 from chainforest.models.trained_rows import TRAINED_ROWS, read_digests
 from chainforest.versions import library_versions
 
@@ -63,10 +64,11 @@ def _load(path: Path, trust_code: bool) -> Model:
         if not trust_code:
             check_unpacked_size(archive, path)
         fields = described_fields(archive, path)
-        known = {*ENCODER_FILES, TRAINED_ROWS, RANGES}.intersection(archive.namelist())
+        known = {*ENCODER_FILES, TRAINED_ROWS, RANGES, SUMMARIES}.intersection(archive.namelist())
         members = {name: read_member(archive, name) for name in (ESTIMATOR, *sorted(known))}
     described = checked(fields, members)
     ranges, digests = members.get(RANGES), members.get(TRAINED_ROWS)
+    summaries, width = members.get(SUMMARIES), len(described.features)
     model = Model(
         **{name: getattr(described, name) for name in MODEL_FIELDS},
         encoder=read_encoder(described, members),
@@ -77,7 +79,8 @@ def _load(path: Path, trust_code: bool) -> Model:
         expected=described.expected,
         provenance={name: getattr(described, name) for name in PROVENANCE},
         trained_rows=None if digests is None else read_digests(digests),
-        ranges=None if ranges is None else Ranges.from_bytes(ranges, len(described.features)),
+        ranges=None if ranges is None else Ranges.from_bytes(ranges, width),
+        summaries=None if summaries is None else Summaries.from_bytes(summaries, width),
     )
     check_agreement(described, model.encoder, model.estimator)
     return model

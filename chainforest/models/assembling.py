@@ -19,6 +19,7 @@ from chainforest.errors import InputError
 from chainforest.models.file.skops_io import skops_io
 from chainforest.models.model import Model
 from chainforest.models.ranges import Ranges
+from chainforest.models.summaries import Summaries
 from chainforest.models.trained_rows import row_digests
 
 
@@ -64,6 +65,7 @@ def model_of(method: str, data: Dataset, encoder: Encoder, estimator: Any) -> Mo
         # As the model will read those rows, since it cannot know their rare categories.
         trained_rows=row_digests(without_rare_categories(data.X, data.features), data.features),
         ranges=Ranges.learn(data.X, data.features, data.conventions),
+        summaries=Summaries.learn(data),
     )
 
 

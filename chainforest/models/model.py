@@ -2,8 +2,7 @@
 
 import os
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -11,16 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chainforest.data import ReadingWarning, ReadOptions
+from chainforest.data import ReadOptions
 from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import typed_classes
 from chainforest.errors import InputError
+from chainforest.models.output import Output, with_warnings
 from chainforest.models.predictor import Predictor
 from chainforest.models.saving import model_path, save_model
-
-# In the attrs of predictions: how the training file wrote a class that Python prints otherwise.
-SPELLINGS = "spellings"
 
 
 class Model(Predictor):
@@ -30,31 +27,58 @@ class Model(Predictor):
     """
 
     def predict(
-        self, source: Any, *, threshold: float | None = None, positive: Any = None, **reading: Any
+        self,
+        source: Any,
+        *,
+        keep: str | Iterable[str] | None = None,
+        with_probabilities: bool = False,
+        reasons: int = 0,
+        as_list: bool = False,
+        threshold: float | None = None,
+        positive: Any = None,
+        **reading: Any,
     ) -> pd.DataFrame:
         """A column of 0 and 1 for each label, or one column of classes named after the target.
+
+        The source's columns in `keep` come first, as they were given. `with_probabilities` adds
+        `p(CLASS)`, and `reasons=3` adds `reason_1` to `reason_3`: the largest `contributions`.
+        `as_list` gives labels as one column of lists.
 
         Of two classes, `threshold` predicts the `positive` one, by default the run's, wherever
         `predict_proba` gives it at least that. It takes the place of the model's decision rule.
         """
-        if threshold is not None:
-            number = self._class_above(threshold, positive)
-            probabilities = self._answers("probabilities", source, reading)[:, number]
-            # As a Python float it takes the probabilities' precision, so 0.7 reaches 0.7.
-            is_above = probabilities >= float(threshold)
-            return self._class_frame(np.where(is_above, number, 1 - number), source)
-        if positive is not None:
-            raise InputError("--positive names the class for --threshold. Give that too.")
-        predicted = self._answers("decisions", source, reading).astype(np.int64)
-        if self.kind == "multi-label":
-            return _frame(predicted, self.labels, source)
-        return self._class_frame(predicted, source)
+        asked = {"with_probabilities": with_probabilities, "reasons": reasons, "as_list": as_list}
+        output = self.output(reading, threshold, positive, keep=keep, **asked)
+        [table] = output.tables([self.reader.rows(source, reading, output.needs_given)])
+        return table.set_axis(_index(source, len(table)))
 
-    def predict_proba(self, source: Any, **reading: Any) -> pd.DataFrame:
-        """A column of probabilities for each label or class."""
-        if not hasattr(self.estimator, "predict_proba"):
-            raise InputError(f"{self.method} gives no probabilities.")
-        return _frame(self._answers("probabilities", source, reading), self.labels, source)
+    def predict_proba(
+        self, source: Any, *, keep: str | Iterable[str] | None = None, **reading: Any
+    ) -> pd.DataFrame:
+        """A column of probabilities for each label or class, after the columns in `keep`."""
+        output = self.output(reading, keep=keep, only_probabilities=True)
+        [table] = output.tables([self.reader.rows(source, reading, output.needs_given)])
+        return table.set_axis(_index(source, len(table)))
+
+    def contributions(self, source: Any, *, label: Any = None, **reading: Any) -> pd.DataFrame:
+        """Shapley values: a line for each `row`, `label` and `column`, or for a text each `word`.
+
+        A row's `contribution`s add up to its `probability` less the `baseline`. They are of its
+        predicted class or labels, unless `label` names one. `value` is the cell as it was given.
+        """
+        number = None if label is None else self._label_number(label, "label")
+        output = self.output(reading, reasons=1)
+        [rows] = with_warnings(self, [self.reader.rows(source, reading, keeps_given=True)])
+        return output.contributions(rows, number, _index(source, rows.table.rows))
+
+    def output(
+        self, reading: dict[str, Any], threshold: Any = None, positive: Any = None, **asked: Any
+    ) -> Output:
+        """What turns rows that have been read, whole or in blocks, into `predict`'s table."""
+        if threshold is None and positive is not None:
+            raise InputError("--positive names the class for --threshold. Give that too.")
+        above = None if threshold is None else (self._class_above(threshold, positive), threshold)
+        return Output(self.with_embeddings(reading), self._classes, above=above, **asked)
 
     def explain(
         self,
@@ -111,21 +135,18 @@ class Model(Predictor):
         if asked is None:
             return None if self.positive is None else self.labels.index(self.positive)
         self._require_two_classes("--positive")
+        return self._label_number(asked, "--positive")
+
+    def _label_number(self, asked: Any, flag: str) -> int:
         if (number := int(KnownWords(self.labels, ReadOptions()).positions([str(asked)])[0])) < 0:
-            raise InputError(f"--positive {asked} is not one of the classes {listed(self.labels)}.")
+            kind = "labels" if self.kind == "multi-label" else "classes"
+            raise InputError(f"{flag} {asked} is not one of the {kind} {listed(self.labels)}.")
         return number
 
     def _require_two_classes(self, flag: str) -> None:
         if self.kind == "multi-label" or len(self.labels) != 2:
             found = "predicts labels" if self.kind == "multi-label" else f"has {len(self.labels)}"
             raise InputError(f"{flag} is for a model of two classes, but this one {found}.")
-
-    def _class_frame(self, numbers: np.ndarray, source: Any) -> pd.DataFrame:
-        classes, written = self._classes
-        frame = _frame(classes.take(numbers), [self.target or "class"], source)
-        if spellings := {str(c): w for c, w in zip(classes, written, strict=True) if str(c) != w}:
-            frame.attrs[SPELLINGS] = spellings
-        return frame
 
     @cached_property
     def _classes(self) -> tuple[np.ndarray, list[str]]:
@@ -140,13 +161,7 @@ class Model(Predictor):
         values = typed_classes(written, class_type) if class_type else None
         return np.array(written) if values is None else values, written
 
-    def _answers(self, response: str, source: Any, reading: dict[str, Any]) -> np.ndarray:
-        X, features = self.reader.read(source, reading)
-        if self.ranges and (warning := self.ranges.warning(X, features, self.conventions)):
-            warnings.warn(warning, ReadingWarning, stacklevel=3)
-        return self.with_embeddings(reading).answers(response, X, features)
 
-
-def _frame(cells: np.ndarray, columns: Sequence[str], source: Any) -> pd.DataFrame:
-    keeps_index = isinstance(source, pd.DataFrame) and len(source) == len(cells)
-    return pd.DataFrame(cells, source.index if keeps_index else None, list(columns), copy=False)
+def _index(source: Any, n_rows: int) -> pd.Index:
+    keeps_index = isinstance(source, pd.DataFrame) and len(source) == n_rows
+    return source.index if keeps_index else pd.RangeIndex(n_rows)

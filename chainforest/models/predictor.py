@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from chainforest.core import responses
 from chainforest.core.decisions import Decision
@@ -16,13 +17,13 @@ from chainforest.data import Conventions, Encoder, Feature
 from chainforest.data.columns.embeddings.vectors import moved
 from chainforest.data.columns.encoding.plain import without_texts
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
+from chainforest.data.limits import BLOCK_ROWS, block_rows
 from chainforest.data.new_rows import RowReader
 from chainforest.errors import InputError
 from chainforest.models.expected import Expected
 from chainforest.models.file.trust import is_ensemble, is_ours
 from chainforest.models.ranges import Ranges
-
-ROWS_AT_ONCE = 2**16
+from chainforest.models.summaries import Summaries
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,8 @@ class Predictor:
 
     `decision` is the rule that turns probabilities into labels, or None if the method decides.
     `metric` and the `positive` class are the run's, `trained_rows` has a digest of each training
-    row, and `ranges` bound the training rows' quantities. An older model may lack these four.
+    row, `ranges` bound the training rows' quantities, and `summaries` say how their columns were
+    distributed. An older model may lack these five.
 
     `expected` is the score that `fit` promised, and `provenance` says how the model was made.
     """
@@ -48,6 +50,7 @@ class Predictor:
     positive: str | None = None
     trained_rows: np.ndarray | None = field(default=None, repr=False)
     ranges: Ranges | None = field(default=None, repr=False)
+    summaries: Summaries | None = field(default=None, repr=False)
     expected: Expected | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
@@ -57,7 +60,8 @@ class Predictor:
 
     def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
         """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""
-        blocks = (X[start : start + ROWS_AT_ONCE] for start in range(0, X.shape[0], ROWS_AT_ONCE))
+        size = BLOCK_ROWS if sparse.issparse(X) else block_rows(X.shape[1])
+        blocks = (X[start : start + size] for start in range(0, X.shape[0], size))
         as_codes = self._frameless_estimator is not None
         encoded = (self.encoder.transform(block, features, as_codes=as_codes) for block in blocks)
         return np.concatenate([self._respond(response, block) for block in encoded])
@@ -97,9 +101,13 @@ class Predictor:
         if response != "decisions" or self.decision is None:
             estimator = self._frameless_estimator or self.estimator
             return getattr(responses, response)(estimator, X, target)
-        values = self._respond(reads := self.decision.reads, X)
-        blank = np.zeros(values.shape if target.is_multi_label else len(values), np.int64)
-        return self.decision.apply(Outputs(blank, **{reads: values}))
+        return self.decided(self._respond(self.decision.reads, X))
+
+    def decided(self, values: np.ndarray) -> np.ndarray:
+        """By the decision rule, from the probabilities or scores that it reads."""
+        assert self.decision
+        blank = np.zeros(values.shape if self.kind == "multi-label" else len(values), np.int64)
+        return self.decision.apply(Outputs(blank, **{self.decision.reads: values}))
 
 
 def _taking_codes(estimator: Any) -> Any:

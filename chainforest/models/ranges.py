@@ -46,15 +46,24 @@ class Ranges:
 
     def warning(self, X: Any, features: Sequence[Feature], conventions: Conventions) -> str | None:
         """Names the columns in which many rows of X lie outside."""
-        if (n_rows := X.shape[0]) < FEWEST_ROWS:
+        if X.shape[0] < FEWEST_ROWS:
             return None
+        return self.warning_of(self.tally(X), X.shape[0], features, conventions)
+
+    def tally(self, X: Any) -> np.ndarray:
+        """For each column, how many rows lie below, lie above, and have no value."""
         cells = X[:, self.columns]
         below, above = _counts(cells, np.less, self.low), _counts(cells, np.greater, self.high)
+        return np.stack([below, above, _counts(cells, np.isnan)])
+
+    def warning_of(
+        self, tally: np.ndarray, n_rows: int, features: Sequence[Feature], conventions: Conventions
+    ) -> str | None:
+        below, above, gaps = tally
         outside = below + above
         if not len(many := np.flatnonzero(outside >= max(FEWEST_ROWS, LEAST_SHARE * n_rows))):
             return None
-        filled = n_rows - _counts(cells[:, many], np.isnan)
-        chance = _chance(outside[many], filled, self.counts[many])
+        chance = _chance(outside[many], n_rows - gaps[many], self.counts[many])
         if not len(many := many[chance * len(self.columns) < SIGNIFICANCE]):
             return None
         named = []

@@ -22,6 +22,7 @@ from chainforest.models.file.estimator_file import (
 from chainforest.models.file.unpacking import read_member, unpacked_limit
 from chainforest.models.predictor import Predictor
 from chainforest.models.ranges import RANGES
+from chainforest.models.summaries import SUMMARIES
 from chainforest.models.trained_rows import TRAINED_ROWS, digest_bytes
 from chainforest.versions import library_versions
 
@@ -93,6 +94,8 @@ def save_model(model: Predictor, path: Path, provenance: dict[str, Any]) -> None
         members[TRAINED_ROWS] = digest_bytes(model.trained_rows)
     if model.ranges is not None:
         members[RANGES] = model.ranges.to_bytes()
+    if model.summaries is not None:
+        members[SUMMARIES] = model.summaries.to_bytes()
     described = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,

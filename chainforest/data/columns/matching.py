@@ -65,7 +65,7 @@ class Matcher:
             # An array with the parts is a Dataset's X, and has been converted already.
             trained = replace(trained, dates={}, tags={}, offsets={})
         if not table.is_free_text and table.matrix is None:
-            find_decimal_mark(table, (columns[index] for index in self._quantities))
+            find_decimal_mark(table, (columns[index] for index in self.quantities))
         cells = Columns(table, columns, options)
         matched, grown = list(self.features), []
         offsets, blanks, calendars, indicators = {}, {}, [], []
@@ -119,7 +119,7 @@ class Matcher:
         return self._known[place]
 
     @cached_property
-    def _quantities(self) -> list[int]:
+    def quantities(self) -> list[int]:
         others = {*self._empty, *self.trained.parts, *self.trained.durations}
         places = compress(range(len(self.names)), (f.categories is None for f in self.features))
         return [index for index in places if key_of(self.names[index], index) not in others]

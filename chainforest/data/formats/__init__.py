@@ -8,23 +8,22 @@ from typing import Any
 from chainforest.data import limits
 from chainforest.data.formats.arff import looks_like_arff, read_arff
 from chainforest.data.formats.binary_file import binary_format, plain_name
-from chainforest.data.formats.delimited import read_delimited
+from chainforest.data.formats.delimited import delimited_blocks, read_delimited
 from chainforest.data.formats.json_records import looks_like_json, read_json
 from chainforest.data.formats.libsvm import looks_like_libsvm, read_libsvm
 from chainforest.data.formats.npz import read_npz
 from chainforest.data.formats.objects import read_object
-from chainforest.data.formats.parquet import read_columnar
-from chainforest.data.formats.text_file import open_text
+from chainforest.data.formats.parquet import parquet_blocks, read_columnar
+from chainforest.data.formats.text_file import TextFile, open_text
 from chainforest.data.options import ReadOptions
-from chainforest.data.table import Request, Table
+from chainforest.data.table import Blocks, Request, Table
 from chainforest.errors import InputError, suggestion
 
 
 def read_table(source: Any, options: ReadOptions, called: str, request: Request) -> Table:
     if isinstance(source, Table):
         return source
-    named = (*request.named, *(options.categorical or ()), *(options.text or ()))
-    request = request._replace(named=named)
+    request = _with_named(request, options)
     if not isinstance(source, str | os.PathLike):
         return read_object(source, called, request, options.decimal)
     path = Path(os.path.expanduser(source))
@@ -51,13 +50,41 @@ def read_file(path: Path, options: ReadOptions, request: Request) -> Table:
         case "npz":
             return read_npz(path)
     file = open_text(path, options.encoding)
-    if looks_like_json(file, options):
-        return read_json(file, options, request)
-    if looks_like_arff(file) or plain_name(path).lower().endswith(".arff"):
-        return read_arff(file)
-    if options.delimiter is None and looks_like_libsvm(file):
-        return read_libsvm(file, request.features)
+    match _text_format(file, options):
+        case "JSON":
+            return read_json(file, options, request)
+        case "ARFF":
+            return read_arff(file)
+        case "LIBSVM":
+            return read_libsvm(file, request.features)
     return read_delimited(file, options, request)
+
+
+def read_blocks(path: Path, options: ReadOptions, request: Request, size: int) -> Blocks | None:
+    """A large Parquet or delimited file, `size` rows at a time. None for any other."""
+    if not os.path.isfile(path := Path(os.path.expanduser(path))):
+        return None
+    request = _with_named(request, options)
+    if kind := binary_format(path):
+        return parquet_blocks(path, request, options.decimal, size) if kind == "Parquet" else None
+    file = open_text(path, options.encoding)
+    if file.size <= limits.STREAMED_FROM_BYTES or _text_format(file, options):
+        return None
+    return delimited_blocks(file, options, request, size)
+
+
+def _with_named(request: Request, options: ReadOptions) -> Request:
+    named = (*request.named, *(options.categorical or ()), *(options.text or ()))
+    return request._replace(named=named)
+
+
+def _text_format(file: TextFile, options: ReadOptions) -> str | None:
+    """None for a delimited table."""
+    if looks_like_json(file, options):
+        return "JSON"
+    if looks_like_arff(file) or plain_name(file.path).lower().endswith(".arff"):
+        return "ARFF"
+    return "LIBSVM" if options.delimiter is None and looks_like_libsvm(file) else None
 
 
 def _absence(path: Path) -> str:

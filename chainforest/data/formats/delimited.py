@@ -6,8 +6,11 @@ parser, which is slower but knows its line and takes spaces before a quote.
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -23,46 +26,88 @@ from chainforest.data.formats.typed_table import TableBuilder
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
 from chainforest.data.table import (
+    Blocks,
     Request,
     Table,
     blank_rows_warning,
+    in_blocks,
     line_error,
     unnamed_column_error,
 )
 
 _BLOCK_BYTES = 1 << 20
 _SEGMENT_BYTES = 32 << 20
-_BATCH_CELLS = 1 << 20
+_STREAMED_BYTES = 2 << 20
+_BATCH_CELLS = 1 << 18
 _BLANK = r"^[\s\pZ\x00\x1a\x{200b}\x{feff}]*$"
 
 Columns = list[pa.ChunkedArray]
 
 
+class _DoubtfulError(Exception):
+    """Arrow may have misread the file."""
+
+
 def read_delimited(file: TextFile, options: ReadOptions, request: Request) -> Table:
-    layout = find_layout(file, options, request.features)
-    table, named = layout.table, layout.named
-    table.warnings[:0] = file.warnings
+    layout, columns = _layout(file, options, request), None
     keeps_blank = request.keeps_blank_rows
-
-    def line_of(row: int) -> int:
-        return next(islice(_rows(file, layout, keeps_blank), row, None))[0]
-
-    table.line_of = line_of
-    columns = None
-    # Arrow skips empty lines, and in a table of one column those are the blank rows.
-    if layout.delimiter != " " and not (keeps_blank and len(layout.names) == 1):
-        if not file.is_all_in_head:
-            texts = request.text_columns(table) if request.text_columns else ()
-            columns = _read_with_types(file, layout, options, {named[column] for column in texts})
+    if _suits_arrow(layout, keeps_blank):
+        if not (file.is_all_in_head or request.keeps_given):
+            texts = request.text_columns(layout.table) if request.text_columns else ()
+            columns = _read_with_types(file, layout, options, {layout.named[c] for c in texts})
         columns = columns or _read_as_text(file, layout, keeps_blank)
-    columns = columns or _read_line_by_line(file, layout, keeps_blank)
-    table.rows = len(columns[0])
-    if keeps_blank and len(blank := np.flatnonzero(_blank_rows(columns))):
-        table.warnings.append(blank_rows_warning(file.path, line_of(int(blank[0])), len(blank)))
-    builder = TableBuilder(replace(table), request)
-    for index in named:
-        builder.add_arrow(layout.names[index], columns[index])
-    return builder.finish()
+    columns = columns or pa.concat_tables(_line_by_line(file, layout, keeps_blank)).columns
+    return next(_tables(file, layout, request, [(None, columns)]))
+
+
+def delimited_blocks(file: TextFile, options: ReadOptions, request: Request, size: int) -> Blocks:
+    """Rows to predict, `size` at a time. A first pass shows which parser the whole file needs."""
+    layout, rows = _layout(file, options, request), None
+
+    def by_arrow() -> Iterator[pa.Table]:
+        types = [pa.string()] * len(layout.names)
+        return _without_blank_end(_segments(file, layout, types, ".", _STREAMED_BYTES))
+
+    if _suits_arrow(layout, keeps_blank=True):
+        with suppress(pa.ArrowInvalid, _DoubtfulError):
+            rows = sum(map(len, by_arrow()))
+
+    def read() -> Iterator[Table]:
+        pieces = by_arrow() if rows else _line_by_line(file, layout, keeps_blank=True)
+        return _tables(file, layout, request, ((p, b.columns) for p, b in in_blocks(pieces, size)))
+
+    return Blocks(read, rows)
+
+
+def _layout(file: TextFile, options: ReadOptions, request: Request) -> Layout:
+    layout = find_layout(file, options, request.features)
+    layout.table.warnings[:0] = file.warnings
+    return layout
+
+
+def _suits_arrow(layout: Layout, keeps_blank: bool) -> bool:
+    """Arrow skips empty lines, and in a table of one column those are the blank rows."""
+    return layout.delimiter != " " and not (keeps_blank and len(layout.names) == 1)
+
+
+def _tables(
+    file: TextFile, layout: Layout, request: Request, blocks: Iterable[tuple[range | None, Columns]]
+) -> Iterator[Table]:
+    blank_line = 0  # only the first is named, since finding a line reads the file up to it
+    for places, columns in blocks:
+        table = replace(deepcopy(layout.table), rows=len(columns[0]), places=places)
+        table.line_of = line_of = partial(_line_of, file, layout, request.keeps_blank_rows)
+        if request.keeps_blank_rows and len(blank := np.flatnonzero(_blank_rows(columns))):
+            blank_line = blank_line or line_of(int(blank[0]) + (places.start if places else 0))
+            table.warnings.append(blank_rows_warning(file.path, blank_line, len(blank)))
+        builder = TableBuilder(table, request)
+        for index in layout.named:
+            builder.add_arrow(layout.names[index], columns[index])
+        yield builder.finish()
+
+
+def _line_of(file: TextFile, layout: Layout, keeps_blank: bool, row: int) -> int:
+    return next(islice(_rows(file, layout, keeps_blank), row, None))[0]
 
 
 def _read_with_types(
@@ -125,9 +170,33 @@ def _read_as_text(file: TextFile, layout: Layout, keeps_blank: bool) -> Columns 
     return columns
 
 
+def _without_blank_end(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    held: list[pa.Table] = []
+    for piece in pieces:
+        filled = np.flatnonzero(~_blank_rows(piece.columns))
+        if end := int(filled[-1]) + 1 if len(filled) else 0:
+            yield from (*held, piece[:end])
+            held.clear()
+        held.append(piece[end:])
+
+
 def _read_with_arrow(
     file: TextFile, layout: Layout, types: list[pa.DataType], mark: str
 ) -> Columns | None:
+    try:
+        columns = pa.concat_tables(_segments(file, layout, types, mark, _SEGMENT_BYTES)).columns
+    except MemoryError:
+        raise
+    except (pa.ArrowException, _DoubtfulError):
+        return None
+    # The parser's spent buffers would otherwise stay in memory beside the matrix.
+    pa.default_memory_pool().release_unused()
+    return columns
+
+
+def _segments(
+    file: TextFile, layout: Layout, types: list[pa.DataType], mark: str, size: int
+) -> Iterator[pa.Table]:
     names = [str(index) for index in range(len(types))]
     reading = arrow_csv.ReadOptions(
         column_names=names,
@@ -140,25 +209,18 @@ def _read_with_arrow(
         null_values=COMMON_MISSING,
         decimal_point=mark,
     )
-    pieces, has_quotes, last = [], False, b""
-    try:
-        # Given the whole file, Arrow reads ahead of its parsers until all of it is in memory.
-        for segment in file.utf8_segments(_SEGMENT_BYTES):
-            parsing.newlines_in_values = has_quotes = has_quotes or b'"' in segment
-            last = last if segment.isspace() else segment[-_BLOCK_BYTES:]
-            pieces.append(arrow_csv.read_csv(pa.py_buffer(segment), reading, parsing, converting))
-            reading.skip_rows = 0
-    except MemoryError:
-        raise
-    except pa.ArrowException:
-        return None
-    columns = pa.concat_tables(pieces).columns
-    # The parser's spent buffers would otherwise stay in memory beside the matrix.
-    pa.default_memory_pool().release_unused()
-    for name, column in zip(layout.names, columns, strict=True):
-        if not name and _blank_rows([column]).sum() < len(column):
-            return None
-    return None if has_quotes and _has_doubtful_quotes(last, columns) else columns
+    # Given the whole file, Arrow reads ahead of its parsers until all of it is in memory.
+    for segment in file.utf8_segments(size):
+        parsing.newlines_in_values = has_quotes = b'"' in segment
+        piece = arrow_csv.read_csv(pa.py_buffer(segment), reading, parsing, converting)
+        reading.skip_rows = 0
+        unnamed = [c for name, c in zip(layout.names, piece.columns, strict=True) if not name]
+        if unnamed and not _blank_rows(unnamed).all():
+            raise _DoubtfulError
+        # A segment that was cut within quotes ends in a cell with a line break.
+        if has_quotes and _has_doubtful_quotes(segment[-_BLOCK_BYTES:], piece.columns):
+            raise _DoubtfulError
+        yield piece
 
 
 def _has_doubtful_quotes(tail: bytes, columns: Columns) -> bool:
@@ -181,13 +243,11 @@ def _blank_rows(columns: Columns) -> np.ndarray:
     return blank
 
 
-def _read_line_by_line(file: TextFile, layout: Layout, keeps_blank: bool) -> Columns:
+def _line_by_line(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[pa.Table]:
     rows = (fields for _, fields in _rows(file, layout, keeps_blank))
-    chunks: list[list[pa.Array]] = [[] for _ in layout.names]
-    while batch := list(islice(rows, max(_BATCH_CELLS // len(chunks), 100))):
-        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
-            column.append(pa.array(cells, pa.string()))
-    return [pa.chunked_array(column, pa.string()) for column in chunks]
+    while batch := list(islice(rows, max(_BATCH_CELLS // len(layout.names), 100))):
+        columns = [pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)]
+        yield pa.table(columns, layout.names)
 
 
 def _rows(file: TextFile, layout: Layout, keeps_blank: bool) -> Iterator[tuple[int, list[str]]]:

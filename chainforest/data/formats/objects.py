@@ -179,6 +179,7 @@ def _add_frame(builder: TableBuilder, frame: pd.DataFrame, names: Sequence[str])
 
 
 def _add_series(builder: TableBuilder, name: str, series: pd.Series) -> None:
+    builder.keep(name, series)
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     dtype = series.dtype

@@ -75,7 +75,13 @@ class TableBuilder:
         is_column_too = name_key(name := tidy(str(name))) in map(name_key, columns)
         return None if is_by_position or is_column_too else name
 
+    def keep(self, name: str, cells: Any) -> None:
+        """The first call for a name has its cells before any conversion."""
+        if name and self.request.keeps_given:
+            self.table.given.setdefault(name, cells)
+
     def add_arrow(self, name: str, cells: Cells) -> None:
+        self.keep(name, cells)
         kind = cells.type
         if pa.types.is_dictionary(kind):
             unified = pa.chunked_array(cells).unify_dictionaries()
@@ -114,6 +120,7 @@ class TableBuilder:
 
     def add_values(self, name: str, values: Sequence[Any]) -> None:
         """A column of Python objects."""
+        self.keep(name, values)
         values = without_gaps(values)
         kinds = set(map(type, values)) - {type(None)}
         if kinds and all(issubclass(kind, Mapping) for kind in kinds) and self._may_spread(name):

@@ -81,6 +81,7 @@ def read_xlsx(path: Path, options: ReadOptions, request: Request) -> Table:
     table.rows, table.line_of = len(rows), list(rows).__getitem__
     builder = TableBuilder(table, request)
     for index in layout.named:
+        builder.keep(layout.names[index], columns[index])
         cells, mark = _column(columns[index], options.decimal, decimal)
         if mark:
             table.marks[len(builder.names)] = mark

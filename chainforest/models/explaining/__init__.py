@@ -1,4 +1,4 @@
-"""Permutation importance: how much a model's answers depend on each of the user's columns."""
+"""Permutation importance of the user's columns, and Shapley values for one row."""
 
 
 class ExplanationWarning(UserWarning):

@@ -92,11 +92,14 @@ def _as_in_training(
 def _warn_of_unseen(
     values: Values, is_unseen: np.ndarray, known: KnownWords, *, is_blank: bool
 ) -> None:
-    count = "no" if len(known.named) == len(known.words) else "at most one"
-    values.warn(
-        f"{values.counts[is_unseen].sum():,} of {values.table.rows:,} rows hold a category that "
-        f"{count} training row has: {listed(list(compress(values.texts, is_unseen)))}. It is read "
-        + ("as a blank, the column's other value." if is_blank else "as a missing value.")
+    few = "no" if len(known.named) == len(known.words) else "at most one"
+    taken = "a blank, the column's other value" if is_blank else "a missing value"
+    values.tally(
+        lambda count, rows, names: (
+            f"{count:,} of {rows:,} rows hold a category that {few} training row has: {names}. "
+            f"It is read as {taken}."
+        ),
+        is_unseen,
     )
 
 

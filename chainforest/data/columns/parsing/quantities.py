@@ -28,7 +28,8 @@ _Numbers = list[Number | None]
 
 def find_decimal_mark(table: Table, columns: Iterable[int]) -> None:
     """Gives a table without a decimal mark the one that its text shows, as in a CSV."""
-    if table.decimal or table.doubts_points or table.matrix is not None:
+    # A block has been given its file's.
+    if table.decimal or table.doubts_points or table.matrix is not None or table.places:
         return
     table_cells = list(map(table.cells, islice(columns, _SAMPLE_COLUMNS)))
     if not any(is_string(cells.type) for cells in table_cells):
@@ -124,10 +125,12 @@ def _quantities(
             return None
         is_word &= ~is_bound
         if not is_word.any():
-            shown = listed(sorted(set(compress(values.texts, is_bound))))
-            values.warn(
-                f"the bounds {shown} were read as numbers just beyond them, so they keep their "
-                "order. To keep only the exact numbers, list the other values in --missing."
+            values.tally(
+                lambda _count, _rows, names: (
+                    f"the bounds {names} were read as numbers just beyond them, so they keep their "
+                    "order. To keep only the exact numbers, list the other values in --missing."
+                ),
+                is_bound,
             )
     if is_word.any():
         remedy = "" if required else ", or name the column in --categorical, --text or --drop"

@@ -15,7 +15,7 @@ from chainforest.data.columns.encoding.rare_categories import MOST_COPIES
 from chainforest.data.columns.parsing.texts import holds_text
 from chainforest.data.columns.parsing.values import KnownWords, Values, vocabulary, words
 from chainforest.data.options import ReadOptions
-from chainforest.data.spelling import MISSING_NUMBER, listed, read_bound, read_number, tidy
+from chainforest.data.spelling import MISSING_NUMBER, read_bound, read_number, tidy
 from chainforest.data.table import Table
 
 _SEPARATORS = ";|,"
@@ -83,7 +83,8 @@ def match_tags(
     ]
     tags, unseen = _as_columns(values, cell_tags, known, separator)
     if unseen:
-        values.warn(f"tags that were rare or unseen in training have no feature: {listed(unseen)}.")
+        doubt = "tags that were rare or unseen in training have no feature"
+        values.tally(lambda _count, _rows, names: f"{doubt}: {names}.", names=unseen)
     return tags
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -26,6 +26,7 @@ from chainforest.data.spelling import (
     without_zero_fraction,
 )
 from chainforest.data.table import Table, is_string
+from chainforest.data.tallies import Tally, Wording
 from chainforest.errors import InputError
 
 # True or false for each distinct text.
@@ -79,6 +80,14 @@ class Values:
 
     def warn(self, doubt: str) -> None:
         self.table.warnings.append(f"In {self.table.title(self.column)}, {doubt}")
+
+    def tally(self, say: Wording, chosen: Chosen = (), names: Iterable[str] = ()) -> None:
+        """A warning that counts the chosen rows and lists their texts, or lists the `names`."""
+        start, count = f"In {self.table.title(self.column)}, ", 0
+        if len(chosen):
+            names, count = compress(self.texts, chosen), int(self.counts[chosen].sum())
+        tally = Tally.of(lambda *found: start + say(*found), count, len(self.index), names)
+        self.table.warnings.append(tally)
 
     def _first_row(self, chosen: Chosen) -> int:
         return int(np.asarray(chosen)[self.index].argmax())

@@ -122,10 +122,12 @@ def without_placeholders(values: Values, seconds: np.ndarray) -> np.ndarray:
     """Each text's seconds, with NaN for the years 1 and 9999. Other odd years give a warning."""
     years = _years_of(seconds)
     if (is_placeholder := _are_placeholders(years)).any():
-        values.warn(
-            f"{values.counts[is_placeholder].sum():,} of {len(values.index):,} rows hold a "
-            f"placeholder for a date: {listed(list(compress(values.texts, is_placeholder)))}. "
-            "It is read as a missing value."
+        values.tally(
+            lambda count, rows, names: (
+                f"{count:,} of {rows:,} rows hold a placeholder for a date: {names}. It is read "
+                "as a missing value."
+            ),
+            is_placeholder,
         )
     if (is_real := ~np.isnan(years) & ~is_placeholder).any():
         _warn_of_years(values, np.where(is_real, years, np.nan))

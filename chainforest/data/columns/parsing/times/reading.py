@@ -206,6 +206,7 @@ def match_times(
             remark = "The training dates did not show it."
             raise values.error(*ambiguity(values, dates, orders, remark))
         warn_of_separators(values, dates, order, deciding_separators(values, dates))
+        table.date_orders[column] = order
     _require_dates(values, dates, order, origin, required=True)
     seconds = without_placeholders(values, dates.by_order[order])
     clock = trained.zones.get(key), trained.in_utc.get(key)
