@@ -121,7 +121,16 @@ def the_command_and_python_give_the_same_chances(shown):
     pd.testing.assert_frame_equal(chances, from_python, check_dtype=False, atol=1e-4)
 
 
+def both_models_are_scored(shown):
+    scores = pd.read_csv("scores.csv", index_col="model")
+    assert list(scores.index) == ["linear.model", "forest.model"]
+    assert scores["accuracy"].min() >= 0.8
+    assert scores["accuracy"].tolist() == shown.variables["scores"]["accuracy"].tolist()
+    assert "No column shows drift" in shown.printed
+
+
 OUTCOMES = {
+    "evaluate.md": both_models_are_scored,
     "start.md": the_new_flowers_and_the_messages_are_named,
     "adding-a-method.md": the_users_estimator_is_ranked,
     "data.md": the_file_is_loaded_and_split,

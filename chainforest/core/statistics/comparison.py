@@ -93,7 +93,7 @@ class Comparison(Generic[Fit]):
 
     def may_beat(self, method: str, rival: str, level: float) -> bool:
         """Whether `method` is ahead, by a lead that passes a test at `level` or allows none."""
-        pair = self._paired_test(method, rival)
+        pair = self.paired_test(method, rival)
         if pair.lead <= 0:
             return False
         if pair.test != CORRECTED_T or pair.p_value < level:
@@ -141,7 +141,7 @@ class Comparison(Generic[Fit]):
     def _leader_against_others(self) -> list[PairedTest]:
         # The leader is picked after seeing the scores, so any pair might have been the one shown.
         # The correction therefore counts all pairs, and not only the leader's.
-        pairs = [self._paired_test(*pair) for pair in combinations(self.fits, 2)]
+        pairs = [self.paired_test(*pair) for pair in combinations(self.fits, 2)]
         adjusted = holm(np.array([pair.p_value for pair in pairs]))
         return [
             replace(pair, adjusted_p=float(p_value))
@@ -149,7 +149,7 @@ class Comparison(Generic[Fit]):
             if pair.leader == self.leader
         ]
 
-    def _paired_test(self, leader: str, rival: str) -> PairedTest:
+    def paired_test(self, leader: str, rival: str) -> PairedTest:
         shared = [split for split in self.fits[leader] if split in self.fits[rival]]
         sides = [[self.fits[name][split] for split in shared] for name in (leader, rival)]
         fits, minus = sides[:: self.metric.sign]  # so that a lower loss is a positive lead

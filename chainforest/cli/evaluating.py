@@ -1,0 +1,97 @@
+"""The command `evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from chainforest.cli import flags
+from chainforest.cli.printing import print_table
+from chainforest.errors import InputError
+
+if TYPE_CHECKING:
+    from chainforest.models.evaluating.evaluation import Evaluation
+
+
+@flags.with_reading_flags
+def evaluate(
+    models: Annotated[list[str], Argument(metavar="MODEL...", help="One or more saved models.")],
+    file: Annotated[str, Argument(metavar="FILE", help="Rows with their true classes or labels.")],
+    out: Annotated[str | None, Option(help="A .csv, .tsv or .parquet file for the scores.")] = None,
+    target: Annotated[
+        str | None, Option(help="The column of classes or tags. [default: the model's]")
+    ] = None,
+    metric: Annotated[str | None, Option(help="What to rank by. [default: the model's]")] = None,
+    positive: Annotated[
+        str | None, Option(help="Of two classes, the one to find. [default: the model's]")
+    ] = None,
+    groups: Annotated[
+        str | None, Option(help="A column of groups, whose rows are not independent.")
+    ] = None,
+    time: Annotated[str | None, Option(help="A column that orders the rows in time.")] = None,
+    keep_trained: Annotated[
+        bool, Option("--keep-trained", help="Also score the rows that a model was trained on.")
+    ] = False,
+    trained_out: Annotated[
+        str | None, Option(help="A file for the list of the rows that were trained on.")
+    ] = None,
+    trust_code: flags.TrustCode = False,
+    **reading: Any,
+) -> None:
+    """Score saved models on a labelled file, compare them, and name what has drifted."""
+    from chainforest.cli.writing import plain_warnings, refuse_unwritable, write_table
+    from chainforest.models.archive import load_model
+    from chainforest.models.evaluating import evaluation, tables
+
+    refuse_unwritable(out, *models, file)
+    refuse_unwritable(trained_out, *models, file, flag="--trained-out")
+    if out and trained_out and Path(out).resolve() == Path(trained_out).resolve():
+        raise InputError("--out and --trained-out name the same file. Choose another for one.")
+    if twice := [name for place, name in enumerate(models) if name in models[:place]]:
+        raise InputError(f"{twice[0]} is given twice. Name each model once.")
+    if Path(file).suffix == ".model":
+        raise InputError(f"{file} is a model. Give the labelled file last, after the models.")
+    with plain_warnings():
+        found = evaluation.evaluate(
+            {name: load_model(name, trust_code=trust_code) for name in models},
+            Path(file),
+            target=target,
+            metric=metric,
+            positive=positive,
+            groups=groups,
+            time=time,
+            keep_trained=keep_trained,
+            reading=reading,
+        )
+    _print_evaluation(found)
+    if out:
+        write_table(tables.score_table(found), out)
+        print(f"Scores: {out}")
+    if trained_out:
+        write_table(tables.trained_table(found), trained_out)
+        print(f"Rows that were trained on: {trained_out}")
+
+
+def _print_evaluation(found: "Evaluation") -> None:
+    """The main metrics, best model first. The file has them all."""
+    from chainforest.core.metrics import metrics_for
+    from chainforest.models.evaluating.tables import promised
+    from chainforest.models.evaluating.wording import notes, number, verdict
+
+    truth, first, comparison = found.truth, found.metric, found.comparison
+    others = [m for m in metrics_for(truth.kind) if truth.kind in m.beside and m != first]
+    rows = []
+    for name in comparison.fits:
+        interval = " to ".join(dict.fromkeys(map(number, comparison.interval(name))))
+        promise = promised(found, name)
+        rows.append((name, found.outputs[name], interval, number(promise and promise.score)))
+    rows.append(("(majority)", found.majority, "", ""))
+    cells = [
+        [name, number(first.score(truth, outputs)), *beside]
+        + [number(metric.score(truth, outputs)) for metric in others]
+        for name, outputs, *beside in rows
+    ]
+    header = ["model", first.name, "95% interval", "promised", *(m.name for m in others)]
+    print(*verdict(found), sep="\n")
+    print_table(None, [name.replace("_", " ") for name in header], cells, text_columns=1)
+    print(*notes(found), sep="\n")

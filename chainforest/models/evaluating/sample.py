@@ -1,0 +1,256 @@
+"""The labelled rows, as each model reads them, with one truth for all the models."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from chainforest.data import Dataset, Feature, ReadOptions
+from chainforest.data.columns.parsing.markers import with_split_markers
+from chainforest.data.columns.parsing.tag_lists import tag_counts
+from chainforest.data.columns.parsing.values import KnownWords, vocabulary, words
+from chainforest.data.formats import read_table
+from chainforest.data.formats.objects import as_rows
+from chainforest.data.options import read_options
+from chainforest.data.spelling import listed, quoted
+from chainforest.data.splitter import Splitter
+from chainforest.data.table import Table
+from chainforest.data.tables import parts, text_columns
+from chainforest.data.tables.parts import Part
+from chainforest.data.tables.renaming import renamed
+from chainforest.data.tables.roles import Outcome
+from chainforest.data.tables.tags import split_tags
+from chainforest.data.tables.targets import read_groups, read_outcome, unlabelled_rows
+from chainforest.data.tables.time_order import time_ranks
+from chainforest.errors import InputError, suggestion
+from chainforest.models.predictor import Predictor
+from chainforest.models.truth import find_truth, is_blank
+
+Models = Mapping[str, Predictor]
+# The reader says this of a class or tag that is not known, in the words of a run.
+_UNKNOWN = "occurs only in the test rows"
+
+
+class View(NamedTuple):
+    """The rows as one model reads them. `places` has each of its labels' number in the truth.
+
+    That is -1 for a label that the rows have no column for.
+    """
+
+    X: Any
+    features: tuple[Feature, ...]
+    places: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`labels` are those of all the models, and then those that only the rows have.
+
+    `rows` has each row's position in `table`, from 0.
+    """
+
+    table: Table
+    rows: np.ndarray
+    y: np.ndarray
+    labels: tuple[str, ...]
+    views: dict[str, View]
+    groups: np.ndarray | None
+    times: np.ndarray | None
+    warnings: list[str]
+
+    def only(self, kept: np.ndarray) -> Self:
+        if kept.all():
+            return self
+        chosen = np.flatnonzero(kept)
+        views = {name: view._replace(X=view.X[chosen]) for name, view in self.views.items()}
+        rows, y = self.rows[chosen], self.y[chosen]
+        groups, times = (None if v is None else v[chosen] for v in (self.groups, self.times))
+        return replace(self, rows=rows, y=y, views=views, groups=groups, times=times)
+
+    @property
+    def label_counts(self) -> np.ndarray:
+        if self.y.ndim == 2:
+            return self.y.sum(axis=0, dtype=np.int64)
+        return np.bincount(self.y, minlength=len(self.labels))
+
+    def units(self) -> np.ndarray | None:
+        """As in a run, a code shared by the rows of a group, and by copies in the widest view."""
+        X, features, _ = max(self.views.values(), key=lambda view: len(view.features))
+        is_multi_label = self.y.ndim == 2
+        kind: Any = "multi-label" if is_multi_label else "multi-class"
+        data = Dataset("", kind, X, self.y, features, self.labels, groups=self.groups)
+        return Splitter.of(data).units
+
+
+def read_sample(
+    models: Models,
+    source: Any,
+    y: Any,
+    target: str | None,
+    groups: Any,
+    time: str | None,
+    options: Mapping[str, Any],
+) -> Sample:
+    """Rows without a label are left out, unless the options refuse them."""
+    asked = (target, groups, time, *(model.target for model in models.values()))
+    named = [name for name in asked if isinstance(name, str)]
+    read = {name: _table(model, source, options, named) for name, model in models.items()}
+    tables = {name: table for name, (table, _) in read.items()}
+    if len({table.rows for table in tables.values()}) > 1:
+        raise InputError("The models read different rows of the file. Give --header-row.")
+    finder, part = _find_truth(models, tables, source, y, target)
+    table, reading = read[finder]
+    if is_blank(part, reading):
+        column = part.outcome_table.title(part.outcome.columns[0])
+        raise InputError(f"{table.source} has no value in {column}, so it cannot be scored.")
+    _refuse_truth_as_feature(models, part)
+    known, places = _shared_labels(models, finder, part, reading)
+    kept = ~unlabelled_rows(part.outcome_table, part.outcome, reading, known)
+    if reading.unlabelled == "refuse":
+        kept[:] = True
+    if not kept.any():
+        raise InputError(f"Every row of {table.source} lacks a label, so none can be scored.")
+    truth, labels = _read_truth(_only(part.outcome_table, kept), part.outcome, reading, known)
+    views, noted = {}, [w for w in part.outcome_table.warnings if _UNKNOWN not in w]
+    for name, model in models.items():
+        try:
+            matrix = model.reader.matrix(_only(tables[name], kept), read[name][1])
+        except InputError as error:
+            raise InputError(f"For {name}: {error}") if len(models) > 1 else error from None
+        views[name] = View(*matrix, places[name])
+    labelled = _only(table, kept)
+    codes = _groups(table, kept, groups, reading, source)
+    times = None if time is None else time_ranks([labelled], str(time), reading)
+    noted += [w for one in tables.values() for w in one.warnings if _UNKNOWN not in w]
+    return Sample(table, np.flatnonzero(kept), truth, labels, views, codes, times, noted)
+
+
+def _table(
+    model: Predictor, source: Any, options: Mapping[str, Any], named: Sequence[str]
+) -> tuple[Table, ReadOptions]:
+    """As a run reads a test file: unlike a row to predict, a blank line is no row."""
+    given = {name: value for name, value in options.items() if value is not None}
+    reading = read_options(model.conventions.options | given)
+    if not isinstance(source, str | os.PathLike):
+        source = as_rows(source, model.reader.names)
+    table = read_table(source, reading, "X", text_columns.request_for(model.reader.matcher, named))
+    return table, with_split_markers(reading, table)
+
+
+def _only(table: Table, kept: np.ndarray) -> Table:
+    return table if kept.all() else table.only_rows(kept)
+
+
+def _find_truth(
+    models: Models, tables: Mapping[str, Table], source: Any, y: Any, target: str | None
+) -> tuple[str, Part]:
+    """The model whose target the rows have, and that target. One is enough for all the models."""
+    found, errors = {}, []
+    for name, model in models.items():
+        try:
+            # On a copy, as what one model misses is no matter if another finds it.
+            table = replace(tables[name], warnings=[])
+            if part := find_truth(model, table, source, y, target):
+                found[name] = part
+        except InputError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0] if errors else _no_truth(models, next(iter(tables.values())))
+    (finder, part), *others = found.items()
+    for name, other in others:
+        is_same = (other.outcome.form == "labels") == (part.outcome.form == "labels")
+        if is_same and part.outcome.form != "labels" and other.outcome != part.outcome:
+            first, second = (p.outcome_table.cells(p.outcome.columns[0]) for p in (part, other))
+            if not first.equals(second):
+                raise InputError(
+                    f"{finder} predicts {quoted(models[finder].target or '')} and {name} predicts "
+                    f"{quoted(models[name].target or '')}, and {part.table.source} has both. Name "
+                    "the true one with --target."
+                )
+    if part.outcome.form == "labels" and not part.outcome_table.is_anonymous:
+        names = (label for model in models.values() for label in model.labels)
+        further = (c for c in map(part.outcome_table.position, names) if c is not None)
+        columns = list(dict.fromkeys([*part.outcome.columns, *further]))
+        part = part._replace(outcome=Outcome("labels", columns))
+    return finder, part
+
+
+def _no_truth(models: Models, table: Table) -> InputError:
+    model = next(iter(models.values()))
+    wanted = list(dict.fromkeys(m.target for m in models.values() if m.target))
+    if not wanted and model.kind == "multi-label":
+        wanted = [label for label in model.labels if table.position(label) is None]
+    spare = [name for name in table.names if name and name not in model.reader.names]
+    guess = suggestion(wanted[0], spare) if wanted and spare else ""
+    lacking = f"no column {listed(wanted)}" if wanted else "no column that the model predicts"
+    noun = "classes" if model.kind == "multi-class" else "tags"
+    return InputError(
+        f"{table.source} has {lacking}, and rows without their target cannot be scored. "
+        + (f"{guess} " if guess.endswith("?") else "")
+        + f"Name the column of {noun} with --target{'' if table.path else ', or give y'}. For rows "
+        "that have none, use predict."
+    )
+
+
+def _refuse_truth_as_feature(models: Models, part: Part) -> None:
+    if part.table.headerless_width:  # whose names are only places
+        return
+    truth = {part.table.names[column] for column in part.outcome_columns_in_table}
+    for name, model in models.items():
+        if leaked := [feature for feature in model.reader.names if feature and feature in truth]:
+            raise InputError(
+                f"{name} takes {listed(leaked)} as a feature, so it cannot be scored on "
+                "predicting that. Check --target, or leave that model out."
+            )
+
+
+def _shared_labels(
+    models: Models, finder: str, part: Part, reading: ReadOptions
+) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
+    """Each label once, however the models spell it, and where each model's labels are."""
+    labels = list(models[finder].labels)
+    is_closed = part.outcome.form == "labels"
+    if is_closed:
+        labels += [part.outcome_table.names[c] for c in part.outcome.columns[len(labels) :]]
+    places = {}
+    for name, model in models.items():
+        found = KnownWords(tuple(labels), reading).positions(model.labels)
+        uses = np.bincount(found + 1)[found + 1]
+        # 'a' and 'A' are two classes where one model has both.
+        found[(uses > 1) & ~np.isin(model.labels, labels)] = -1
+        if not is_closed:
+            for number in np.flatnonzero(found < 0):
+                found[number] = len(labels)
+                labels.append(model.labels[number])
+        places[name] = found
+    return tuple(labels), places
+
+
+def _read_truth(
+    table: Table, outcome: Outcome, reading: ReadOptions, known: tuple[str, ...]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """With the classes and tags that no model knows."""
+    y, labels = read_outcome(table, outcome, reading, known)
+    if outcome.form != "tags" or not any(_UNKNOWN in warning for warning in table.warnings):
+        return y, labels
+    values = words(table, outcome.columns[0], reading, known)
+    tags = [renamed(cell, reading) for cell in split_tags(values, reading, is_training=False)]
+    counts = tag_counts(tags, values.counts)
+    places = KnownWords(known, reading).positions(list(counts))
+    unknown = {tag: counts[tag] for tag, place in zip(counts, places, strict=True) if place < 0}
+    return read_outcome(table, outcome, reading, known + vocabulary(values, reading, unknown))
+
+
+def _groups(
+    table: Table, kept: np.ndarray, groups: Any, reading: ReadOptions, source: Any
+) -> np.ndarray | None:
+    if groups is None:
+        return None
+    if isinstance(groups, str):
+        return read_groups([(_only(table, kept), table.find([groups], "--groups")[0])], reading)
+    given, _ = parts.given_apart(groups, table.rows, "groups", source)
+    if len(given.names) != 1:
+        raise InputError(f"groups has {len(given.names)} columns. Give one value for each row.")
+    return read_groups([(_only(given, kept), 0)], reading)

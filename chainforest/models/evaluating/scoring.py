@@ -1,0 +1,101 @@
+"""The truth, the metric, and every model's outputs in the truth's terms."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from chainforest.core.metrics import Metric, metrics_for
+from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.responses import NEVER_SEEN, richest_response
+from chainforest.data import ReadOptions
+from chainforest.data.columns.parsing.values import KnownWords
+from chainforest.data.spelling import listed
+from chainforest.errors import InputError, suggestion
+from chainforest.models.evaluating.sample import Models, Sample, View
+from chainforest.models.predictor import Predictor
+
+
+def truth_of(models: Models, sample: Sample, positive: Any) -> Truth:
+    """The positive class is the one asked for, else the first that a model has, else the rarer.
+
+    It stays so when the rows bring a third class, so that F1 means what it did in training.
+    """
+    pairs = {
+        name: sample.views[name].places
+        for name, model in models.items()
+        if model.kind == "multi-class" and len(model.labels) == 2
+    }
+    number = None
+    if positive is not None:
+        if not pairs:
+            raise InputError("--positive is for models of two classes.")
+        for name, places in pairs.items():
+            (found,) = KnownWords(models[name].labels, ReadOptions()).positions([str(positive)])
+            if found >= 0:
+                number = int(places[found])
+        if number is None:
+            classes = listed(models[next(iter(pairs))].labels)
+            raise InputError(f"--positive {positive} is not one of the classes {classes}.")
+    elif len(pairs) == len(models):
+        first = next(iter(pairs.values()))
+        rarer = first[::-1][sample.label_counts[first[::-1]].argmin()]
+        own = (positive_of(model, sample.views[name]) for name, model in models.items())
+        number = next((found for found in own if found is not None), int(rarer))
+    return Truth(sample.y, len(sample.labels), number)
+
+
+def positive_of(model: Predictor, view: View) -> int | None:
+    return None if model.positive is None else int(view.places[model.labels.index(model.positive)])
+
+
+def metric_of(
+    models: Models, outputs: Mapping[str, Outputs], truth: Truth, name: str | None
+) -> Metric:
+    """The one asked for, else the first model's that can score them all, else the usual one."""
+    known = {metric.name: metric for metric in metrics_for(truth.kind)}
+    if name is None:
+        own = [known[model.metric] for model in models.values() if model.metric in known]
+        return next(m for m in [*own, *known.values()] if not _obstacle(m, outputs, truth))
+    if name not in known:
+        raise InputError(f"'{name}' is no metric of {truth.kind} data. {suggestion(name, known)}")
+    if obstacle := _obstacle(known[name], outputs, truth):
+        raise InputError(f"{obstacle} Choose another --metric.")
+    return known[name]
+
+
+def _obstacle(metric: Metric, outputs: Mapping[str, Outputs], truth: Truth) -> str | None:
+    for name, given in outputs.items():
+        if not metric.can_score(given.richest):
+            return f"{name} gives no probabilities, which {metric.title} needs."
+        if metric.score(truth, given) is None:
+            return f"These rows have no {metric.title}, since they lack a class or a label."
+    return None
+
+
+def outputs_of(model: Predictor, view: View, n_labels: int) -> Outputs:
+    """A model never decides on a label that it does not know, and gives it no probability."""
+    is_scored = view.places >= 0
+
+    def spread(answers: np.ndarray, unknown: float) -> np.ndarray:
+        whole = np.full((len(answers), n_labels), unknown, answers.dtype)
+        whole[:, view.places[is_scored]] = answers[:, is_scored]
+        return whole
+
+    decided = model.answers("decisions", view.X, view.features)
+    decided = spread(decided.astype(np.uint8), 0) if decided.ndim == 2 else view.places[decided]
+    if (richest := richest_response(model.estimator)) == "decisions":
+        return Outputs(decided)
+    answers = model.answers(richest, view.X, view.features)
+    return Outputs(decided, **{richest: spread(answers, NEVER_SEEN * (richest == "scores"))})
+
+
+def majority_of(sample: Sample) -> Outputs:
+    """These very rows' commonest class or set of labels, with their shares as probabilities."""
+    y, counts = sample.y, sample.label_counts
+    commonest = counts.argmax()
+    if y.ndim == 2:
+        _, first, sizes = np.unique(np.packbits(y, axis=1), True, return_counts=True, axis=0)
+        commonest = y[first[sizes.argmax()]]
+    shares = np.broadcast_to(counts / len(y), (len(y), len(counts)))
+    return Outputs(np.broadcast_to(commonest, y.shape), shares)
