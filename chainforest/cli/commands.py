@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from chainforest.budget import STARTED
-from chainforest.cli import flags, inspection, predicting
+from chainforest.cli import evaluating, flags, inspection, predicting
 from chainforest.cli.printing import out_of_time, print_outcome, print_table
 from chainforest.errors import InputError
 from chainforest.methods import EVERY_METHOD
@@ -142,6 +142,9 @@ def export(
 
 
 app.command()(predicting.predict)
+
+
+app.command()(evaluating.evaluate)
 
 
 @app.command()

@@ -117,6 +117,45 @@ class Model(Predictor):
         """As one file, for `load_model` and the commands. It replaces nothing but a model."""
         save_model(self, model_path(path), {})
 
+    def evaluate(
+        self,
+        source: Any,
+        y: Any = None,
+        *,
+        against: Any = None,
+        target: str | None = None,
+        metric: str | None = None,
+        positive: Any = None,
+        groups: Any = None,
+        time: str | None = None,
+        keep_trained: bool = False,
+        quiet: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Its scores on labelled rows: a column for each metric, and the interval of one.
+
+        `against` is another model, a list of them or a dict by name; each adds a row and a paired
+        test. Rows that a model was trained on are left out, unless `keep_trained`. The table's
+        `attrs` have the `trained_rows`, the `drift` and a `summary`, which `quiet` keeps from
+        being printed.
+        """
+        from chainforest.models.evaluating.evaluation import evaluate
+        from chainforest.models.evaluating.for_python import described_scores, named_models
+
+        found = evaluate(
+            named_models(self, against),
+            source,
+            y,
+            target=target,
+            metric=metric,
+            positive=positive,
+            groups=groups,
+            time=time,
+            keep_trained=keep_trained,
+            reading=reading,
+        )
+        return described_scores(found, quiet)
+
     def _class_above(self, threshold: Any, positive: Any) -> int:
         self._require_two_classes("--threshold")
         is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
