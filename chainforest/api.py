@@ -138,7 +138,7 @@ def run(
         Access(address, asked.workers, asked.gpus_per_trial, wait) as access,
     ):
         sources = load_sources(experiment, source, data_dir)
-        with _as_input_errors(), collector_paused():
+        with as_input_errors(), collector_paused():
             head_start.start_early(access, experiment, out)
         with collector_paused():  # these imports take seconds, for which bad input need not wait
             from chainforest.running.messages import folder_warnings, plan_warnings
@@ -149,7 +149,7 @@ def run(
 
         contents = {e.title: content_of(e) for e in experiment.methods or () if e.holds_objects}
         _warn([] if quiet else plan_warnings(experiment, sources, plan))
-        with _as_input_errors():
+        with as_input_errors():
             folder = RunFolder(out)
             _warn(job_warnings(out, folder.location))
             refuse_unreachable(address)
@@ -169,7 +169,7 @@ def run(
 
 
 @contextmanager
-def _as_input_errors() -> Iterator[None]:
+def as_input_errors() -> Iterator[None]:
     try:
         yield
     except (RunFolderError, ClusterError) as error:

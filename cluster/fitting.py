@@ -12,6 +12,7 @@ import ray
 from chainforest.core.context import Context, context_arguments
 from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
+from chainforest.devices import device_parameters
 from chainforest.predicting import predict, predict_in_full
 from cluster.attempts import Limits
 from cluster.devices import Hardware, placed
@@ -93,6 +94,22 @@ def run_fit(
     seconds = time.perf_counter() - start
     last = earlier[-1] if is_stopped else predict_held_out(estimator, rows, seconds)
     return replace(last, earlier=tuple(earlier), stopped=is_stopped)
+
+
+def refit(estimator: Any, hardware: Hardware, rows: Rows) -> Any:
+    """For a model, which may predict on another machine: so a device that was `auto` stays so."""
+    automatic = {
+        n: device for n, device in device_parameters(estimator).items() if device == "auto"
+    }
+    placed(estimator, hardware).fit(*rows.training(), **context_arguments(estimator, rows.context))
+    if automatic and hardware.gpu is not False:
+        estimator.set_params(**automatic)
+    return estimator
+
+
+def pickled(work: Callable[..., Any], *arguments: Any) -> bytes:
+    """Otherwise the result's arrays would be read-only views of Ray's store, and end with it."""
+    return bytes(ray.cloudpickle.dumps(work(*arguments)))
 
 
 def predict_held_out(estimator: Any, rows: Rows, fit_seconds: float) -> Prediction:

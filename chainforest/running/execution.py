@@ -51,7 +51,7 @@ def execute(
 ) -> None:
     """The caller holds the folder. Ray starts only if there is work for it."""
     with ExitStack() as stack:
-        run = _Execution(experiment, sources, folder, access, quiet, stack, Graph(folder))
+        run = _Run(experiment, sources, access, quiet, Graph(folder), folder, stack)
         run.probe(plan, deadline)
         plan = run.settled(plan, deadline)
         to_do, done = run.unfinished(plan)
@@ -78,26 +78,18 @@ def executor_for(
 
 
 @dataclass(eq=False)
-class _Execution:
+class Execution:
+    """What a run and `fit` do alike."""
+
     experiment: Experiment
     sources: list[Source]
-    folder: RunFolder
     access: Access
     quiet: bool
-    stack: ExitStack
     graph: Graph
-    has_begun: bool = False
 
     def say(self, *lines: str) -> None:
         for line in () if self.quiet else lines:
             print(line, file=sys.stderr)
-
-    def unfinished(self, plan: Sequence[Task | Skipped]) -> tuple[list[Task], list[dict[str, Any]]]:
-        """The tasks that need a new fit, and the facts of the others."""
-        tasks, ended = {task.key: task for task in plan if isinstance(task, Task)}, self.graph.ended
-        self.graph.derive(map(node_of, tasks.values()))
-        to_do = [task for key, task in tasks.items() if key not in ended]
-        return to_do, [ended[key].value for key in tasks if key in ended]
 
     def probe(self, plan: Plan, deadline: Deadline | None) -> None:
         """Before all other work, since the findings say what that is."""
@@ -110,9 +102,7 @@ class _Execution:
         if to_do:
             self._run(plan, [node.task for node in to_do], to_do, deadline)
 
-    def settled(self, plan: Plan, deadline: Deadline | None) -> Plan:
-        """By its probes. A default that is too costly still shows if its results are stored."""
-
+    def probed(self, plan: Plan, deadline: Deadline | None) -> Plan:
         def findings(probe: Probe) -> Findings | None:
             outcome = self.graph.ended.get(ProbeNode.of(probe).key)
             return outcome.value if outcome else None
@@ -121,7 +111,49 @@ class _Execution:
             assert deadline, "nothing else stops a probe"
             return cutting.late(task, deadline)
 
-        plan = after_probes(plan, findings, late)
+        return after_probes(plan, findings, late)
+
+    def _run(
+        self,
+        plan: Plan,
+        tasks: list[Task],
+        nodes: list[TaskNode],
+        deadline: Deadline | None,
+        schedule: Schedule | None = None,
+    ) -> None:
+        graph = self.graph
+        executor = self._executor(tasks, deadline)
+        announce(graph, nodes, executor)
+        # Only now, so that a request that the cluster refuses leaves earlier tables as they were.
+        self._begin(plan)
+        progress = progress_of(graph, nodes, executor, self.quiet, deadline)
+        seconds = deadline.left if deadline else None
+        with allowing_gpu(self.experiment.resources.gpus_per_trial != 0):
+            graph.run(batches(graph, nodes, executor, schedule), executor, progress, seconds)
+
+    def _executor(self, tasks: list[Task], deadline: Deadline | None) -> Executor:
+        return executor_for(tasks, self.access, self.experiment.resources, deadline)
+
+    def _begin(self, plan: Plan) -> None:
+        """Hear that work is about to start."""
+
+
+@dataclass(eq=False)
+class _Run(Execution):
+    folder: RunFolder
+    stack: ExitStack
+    has_begun: bool = False
+
+    def unfinished(self, plan: Sequence[Task | Skipped]) -> tuple[list[Task], list[dict[str, Any]]]:
+        """The tasks that need a new fit, and the facts of the others."""
+        tasks, ended = {task.key: task for task in plan if isinstance(task, Task)}, self.graph.ended
+        self.graph.derive(map(node_of, tasks.values()))
+        to_do = [task for key, task in tasks.items() if key not in ended]
+        return to_do, [ended[key].value for key in tasks if key in ended]
+
+    def settled(self, plan: Plan, deadline: Deadline | None) -> Plan:
+        """By its probes. A default that is too costly still shows if its results are stored."""
+        plan = self.probed(plan, deadline)
         costly = {row: row.costly for row in plan if isinstance(row, Skipped) and row.costly}
         lacking = {task.group for task in self.unfinished(list(costly.values()))[0]}
         shown: dict[Any, Task] = {row: t for row, t in costly.items() if t.group not in lacking}
@@ -140,24 +172,6 @@ class _Execution:
             return
         nodes = nodes_to_run(self.graph, to_do, with_ensembles=not deadline)
         self._run(plan, to_do, nodes, deadline, schedule)
-
-    def _run(
-        self,
-        plan: Plan,
-        tasks: list[Task],
-        nodes: list[TaskNode],
-        deadline: Deadline | None,
-        schedule: Schedule | None = None,
-    ) -> None:
-        graph = self.graph
-        executor = executor_for(tasks, self.access, self.experiment.resources, deadline)
-        announce(graph, nodes, executor)
-        # Only now, so that a request that the cluster refuses leaves earlier tables as they were.
-        self._begin(plan)
-        progress = progress_of(graph, nodes, executor, self.quiet, deadline)
-        seconds = deadline.left if deadline else None
-        with allowing_gpu(self.experiment.resources.gpus_per_trial != 0):
-            graph.run(batches(graph, nodes, executor, schedule), executor, progress, seconds)
 
     def within(self, deadline: Deadline, plan: Plan, to_do: list[Task]) -> None:
         """Untuned first, then with more and more trials. The last whole comparison stands."""

@@ -1,6 +1,6 @@
 """A permutation test: whether a method's predictions score better than on shuffled labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,8 +9,8 @@ import numpy as np
 from chainforest.core.metrics import Metric
 from chainforest.core.statistics.bootstrap import block_count
 from chainforest.core.statistics.estimate import ROUNDING, Estimate
+from chainforest.core.statistics.scored import Scored
 from chainforest.core.target import Target
-from reports.analysis.fits import ScoredFit
 from reports.analysis.pooling import PooledRows, pooled
 
 # A few shuffles settle most cases, which lie many standard errors from chance or next to it.
@@ -18,7 +18,7 @@ FEW_SHUFFLES, SHUFFLES, CLEARLY_CHANCE, CLEARLY_NOT = 8, 64, 0.4, 1e-4
 
 
 def beats_chance(
-    fits: list[ScoredFit],
+    fits: Sequence[Scored],
     target: Target,
     metric: Metric,
     level: float,

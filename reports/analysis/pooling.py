@@ -1,14 +1,14 @@
 """A method's test rows from all its splits together, each row once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from chainforest.core.formulas import some_rows
 from chainforest.core.outputs import Outputs, Truth
-from chainforest.core.statistics.scored import SplitKey
+from chainforest.core.statistics.scored import Scored, SplitKey
 from chainforest.core.target import Target
 from reports.analysis.fits import ScoredFit
 
@@ -31,9 +31,9 @@ def first_repeat(fits: Mapping[SplitKey, ScoredFit]) -> list[ScoredFit]:
     return [fit for (_, repeat), fit in fits.items() if repeat == first]
 
 
-def pooled(fits: list[ScoredFit], target: Target, with_rankings: bool) -> PooledRows:
+def pooled(fits: Sequence[Scored], target: Target, with_rankings: bool) -> PooledRows:
     """Any sample is the same for every method."""
-    share = MOST_CELLS / (sum(len(fit.predictions) for fit in fits) * len(target.labels))
+    share = MOST_CELLS / (sum(len(fit.rows) for fit in fits) * len(target.labels))
     truths, outputs, rows = [], [], []
     for fit in fits:
         truth, output = fit.arrays(target, with_rankings)

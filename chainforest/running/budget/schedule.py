@@ -25,10 +25,11 @@ class Schedule:
     """The leading methods go first, split by split. The rest follow, on the splits that those got.
 
     `tasks` are all those of the plan, finished or not. `splits` collects the admitted ones.
+    Unless the executor `can_stop` a fit, nothing gets a last try.
     """
 
-    def __init__(self, tasks: Sequence[Task], deadline: Deadline) -> None:
-        self.tasks, self.deadline = tasks, deadline
+    def __init__(self, tasks: Sequence[Task], deadline: Deadline, can_stop: bool = True) -> None:
+        self.tasks, self.deadline, self.can_stop = tasks, deadline, can_stop
         by_dataset: dict[str, list[Task]] = defaultdict(list)
         for task in tasks:
             by_dataset[task.rows.data.name].append(task)
@@ -55,7 +56,7 @@ class Schedule:
             if task.contender.name in self.leading(task.rows.data.name):
                 yield from self._method(queue, task, FOR_A_METHOD)
         yield from self._further_splits(queue, self.splits, FOR_A_SPLIT)
-        for share in (FOR_A_METHOD, LAST_TRY):
+        for share in (FOR_A_METHOD, LAST_TRY) if self.can_stop else (FOR_A_METHOD,):
             for task in in_turn:
                 yield from self._method(queue, task, share)
         # These count only if every method finishes them, so they stay out of `splits`.

@@ -9,13 +9,14 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Self
 
+from chainforest.budget import Deadline
 from chainforest.errors import describe
 from chainforest.running.execute.shipped_rows import ShippedRows
 from chainforest.running.plan.fits import Fit, Partition
 from chainforest.running.plan.tasks import Task
 from cluster.attempts import Attempt
 from cluster.devices import Hardware
-from cluster.fitting import Checkpoints, learn_dag, run_fit
+from cluster.fitting import Checkpoints, learn_dag, refit, run_fit
 from rbcc.structure import DagRequest
 
 RunTrial = Callable[[Any, Checkpoints | None], Awaitable[Attempt]]
@@ -23,13 +24,15 @@ RunTrial = Callable[[Any, Checkpoints | None], Awaitable[Attempt]]
 
 class Executor:
     """It has no limits on time or memory, since it could not stop the work that passes one.
+    Past its `deadline` it starts no more.
 
     No executor gets a test row's label: the graph's nodes do the scoring.
     """
 
     has_idle_worker = False
 
-    def __init__(self, tasks: Iterable[Task] = ()) -> None:
+    def __init__(self, tasks: Iterable[Task] = (), deadline: Deadline | None = None) -> None:
+        self.deadline, self._turn = deadline, asyncio.Lock()
         self.trial_seconds: dict[str, float] = {}  # by a final fit's key, those of its best trial
         self._tables: dict[str, Callable[[], Any]] = {}
         self._encodings: dict[Hashable, asyncio.Task[Attempt]] = {}
@@ -67,7 +70,10 @@ class Executor:
     async def call(
         self, work: Callable[..., Any], *arguments: Any, limited: bool = True
     ) -> Attempt:
-        await asyncio.sleep(0)  # where a deadline can stop the loop
+        async with self._turn:  # so that the loop runs between two calls, and can be stopped
+            await asyncio.sleep(0)
+        if self.deadline and self.deadline.left <= 0:
+            await asyncio.Future()  # until the graph cancels it
         start = time.perf_counter()
         try:
             outcome = Attempt(work(*arguments))
@@ -82,6 +88,20 @@ class Executor:
         rows = await self._encoded(fit.rows, fit.contender.form)
         return await self.call(run_fit, estimator, fit.contender.hardware, rows)
 
+    async def learn_encoder(self, rows: Partition, forms: list[str]) -> Attempt:
+        """Its value is the encoder, and by form the rows for `refit`."""
+        shipped = self._shipped(rows, forms[0])
+        outcome = await self._fetch(Hardware(), ShippedRows.with_encoder, shipped, forms)
+        if outcome.error:
+            return outcome
+        encoder, X = outcome.value
+        by_form = {f: replace(shipped, form=f, encoded=self._shared((X[f], None))) for f in forms}
+        return replace(outcome, value=(encoder, by_form))
+
+    async def refit(self, estimator: Any, hardware: Hardware, rows: ShippedRows) -> Attempt:
+        """Its value is the fitted estimator."""
+        return await self._fetch(hardware, refit, estimator, hardware, rows)
+
     @asynccontextmanager
     async def searching(self, task: Task, width: Callable[[], int]) -> AsyncIterator[RunTrial]:
         """Gives what runs the task's trials, of which `width()` could be under way at once."""
@@ -91,6 +111,10 @@ class Executor:
         yield lambda estimator, checkpoints: self.call(
             run_fit, estimator, hardware, rows, checkpoints
         )
+
+    async def _fetch(self, hardware: Hardware, work: Callable[..., Any], *given: Any) -> Attempt:
+        """For work whose value outlives the executor."""
+        return await self.call(work, *given)
 
     def _shared(self, value: Any) -> Callable[[], Any]:
         """What gives a worker the value, which many fits read."""

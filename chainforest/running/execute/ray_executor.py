@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +15,7 @@ from chainforest.running.plan.fits import Fit, Partition
 from chainforest.running.plan.tasks import Task
 from cluster.attempts import Attempt, Limits
 from cluster.devices import Hardware
-from cluster.fitting import DAG_IMPORTS, fit_limits, learn_dag, run_fit
+from cluster.fitting import DAG_IMPORTS, fit_limits, learn_dag, pickled, run_fit
 from cluster.pool import Pool
 from cluster.stacking_pool import StackingPool
 from rbcc.structure import DagRequest
@@ -28,8 +29,8 @@ class RayExecutor(Executor):
     def __init__(
         self, tasks: list[Task], pool: Pool, limits: Limits, deadline: Deadline | None
     ) -> None:
-        super().__init__(tasks)
-        self.pool, self.limits, self.deadline = pool, limits, deadline
+        super().__init__(tasks, deadline)
+        self.pool, self.limits = pool, limits
         self._forests, self._stack = StackingPool(pool, limits), ExitStack()
         self._trials: TrialRunner | None = None
         self._widths: dict[str, tuple[int, Hardware]] = {}
@@ -107,6 +108,16 @@ class RayExecutor(Executor):
         limits = fit_limits(self.limits, contender.estimator, contender.hardware)
         with self._trials.search(width):
             yield partial(self._trials.run, limits, contender.hardware, rows)
+
+    async def _fetch(self, hardware: Hardware, work: Callable[..., Any], *given: Any) -> Attempt:
+        outcome = await self.pool.call(
+            self.pool.role_for(hardware), self.limits, pickled, work, *given
+        )
+        return (
+            outcome
+            if outcome.error
+            else replace(outcome, value=ray.cloudpickle.loads(outcome.value))
+        )
 
     def _want(self, more: int, hardware: Hardware) -> None:
         self._wanted[hardware.takes_gpu] += more

@@ -207,16 +207,10 @@ class EnsembleNode(TaskNode):
 
     def _input(self, store: Store, fits: Mapping[str, list[Fit]]) -> CombinerInput:
         """It holds no label of a test row."""
-        task, (held, taken) = self.task, self._out_of_fold()
+        task, (held, taken, parts) = self.task, out_of_fold_rows(self.task)
         predictions: dict[str, Any] = {
             name: [stored_prediction(store, fit) for fit in member] for name, member in fits.items()
         }
-        if len(task.folds) >= PARTS:
-            parts = np.repeat(np.arange(len(task.folds)), [len(fold.held) for fold in task.folds])
-        else:
-            units = task.goal.splitter.units
-            unit_of_row = held if units is None else units[held]
-            parts = np.unique(unit_of_row, return_inverse=True)[1] % PARTS
         combiner, truth = task.contender.build(task.seed, {}), task.goal.truth(held[taken])
         return CombinerInput(
             combiner, predictions, taken, truth, parts[taken], task.goal.metric, task.rule
@@ -233,22 +227,33 @@ class EnsembleNode(TaskNode):
         combined: Combined = outcome.value
         origin = {**origin_of(outcome), "combination": base64.b64encode(combined.packed).decode()}
         seconds = combined.final.fit_seconds + (self.task.probe.seconds if self.task.probe else 0)
-        final = replace(combined.final, fit_seconds=seconds, note=_note(left_out), origin=origin)
+        final = replace(
+            combined.final, fit_seconds=seconds, note=left_out_note(left_out), origin=origin
+        )
         put_prediction(store, key := self._key_of(fits), final)
         members = [
             {**member, "params": fits[member["method"]][0].params}
             for member in combined.summary["members"]
         ]
         summary = {**combined.summary, "members": members, "left_out": left_out, "fit": key}
-        held, taken = self._out_of_fold()
+        held, taken, _ = out_of_fold_rows(self.task)
         record = scored_record(self.task, {}, key, [final, combined.out_of_fold], held[taken])
         return {**record, "ensemble": to_json(summary)}
 
-    def _out_of_fold(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that the folds hold out, and the places among them of those to learn from."""
-        held = np.concatenate([fold.held for fold in self.folds])
-        most = max(MOST_CELLS // self.task.rows.target.size, FEWEST_ROWS)
-        return held, np.sort(np.random.default_rng(self.task.seed).permutation(len(held))[:most])
+
+def out_of_fold_rows(task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that the folds hold out, the places among them to learn from, and each row's part.
+
+    What is learned from some parts may be judged on another.
+    """
+    held = np.concatenate([fold.held for fold in task.folds])
+    if len(task.folds) >= PARTS:
+        parts = np.repeat(np.arange(len(task.folds)), [len(fold.held) for fold in task.folds])
+    else:
+        units = task.goal.splitter.units
+        parts = np.unique(held if units is None else units[held], return_inverse=True)[1] % PARTS
+    most = max(MOST_CELLS // task.rows.target.size, FEWEST_ROWS) if task.members else None
+    return held, np.sort(np.random.default_rng(task.seed).permutation(len(held))[:most]), parts
 
 
 def node_of(task: Task) -> TaskNode:
@@ -268,7 +273,7 @@ def _first_failure(needed: list[Attempt], where: str) -> Attempt | None:
     return None
 
 
-def _note(left_out: Mapping[str, str]) -> str | None:
+def left_out_note(left_out: Mapping[str, str]) -> str | None:
     notes = []
     for reason in dict.fromkeys(left_out.values()):
         names = [name for name, given in left_out.items() if given == reason]

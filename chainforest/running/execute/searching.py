@@ -41,7 +41,7 @@ class SearchNode(Node):
     @cached_property
     def dags(self) -> list[DagNode]:
         """All that a trial or the final fit may ask for. An inner fold asks for its own."""
-        partitions = filter(None, (self.task.validation, self.task.rows))
+        partitions = (p for p in (self.task.validation, self.task.rows) if p and len(p.held))
         return [DagNode(rows, request) for rows in partitions for request in self.task.dag_requests]
 
     def stored(self, store: Store) -> Mapping[str, Any] | None:

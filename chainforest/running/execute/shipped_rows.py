@@ -49,6 +49,12 @@ class ShippedRows:
         X, features = self._table
         return encode(features, X[self.train], self.y, X[self.held], forms, self.context)
 
+    def with_encoder(self, forms: Iterable[str]) -> tuple[Encoder, Any]:
+        """The encoder of a model, and the training rows in each of its forms."""
+        X, features = self._table
+        encoder = Encoder(features, forms)
+        return encoder, encoder.fit_transform(X[self.train], self.y, self.context)
+
     @cached_property
     def _table(self) -> Any:
         return self.table()

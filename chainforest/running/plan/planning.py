@@ -41,10 +41,13 @@ class _Parts(NamedTuple):
         return Workload([len(fold.train) for fold in folds], searched)
 
 
-def plan_tasks(experiment: Experiment, sources: list[Source]) -> Plan:
-    """Ordered by data set, then split, so that tasks which share work are neighbours."""
+def plan_tasks(experiment: Experiment, sources: list[Source], for_model: bool = False) -> Plan:
+    """Ordered by data set, then split, so that tasks which share work are neighbours.
+
+    The plan `for_model` has one split, without test rows, and every task has inner folds.
+    """
     refuse_unused_positive(experiment, sources)
-    plan = [task for source in sources for task in _tasks_of(experiment, source)]
+    plan = [task for source in sources for task in _tasks_of(experiment, source, for_model)]
     runnable = {task.contender.name for task in plan if isinstance(task, Task)}
     for task in plan:
         if isinstance(task, Skipped) and task.is_unsuited and task.method not in runnable:
@@ -57,9 +60,13 @@ def plan_tasks(experiment: Experiment, sources: list[Source]) -> Plan:
     return plan
 
 
-def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped]:
+def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterator[Task | Skipped]:
     data, tuning = source.data, experiment.tuning
-    splits = make_splits(data, seed=experiment.seed, **source.splitting(experiment).model_dump())
+    if for_model:
+        splits = [Split("all rows", 0, np.arange(len(data.y)), np.arange(0))]
+    else:
+        asked_splits = source.splitting(experiment).model_dump()
+        splits = make_splits(data, seed=experiment.seed, **asked_splits)
     goal = goal_for(experiment, source, splits[0].train)
     entries = entries_of(experiment, source)
     contenders = {
@@ -75,9 +82,8 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
     requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
     rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
     folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
-    parts = {
-        s: _parts(experiment, goal, s, bool(searched), bool(folded or ensembles)) for s in splits
-    }
+    has_folds = bool(folded or ensembles or for_model)
+    parts = {s: _parts(experiment, goal, s, bool(searched), has_folds) for s in splits}
 
     # One split of the first repeat stands for all, so that more repeats compare the same methods.
     largest = parts[max((s for s in splits if s.repeat == 0), key=lambda split: len(split.train))]
@@ -113,7 +119,7 @@ def _tasks_of(experiment: Experiment, source: Source) -> Iterator[Task | Skipped
                 tuning,
                 validation if contender in searched else None,
                 rules[contender] if folds or contender not in folded else None,
-                folds if contender in folded else (),
+                folds if contender in folded else _enough(folds) if for_model else (),
                 requests[contender],
                 excess[contender],
                 contender in scorable,

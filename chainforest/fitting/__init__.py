@@ -1,0 +1,1 @@
+"""`fit`: from rows straight to a model, on the graph of a run."""

@@ -1,0 +1,301 @@
+"""`fit`: the command and the function."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from datetime import timedelta
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from chainforest.api import Place, as_input_errors
+from chainforest.budget import STARTED, Deadline
+from chainforest.core.metrics import UNEVEN_SHARE, metric_advice
+from chainforest.data import Dataset, load_dataset
+from chainforest.data.dataset import EmbeddedFeature, Feature, TextFeature
+from chainforest.data.options import read_options
+from chainforest.errors import InputError
+from chainforest.experiment import Experiment, MethodEntry
+from chainforest.fitting.execution import Fitted, Fitting, folds_of, model_task
+from chainforest.fitting.like import options_like, with_its_columns
+from chainforest.fitting.promise import expected_of, promise
+from chainforest.fitting.storage import folder_beside, store_in
+from chainforest.models.archive import load_model
+from chainforest.models.assembling import VerdictWarning, assembled, check_names
+from chainforest.models.model import Model
+from chainforest.models.saving import model_path
+from chainforest.running.estimators.identity import to_json
+from chainforest.running.execute.graph import Graph
+from chainforest.running.execute.results import left_out_note
+from chainforest.running.messages import plan_warnings
+from chainforest.running.plan.planning import plan_tasks
+from chainforest.running.plan.tasks import MISSED_BUDGET, Task
+from chainforest.running.storage.folders import job_warnings
+from chainforest.shadowing import refuse_shadowed_packages
+from chainforest.sources import DATA_OPTIONS, Source, load_sources, resolve_experiment
+from cluster.access import Access
+from cluster.session import WAIT_SECONDS, refuse_unreachable, terminate_as_ctrl_c
+from reports.store.location import Location
+from reports.wording.phrases import one_line
+
+# Ray is not worth starting for less work than the first, or within less time than the second.
+LEAST_WORK, LEAST_TIME = 30.0, 20.0
+
+
+def fit(
+    source: Any,
+    y: Any = None,
+    *,
+    out: Place | None = None,
+    target: str | None = None,
+    labels: Place | Iterable[Any] | None = None,
+    drop: str | Iterable[Any] | None = None,
+    groups: Any = None,
+    time: str | None = None,
+    methods: Any = None,
+    like: Place | Model | None = None,
+    metric: str | None = None,
+    positive: Any = None,
+    trials: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    budget: str | float | timedelta | None = None,
+    address: str | None = None,
+    data_dir: Place | None = None,
+    trust_code: bool = False,
+    quiet: bool = False,
+    **reading: Any,
+) -> Model:
+    """Fit a model on all the rows. Its `expected` has the score to expect on new ones.
+
+    `source` and `y` are as `load_dataset` takes them, or what it returns. The other arguments are
+    the flags of `chainforest fit`. `methods` is as in `run`: one gives that method's model, and
+    several give their ensemble.
+
+    Nothing is written without `out`. With it, the model is saved there, and a call that was
+    stopped goes on from its finished fits. Doubts about the score are a `VerdictWarning`.
+    """
+    options = {name: value for name, value in locals().items() if name != "reading"}
+    model, lines = fit_and_describe(**options, **reading)
+    if not quiet:
+        print(*lines, sep="\n", file=sys.stderr)
+    warn_of_doubts(model)
+    return model
+
+
+def warn_of_doubts(model: Model) -> None:
+    for doubt in model.expected.doubts if model.expected else ():
+        warnings.warn(doubt, VerdictWarning, stacklevel=3)
+
+
+def fit_and_describe(
+    source: Any,
+    y: Any = None,
+    *,
+    out: Place | None = None,
+    like: Place | Model | None = None,
+    address: str | None = None,
+    data_dir: Place | None = None,
+    trust_code: bool = False,
+    quiet: bool = False,
+    allows_ray: bool = True,
+    **given: Any,
+) -> tuple[Model, list[str]]:
+    """The model, and the lines that say what it is and what to expect of it."""
+    started, say = STARTED.get(monotonic()), partial(_say, quiet)
+    path = None if out is None else model_path(out)
+    with as_input_errors():
+        folder = path and folder_beside(path)
+        refuse_unreachable(address)
+    for warning in job_warnings(str(out), Location(path)) if path else ():
+        say(f"Warning: {warning}")
+    if not (like is None or isinstance(like, Model)):
+        like = load_model(like, trust_code=trust_code)
+    experiment, loaded = _loaded(source, y, _options(given), like, data_dir, say)
+    if experiment.metric is None and (choice := metric_for(loaded.data)):
+        experiment = experiment.model_copy(update={"metric": choice[0]})
+        say(choice[1])
+    plan = plan_tasks(experiment := _with_one_model(experiment), [loaded], for_model=True)
+    _refuse_undivided(loaded, experiment)
+    task, asked = model_task(plan), experiment.resources
+    for warning in plan_warnings(experiment, [loaded], plan):
+        if not warning.endswith(loaded.data.doubts):  # those come with the score
+            say(f"Warning: {warning}")
+    for contender in (node.task.contender for node in folds_of(task) if path):
+        if ":" in contender.method.name:
+            check_names(contender.estimator, contender.name)
+    deadline = Deadline(asked.budget, started + asked.budget) if asked.budget else None
+    access = Access(address, asked.workers, asked.gpus_per_trial, WAIT_SECONDS)
+    if uses_ray := allows_ray and _is_for_ray(task, access, deadline):
+        refuse_shadowed_packages(on_workers=True)
+    with terminate_as_ctrl_c(), as_input_errors(), store_in(folder) as store:
+        if before := len(store.keys("fits")):
+            say(f"Going on from {before} fits in {folder}.")
+        names = ", ".join(node.name for node in folds_of(task))
+        say(f"Fitting {names} on {len(task.folds)} folds of {len(loaded.data.y):,} rows.")
+        with access:
+            where = (access, quiet, Graph(store), store, uses_ray, deadline)
+            fitted = Fitting(experiment, [loaded], *where).fitted(plan)
+        model = _model(fitted, loaded, store.seconds)
+        if path:
+            model.save(path)
+    return model, _description(model, fitted)
+
+
+def metric_for(data: Dataset) -> tuple[str, str] | None:
+    """One that suits very uneven classes or mostly empty label sets, with the words that say so."""
+    if data.kind == "multi-label":
+        if (share := 1 - data.y.any(axis=1).mean()) < UNEVEN_SHARE:
+            return None
+        name, cause = "micro_f1", f"{share:.1%} of the rows have no label"
+    else:
+        if not metric_advice("accuracy", (counts := np.bincount(data.y)).tolist()):
+            return None
+        name = "f1" if len(data.labels) == 2 else "macro_f1"
+        cause = f"The classes are very uneven: one has {counts.max() / len(data.y):.1%} of the rows"
+    return name, f"{cause}. So the metric is {name}, and not accuracy; --metric sets another."
+
+
+def _say(quiet: bool, line: str) -> None:
+    if not quiet:
+        print(line, file=sys.stderr)
+
+
+def _options(given: dict[str, Any]) -> dict[str, Any]:
+    """As `resolve_experiment` takes them."""
+    names = ("methods", "metric", "positive", "trials", "seed", "workers", "budget")
+    options = {name: given.pop(name, None) for name in (*names, *DATA_OPTIONS) if name != "test"}
+    read = asdict(read_options(given))
+    return options | {"read": {name: value for name, value in read.items() if value is not None}}
+
+
+def _loaded(
+    source: Any,
+    y: Any,
+    options: dict[str, Any],
+    like: Model | None,
+    data_dir: Place | None,
+    say: Callable[[str], None],
+) -> tuple[Experiment, Source]:
+    if not like:
+        return _read(source, y, options, data_dir)
+    chosen = options_like(like, options)
+    if isinstance(source, Dataset):
+        chosen |= {name: options.get(name) for name in (*DATA_OPTIONS, "read")}
+    elif y is not None:
+        chosen |= {"target": options["target"], "labels": options["labels"]}
+    experiment, loaded = _read(source, y, chosen, data_dir)
+    if isinstance(source, Dataset) or not (
+        mended := with_its_columns(like, chosen, loaded.data, say)
+    ):
+        return experiment, loaded
+    del loaded
+    return _read(source, y, mended, data_dir)
+
+
+def _read(
+    source: Any, y: Any, options: dict[str, Any], data_dir: Place | None
+) -> tuple[Experiment, Source]:
+    is_named = isinstance(source, Dataset | str | os.PathLike)
+    if is_named and y is not None:
+        raise InputError("y goes with an array or a data frame. Name a file's column with target.")
+    if is_named:
+        experiment = resolve_experiment(source, options)
+        if len(experiment.datasets) > 1:
+            raise InputError(
+                f"fit takes one data set, but {source} has {len(experiment.datasets)}."
+            )
+        [loaded] = load_sources(experiment, source, data_dir)
+    else:
+        reading = {name: options.get(name) for name in DATA_OPTIONS}
+        data = load_dataset(source, y, **reading, data_dir=data_dir, **options["read"])
+        experiment = resolve_experiment(data, options | dict.fromkeys([*reading, "read"]))
+        kept = {name: v for name in ("groups", "time") if isinstance(v := reading[name], str)}
+        entry = experiment.datasets[0].model_copy(update={**kept, "read": options["read"]})
+        loaded = Source(entry, data)
+    if loaded.data.train_rows:  # a model learns from the test rows too
+        loaded = replace(loaded, data=replace(loaded.data, train_rows=None))
+    return experiment, loaded
+
+
+def _with_one_model(experiment: Experiment) -> Experiment:
+    """Several methods become the members of an ensemble, unless they include one."""
+    entries = experiment.methods or []
+    ensembles = [entry for entry in entries if entry.method == "ensemble"]
+    if len(ensembles) > 1:
+        raise InputError("fit makes one model, so name at most one ensemble. run compares several.")
+    if len(entries) != 1 and not ensembles:
+        members = [entry.title for entry in entries if entry.method != "majority"]
+        entries = [*entries, MethodEntry(method="ensemble", members=members or None)]
+    return experiment.model_copy(update={"methods": entries})
+
+
+def _refuse_undivided(source: Source, experiment: Experiment) -> None:
+    """A run's inner folds would then ignore the groups, but here they give the score."""
+    if (splitter := source.splitter(experiment)).most_parts > 1:
+        return
+    flag = "--groups" if splitter.groups is not None else "--time" if splitter.is_ordered else None
+    remedy = f"{flag} allows no split of its rows" if flag else "all its rows are alike"
+    raise InputError(f"{source.data.name} has no rows to score a model on: {remedy}.")
+
+
+def _is_for_ray(task: Task, access: Access, deadline: Deadline | None) -> bool:
+    if not access.starts_private_ray or (access.workers or 0) > 1:
+        return True
+    if deadline and deadline.left < LEAST_TIME:
+        return False
+    nodes = folds_of(task)
+    if any(node.task.estimate is None for node in nodes):
+        return True
+    fits = (node.estimate + (1 + node.task.trials) * (node.task.estimate or 0) for node in nodes)
+    return sum(fits) > LEAST_WORK
+
+
+def _model(fitted: Fitted, source: Source, fit_seconds: float) -> Model:
+    task, data, learned, entry = fitted.task, source.data, fitted.learned, source.entry
+    refuses_gpu = all(node.task.contender.hardware.gpu is False for node in folds_of(task))
+    parts = (fitted.encoder, fitted.members, learned.combination, refuses_gpu)
+    model, expected = assembled(task.contender.name, data, *parts), expected_of(fitted)
+    tuned = {name: params for name, params in fitted.params.items() if params}
+    # The encoder records the embedding model, without this machine's home folder.
+    read = {name: value for name, value in entry.read.items() if not name.startswith("embedding")}
+    provenance = {
+        "dataset": data.name,
+        "params": tuned if task.members else fitted.params[task.contender.name],
+        "score_in_run": {expected.metric: expected.score},
+        "reading": {"groups": entry.groups, "time": entry.time, "read": read},
+        "fit_seconds": fit_seconds,
+    }
+    return replace(
+        model,
+        encoder=model.encoder.with_features(list(map(_without_text, model.encoder.features))),
+        decision=learned.decision,
+        metric=expected.metric,
+        positive=None if task.goal.positive is None else data.labels[task.goal.positive],
+        expected=expected,
+        provenance=json.loads(to_json(provenance)),
+    )
+
+
+def _without_text(feature: Feature) -> Feature:
+    """As in a saved model, so that a pickled one holds no training text either."""
+    if isinstance(feature, EmbeddedFeature):
+        return EmbeddedFeature.of(feature, feature.embedder)
+    return TextFeature(feature.name, ()) if isinstance(feature, TextFeature) else feature
+
+
+def _description(model: Model, fitted: Fitted) -> list[str]:
+    assert model.expected
+    lines, task = [], fitted.task
+    if task.members:
+        lines.append(f"Members: {', '.join(member.name for member in fitted.members)}.")
+    if note := left_out_note({n: why for n, why in task.left_out.items() if why != MISSED_BUDGET}):
+        lines.append(f"Note: {note}.")
+    if model.decision:
+        lines.append(f"Decision rule: {model.decision.describe(model.labels)}.")
+    return [one_line(line) for line in (*lines, promise(model.expected, model.positive))]

@@ -1,0 +1,92 @@
+"""`--like`: the methods, settings and reading options that a saved model records."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import clone
+
+from chainforest.data import Dataset
+from chainforest.data.dataset import Feature, TextFeature, embedder_of
+from chainforest.data.spelling import listed, loosely
+from chainforest.ensemble.model import Member
+from chainforest.methods import rows_of_class
+from chainforest.models.file.trust import is_ensemble
+from chainforest.models.model import Model
+from chainforest.portable.prior import Prior
+from chainforest.running.estimators.identity import to_json
+
+SET_BY_A_FIT = ("random_state", "device", "text")
+
+
+def options_like(model: Model, given: dict[str, Any]) -> dict[str, Any]:
+    """`given`, with the model's in place of what it lacks. `read` holds the reading options."""
+    recorded = dict(model.provenance.get("reading", {}))
+    read = model.conventions.options | recorded.pop("read", {})
+    if embedder := embedder_of(model.encoder.features):
+        read |= {"embeddings": embedder.source, "embedding_prompt": embedder.prompt}
+    options = {**recorded, "methods": _methods(model), "metric": model.metric}
+    if given["target"] is None and given["labels"] is None:
+        options["positive"] = model.positive
+        if model.kind == "multi-class":
+            options["target"] = model.target
+        elif model.target or not model.conventions.headerless_width:
+            options["labels"] = [model.target] if model.target else list(model.labels)
+        else:
+            options["labels"] = model.conventions.headerless_outcome
+    chosen = {name: options.get(name) if value is None else value for name, value in given.items()}
+    return chosen | {"read": read | given["read"]}
+
+
+def with_its_columns(
+    model: Model, options: dict[str, Any], data: Dataset, say: Callable[[str], None]
+) -> dict[str, Any] | None:
+    """The options that read the model's columns as it does, or None if `data` has those already."""
+    known = _columns(model.conventions.without_parts(model.encoder.features))
+    found = _columns(data.conventions.without_parts(data.features))
+    if lost := [feature.name for key, feature in known.items() if key not in found]:
+        say(f"Warning: the model reads {listed(lost)}, which the new one will lack.")
+    changes: dict[str, Any] = {}
+    extra = [feature.name for key, feature in found.items() if key not in known]
+    if extra and len(extra) < len(found) and options["drop"] is None:
+        say(f"Leaving out {listed(extra)}, which the model does not read.")
+        changes["drop"] = extra
+    coded = [
+        feature.name
+        for key, feature in found.items()
+        if feature.categories is None and key in known and known[key].categories
+        if not isinstance(known[key], TextFeature)
+    ]
+    if coded and not {"categorical", "numeric"} & options["read"].keys():
+        changes["read"] = options["read"] | {"categorical": coded}
+    return options | changes if changes else None
+
+
+def _columns(features: Any) -> dict[str, Feature]:
+    return {loosely(feature.name): feature for feature in features if feature.name}
+
+
+def _methods(model: Model) -> list[dict[str, Any]]:
+    if not is_ensemble(model.estimator):
+        return [_entry(Member(model.method, model.encoder.forms[0], model.estimator), model.kind)]
+    members = [_entry(member, model.kind) for member in model.estimator.members]
+    whole = {"method": "ensemble", "name": model.method, "params": {"prune": False}}
+    return [*members, whole | {"members": [member["name"] for member in members]}]
+
+
+def _entry(member: Member, kind: str) -> dict[str, Any]:
+    """A fitted estimator still has its parameters, whether they were given or tuned."""
+    estimator, name = member.estimator, member.name
+    if isinstance(estimator, Prior) or name == "majority":
+        return {"method": "majority", "name": name}
+    if not (rows := [row for row in rows_of_class(type(estimator)) if row.kind == kind]):
+        return {"method": clone(estimator), "name": name, "input": member.form}
+    row = next((row for row in rows if row.name == name), rows[0])
+    usual = type(estimator)(**row.params).get_params(deep=False)
+    params = {
+        key: value
+        for key, default in usual.items()
+        if key not in SET_BY_A_FIT
+        and to_json(value := getattr(estimator, key, default)) != to_json(default)
+    }
+    form = None if member.form in (row.input, row.text_input) else member.form
+    return {"method": row.name, "name": name, "params": params, "input": form}

@@ -1,0 +1,147 @@
+"""The score to expect of a fitted model, and what makes it doubtful."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chainforest.core.formulas import some_rows
+from chainforest.core.metrics import METRICS, Metric
+from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.estimate import ALPHA
+from chainforest.core.statistics.one_sample import compare
+from chainforest.core.target import Target
+from chainforest.data.diagnostics.doubts import repeat_doubts
+from chainforest.data.spelling import listed
+from chainforest.fitting.execution import Fitted
+from chainforest.models.expected import Expected
+from chainforest.running.plan.tasks import MISSED_BUDGET, Task
+from reports.analysis.chance import beats_chance
+from reports.wording.phrases import counted, score
+from reports.wording.verdicts import FEW_TEST_ROWS
+
+MODEL, BASELINE = "model", "majority"
+SELDOM = 0.1  # a class is seldom predicted below this share of the rows that have it
+
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """The scored rows of one fold, as the test against chance takes them."""
+
+    truth: Truth
+    outputs: Outputs
+    rows: np.ndarray
+    train_rows: int
+    score: float = math.nan
+    test_set: bytes = b""
+
+    @property
+    def test_rows(self) -> int:
+        return len(self.rows)
+
+    def arrays(self, target: Target, with_rankings: bool) -> tuple[Truth, Outputs]:
+        return self.truth, self.outputs
+
+
+def expected_of(fitted: Fitted) -> Expected:
+    task, rows, metric = fitted.task, fitted.rows, fitted.task.goal.metric
+    doubts = [*_about_the_work(task), *_about_rare_predictions(fitted)]
+    truth, splitter = task.goal.truth(rows), task.goal.splitter
+    if not fitted.outputs or (value := metric.score(truth, fitted.outputs)) is None:
+        lack = f"The model has no {metric.title} on its out-of-fold rows, so nothing is proven."
+        return Expected(metric.name, None, None, None, len(rows), (lack, *doubts))
+    units, times = (None if c is None else c[rows] for c in (splitter.units, _time_ranks(task)))
+    both = {MODEL: fitted.outputs, BASELINE: _majority(task, truth)}
+    comparison = compare(both, truth, metric, units, times)
+    is_ahead = comparison.may_beat(MODEL, BASELINE, ALPHA)
+    if not (is_ahead and _beats_chance(fitted, metric)):
+        bar = metric.score(truth, both[BASELINE])
+        beaten = "guessing" if is_ahead else f"majority, which ignores the columns ({score(bar)})"
+        doubts.insert(0, _nothing_learned(fitted, beaten))
+    low, high = (None if math.isnan(end) else end for end in comparison.interval(MODEL))
+    return Expected(metric.name, value, low, high, len(rows), tuple(doubts))
+
+
+def promise(expected: Expected, positive: str | None) -> str:
+    metric = METRICS[expected.metric]
+    title = metric.title + (f" of {listed([positive])}" if metric.of_positive and positive else "")
+    if expected.score is None:
+        return f"Expected {title} on new rows: unknown."
+    interval = f" (95% interval {score(expected.low)} to {score(expected.high)})"
+    figures = score(expected.score) + interval * (expected.low is not None)
+    rows = counted(expected.rows, "out-of-fold row")
+    return f"Expected {title} on new rows: {figures}, from {rows}."
+
+
+def _majority(task: Task, truth: Truth) -> Outputs:
+    """The commonest class or label set, with the shares as probabilities and the task's rule."""
+    y = truth.y
+    packed = np.packbits(y, axis=1) if y.ndim == 2 else y
+    _, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)
+    shares = y.mean(axis=0) if y.ndim == 2 else np.bincount(y, minlength=truth.n_labels) / len(y)
+    outputs = Outputs(y[np.full(len(y), first[counts.argmax()])], np.tile(shares, (len(y), 1)))
+    decision = task.rule and task.rule.choose(truth, outputs)
+    return replace(outputs, decisions=decision.apply(outputs)) if decision else outputs
+
+
+def _time_ranks(task: Task) -> np.ndarray | None:
+    times = task.goal.splitter.times
+    return None if times is None else times.argsort(kind="stable").argsort()
+
+
+def _beats_chance(fitted: Fitted, metric: Metric) -> bool:
+    assert fitted.outputs
+    task, truth = fitted.task, fitted.task.goal.truth(fitted.rows)
+    folds = [
+        _Fold(*some_rows(truth, fitted.outputs, at), fitted.rows[at], len(fold.train))
+        for fold in task.folds
+        if len(at := np.flatnonzero(np.isin(fitted.rows, fold.held)))
+    ]
+    target = replace(task.rows.target, positive=task.goal.positive)
+    return beats_chance(folds, target, metric, ALPHA, task.goal.splitter.units, _time_ranks(task))
+
+
+def _nothing_learned(fitted: Fitted, beaten: str) -> str:
+    assert fitted.outputs
+    goal, ranking = fitted.task.goal, METRICS["roc_auc"]
+    fact = f"the model's {goal.metric.title} is not shown to beat {beaten}."
+    if len(fitted.rows) < FEW_TEST_ROWS:
+        return f"With only {counted(len(fitted.rows), 'row')}, nothing is proven: {fact} Add rows."
+    area = ranking.score(goal.truth(fitted.rows), fitted.outputs)
+    if goal.metric is not ranking and area is not None and _beats_chance(fitted, ranking):
+        return (
+            f"Nothing was learned that shows in this metric: {fact} Yet it ranks the rows better "
+            f"than chance (ROC AUC {score(area)}), so another metric or threshold may suit them."
+        )
+    return f"Nothing was learned: {fact} Check the target and the columns, or add rows."
+
+
+def _about_the_work(task: Task) -> Iterator[str]:
+    data = task.rows.data
+    yield from data.doubts
+    yield from repeat_doubts(data, [(fold.train, fold.held) for fold in task.folds])
+    if late := [name for name, reason in task.left_out.items() if reason == MISSED_BUDGET]:
+        yield f"The budget left out {', '.join(late)}, so more time may give a better model."
+
+
+def _about_rare_predictions(fitted: Fitted) -> Iterator[str]:
+    """By the model's own combination and rule, on all the rows that those were chosen on."""
+    data, decided = fitted.task.rows.data, fitted.learned.outputs.decisions
+    if decided.ndim == 2:
+        predicted, shares, better = decided.sum(axis=0), data.y.mean(axis=0), "macro_f1"
+    else:
+        predicted, actual = (np.bincount(y, minlength=len(data.labels)) for y in (decided, data.y))
+        shares, better = actual / len(data.y), "balanced_accuracy"
+    if not len(seldom := np.flatnonzero(predicted < SELDOM * shares * len(decided))):
+        return
+    remedies = [f"--metric {better}"] * (fitted.task.goal.metric.name != better)
+    remedies += ["predict --threshold"] * (fitted.task.goal.positive is not None)
+    yield (
+        f"The model {'seldom' if predicted[seldom].any() else 'never'} predicts "
+        f"{listed([data.labels[label] for label in seldom])}: {predicted[seldom].sum():,} times in "
+        f"{counted(len(decided), 'out-of-fold row')}, where about "
+        f"{shares[seldom].sum() * len(decided):,.0f} would be right."
+        + f" To find more, use {', or '.join(remedies)}."
+        * bool(remedies)
+    )

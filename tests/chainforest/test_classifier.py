@@ -1,0 +1,112 @@
+import pickle
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.inspection import partial_dependence
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from chainforest import Classifier, load_model
+from chainforest.models.assembling import VerdictWarning
+
+pytestmark = pytest.mark.filterwarnings("ignore::chainforest.models.assembling.VerdictWarning")
+
+QUICK = ["linear", "discriminant"]
+
+
+@pytest.fixture(autouse=True)
+def no_ray_and_no_files(tmp_path, monkeypatch):
+    (folder := tmp_path / "empty").mkdir()
+    monkeypatch.chdir(folder)
+    with patch("ray.init", lambda **_: pytest.fail("Ray was started")):
+        yield
+    assert not any(folder.iterdir())
+
+
+@pytest.fixture(scope="module")
+def numbers():
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    return X, (X[:, 0] > 0).astype(np.int64)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks([Classifier("kernel-ridge")])
+def test_scikit_learns_checks(estimator, check):
+    """None is expected to fail."""
+    check(estimator)
+
+
+def test_a_raw_frame_gives_arrays_and_survives_pickling(tmp_path):
+    random = np.random.default_rng(0)
+    y = pd.Series(random.choice(["No", "no", "NA"], 120), name="answer")
+    words = {"No": "strongly against", "no": "rather against", "NA": "never been asked"}
+    X = pd.DataFrame(
+        {
+            "id": range(120),
+            "note": [f"the caller zq{n}x said they have {words[c]} it" for n, c in enumerate(y)],
+            "day": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(random.integers(900, size=120), "D"),
+            "town": random.choice(["Leeds", "York", None], 120),
+            "age": np.where(random.random(120) < 0.2, np.nan, random.normal(40, 9, 120)),
+        }
+    )
+    fitted = Classifier(QUICK).fit(X, y)
+    assert fitted.classes_.tolist() == ["NA", "No", "no"]
+    assert list(fitted.feature_names_in_) == list(X)
+    predicted, pickled = fitted.predict(X), pickle.dumps(fitted)
+    assert isinstance(predicted, np.ndarray)
+    assert (predicted == y).mean() > 0.95
+    assert b"zq77x" not in pickled
+    np.testing.assert_array_equal(pickle.loads(pickled).predict_proba(X), fitted.predict_proba(X))
+    assert not hasattr(clone(fitted), "model_")
+    fitted.model_.save(tmp_path / "model")
+    assert load_model(tmp_path / "model").predict(X)["answer"].tolist() == predicted.tolist()
+
+
+@pytest.mark.parametrize("classes", [[False, True], [10, 9], [-1.0, 1.0], ["2", "10"]])
+def test_the_classes_keep_their_type(numbers, classes):
+    X, codes = numbers
+    fitted = Classifier("discriminant").fit(X, y := np.array(classes)[codes])
+    assert fitted.classes_.dtype == fitted.predict(X).dtype == y.dtype
+    assert fitted.score(X, y) > 0.9
+    assert (fitted.classes_[fitted.predict_proba(X).argmax(axis=1)] == y).mean() > 0.9
+    assert (fitted.model_.predict(X).iloc[:, 0] == y).mean() > 0.9
+
+
+def test_labels_from_a_sparse_matrix(numbers):
+    X = sparse.csr_array(numbers[0])
+    Y = pd.DataFrame(numbers[0][:, :2] > 0, columns=["late", "large"])
+    fitted = Classifier("linear").fit(X, Y)
+    assert fitted.classes_.tolist() == ["late", "large"]
+    assert (fitted.predict(X) == Y).mean(axis=None) > 0.9
+    assert fitted.predict_proba(X).shape == (150, 2)
+
+
+def test_a_list_of_texts():
+    texts = [f"order {n} was {['late and broken', 'quick and fine'][n % 2]}" for n in range(60)]
+    fitted = Classifier("linear").fit(texts, ["bad", "good"] * 30)
+    assert fitted.predict(["it was quick and fine", "late and broken"]).tolist() == ["good", "bad"]
+
+
+def test_it_works_inside_scikit_learns_tools(numbers):
+    X, y = numbers
+    pipeline = make_pipeline(StandardScaler(), Classifier(QUICK))
+    assert cross_val_score(pipeline, X, y, cv=2, scoring="roc_auc").min() > 0.95
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    fitted = Classifier(QUICK).fit(frame, y)
+    curves = {name: partial_dependence(fitted, frame, [name], grid_resolution=4) for name in "ab"}
+    assert np.ptp(curves["a"]["average"]) > 0.8 > 0.2 > np.ptp(curves["b"]["average"])
+
+
+def test_it_says_when_it_changes_the_metric_or_learns_nothing(numbers):
+    X, _ = numbers
+    with pytest.warns(UserWarning, match="the metric is f1"):
+        assert Classifier("linear").fit(X, X[:, 0] > 1.2).model_.metric == "f1"
+    with pytest.warns(VerdictWarning, match="Nothing was learned"):
+        Classifier("linear").fit(X, np.arange(150) % 2)
