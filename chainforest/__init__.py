@@ -7,14 +7,18 @@ from chainforest.errors import InputError
 
 if TYPE_CHECKING:
     from chainforest.api import run
+    from chainforest.classifier import Classifier
     from chainforest.data import load_dataset
+    from chainforest.fitting.api import fit
     from chainforest.models.archive import load_model
     from chainforest.models.exporting import export
 
-__all__ = ["InputError", "export", "load_dataset", "load_model", "run"]
+__all__ = ["Classifier", "InputError", "export", "fit", "load_dataset", "load_model", "run"]
 
 _HOMES = {
+    "Classifier": "chainforest.classifier",
     "export": "chainforest.models.exporting",
+    "fit": "chainforest.fitting.api",
     "load_dataset": "chainforest.data",
     "load_model": "chainforest.models.archive",
     "run": "chainforest.api",

@@ -9,13 +9,12 @@ import typer
 from typer import Argument, Option
 
 from chainforest.budget import STARTED
-from chainforest.cli import evaluating, flags, inspection, predicting
+from chainforest.cli import evaluating, fitting, flags, inspection, predicting
+from chainforest.cli.fitting import INTERRUPTED
 from chainforest.cli.printing import out_of_time, print_outcome, print_table
 from chainforest.errors import InputError
 from chainforest.methods import EVERY_METHOD
 from chainforest.shadowing import MODEL_PACKAGES, PACKAGES, refuse_shadowed_packages
-
-INTERRUPTED = 130
 
 app = typer.Typer(
     add_completion=False,
@@ -28,8 +27,11 @@ app = typer.Typer(
 @app.callback()
 def _before_any_command(context: typer.Context) -> None:
     """Find the best classifier for your data, learn by how much, and take the model with you."""
-    needs_all = context.invoked_subcommand in ("run", "report", "export")
+    needs_all = context.invoked_subcommand in ("fit", "run", "report", "export")
     refuse_shadowed_packages(PACKAGES if needs_all else MODEL_PACKAGES)
+
+
+app.command()(fitting.fit)
 
 
 @app.command()
