@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
 @flags.with_reading_flags
 def evaluate(
-    models: Annotated[list[str], Argument(metavar="MODEL...", help="One or more saved models.")],
-    file: Annotated[str, Argument(metavar="FILE", help="Rows with their true classes or labels.")],
+    paths: Annotated[
+        list[str],
+        Argument(metavar="MODEL... FILE", help="Saved models, then rows with their true labels."),
+    ],
     out: Annotated[str | None, Option(help="A .csv, .tsv or .parquet file for the scores.")] = None,
     target: Annotated[
         str | None, Option(help="The column of classes or tags. [default: the model's]")
@@ -43,14 +45,15 @@ def evaluate(
     from chainforest.models.archive import load_model
     from chainforest.models.evaluating import evaluation, tables
 
+    *models, file = paths
+    if not models or Path(file).suffix == ".model":
+        raise InputError("Give one or more models, and then the labelled file: MODEL... FILE.")
     refuse_unwritable(out, *models, file)
     refuse_unwritable(trained_out, *models, file, flag="--trained-out")
     if out and trained_out and Path(out).resolve() == Path(trained_out).resolve():
         raise InputError("--out and --trained-out name the same file. Choose another for one.")
     if twice := [name for place, name in enumerate(models) if name in models[:place]]:
         raise InputError(f"{twice[0]} is given twice. Name each model once.")
-    if Path(file).suffix == ".model":
-        raise InputError(f"{file} is a model. Give the labelled file last, after the models.")
     with plain_warnings():
         found = evaluation.evaluate(
             {name: load_model(name, trust_code=trust_code) for name in models},

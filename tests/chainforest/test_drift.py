@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.dummy import DummyClassifier
 
 from tests.evaluated import customers, model_for
@@ -72,6 +73,13 @@ def test_a_changed_column_is_named_alone(model, column, change, words):
     columns, _ = drift(model, rows.assign(**{column: change(rows[column])}))
     assert list(columns) == [column]
     assert words in columns[column]
+
+
+def test_a_sparse_column_that_was_empty_is_named_by_its_place():
+    X, y = sparse.random(400, 300, 0.005, "lil", random_state=0), np.arange(200) % 2
+    X[200:300, 7] = 1
+    model = model_for(X[:200].tocsr(), DummyClassifier(), y=y)
+    assert list(drift(model, X[200:].tocsr(), y=y, keep_trained=True)[0]) == ["column 8"]
 
 
 def test_the_worst_comes_first_and_a_later_date_is_no_drift(model):

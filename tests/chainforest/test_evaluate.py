@@ -80,6 +80,11 @@ def test_the_command_compares_models_of_one_file_name(good, poor, tmp_path):
     assert seen.query("model == 'a.model'")["row"].tolist() == list(range(1, 31))
 
 
+@pytest.mark.parametrize("paths", [["a.model"], ["rows.csv"], ["rows.csv", "a.model"]])
+def test_the_command_says_which_paths_it_needs(paths):
+    assert "and then the labelled file" in in_process("evaluate", *paths, expect=2).stderr
+
+
 def test_a_small_lead_may_be_chance_and_a_loss_leads_when_lower(good, poor):
     assert "may be chance" in said(good, NEW, against=model_for(customers(400, 2))).split("\n")[1]
     assert "level with linear (2)" in said(good, NEW, against=[good])
