@@ -44,9 +44,18 @@ def customers(n_rows, seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_the_deciding_column_comes_first_for_the_default_model(plain_executor):
+def test_the_deciding_column_comes_first_for_an_ensemble(plain_executor, tmp_path):
     rows, y = customers(300, seed=0)
-    model, new = chainforest.fit(rows.assign(y=y), target="y"), customers(40, seed=1)[0]
+    methods = [
+        {
+            "method": "ensemble",
+            "members": ["lightgbm", "linear", "discriminant"],
+            "params": {"prune": False},
+        }
+    ]
+    run = chainforest.run(load_dataset(rows, y), tmp_path, methods=methods, holdout=0.2, quiet=True)
+    model = chainforest.export(run, tmp_path / "model", method="ensemble")
+    new = customers(100, seed=1)[0]
     first = model.predict(new, reasons=1)["reason_1"]
     assert first.str.startswith("income = ").mean() >= 0.95
     added_up(model, new[:3])
