@@ -25,7 +25,9 @@ def table(n_rows: int, width: int, seed: int) -> tuple[pd.DataFrame, np.ndarray]
 
 def measure(method: str, width: int, n_rows: int, folder: Path) -> str:
     data = chainforest.load_dataset(*table(600, width, seed=0))
-    run = chainforest.run(data, folder / "run", methods=method, holdout=0.2, quiet=True)
+    # On so easy a table an ensemble would keep one member, and cost far less than is usual.
+    entry = {"method": method, "params": {"prune": False} if method == "ensemble" else {}}
+    run = chainforest.run(data, folder / "run", methods=[entry], holdout=0.2, quiet=True)
     model = chainforest.export(run, folder / "model", method=method)
     rows, start = table(n_rows, width, seed=1)[0], time.process_time()
     found = model.contributions(rows)
@@ -41,7 +43,7 @@ def measure(method: str, width: int, n_rows: int, folder: Path) -> str:
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--cases", default="ensemble:12,lightgbm:12,lightgbm:500")
-    arguments.add_argument("--rows", type=int, default=200)
+    arguments.add_argument("--rows", type=int, default=100)
     options = arguments.parse_args()
     for method, width in (case.split(":") for case in options.cases.split(",")):
         with tempfile.TemporaryDirectory() as folder:

@@ -71,6 +71,7 @@ def predict(
         loaded = load_model(model, trust_code=trust_code)
         if is_text := loaded.reader.is_the_text(file):
             print(f"No file is named {quoted(file)}, so it was read as a text.", file=sys.stderr)
+        progress = _Progress(is_printed=out is None)
         output = loaded.output(
             reading,
             threshold,
@@ -80,8 +81,9 @@ def predict(
             with_probabilities=with_probabilities,
             reasons=reasons,
             as_list=as_list,
+            after_row=progress.advance,
         )
-        with _Progress(is_printed=out is None) as progress:
+        with progress:
             source = file if is_text else Path(file)
             blocks, progress.total = loaded.reader.blocks(source, reading, output.needs_given)
             write_tables(progress.counted(output.tables(blocks)), out)
@@ -105,6 +107,7 @@ class _Progress:
 
     def __init__(self, is_printed: bool) -> None:
         self.total: int | None = None
+        self._done, self._due = 0, monotonic() + SECONDS_BETWEEN_LINES
         self._console = Console(stderr=True, markup=False, highlight=False)
         self._bar = bars.Progress(
             bars.BarColumn(bar_width=20),
@@ -127,12 +130,18 @@ class _Progress:
             self._bar.stop()
 
     def counted(self, tables: Iterator["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
-        done, due = 0, 0.0
+        written = 0
         for table in tables:
             yield table
-            done += len(table)
-            said = f"Predicted {done:,}{f' of {self.total:,}' if self.total else ''} rows"
-            self._bar.update(self._task, completed=done, total=self.total, description=said)
-            if not self._console.is_terminal and done != self.total and monotonic() >= due:
-                print(said, file=sys.stderr, flush=True)
-                due = monotonic() + SECONDS_BETWEEN_LINES
+            if not written:  # a log shows at once that more blocks follow
+                self._due = 0
+            written += len(table)
+            self.advance(written - self._done)
+
+    def advance(self, rows: int = 1) -> None:
+        self._done = done = self._done + rows
+        said = f"Predicted {done:,}{f' of {self.total:,}' if self.total else ''} rows"
+        self._bar.update(self._task, completed=done, total=self.total, description=said)
+        if not self._console.is_terminal and done != self.total and monotonic() >= self._due:
+            print(said, file=sys.stderr, flush=True)
+            self._due = monotonic() + SECONDS_BETWEEN_LINES

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,6 +115,9 @@ class RowReader:
         """`others` names further columns whose spelling counts."""
         reading = self._options(options)
         if isinstance(source, str) and self.is_the_text(source):
+            if re.fullmatch(r"[\w-]{1,100}", source) and (files := glob(f"{source}.*")):
+                doubt = f"{quoted(source)} was read as a text, and not as {min(files)}."
+                warnings.warn(doubt, ReadingWarning, stacklevel=4)
             source = [{self.names[0]: source}]
         elif not isinstance(source, str | os.PathLike):
             source = as_rows(source, self.names)
@@ -125,8 +129,8 @@ class RowReader:
         if len(self.names) != 1 or not isinstance(self.matcher.features[0], TextFeature):
             return False
         path = os.path.expanduser(source)
-        is_path = os.path.isfile(path) or os.path.isdir(os.path.dirname(path))
-        return not (is_path or _PATH.fullmatch(source))
+        is_in_folder = " " not in source and os.path.isdir(os.path.dirname(path))
+        return not (os.path.isfile(path) or is_in_folder or _PATH.fullmatch(source))
 
     def matrix(self, table: Table, reading: ReadOptions) -> tuple[Any, tuple[Feature, ...]]:
         return self.matcher.matrix(table, self._columns(table), reading)

@@ -1,7 +1,7 @@
 """The table that `predict` gives: kept columns, classes or labels, probabilities and reasons."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -55,6 +55,8 @@ class Output:
     reasons: int = 0
     as_list: bool = False
     above: tuple[int, float] | None = None
+    # Called as each row gets its reasons, which take far longer than the rest.
+    after_row: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
         model, count = self.model, self.reasons
@@ -88,8 +90,11 @@ class Output:
             parts.append(pd.DataFrame(probabilities, copy=False))
         if self.reasons and probabilities is not None:
             chosen = explained_labels(predicted, probabilities)
-            said = Reasons(self._explainer, rows, probabilities, chosen).in_words(self.reasons)
-            parts.append(pd.DataFrame(list(said), dtype="str"))
+            said = []
+            for row in Reasons(self._explainer, rows, probabilities, chosen).in_words(self.reasons):
+                said.append(row)
+                self.after_row()
+            parts.append(pd.DataFrame(said, dtype="str"))
         table = parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)
         table.columns = pd.Index([*kept, *self._names])
         if kept:

@@ -116,7 +116,7 @@ def test_tags_come_as_a_list(tmp_path):
     assert list(map(json.loads, found["tags"])) == tags
 
 
-def test_a_text_is_an_argument_but_a_mistyped_file_is_no_text(tmp_path):
+def test_a_text_is_an_argument_but_a_mistyped_file_is_no_text(tmp_path, monkeypatch):
     data = load_dataset(messages_table()[["message", "topic"]], target="topic")
     exported_model("linear", LogisticRegression(), data).save(path := tmp_path / "model")
     done = commands.in_process("predict", path, "I have lost my card")
@@ -124,3 +124,7 @@ def test_a_text_is_an_argument_but_a_mistyped_file_is_no_text(tmp_path):
     assert "read as a text" in done.stderr
     for name in ("messages.cvs", "data/new.csv", tmp_path / "messages"):
         assert "does not exist" in commands.in_process("predict", path, name, expect=2).stderr
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new.csv").touch()
+    assert "not as new.csv" in commands.in_process("predict", path, "new").stderr
+    assert len(printed(path, "/help me with my card")) == 1

@@ -62,7 +62,7 @@ def test_the_deciding_column_comes_first_for_an_ensemble(plain_executor, tmp_pat
 
 
 def test_few_columns_have_their_exact_values():
-    rows, y = customers(200, seed=0)
+    rows, _ = customers(200, seed=0)
     model = linear(rows := rows[["x0", "x1", "x2"]], (rows["x0"] + rows["x1"] > 0).to_numpy())
     background, row = model.summaries.sample(32), rows[:1].to_numpy(np.float32)
 
@@ -129,6 +129,18 @@ def test_wide_sparse_rows_cost_only_their_filled_cells():
     table = added_up(model, X[:4])
     assert len(table) < 200
     assert model.predict(X[:4], reasons=1)["reason_1"].str.startswith("column 8 = ").all()
+
+
+def test_a_stored_model_gives_reasons():
+    folder = FIXTURES / "models-3/columns"
+    table = added_up(load_model(folder / "dense.model"), folder / "rows.csv")
+    assert table["contribution"].abs().max() > 0.01
+
+
+def test_a_row_without_cells_has_no_reasons():
+    data = load_dataset(sparse.eye_array(200, format="csr"), np.arange(200) % 2)
+    model = exported_model("linear", LogisticRegression(), data)
+    assert model.predict(sparse.csr_array((1, 200)), reasons=1)["reason_1"].isna().all()
 
 
 def test_an_older_model_gives_reasons_only_for_text():
