@@ -55,7 +55,7 @@ test-newest test-oldest: test-%:
 	$(NEWEST_PYTHON) -m venv --clear $(RANGE_VENV)
 	$(RANGE_VENV)/bin/python -m pip install --quiet uv
 	$(RANGE_VENV)/bin/python -m uv pip compile --quiet pyproject.toml \
-		--extra catboost --extra embeddings --extra voc \
+		--extra catboost --extra embeddings --extra serve --extra voc \
 		--resolution $(RESOLUTION_$*) --only-binary :all: --output-file $(RANGE_VENV)/libraries.txt
 	$(RANGE_VENV)/bin/python -m uv pip install --quiet --compile-bytecode \
 		--constraint $(RANGE_VENV)/libraries.txt \

@@ -8,16 +8,31 @@ import sys
 
 from chainforest.cli.commands import app
 from chainforest.errors import InputError
+from chainforest.shadowing import is_bundle
+
+BUNDLED_COMMANDS = ("predict", "serve")
 
 
 def main() -> None:
     _allow_any_letter()
     atexit.register(gc.freeze)  # or Python ends by searching every library for garbage
     try:
+        if is_bundle():
+            _keep_bundled_commands()
         app(prog_name="chainforest")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _keep_bundled_commands() -> None:
+    commands = {c.name or c.callback.__name__: c for c in app.registered_commands if c.callback}
+    if sys.argv[1:] and (asked := sys.argv[1]) in commands and asked not in BUNDLED_COMMANDS:
+        raise InputError(
+            f"This is a bundle, which has only {' and '.join(BUNDLED_COMMANDS)}. For {asked}, "
+            "install chainforest, and run it from another folder."
+        )
+    app.registered_commands = [commands[name] for name in BUNDLED_COMMANDS]
 
 
 def _allow_any_letter() -> None:

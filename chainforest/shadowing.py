@@ -9,6 +9,12 @@ from chainforest.errors import InputError
 
 PACKAGES = ("cluster", "rbcc", "reports", "stacking", "tuning")
 MODEL_PACKAGES = ("rbcc", "stacking")  # the only ones that a saved model imports
+# Lists a bundle's files. It lies in the bundle's copy of this package, and in no other.
+BUNDLE_LIST = "chainforest/bundle.json"
+
+
+def is_bundle() -> bool:
+    return (Path(__file__).parents[1] / BUNDLE_LIST).exists()
 
 
 def refuse_shadowed_packages(names: Sequence[str] = PACKAGES, on_workers: bool = False) -> None:

@@ -22,6 +22,7 @@ pip:
   - numpy>=2.0.1,<3
   - openpyxl>=3.1,<4
   - optuna>=5.1,<6
+  - packaging>=24
   - pandas>=3.0,<4
   - pgmpy>=1.1.2,<1.2
   - pooch>=1.8

@@ -1,0 +1,1 @@
+"""A folder with a model and all that it needs to predict and to serve."""

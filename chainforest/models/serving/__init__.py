@@ -1,0 +1,1 @@
+"""A model behind HTTP. Only `app.py` and `running.py` need the extra `serve`."""
