@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from chainforest.budget import STARTED
-from chainforest.cli import evaluating, fitting, flags, inspection, predicting
+from chainforest.cli import evaluating, fitting, flags, inspection, predicting, serving
 from chainforest.cli.fitting import INTERRUPTED
 from chainforest.cli.printing import out_of_time, print_outcome, print_table
 from chainforest.errors import InputError
@@ -144,6 +144,8 @@ def export(
 
 
 app.command()(predicting.predict)
+app.command()(serving.serve)
+app.command()(serving.bundle)
 
 
 app.command()(evaluating.evaluate)
