@@ -140,6 +140,12 @@ class DatasetEntry(_Section):
     optional: bool = False
     positive: ClassName | None = None
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        """What a model keeps for `fit --like`. Its encoder records any embedding model."""
+        read = {name: v for name, v in self.read.items() if not name.startswith("embedding")}
+        return {"groups": self.groups, "time": self.time, "read": read}
+
 
 class Experiment(_Section):
     name: str

@@ -2,7 +2,7 @@
 
 import sys
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -48,7 +48,7 @@ def fit(
     address: Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")] = None,
     data_dir: flags.DataDir = None,
     trust_code: flags.TrustCode = False,
-    **reading: object,
+    **reading: Any,
 ) -> None:
     """Fit a model on all the rows, say what score to expect, and save it."""
     options = {name: value for name, value in locals().items() if name not in ("file", "reading")}

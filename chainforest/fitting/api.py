@@ -257,18 +257,16 @@ def _is_for_ray(task: Task, access: Access, deadline: Deadline | None) -> bool:
 
 
 def _model(fitted: Fitted, source: Source, fit_seconds: float) -> Model:
-    task, data, learned, entry = fitted.task, source.data, fitted.learned, source.entry
+    task, data, learned = fitted.task, source.data, fitted.learned
     refuses_gpu = all(node.task.contender.hardware.gpu is False for node in folds_of(task))
     parts = (fitted.encoder, fitted.members, learned.combination, refuses_gpu)
     model, expected = assembled(task.contender.name, data, *parts), expected_of(fitted)
     tuned = {name: params for name, params in fitted.params.items() if params}
-    # The encoder records the embedding model, without this machine's home folder.
-    read = {name: value for name, value in entry.read.items() if not name.startswith("embedding")}
     provenance = {
         "dataset": data.name,
         "params": tuned if task.members else fitted.params[task.contender.name],
         "score_in_run": {expected.metric: expected.score},
-        "reading": {"groups": entry.groups, "time": entry.time, "read": read},
+        "reading": source.entry.reading,
         "fit_seconds": fit_seconds,
     }
     return replace(

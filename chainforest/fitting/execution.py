@@ -236,7 +236,9 @@ class Fitting(Execution):
         steps = {node.key: ("", type(node).__name__) for node in nodes}
         progress = Progress(steps, lambda: executor.workers, self.quiet or not is_shown, until)
         with allowing_gpu(self.experiment.resources.gpus_per_trial != 0):
-            self.graph.run([[(nodes, nodes.__len__)]], executor, progress, until and until.left)
+            self.graph.run(
+                [[(nodes, nodes.__len__)]], executor, progress, until.left if until else None
+            )
 
     def _executor(self, tasks: list[Task], deadline: Deadline | None) -> Executor:
         return super()._executor(tasks, deadline) if self.uses_ray else Executor(tasks, deadline)

@@ -5,8 +5,9 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,14 @@ from chainforest.data.splitter import Splitter
 from chainforest.devices import replace_auto
 from chainforest.ensemble.model import Member
 from chainforest.errors import InputError, suggestion
-from chainforest.experiment import OBJECTS, MethodEntry, Splits
+from chainforest.experiment import OBJECTS, DatasetEntry, MethodEntry, Splits
 from chainforest.methods import revisions
 from chainforest.models.archive import VersionWarning
 from chainforest.models.assembling import VerdictWarning, assembled, check_names
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
 from chainforest.running.estimators.contenders import Contender, make_contender
+from chainforest.running.estimators.identity import to_json
 from chainforest.running.plan.goals import has_two_classes
 from chainforest.running.storage.datasets import stored_dataset
 from chainforest.running.storage.fits import stored_combination
@@ -86,7 +88,8 @@ def refit_and_save(
     (model, params), chosen = refit.model(), refit.chosen
     score = {chosen["metric"]: None if pd.isna(chosen["score"]) else chosen["score"]}
     provenance = {"dataset": chosen["dataset"], "params": params, "score_in_run": score}
-    (model := replace(model, provenance=provenance)).save(path)
+    reading = json.loads(to_json(refit.reading))
+    (model := replace(model, provenance=provenance | {"reading": reading})).save(path)
     return model, said
 
 
@@ -108,7 +111,8 @@ def _from_live_run(
     data, said = live.datasets[dataset], live.report.statements[dataset]
     chosen = _choose_method(live.leaderboard, dataset, method or said.to_export)
     origin = (live.experiment.seed, live.place, revisions(), live.splits[dataset])
-    return Refit(chosen, entry, data, live.results, live.trials, *origin), said
+    reading = _reading(live.experiment.datasets, dataset)
+    return Refit(chosen, entry, data, live.results, live.trials, *origin, True, reading), said
 
 
 def _from_folder(
@@ -152,7 +156,14 @@ def _from_folder(
     splits = Splits(**manifest.get("splits", {}).get(dataset, experiment.get("splits", {})))
     origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}), splits)
     had_context = "splits" in manifest
-    return Refit(chosen, entry, data, study.results, study.trials, *origin, had_context), said
+    entries = [DatasetEntry.model_construct(**stored) for stored in experiment.get("datasets", ())]
+    recorded = (had_context, _reading(entries, dataset))
+    return Refit(chosen, entry, data, study.results, study.trials, *origin, *recorded), said
+
+
+def _reading(entries: list[DatasetEntry], dataset: str) -> dict[str, Any]:
+    named = (e for e in entries if dataset in (e.name, Path(e.source).stem) or len(entries) == 1)
+    return next((entry.reading for entry in named), {})
 
 
 def _on_device(entry: MethodEntry, gpus_per_trial: float | None) -> MethodEntry:
@@ -204,6 +215,7 @@ class Refit:
     revisions: dict[str, dict[str, int]]
     splits: Splits
     had_context: bool = True
+    reading: dict[str, Any] = field(default_factory=dict)
 
     def model(self) -> tuple[Model, dict[str, Any]]:
         """The model, and its tuned parameters."""

@@ -273,6 +273,16 @@ def test_like_takes_members_settings_metric_and_reading(tmp_path):
     assert fit(tmp_path / "new.csv", like=old, metric="log_loss").metric == "log_loss"
 
 
+def test_like_keeps_the_groups_of_an_exported_model(tmp_path):
+    customers().assign(shop=np.arange(200) % 20).to_csv(file := tmp_path / "a.csv", index=False)
+    roles = {"target": "churn", "groups": "shop"}
+    run = chainforest.run(file, tmp_path / "run", **roles, methods="discriminant", holdout=0.3)
+    for source in (run, run.path):
+        chainforest.export(source, tmp_path / "model")
+        again = fit(file, like=tmp_path / "model")
+        assert again.expected == fit(file, **roles, methods="discriminant").expected
+
+
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("models-[123]/*.model")), ids=str)
 def test_every_stored_model_says_how_to_fit_it_again(path):
     if "catboost" in path.name:
