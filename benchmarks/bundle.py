@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -33,25 +34,25 @@ def predicted(python: Any, model: Any, file: Path, *flags: str, **options: Any) 
     return pd.read_parquet(out).to_dict("records")
 
 
-def check(model: Path, work: Path) -> bool:
+def check(model: Path, work: Path, flags: Sequence[str]) -> bool:
     bundle, python, rows = work / "bundle", work / "venv/bin/python", new_rows()
     output(sys.executable, "-m", "chainforest", "bundle", model, "--out", bundle)
-    alone = {"cwd": bundle, "env": {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}}
+    unset = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    alone = {"cwd": bundle, "env": {k: v for k, v in os.environ.items() if k not in unset}}
     output(sys.executable, "-m", "venv", work / "venv")
-    output(python, "-m", "pip", "install", "--quiet", "--requirement", "requirements.txt", **alone)
-    size, heavy = megabytes(work / "venv"), output(python, "-c", HEAVY, **alone)
-    print(f"Environment: {size:.0f} MB. Bundle: {megabytes(bundle):.0f} MB.")
+    output(python, "-m", "pip", "install", "--quiet", *flags, "-r", "requirements.txt", **alone)
+    heavy = output(python, "-c", HEAVY, **alone)
     print(f"Of Ray and torch it has: {heavy or 'neither'}")
 
     (file := work / "rows.json").write_text(json.dumps(rows))
     pd.DataFrame(rows[:5]).to_excel(few := work / "rows.xlsx", index=False)
-    [copy], flags = bundle.glob("*.model"), ("--keep", "x15", "--reasons", "3")
+    [copy], asked = bundle.glob("*.model"), ("--keep", "x15", "--reasons", "3")
     expected = predicted(sys.executable, model, file)
     same = {
         "predict": are_same(predicted(python, copy, file, **alone), expected),
         "predict with reasons": are_same(
-            predicted(python, copy, few, *flags, **alone),
-            predicted(sys.executable, model, few, *flags),
+            predicted(python, copy, few, *asked, **alone),
+            predicted(sys.executable, model, few, *asked),
         ),
     }
     with (
@@ -61,13 +62,17 @@ def check(model: Path, work: Path) -> bool:
         same["serve"] = are_same(ask(connection, rows)[1], expected)
     for command, is_same in same.items():
         print(f"{command}: {'the same' if is_same else 'OTHER'} answers")
+    size = megabytes(work / "venv")  # last, so that the bytecode of what was used counts
+    print(f"Environment: {size:.0f} MB. Bundle: {megabytes(bundle):.0f} MB.")
     return size < MOST_MEGABYTES and not heavy and all(same.values())
 
 
 def main() -> None:
-    given = parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--compile", action="store_true", help="unlike the bundle's README")
+    flags = [] if (given := arguments.parse_args()).compile else ["--no-compile"]
     with tempfile.TemporaryDirectory() as work:
-        sys.exit(not check(ensemble(given.model, Path(work)).resolve(), Path(work)))
+        sys.exit(not check(ensemble(given.model, Path(work)).resolve(), Path(work), flags))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ _README = """\
 A chainforest model, with the code that runs it. In this folder, with Python {python}:
 
     python -m venv .venv && . .venv/bin/activate
-    pip install --requirement requirements.txt
+    pip install --no-compile --requirement requirements.txt
     python -m chainforest predict {model} rows.csv
     python -m chainforest serve {model} --port 8000
 
