@@ -17,10 +17,10 @@ from harness import show_with_mean
 from sklearn.metrics import log_loss, roc_auc_score
 
 from chainforest.data import Encoder, Feature, load_dataset
-from chainforest.data.columns.generated.columns import GeneratedColumns, Recipe
-from chainforest.data.columns.generated.screening import screened
-from chainforest.data.columns.generated.shares import Targets
 from chainforest.data.splitter import Splitter
+from chainforest.generated.columns import GeneratedColumns, Recipe
+from chainforest.generated.screening import screened
+from chainforest.generated.shares import Targets
 from chainforest.standard.lightgbm import LightGBMPairClassifier
 
 

@@ -75,15 +75,14 @@ def boosting(size: Size, settings: Settings) -> Cost:
 
 
 def boosting_on_features(size: Size, settings: Settings) -> Cost:
-    """Screening, up to 120 features of a few columns each, and two boosters on a part of them."""
+    """Two sets of up to 120 features, of a few columns each, and a booster on both in each fold."""
     models = size.labels if size.is_multi_label or size.labels > 2 else 1
-    made = min(120, size.rows / 25) * (1 + min(models, 12) / 2) * (size.filled == size.columns)
+    is_dense = size.filled == size.columns
+    made = min(120, size.rows / 25) * (1 + min(models, 12) / 2) * is_dense
     cells = size.rows * (size.filled + made)
-    is_bagged = size.rows < 4000 and models * cells <= 1e7
-    fits = settings["folds"] or (5 if is_bagged else 1)
-    fits += fits == 1 and size.rows < 60_000  # it is grown again on all the rows
-    seconds = fits * models * (0.1 + 1e-6 * cells) + min(2, size.rows / 4000) + 1e-7 * cells
-    return Cost(seconds, 0.2 + 2e-8 * cells)
+    folds = settings["folds"] or (2 if models * cells > 1.25e7 else 8 if size.rows < 2000 else 4)
+    each = folds * (models * (0.05 + 3e-7 * cells) + 1e-7 * cells) + min(2, size.rows / 4000)
+    return Cost((1 + is_dense) * each, 0.2 + 3e-8 * cells)
 
 
 def svm(size: Size, settings: Settings) -> Cost:

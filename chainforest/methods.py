@@ -152,13 +152,13 @@ METHODS = (
     ),
     *_for_both_kinds(
         "lightgbm-features",
-        "lightgbm:LightGBMPairClassifier",
-        "Two LightGBMs on generated features",
+        "lightgbm_features:LightGBMFeaturesClassifier",
+        "LightGBMs on generated features",
         default=True,
         for_classes=True,
-        input="generated",
+        input="frame",
         cost=costs.boosting_on_features,
-        in_folds={"folds": 1},
+        in_folds={"folds": 2},
     ),
     *_for_both_kinds(
         "catboost",

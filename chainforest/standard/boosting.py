@@ -35,7 +35,6 @@ class Effort:
 
     learning_rate: float
     n_folds: int
-    refitted_rows: int
     seed: int
     context: Context | None
 
@@ -49,7 +48,7 @@ class Effort:
 
     def refits(self, y: np.ndarray, folds: list[Fold]) -> bool:
         """Whether the folds only find the number of rounds, for one model of all rows."""
-        is_small = self.n_folds == 1 and len(y) < self.refitted_rows
+        is_small = self.n_folds == 1 and len(y) < MANY_ROWS
         return is_small or not is_representative(y, folds, self.context)
 
 
@@ -62,10 +61,6 @@ class Boosting(TakesCategories):
     folds: int | None
     random_state: Any
 
-    _share_of_work: ClassVar[float] = 1
-    # Below these many rows, the folds' models are averaged, or one model is grown again on all.
-    _bagged_rows: ClassVar[int] = MANY_ROWS
-    _refitted_rows: ClassVar[int] = MANY_ROWS
     _parameter_constraints: ClassVar[Constraints] = {
         "n_estimators": [COUNT],
         "learning_rate": [POSITIVE, None],
@@ -82,18 +77,19 @@ class Boosting(TakesCategories):
     def _boost(
         self, X: Any, targets: np.ndarray, trees_per_round: int, context: Context | None
     ) -> None:
-        work = trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1]) * self._share_of_work
-        rate = np.clip(SLOWEST_RATE * np.cbrt(work / LIGHT_WORK), SLOWEST_RATE, FASTEST_RATE)
-        is_small = work <= MOST_BAGGED_WORK and X.shape[0] < self._bagged_rows
-        n_folds = N_FOLDS if is_small else 1
+        work = work_of(X, trees_per_round)
+        n_folds = N_FOLDS if work <= MOST_BAGGED_WORK and X.shape[0] < MANY_ROWS else 1
         effort = Effort(
-            self.learning_rate or float(rate),
+            self.learning_rate or rate_for(work),
             n_folds if self.folds is None else self.folds,
-            self._refitted_rows,
             seed_of(self.random_state),
             context,
         )
         self.boosters_ = list(self._grow(X, self.columns_.coded, targets, effort))
+
+    def _prepared(self, X: Any) -> Any:
+        """What the boosters take, given the kept columns."""
+        return X
 
 
 class ClassBoosting(Boosting, FrameClassifier):
@@ -102,7 +98,7 @@ class ClassBoosting(Boosting, FrameClassifier):
         self._boost(X, y[None], n_classes if n_classes > 2 else 1, context)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        return _mean(self.boosters_[0], X)
+        return _mean(self.boosters_[0], self._prepared(X))
 
 
 class LabelBoosting(Boosting, MultiLabelFrameClassifier):
@@ -110,8 +106,16 @@ class LabelBoosting(Boosting, MultiLabelFrameClassifier):
         self._boost(X, Y.T, Y.shape[1], context)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        X = self.columns_.transform(X)
+        X = self._prepared(self.columns_.transform(X))
         return np.column_stack([_mean(boosters, X)[:, 1] for boosters in self.boosters_])
+
+
+def work_of(X: Any, trees_per_round: int) -> float:
+    return trees_per_round * (X.size + CELLS_PER_COLUMN * X.shape[1])
+
+
+def rate_for(work: float) -> float:
+    return float(np.clip(SLOWEST_RATE * np.cbrt(work / LIGHT_WORK), SLOWEST_RATE, FASTEST_RATE))
 
 
 def _mean(boosters: list[Booster], X: Any) -> np.ndarray:

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 from scipy.stats.contingency import chi2_contingency, crosstab
 
-from chainforest.core.folds import Fold
 from chainforest.portable.parameters import COUNT, NOT_NEGATIVE, Constraints, Interval
 from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
 from chainforest.standard.lightgbm_text import ONE_QUIET_THREAD, LightGBMText
@@ -22,7 +21,6 @@ ROUNDS_BETWEEN_CHECKS = 5
 PATIENCE = 2.0  # rounds without a gain, times the learning rate
 LEAST_GAIN = 5e-4  # of the first loss
 FEW_ROWS = 4000
-FEWEST_COLUMNS = 4  # that a tree of the pair sees
 SPARSE_BINS = 15  # that a value is there says more than how large it is
 # LightGBM ignores a category with fewer rows than `cat_smooth` in a leaf. Its default of 10 guards
 # against noise, but after folds and bagging it hides the categories of up to SMALL_CATEGORY rows.
@@ -31,7 +29,7 @@ SIGNIFICANCE = 0.01
 
 
 @dataclass(eq=False, repr=False)
-class _LightGBM(Boosting):
+class LightGBM(Boosting):
     n_estimators: int = 1000
     _: KW_ONLY
     learning_rate: float | None = None
@@ -44,7 +42,6 @@ class _LightGBM(Boosting):
     folds: int | None = None
     random_state: Any = 0
 
-    _most_bins: ClassVar[int] = 255
     _parameter_constraints: ClassVar[Constraints] = {
         **Boosting._parameter_constraints,
         "num_leaves": [Interval(Integral, 2, 2**17, closed="both"), None],
@@ -71,41 +68,25 @@ class _LightGBM(Boosting):
         self, X: Any, coded: np.ndarray, targets: np.ndarray, effort: Effort
     ) -> Iterator[list[Booster]]:
         needs_small = [any(_small_categories_tell(X[:, c], y) for c in coded) for y in targets]
-        binning = {
-            **ONE_QUIET_THREAD,
-            "seed": effort.seed,
-            "max_bin": SPARSE_BINS if sparse.issparse(X) else self._most_bins,
-            "min_data_in_bin": 3 if X.shape[0] > 100 and not any(needs_small) else 1,
-            "feature_pre_filter": False,  # it would depend on the label's size of leaf
-        }
+        bins = binning(X, effort.seed, 255) | ({"min_data_in_bin": 1} if any(needs_small) else {})
         # Every label and fold shares these bins, which depend on no label.
-        rows = lightgbm.Dataset(X, categorical_feature=coded.tolist(), params=binning).construct()
+        rows = lightgbm.Dataset(X, categorical_feature=coded.tolist(), params=bins).construct()
         for y, keeps_small in zip(targets, needs_small, strict=True):
             rows.set_label(y)
-            settings = binning | self._settings(y, X, effort.learning_rate)
+            settings = bins | self._settings(y, X, effort.learning_rate)
             settings["cat_smooth"] = 1 if keeps_small else CAT_SMOOTH
-            yield self._boosters(settings, rows, y, effort)
-
-    def _boosters(
-        self, settings: Settings, rows: lightgbm.Dataset, y: np.ndarray, effort: Effort
-    ) -> list[Booster]:
-        # Random thresholds smooth a small table's trees, but blur a sharp rule.
-        tries_both = self.extra_trees is None and effort.n_folds > 1 and len(y) < FEW_ROWS
-        variants = [settings, settings | {"extra_trees": True}][: 1 + tries_both]
-        return self._best_of(variants, rows, y, effort)
-
-    def _best_of(
-        self, variants: list[Settings], rows: lightgbm.Dataset, y: np.ndarray, effort: Effort
-    ) -> list[Booster]:
-        n_rounds, settings = self.n_estimators, variants[0]
-        if folds := effort.folds(y):
-            grown = ((*_stopped_early(v, rows, folds, n_rounds), v) for v in variants)
-            _, n_rounds, boosters, settings = min(grown, key=lambda found: found[0])
-        if not folds or effort.refits(y, folds):
-            boosters = [lightgbm.Booster(settings, rows)]
-            for _ in range(n_rounds):
-                boosters[0].update()
-        return [LightGBMText.of(booster, n_rounds) for booster in boosters]
+            n_rounds = self.n_estimators
+            if folds := effort.folds(y):
+                # Random thresholds smooth a small table's trees, but blur a sharp rule.
+                tries_both = self.extra_trees is None and effort.n_folds > 1 and len(y) < FEW_ROWS
+                variants = [settings, settings | {"extra_trees": True}][: 1 + tries_both]
+                started = (([watched(v, rows, *fold) for fold in folds], v) for v in variants)
+                ended = ((*stopped_early(models, n_rounds), models, v) for models, v in started)
+                _, n_rounds, boosters, settings = min(ended, key=lambda found: found[0])
+            if not folds or effort.refits(y, folds):
+                yield [grown(settings, rows, n_rounds)]
+            else:
+                yield [LightGBMText.of(booster, n_rounds) for booster in boosters]
 
     def _settings(self, y: np.ndarray, X: Any, learning_rate: float) -> Settings:
         counts, is_sparse = np.bincount(y), sparse.issparse(X)
@@ -135,7 +116,7 @@ class _LightGBM(Boosting):
         }
 
 
-class LightGBMClassifier(_LightGBM, ClassBoosting):
+class LightGBMClassifier(LightGBM, ClassBoosting):
     """LightGBM, with at most `n_estimators` rounds, and the parameters of `LGBMClassifier`.
 
     Those left as None follow the data: small tables and rare classes get fewer and smaller
@@ -150,46 +131,8 @@ class LightGBMClassifier(_LightGBM, ClassBoosting):
     """
 
 
-class MultiLabelLightGBMClassifier(_LightGBM, LabelBoosting):
+class MultiLabelLightGBMClassifier(LightGBM, LabelBoosting):
     """A `LightGBMClassifier` for each label, which has its own leaves and number of rounds."""
-
-
-class _LightGBMPair(_LightGBM):
-    _most_bins, _share_of_work = 63, 0.2
-    _bagged_rows, _refitted_rows = FEW_ROWS, 60_000
-
-    def search_space(self) -> dict[str, Any]:
-        """The parameters worth tuning, as choices or ranges."""
-        space = super().search_space() | {"colsample_bytree": {"low": 0.05, "high": 0.6}}
-        del space["extra_trees"]
-        return space
-
-    def _boosters(
-        self, settings: Settings, rows: lightgbm.Dataset, y: np.ndarray, effort: Effort
-    ) -> list[Booster]:
-        boosters, fewest = [], min(1, FEWEST_COLUMNS / rows.num_feature())
-        halves = {True: (max(settings["num_leaves"], 16), 0.3), False: (12, 0.2)}
-        for is_extra, (leaves, share) in halves.items():
-            if self.extra_trees in (None, is_extra):
-                half = {
-                    "extra_trees": is_extra,
-                    "num_leaves": self.num_leaves or leaves,
-                    "feature_fraction": self.colsample_bytree or max(share, fewest),
-                }
-                boosters += self._best_of([settings | half], rows, y, effort)
-        return boosters
-
-
-class LightGBMPairClassifier(_LightGBMPair, ClassBoosting):
-    """The mean of two `LightGBMClassifier`s that suit many related columns, as generated ones are.
-
-    One has `extra_trees`, at least 16 leaves and 30% of the columns. The other has 12 leaves and
-    20%. A parameter that you give holds for both, and `extra_trees` keeps that one alone.
-    """
-
-
-class MultiLabelLightGBMPairClassifier(_LightGBMPair, LabelBoosting):
-    """A `LightGBMPairClassifier` for each label."""
 
 
 def _small_categories_tell(codes: np.ndarray, y: np.ndarray) -> bool:
@@ -203,7 +146,24 @@ def _small_categories_tell(codes: np.ndarray, y: np.ndarray) -> bool:
     )
 
 
-def _watched(
+def binning(X: Any, seed: int, most_bins: int) -> Settings:
+    return {
+        **ONE_QUIET_THREAD,
+        "seed": seed,
+        "max_bin": SPARSE_BINS if sparse.issparse(X) else most_bins,
+        "min_data_in_bin": 3 if X.shape[0] > 100 else 1,
+        "feature_pre_filter": False,  # it would depend on the label's size of leaf
+    }
+
+
+def grown(settings: Settings, rows: lightgbm.Dataset, n_rounds: int) -> LightGBMText:
+    booster = lightgbm.Booster(settings, rows)
+    for _ in range(n_rounds):
+        booster.update()
+    return LightGBMText.of(booster, n_rounds)
+
+
+def watched(
     settings: Settings, rows: lightgbm.Dataset, train: np.ndarray, held: np.ndarray
 ) -> lightgbm.Booster:
     booster = lightgbm.Booster(settings, training := rows.subset(train.tolist()))
@@ -212,11 +172,10 @@ def _watched(
     return booster.add_valid(held_out, "held out")
 
 
-def _stopped_early(
-    settings: Settings, rows: lightgbm.Dataset, folds: list[Fold], most: int
-) -> tuple[float, int, list[lightgbm.Booster]]:
-    """Grow the folds' boosters in step. Their least summed loss, its round, and the boosters."""
-    boosters = [_watched(settings, rows, *fold) for fold in folds]
+def stopped_early(
+    boosters: list[lightgbm.Booster], most: int, patience: float = PATIENCE
+) -> tuple[float, int]:
+    """Grow the `watched` boosters in step. Their least summed loss, and its round."""
     losses: dict[int, float] = {}
     mark, marked = np.inf, 0
     for done in range(1, most + 1):
@@ -226,7 +185,7 @@ def _stopped_early(
             losses[done] = sum(booster.eval_valid()[0][2] for booster in boosters)
             if losses[done] < mark - LEAST_GAIN * losses[1]:
                 mark, marked = losses[done], done
-            elif done - marked >= PATIENCE / settings["learning_rate"]:
+            elif done - marked >= patience / boosters[0].params["learning_rate"]:
                 break
     best = min(losses, key=losses.__getitem__)
-    return losses[best], best, boosters
+    return losses[best], best

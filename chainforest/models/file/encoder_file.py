@@ -16,9 +16,9 @@ from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, text_columns, without_texts
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
-from chainforest.data.columns.generated.columns import GeneratedColumns
-from chainforest.data.columns.generated.lookup import Lookup
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
+from chainforest.generated.columns import GeneratedColumns
+from chainforest.generated.lookup import Lookup
 from chainforest.models.file.description import Description, DescriptionError
 from chainforest.portable.tails import LEVELS, Tails
 

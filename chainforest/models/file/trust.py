@@ -25,6 +25,8 @@ OURS = {
     "chainforest.ensemble.marginals": {"Marginals"},
     "chainforest.ensemble.model": {"Ensemble", "Member"},
     "chainforest.ensemble.sets": {"SeenSets"},
+    "chainforest.generated.columns": {"GeneratedColumns"},
+    "chainforest.generated.lookup": {"Lookup"},
     "chainforest.portable.logistic": {"Logistic"},
     "chainforest.portable.prior": {"Prior"},
     "chainforest.portable.svm": {"Duels"},
@@ -37,9 +39,11 @@ OURS = {
         "KernelRidgeClassifier",
         "MultiLabelKernelRidgeClassifier",
     },
-    "chainforest.standard.lightgbm": {
-        *("LightGBMClassifier", "MultiLabelLightGBMClassifier"),
-        *("LightGBMPairClassifier", "MultiLabelLightGBMPairClassifier"),
+    "chainforest.standard.lightgbm": {"LightGBMClassifier", "MultiLabelLightGBMClassifier"},
+    "chainforest.standard.lightgbm_features": {
+        "LightGBMFeaturesClassifier",
+        "OnFeatures",
+        "MultiLabelLightGBMFeaturesClassifier",
     },
     "chainforest.standard.lightgbm_text": {"LightGBMText"},
     "chainforest.standard.linear": {"LinearClassifier", "MultiLabelLinearClassifier"},

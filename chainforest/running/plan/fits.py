@@ -37,7 +37,7 @@ class Partition:
     def training_key(self) -> str:
         data = self.data
         encoding = [] if is_plain(data.features, data.X, self.train) else [ENCODING_REVISION]
-        shares = [self.context_key] if may_get_shares(data.features) else []
+        shares = ["shares", self.context_key] if may_get_shares(data.features) else []
         return content_key(data.fingerprint, _digest(self.train), *encoding, *shares)
 
     @cached_property

@@ -24,13 +24,13 @@ from chainforest.data.columns.encoding.plain import (
 from chainforest.data.columns.encoding.rare_categories import MOST_COPIES, without_rare_categories
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
-from chainforest.data.columns.generated.columns import GeneratedColumns
-from chainforest.data.columns.generated.lookup import Lookup
-from chainforest.data.columns.generated.screening import generate
-from chainforest.data.columns.generated.shares import Targets
 from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.errors import InputError, suggestion
+from chainforest.generated.columns import GeneratedColumns
+from chainforest.generated.lookup import Lookup
+from chainforest.generated.screening import generate
+from chainforest.generated.shares import Targets
 from chainforest.portable.cells import dense
 from chainforest.portable.tails import Tails
 
@@ -106,7 +106,7 @@ class Encoder:
         return self
 
     def fit_transform(self, X: Any, y: Any = None, context: Context | None = None) -> Any:
-        """The training rows' class shares are out of fold, in folds that respect the `context`."""
+        """The training rows' class shares come from other rows, as the `context` allows."""
         return self._fit(X, y, context, with_shares=y is not None).encoded()
 
     def transform(
@@ -141,7 +141,7 @@ class Encoder:
         self.frame_ = FrameColumns.learn(rows.X, self.features) if is_framed else None
         self.shares_ = self.generated_ = None
         if with_shares and len(self.plain_.crowded):
-            self._fit_shares(rows, Targets.of(y, context, np.random.default_rng(0)))
+            self._fit_shares(rows, Targets.of(y, context).in_order(np.random.default_rng(0)))
         if "generated" in self.forms and self.frame_ and len(self.frame_.sizes):
             is_category = self.frame_.sizes >= 0
             self.generated_, rows.generated = generate(rows.table, is_category, y, context)

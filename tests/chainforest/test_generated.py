@@ -12,8 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 from chainforest import load_dataset
 from chainforest.core.context import Context
 from chainforest.data import Encoder, Feature, encode
-from chainforest.data.columns.generated import lookup
-from chainforest.data.columns.generated.shares import SMOOTHING, Targets
+from chainforest.generated import lookup
+from chainforest.generated.shares import SMOOTHING, Targets
 
 ROWS = 3000
 

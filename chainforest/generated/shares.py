@@ -1,29 +1,35 @@
 """Class shares and counts of categories, and of combinations of values."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, context_of_rows, is_ordered
 from chainforest.core.folds import Fold, feature_folds
-from chainforest.data.columns.generated.lookup import Lookup
+from chainforest.generated.lookup import Lookup
 
-N_FOLDS = 5
+N_PARTS, N_FOLDS = 16, 5
 SMOOTHING = 5.0  # as many rows with the overall shares are added to each cell
 MOST_TARGETS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The training labels as a few columns, and the folds that hide a row's own."""
+    """The training labels as a few columns. `classes` are zeros for labels.
+
+    The held-out rows of each of the `folds` get their shares from its training rows.
+    """
 
     columns: np.ndarray  # (targets, rows)
-    folds: list[Fold]
+    classes: np.ndarray
+    context: Context | None
+    folds: Sequence[Fold] = ()
 
     @classmethod
-    def of(cls, y: Any, context: Context | None, random: np.random.Generator) -> Self:
+    def of(cls, y: Any, context: Context | None) -> Self:
         """Many classes or labels are projected on their leading directions."""
         y = np.asarray(y)
         classes = np.zeros(len(y), np.int64)
@@ -38,23 +44,49 @@ class Targets:
             columns -= columns.mean(axis=1, keepdims=True)
             _, sizes, directions = randomized_svd(columns, MOST_TARGETS, n_iter=0, random_state=0)
             columns = sizes[:, None] * (directions - directions.min(axis=1, keepdims=True))
-        return cls(columns, feature_folds(classes, N_FOLDS, random, context))
+        return cls(columns, classes, context)
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        context = context_of_rows(self.context, rows)
+        return type(self)(self.columns[:, rows], self.classes[rows], context)
+
+    def in_order(self, random: np.random.Generator, outer: Fold | None = None) -> Self:
+        """A row's shares come from the parts before its own, in a random order or that of time.
+
+        Then no label has a path back to its own row. Rows that `outer` holds out come last.
+        """
+        folds = self._folds(N_PARTS, random, outer)
+        if not is_ordered(self.context):
+            parts = [held for _, held in folds]
+            folds = [(np.concatenate(parts[:n]), parts[n]) for n in range(1, len(parts))]
+        return replace(self, folds=[*folds, outer] if outer else folds)
+
+    def in_folds(self, random: np.random.Generator, outer: Fold | None = None) -> Self:
+        """A row's shares come from all other folds, so trees can come to work its label out.
+
+        Only rows that `outer` holds out, whose labels are in no share, show when that begins.
+        """
+        folds = self._folds(N_FOLDS, random, outer)
+        return replace(self, folds=[*folds, outer] if outer else folds)
+
+    def _folds(self, count: int, random: np.random.Generator, outer: Fold | None) -> list[Fold]:
+        rows = outer[0] if outer else np.arange(len(self.classes))
+        found = feature_folds(
+            self.classes[rows], count, random, context_of_rows(self.context, rows)
+        )
+        return [(rows[train], rows[held]) for train, held in found]
 
     @property
     def width(self) -> int:
         return len(self.columns) + 1
 
     def shares(self, X: np.ndarray, combinations: np.ndarray) -> tuple[Lookup, np.ndarray]:
-        """For each combination, the shares, and then the log of its count.
-
-        A training row gets both from the other folds. A count of all rows would name its cell
-        exactly, and a model could then read the row's own label from how its share differs.
-        """
+        """For each combination, the shares, and then the log of its count."""
         return Lookup.learn(X, combinations, self.width, self._statistic)
 
     def _statistic(self, _: int, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         table = self._table(cells, size, slice(None))
-        training = np.tile(table[0], (len(cells), 1))  # for the earliest rows, which are in no fold
+        training = np.tile(table[0], (len(cells), 1))  # the first rows are in no fold
         for train, held in self.folds:
             training[held] = self._table(cells, size, train)[cells[held]]
         return table, training

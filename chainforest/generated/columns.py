@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from chainforest.core.blocks import row_blocks
-from chainforest.data.columns.generated.lookup import Lookup
-from chainforest.data.columns.generated.shares import SMOOTHING, Targets
+from chainforest.generated.lookup import Lookup
+from chainforest.generated.shares import SMOOTHING, Targets
 
 OPERATIONS = (np.subtract, np.divide, np.multiply, np.add)
 LARGEST = 1e30  # for a ratio to zero, or a product that overflows

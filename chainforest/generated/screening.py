@@ -1,5 +1,6 @@
 """Draw candidate features, and keep those from which a quick LightGBM gains most."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 from math import comb
@@ -7,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.context import Context, context_of_rows
-from chainforest.data.columns.generated.columns import OPERATIONS, GeneratedColumns, Recipe
-from chainforest.data.columns.generated.shares import Targets
+from chainforest.core.context import Context
+from chainforest.generated.columns import OPERATIONS, GeneratedColumns, Recipe
+from chainforest.generated.shares import Targets
 
 SHARE_ROWS, BOOSTING_ROWS = 30_000, 8000
 FEW_VALUES = 30  # a quantity with no more is combined as a category is
 # How many candidates are drawn. Combinations go by their number of columns.
-REPEATING, COMBINATIONS, NEAR_COPIES, PAIRS, DEVIATIONS = 60, {2: 120, 3: 80, 4: 20}, 6, 150, 40
+REPEATING, COMBINATIONS, NEAR_COPIES, PAIRS, DEVIATIONS = 60, {2: 120, 3: 80, 4: 20}, 6, 250, 40
 LEAST_WEIGHT = 0.02  # so that a column which tells only beside another can be drawn
 MOST_FEATURES, ROWS_PER_FEATURE = 120, 25  # that are kept
 MOST_INDICATORS = 200
@@ -38,21 +39,24 @@ def generate(
     X: np.ndarray, is_category: np.ndarray, y: Any, context: Context | None
 ) -> tuple[GeneratedColumns, np.ndarray]:
     """What makes the features of later rows, and those of these training rows."""
-    random = np.random.default_rng(0)
-    recipe = screened(X, is_category, np.asarray(y), context, random)
-    return GeneratedColumns.learn(X, Targets.of(y, context, random), recipe)
+    random, targets = np.random.default_rng(0), Targets.of(y, context)
+    recipe = screened(X, is_category, targets, Targets.in_order, random)
+    return GeneratedColumns.learn(X, targets.in_order(random), recipe)
 
 
 def screened(
     X: np.ndarray,
     is_category: np.ndarray,
-    y: np.ndarray,
-    context: Context | None,
+    targets: Targets,
+    hidden: Callable[..., Targets],
     random: np.random.Generator,
 ) -> Recipe:
-    """The table's columns, with class shares for its categories, and the best candidates."""
+    """The table's columns, with class shares for its categories, and the best candidates.
+
+    `hidden` is `Targets.in_order` or `Targets.in_folds`.
+    """
     rows = np.sort(random.permutation(len(X))[:SHARE_ROWS])
-    X, targets = X[rows], Targets.of(y[rows], context_of_rows(context, rows), random)
+    X, targets = X[rows], hidden(targets.of_rows(rows), random)
     sizes = np.array([len(np.unique(column[~np.isnan(column)])) for column in X.T])
     is_shared, is_quantity = is_category & (sizes > 2), ~is_category & (sizes > 2)
     repeating = random.permutation(np.flatnonzero(is_quantity & (sizes < len(X) / 2)))[:REPEATING]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -55,14 +54,10 @@ class Lookup:
         """(rows, combinations, width)."""
         if not len(self.keys):
             return np.broadcast_to(self.unseen, (len(X), *self.unseen.shape))
-        hashed = self._hasher.keys(X)
+        hashed = _Hasher(self.combinations).keys(X)
         places = self.keys.searchsorted(hashed).clip(max=len(self.keys) - 1)
         is_known = (self.keys[places] == hashed)[:, :, None]
         return np.where(is_known, self.values[places], self.unseen[:, None]).swapaxes(0, 1)
-
-    @cached_property
-    def _hasher(self) -> "_Hasher":
-        return _Hasher(self.combinations)
 
 
 class _Hasher:
