@@ -10,6 +10,8 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,10 +20,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from chainforest.data import Encoder, Feature, load_dataset
 from chainforest.data.splitter import Splitter
-from chainforest.generated.columns import GeneratedColumns, Recipe
+from chainforest.generated.columns import Recipe
 from chainforest.generated.screening import screened
-from chainforest.generated.shares import Targets
-from chainforest.standard.lightgbm import LightGBMPairClassifier
+from chainforest.standard import lightgbm_features
 
 
 def combinations_where(keeps: Callable[[np.ndarray], np.ndarray]) -> Callable[[Recipe], Recipe]:
@@ -45,26 +46,32 @@ WITHOUT = {
 
 def increases(path: Path) -> dict[str, float]:
     """In % of the error with every kind."""
-    data, random = load_dataset(path, target="target"), np.random.default_rng(0)
-    train, held = (splitter := Splitter.of(data)).holdout(1 / 3, random)
-    y, context = data.y[train], splitter.within(train).context
-    encoder = Encoder(data.features, "frame").fit(data.X[train])
-    X = encoder.transform(data.X, as_codes=True)
-    recipe = screened(X[train], encoder.frame_.sizes >= 0, y, context, random)
-    targets = Targets.of(y, context, random)
+    data = load_dataset(path, target="target")
+    train, held = (splitter := Splitter.of(data)).holdout(1 / 3, np.random.default_rng(0))
+    X = Encoder(data.features, "frame").fit(data.X[train]).transform(data.X)
+    recipes: dict[Any, Recipe] = {}
 
-    def error(recipe: Recipe) -> float:
-        columns, made = GeneratedColumns.learn(X[train], targets, recipe)
-        model = LightGBMPairClassifier(folds=1).fit(made, y, context)
-        found = model.predict_proba(columns.transform(X[held]))
+    def error(cut: Callable[[Recipe], Recipe]) -> float:
+        def smaller(*arguments: Any) -> Recipe:
+            *rows, hidden, _ = arguments
+            if hidden not in recipes:
+                recipes[hidden] = screened(*rows, hidden, np.random.default_rng(len(recipes)))
+            return cut(recipes[hidden])
+
+        with patch.object(lightgbm_features, "screened", smaller):
+            model = lightgbm_features.LightGBMFeaturesClassifier(folds=2)
+            model.fit(X.iloc[train], data.y[train], splitter.within(train).context)
+        found = model.predict_proba(X.iloc[held])
         if found.shape[1] == 2:
             return 1 - roc_auc_score(data.y[held], found[:, 1])
         return log_loss(data.y[held], found, labels=model.classes_)
 
-    whole, rest = error(recipe), {name: cut(recipe) for name, cut in WITHOUT.items()}
+    whole = error(lambda recipe: recipe)
     return {
-        name: 100 * (error(smaller) / whole - 1) if size(smaller) < size(recipe) else 0
-        for name, smaller in rest.items()
+        name: 100 * (error(cut) / whole - 1)
+        if any(size(cut(recipe)) < size(recipe) for recipe in recipes.values())
+        else 0
+        for name, cut in WITHOUT.items()
     }
 
 

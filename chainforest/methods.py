@@ -8,7 +8,7 @@ from typing import Any
 from chainforest import costs
 from chainforest.errors import InputError, suggestion
 
-MULTI_LABEL, MULTI_CLASS = "multi-label", "multi-class"
+BOTH_KINDS = MULTI_LABEL, MULTI_CLASS = "multi-label", "multi-class"
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,13 @@ def _class_method(name: str, estimator: str, summary: str, **options: Any) -> Me
     return Method(name, MULTI_CLASS, f"stacking:{estimator}Classifier", summary, **options)
 
 
-def _for_both_kinds(name: str, estimator: str, summary: str, **options: Any) -> tuple[Method, ...]:
+def _for_both_kinds(
+    name: str, estimator: str, summary: str, default_for: tuple[str, ...] = (), **options: Any
+) -> list[Method]:
     for_classes = f"chainforest.standard.{estimator}"
     for_labels = for_classes.replace(":", ":MultiLabel")
-    label_options = {"default": False} if options.pop("for_classes", False) else {}
-    return (
-        Method(name, MULTI_LABEL, for_labels, f"{summary}, per label", **options | label_options),
-        Method(name, MULTI_CLASS, for_classes, summary, **options),
-    )
+    rows = (MULTI_LABEL, for_labels, f"{summary}, per label"), (MULTI_CLASS, for_classes, summary)
+    return [Method(name, *row, default=row[0] in default_for, **options) for row in rows]
 
 
 def _ensemble(kind: str, combiner: str, *members: str) -> Method:
@@ -142,7 +141,7 @@ METHODS = (
         "lightgbm",
         "lightgbm:LightGBMClassifier",
         "Gradient-boosted trees, stopped early",
-        default=True,
+        default_for=BOTH_KINDS,
         revision=4,
         input="frame",
         text_input="words",
@@ -154,8 +153,7 @@ METHODS = (
         "lightgbm-features",
         "lightgbm_features:LightGBMFeaturesClassifier",
         "LightGBMs on generated features",
-        default=True,
-        for_classes=True,
+        default_for=(MULTI_CLASS,),
         input="frame",
         cost=costs.boosting_on_features,
         in_folds={"folds": 2},
@@ -175,7 +173,7 @@ METHODS = (
         "linear",
         "linear:LinearClassifier",
         "Logistic regression or a linear SVM",
-        default=True,
+        default_for=BOTH_KINDS,
         revision=3,
         text_input="sparse",
         cost=costs.linear,
@@ -185,7 +183,7 @@ METHODS = (
         "kernel-ridge",
         "kernel_ridge:KernelRidgeClassifier",
         "Kernel ridge regression, calibrated",
-        default=True,
+        default_for=BOTH_KINDS,
         revision=2,
         text_input="sparse",
         cost=costs.kernel_ridge,
@@ -194,8 +192,7 @@ METHODS = (
         "tabm",
         "tabm:TabMClassifier",
         "Networks that share their weights, on embedded columns",
-        default=True,
-        for_classes=True,
+        default_for=(MULTI_CLASS,),
         neural=True,
         input="frame",
         text_input="words",

@@ -46,7 +46,7 @@ class GeneratedColumns:
 
     @classmethod
     def learn(cls, X: np.ndarray, targets: Targets, recipe: Recipe) -> tuple[Self, np.ndarray]:
-        """With the training rows' features, whose class shares are out of fold."""
+        """With the training rows' features, whose class shares come from other rows."""
         quantities, categories = recipe.deviations.T
 
         def mean(number: int, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

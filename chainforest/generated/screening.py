@@ -81,7 +81,7 @@ def screened(
     count = is_shared.sum() + min(MOST_FEATURES, len(X) // ROWS_PER_FEATURE)
     kinds, least = (drawn.arithmetic, drawn.deviations, drawn.combinations), ranked[: count + 1][-1]
     best = (kind[found > least] for kind, found in zip(kinds, by_kind, strict=True))
-    # Out-of-fold shares are noisy, so a column of few categories also names them exactly.
+    # A training row's shares are noisy, so a column of few categories also names them exactly.
     few = [
         c for c in np.argsort(-weights, kind="stable") if is_shared[c] and sizes[c] <= FEW_VALUES
     ]

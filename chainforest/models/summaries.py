@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data import Dataset, Feature
-from chainforest.data.columns.encoding.ngrams import _words
+from chainforest.data.columns.encoding.ngrams import words_of
 from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.columns.encoding.rare_categories import MOST_COPIES, without_rare_categories
 from chainforest.data.dataset import TextFeature
@@ -115,7 +115,7 @@ def _word_count(cells: np.ndarray, feature: Feature) -> int:
     if not isinstance(feature, TextFeature):
         return 0
     codes, counts = np.unique(cells[~np.isnan(cells)].astype(np.intp), return_counts=True)
-    return int(counts @ [len(set(_words((feature.categories or ())[code]))) for code in codes])
+    return int(counts @ [len(set(words_of((feature.categories or ())[code]))) for code in codes])
 
 
 def _quantiles(ordered: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -40,17 +41,20 @@ def best_auc(X, y):
     return max(abs(roc_auc_score(y, column) - 0.5) + 0.5 for column in X.T)
 
 
-def test_shares_are_smoothed_means_of_other_folds_and_so_are_counts():
+@pytest.mark.parametrize("hidden", [Targets.in_order, Targets.in_folds])
+def test_shares_are_smoothed_means_of_other_rows_and_so_are_counts(hidden):
     random = np.random.default_rng(0)
     X, y = random.integers(4, size=(40, 1)).astype(np.float32), random.integers(2, size=40)
-    targets = Targets.of(y, None, random)
+    targets = hidden(Targets.of(y, None), random)
     table, training = targets.shares(X, np.eye(1, dtype=bool))
     for train, held in targets.folds:
         for row in held:
             same = train[X[train, 0] == X[row, 0]]
             excess = (y[same] - y[train].mean()).sum() / (len(same) + SMOOTHING)
             others = len(same) * len(y) / len(train)
-            assert training[row, 0] == pytest.approx([y.mean() + excess, np.log1p(others)], 1e-5)
+            assert training[row, 0] == pytest.approx(
+                [max(y.mean() + excess, 0), np.log1p(others)], 1e-5
+            )
     zeros = y[X[:, 0] == 0]
     share = (zeros.sum() + SMOOTHING * y.mean()) / (len(zeros) + SMOOTHING)
     expected = [[share, np.log1p(len(zeros))], [y.mean(), 0]]
@@ -59,7 +63,7 @@ def test_shares_are_smoothed_means_of_other_folds_and_so_are_counts():
 
 def test_the_hashes_that_saved_models_hold_never_change():
     row, both = np.array([[1.5, np.nan]], np.float32), np.ones((1, 2), bool)
-    table, _ = Targets.of([0], None, np.random.default_rng(0)).shares(row, both)
+    table, _ = Targets.of([0], None).shares(row, both)
     assert table.keys.tolist() == [13149304250442282371]
 
 
@@ -130,17 +134,39 @@ def test_a_group_is_hidden_from_its_own_rows(form):
     assert best_auc(halves(features, X, y, form, Context(group[seen]))[0], y[seen]) < 0.6
 
 
+@pytest.mark.parametrize("hidden", [Targets.in_order, Targets.in_folds])
+def test_the_labels_that_stop_a_model_are_in_no_share(hidden):
+    random = np.random.default_rng(0)
+    X, y = random.integers(20, size=(600, 1)).astype(np.float32), random.integers(2, size=600)
+    outer, one = (np.arange(500), np.arange(500, 600)), np.eye(1, dtype=bool)
+    before, after = (
+        hidden(Targets.of(labels, None), np.random.default_rng(0), outer).shares(X, one)[1]
+        for labels in (y, np.append(y[:500], random.permutation(y[500:])))
+    )
+    np.testing.assert_array_equal(before, after)
+
+
+def test_trees_cannot_work_a_rare_label_out_from_the_shares_of_many_combinations():
+    random = np.random.default_rng(0)
+    X, y = random.integers(6, size=(2 * ROWS, 6)), random.random(2 * ROWS) < 0.05
+    made, y = halves(features_of(*[6] * 6), X, y)[0], y[:ROWS]
+    trees = (
+        LGBMClassifier(n_estimators=60, verbosity=-1, n_jobs=1).fit(made[::2], y[:ROWS:2]).booster_
+    )
+    assert roc_auc_score(y[1::2], trees.predict(made[1::2])) < 0.62
+
+
 def test_in_time_order_no_later_label_reaches_a_row():
     random = np.random.default_rng(0)
     X, y = random.integers(20, size=(600, 1)).astype(np.float32), random.integers(2, size=600)
     shuffled = np.append(y[:300], random.permutation(y[300:]))
     before, after = (
-        Targets.of(labels, Context(times=np.arange(600)), random).shares(X, np.eye(1, dtype=bool))[
-            1
-        ]
+        Targets.of(labels, Context(times=np.arange(600)))
+        .in_order(random)
+        .shares(X, np.eye(1, dtype=bool))[1]
         for labels in (y, shuffled)
     )
-    np.testing.assert_array_equal(before[:400], after[:400])
+    np.testing.assert_array_equal(before[:300], after[:300])
     assert not np.array_equal(before[400:], after[400:])
 
 
@@ -164,7 +190,7 @@ def test_a_table_keeps_only_its_commonest_values_past_the_limit(monkeypatch):
     monkeypatch.setattr(lookup, "KEYS_EACH", 3)
     monkeypatch.setattr(lookup, "KEYS_IN_ALL", 0)
     X = np.repeat(np.arange(6.0), [9, 8, 7, 2, 2, 2])[:, None]
-    targets = Targets.of(np.arange(30) % 2, None, np.random.default_rng(0))
+    targets = Targets.of(np.arange(30) % 2, None).in_order(np.random.default_rng(0))
     table, training = targets.shares(X, np.eye(1, dtype=bool))
     assert len(table.keys) == 3
     np.testing.assert_array_equal(training[-6:], table.transform(X)[-6:])

@@ -8,7 +8,8 @@ import chainforest
 from chainforest.data.columns.encoding import encoder
 
 pytestmark = pytest.mark.usefixtures("plain_executor")
-QUICK = {"method": "lightgbm-features", "params": {"n_estimators": 20, "folds": 1}}
+QUICK = {"method": "lightgbm-features", "params": {"n_estimators": 20, "folds": 2}}
+FOREST = {"method": "forest", "params": {"n_estimators": 20}, "input": "generated"}
 LINEAR = {"method": "linear", "name": "generated-linear", "input": "generated"}
 
 
@@ -41,10 +42,10 @@ def test_fits_on_the_same_rows_share_their_features_and_are_each_charged(tmp_pat
 
     monkeypatch.setattr(encoder, "generate", slowly)
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
-    results = run(orders(), tmp_path, methods=[QUICK, LINEAR, "linear"]).results
+    results = run(orders(), tmp_path, methods=[FOREST, LINEAR, "linear"]).results
     assert calls == [630]
     seconds = results.set_index("method")["fit_seconds"].to_dict()
-    assert seconds == {"lightgbm-features": 100, "generated-linear": 100, "linear": 0}
+    assert seconds == {"forest": 100, "generated-linear": 100, "linear": 0}
     assert (results["accuracy"] > 0.93).all()
 
 
@@ -95,7 +96,7 @@ def test_groups_are_in_the_key_of_an_estimator_that_knows_nothing_of_them(tmp_pa
 
 @pytest.mark.filterwarnings("ignore:.*shop")  # it decides the class, and some shops are rare
 @pytest.mark.filterwarnings("ignore::chainforest.models.exporting.VerdictWarning")
-@pytest.mark.parametrize("method", [QUICK, "linear"], ids=["generated", "dense"])
+@pytest.mark.parametrize("method", [QUICK, LINEAR, "linear"], ids=["booster", "generated", "dense"])
 def test_an_exported_model_keeps_the_features_and_explains_by_the_users_columns(tmp_path, method):
     exported = chainforest.export(run(orders(), tmp_path, methods=[method]), tmp_path / "m.model")
     model, later = chainforest.load_model(tmp_path / "m.model"), orders(300, seed=1)

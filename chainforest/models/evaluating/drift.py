@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import hypergeom
 
-from chainforest.data.columns.encoding.ngrams import MIN_TEXTS, Ngrams, _words
+from chainforest.data.columns.encoding.ngrams import MIN_TEXTS, Ngrams, words_of
 from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.conventions import key_of
 from chainforest.data.dataset import Feature, TextFeature
@@ -259,7 +259,7 @@ def _unknown_words(
     holders = np.rint((1 + summaries.rows) / np.exp(ngrams.idf[: len(terms)] - 1.0) - 1)
     known = {term: n for term, n in zip(terms, holders, strict=True) if " " not in term}
     texts = feature.categories or ()
-    found = Counter(word for code in cells.astype(int) for word in set(_words(texts[code])))
+    found = Counter(word for code in cells.astype(int) for word in set(words_of(texts[code])))
     trained = summaries.words[summaries.columns.searchsorted(column)]
     if not (trained and found):
         return

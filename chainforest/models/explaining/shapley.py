@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.data import Feature
-from chainforest.data.columns.encoding.ngrams import _WORD
+from chainforest.data.columns.encoding.ngrams import WORD
 from chainforest.data.columns.encoding.plain import text_columns
 from chainforest.data.columns.parsing.times.dates import calendar_parts
 from chainforest.data.conventions import key_of
@@ -147,7 +147,7 @@ class Game:
 
     def _add_words(self, column: int, text: str) -> None:
         """The first takes the column's place among the players. Repeats of a word play as one."""
-        if not (found := list(_WORD.finditer(text))):
+        if not (found := list(WORD.finditer(text))):
             return
         spelled: dict[str, str] = {}
         for word in found:

@@ -164,8 +164,8 @@ def _check_contents(encoder: Encoder) -> None:
     if tails := encoder.tails_:
         is_even = tails.knots.shape == (len(tails.skewed), len(LEVELS))
         _require(is_even and (tails.low <= tails.high).all(), "scaling")
-    made = encoder.generated_
-    for table in filter(None, (encoder.shares_, made and made.shares, made and made.means)):
+    tables = [made.shares, made.means] if (made := encoder.generated_) else []
+    for table in filter(None, [encoder.shares_, *tables]):
         is_sorted = (table.keys[:-1] <= table.keys[1:]).all()
         _require(is_sorted and len(table.keys) == len(table.values), "table of class shares")
     _require(all((scaling.scale > 0).all() for scaling in encoder.scalings_.values()), "scaling")

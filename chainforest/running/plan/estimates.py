@@ -107,8 +107,7 @@ class CostEstimator:
                 letters.append(sum(map(len, values)) / max(len(values), 1))
             else:
                 is_one_hot = len(values) > 2 and form != "frame"
-                most = 3 if form == "generated" else MAX_ONE_HOT
-                columns += min(len(values), most) if is_one_hot else 1
+                columns += min(len(values), MAX_ONE_HOT) if is_one_hot else 1
         is_sparse = sparse.issparse(X) or (letters and form in ("sparse", "words"))
         filled = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1] if is_sparse else columns
         if letters:

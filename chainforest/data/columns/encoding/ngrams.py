@@ -22,7 +22,7 @@ MIN_TEXTS = 2  # an n-gram of one text alone identifies it, and teaches nothing
 # Chinese and Japanese have no spaces, and one character says about as much as a word. Any other
 # sign, such as '?' or an emoji, is a word as well.
 _IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
-_WORD = regex.compile(rf"[\w--{_IDEOGRAPH}]+|(?=\S)\X", regex.VERSION1)
+WORD = regex.compile(rf"[\w--{_IDEOGRAPH}]+|(?=\S)\X", regex.VERSION1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class Ngrams:
 
 def _counted(texts: Sequence[str]) -> Iterator[tuple[Any, list[str]]]:
     """For each kind, the counts (texts, n-grams) and those n-grams."""
-    ids, starts, words = _numbered(map(_words, texts))
+    ids, starts, words = _numbered(map(words_of, texts))
     word_counts = _counts(ids, starts, len(words))
     pair_counts, pairs = _pairs(ids, starts, words)
     yield sparse.hstack([word_counts, pair_counts], format="csr"), words + pairs
@@ -101,9 +101,9 @@ def _counted(texts: Sequence[str]) -> Iterator[tuple[Any, list[str]]]:
     yield word_counts @ _counts(ids, starts, len(runs)), runs
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     whole = text.encode(errors="replace").decode()  # half a surrogate pair cannot be stored
-    return _WORD.findall(unicodedata.normalize("NFKC", whole).casefold())
+    return WORD.findall(unicodedata.normalize("NFKC", whole).casefold())
 
 
 def _runs(word: str) -> list[str]:
