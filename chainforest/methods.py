@@ -78,9 +78,17 @@ def _for_both_kinds(
     return [Method(name, *row, default=row[0] in default_for, **options) for row in rows]
 
 
-def _ensemble(kind: str, combiner: str, *members: str) -> Method:
+def _ensemble(kind: str, combiner: str, *members: str, revision: int = 1) -> Method:
     estimator, summary = f"chainforest.ensemble.combining:{combiner}", ", ".join(members)
-    return Method("ensemble", kind, estimator, f"Combines {summary}", default=True, members=members)
+    return Method(
+        "ensemble",
+        kind,
+        estimator,
+        f"Combines {summary}",
+        default=True,
+        revision=revision,
+        members=members,
+    )
 
 
 _FEATURES = {
@@ -289,6 +297,7 @@ ENSEMBLES = (
         "ClassCombiner",
         *("linear", "lightgbm", "discriminant", "kernel-ridge", "mlp", "forest", "svm"),
         *("lightgbm-features", "tabm"),
+        revision=2,
     ),
 )
 EVERY_METHOD = (*METHODS, *ENSEMBLES)

@@ -16,7 +16,9 @@ from stacking.geometry import log_cppm, vec
 COMBINERS = ("pool", "log", "greedy")
 FLOOR = 1e-4  # so that no member's zero is a veto
 EPSILON = 0.03
-POOL_PENALTY, LOG_PENALTY = 5.0, 10.0
+POOL_PENALTY, LOG_PENALTY = 20.0, 10.0
+PRIOR_SPREAD = 0.05  # a member whose loss is greater by this share starts with 1/e of the weight
+LEAST_WEIGHT = 0.03  # in the pool; to drop members of more cost accuracy out of fold
 GREEDY_ROUNDS = 25
 MIX_PRIOR, MIX_ROUNDS = 1.0, 300  # the prior counts as this many rows for each combiner
 MOST_TERMS = 2**24  # of the `log` combiner, over all the rows that it learns from
@@ -41,7 +43,7 @@ class ClassCombination:
         """`h` is (rows, classes, members). `loss` is what greedy selection lowers."""
         pool, n_members = _pool_weights(h, y), h.shape[2]
         n_pairs = n_members * (n_members + 1) // 2
-        usual = np.append(np.full(n_members, 1 / n_members), np.zeros(n_pairs))
+        usual = np.append(_prior_weights(h, y), np.zeros(n_pairs))
         penalty = np.repeat([POOL_PENALTY, LOG_PENALTY], [n_members, n_pairs])
         rows = slice(None, None, 1 + h[:, :, 0].size * len(usual) // MOST_TERMS)
         log = choice_weights(_log_terms(h[rows]), y[rows], usual, penalty)
@@ -66,6 +68,10 @@ class ClassCombination:
 def pooled_loss(opinions: Opinions, y: np.ndarray) -> float:
     h = opinions.probabilities
     return log_loss(softmax(np.log(h + FLOOR) @ _pool_weights(h, y), axis=1), y)
+
+
+def may_drop(opinions: Opinions, y: np.ndarray) -> np.ndarray:
+    return abs(_pool_weights(opinions.probabilities, y)) < LEAST_WEIGHT
 
 
 def log_loss(probabilities: np.ndarray, y: np.ndarray) -> float:
@@ -108,8 +114,16 @@ def _log_terms(h: np.ndarray) -> np.ndarray:
 
 
 def _pool_weights(h: np.ndarray, y: np.ndarray) -> np.ndarray:
-    even = np.ones(h.shape[2])
-    return choice_weights(np.log(h + FLOOR), y, even / len(even), POOL_PENALTY * even)
+    penalty = np.full(h.shape[2], POOL_PENALTY)
+    return choice_weights(np.log(h + FLOOR), y, _prior_weights(h, y), penalty)
+
+
+def _prior_weights(h: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Few rows tell which members are good alone, and how sure their pool may be, but no more."""
+    losses = -np.log(h[np.arange(len(y)), y].clip(10 * FLOOR, 1 - FLOOR)).mean(axis=0)
+    shares = softmax(-losses / losses.min() / PRIOR_SPREAD)
+    pooled = np.log(h + FLOOR) @ shares
+    return shares * choice_weights(pooled[:, :, None], y, np.ones(1), np.ones(1))
 
 
 def _greedy_weights(h: np.ndarray, loss: Callable[[np.ndarray], float]) -> np.ndarray:

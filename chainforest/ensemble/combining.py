@@ -38,7 +38,7 @@ class Combiner(BaseEstimator):
     _: KW_ONLY
     prune: bool = True
 
-    _kind: ClassVar[ModuleType]  # with the `COMBINERS`, their `candidates` and a `pooled_loss`
+    _kind: ClassVar[ModuleType]  # with `COMBINERS`, `candidates`, `pooled_loss` and `may_drop`
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "combiners": [list, tuple, str, None],
         "prune": ["boolean"],
@@ -77,9 +77,10 @@ class Combiner(BaseEstimator):
         while len(kept) > 1:
             others = ([other for other in kept if other != member] for member in kept)
             losses = np.array([pooled_loss(opinions.members(rest), y) for rest in others])
-            if not self.prune or losses.min() > whole * (1 + LEAST_GAIN):
+            allowed = np.where(self._kind.may_drop(opinions.members(kept), y), losses, np.inf)
+            if not self.prune or allowed.min() > whole * (1 + LEAST_GAIN):
                 return kept, list(losses / max(pooled_loss(opinions.members(kept), y), 1e-9) - 1)
-            kept.pop(int(losses.argmin()))
+            kept.pop(int(allowed.argmin()))
         return kept, [None]
 
 

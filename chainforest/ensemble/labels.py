@@ -44,6 +44,10 @@ class LabelCombination:
         return self.marginals.shared[:-1]
 
 
+def may_drop(opinions: Opinions, Y: np.ndarray) -> np.ndarray:
+    return np.ones(opinions.n_members, bool)
+
+
 def pooled_loss(opinions: Opinions, Y: np.ndarray) -> float:
     """Of the labels and of the sets, since a member may help with either alone."""
     logits = pooled_logits(opinions.probabilities, shared_weights(opinions.probabilities, Y))
