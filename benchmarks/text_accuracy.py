@@ -59,7 +59,7 @@ def goemotions_linear(folder: Path, work: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--parts", default="banking,embeddings,linear,defaults")
+    parser.add_argument("--parts", default="banking,embeddings,linear")
     parser.add_argument("--methods", default="linear,lightgbm", help="on banking; '' for defaults")
     options = parser.parse_args()
     methods = ["--methods", options.methods] if options.methods else []
@@ -67,8 +67,6 @@ def main() -> None:
         for part in options.parts.split(","):
             if part == "linear":
                 goemotions_linear(options.folder, Path(scratch))
-            elif part == "defaults":
-                run("GoEmotions, defaults", Path(scratch, part), *goemotions(options.folder))
             else:
                 banking(options.folder, Path(scratch), methods, part == "embeddings")
 
