@@ -83,7 +83,8 @@ class GeneratedColumns:
         with np.errstate(all="ignore"):
             for number, operation in enumerate(OPERATIONS):
                 chosen = numbers == number
-                results[:, chosen] = operation(X[:, first[chosen]], X[:, second[chosen]])
+                # Adding 0 turns -0 into 0, so that a ratio to it has one sign.
+                results[:, chosen] = operation(X[:, first[chosen]], X[:, second[chosen]] + 0)
             deviations = X[:, self.deviating] - means[:, :, 0]
         made = (block.clip(-LARGEST, LARGEST) for block in (results, deviations))
         indicators = X[:, self.indicated[:, 0]] == self.indicated[:, 1]

@@ -121,6 +121,8 @@ def test_where_the_leading_methods_cannot_have_every_split_all_get_fewer():
     assert set(splits) == {
         "linear",
         "lightgbm",
+        "lightgbm-features",
+        "tabm",
         "discriminant",
         "kernel-ridge",
         "forest",

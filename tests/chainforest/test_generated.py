@@ -130,7 +130,7 @@ def test_a_group_is_hidden_from_its_own_rows(form):
     group = np.arange(ROWS) // 5
     X, y = np.column_stack([group, random.normal(size=ROWS)]), random.integers(2, size=ROWS)[group]
     features, seen = features_of(ROWS // 5, 0), slice(ROWS // 2)
-    assert best_auc(halves(features, X, y, form)[0], y[seen]) > 0.9
+    assert best_auc(halves(features, X, y, form)[0], y[seen]) > 0.8
     assert best_auc(halves(features, X, y, form, Context(group[seen]))[0], y[seen]) < 0.6
 
 

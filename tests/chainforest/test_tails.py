@@ -92,7 +92,8 @@ def test_no_form_shows_a_change_in_what_was_constant(form, container):
     features += [Feature("flag", ("0", "1")), Feature("site", ("a", "b", "c"))]
     X = np.tile(np.float32([0, 5, 0, np.nan, 0, 1, 0]), (12, 1))
     X[:, 0] = np.arange(12)
-    encoder = Encoder([*features, TextFeature("note", texts)], form).fit(container(X))
+    encoder = Encoder([*features, TextFeature("note", texts)], form)
+    encoder.fit_transform(container(X), np.arange(12) % 2)
     for others in ([0, 9, 3, 1, 0, 1], [np.nan] * 6, [7, -1, 0, 1, 2, 1]):
         new = np.hstack([X[:, :1], np.tile(np.float32(others), (12, 1))])
         found, expected = (cells(encoder.transform(container(rows))) for rows in (new, X))

@@ -55,7 +55,7 @@ def test_a_saved_model_takes_raw_text_in_every_form(form, tmp_path):
         np.testing.assert_allclose(model.predict_proba(row), expected[place : place + 1], atol=1e-5)
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", ["dense", "scaled", "sparse", "words", "frame"])
 def test_a_stored_text_model_gives_its_recorded_probabilities(form):
     folder = FIXTURES / "models-2/text"
     found = load_model(folder / f"{form}.model").predict_proba(folder / "rows.csv")

@@ -15,6 +15,7 @@ from tests.generators import classed_rows
 X, y = classed_rows()
 ROWS = SimpleNamespace(
     context=None,
+    feature_seconds=0.0,
     training=lambda: (X, y),
     held_out=lambda: X,
     target=Target(range(3), is_multi_label=False),

@@ -37,6 +37,7 @@ def on_the_pool(models, workers):
     @dataclass
     class Rows:
         key, target, context = "rows", Target(range(5), is_multi_label=False), None
+        feature_seconds = 0.0
 
         def training(self):
             return X[:100], y[:100]

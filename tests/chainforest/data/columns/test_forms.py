@@ -63,8 +63,11 @@ def test_encoding_all_forms_at_once_equals_each_encoder(container, is_multi_labe
     together = encode(features, train, y[:60], held, FORMS)
     assert len(calls) == 4  # two columns, in two sets of rows
     for form in FORMS:
-        encoder = pickle.loads(pickle.dumps(Encoder(features, form).fit(train, y[:60])))
-        assert_same(together[form][0], encoder.transform(train))
+        encoder = Encoder(features, form)
+        assert_same(together[form][0], encoder.fit_transform(train, y[:60]))
+        encoder = pickle.loads(pickle.dumps(encoder))
+        if form != "generated":  # whose training rows get their class shares from other rows
+            assert_same(together[form][0], encoder.transform(train))
         assert_same(together[form][1], encoder.transform(held))
         assert_same(together[form][1][:1], encoder.transform(held[:1]))
         is_csr = form in ("sparse", "words") or container is sparse.csr_array
@@ -86,7 +89,7 @@ def test_no_word_of_a_test_row_reaches_the_vocabulary_its_weights_or_the_reducti
     learned, Y = [], np.eye(3)[np.arange(60) % 3]
     for texts in (training, training + leaky):
         feature, X = text_column(texts)
-        encoder = Encoder([feature], form).fit(X[:60], Y)
+        (encoder := Encoder([feature], form)).fit_transform(X[:60], Y)
         steps = [
             encoder.ngrams_[0],
             encoder.words_.get(0),
@@ -169,8 +172,9 @@ def test_text_columns_share_a_bounded_number_of_columns(monkeypatch):
         monkeypatch.setattr(encoder_module, name, limit)
     features, columns = zip(*(text_column(sentences(80, seed)) for seed in range(3)), strict=True)
     X = np.hstack(columns)
-    widths = {form: pair[1].shape[1] for form, pair in encode(features, X, None, X, FORMS).items()}
-    assert widths == {"dense": 12, "scaled": 12, "sparse": 180, "words": 30, "frame": 12}
+    encoded = encode(features, X, np.arange(80) % 2, X, FORMS)
+    widths = {form: pair[1].shape[1] for form, pair in encoded.items()}
+    assert widths == dict.fromkeys(FORMS, 12) | {"sparse": 180, "words": 30}
 
 
 @pytest.mark.parametrize(
@@ -181,7 +185,7 @@ def test_a_methods_own_validation_finds_no_signal_in_noise(form, is_multi_label,
     monkeypatch.setattr(encoder_module, "MAX_WORDS", 300)
     feature, X = text_column(sentences(300, words=600))
     y = np.random.default_rng(0).permutation(300) % 2
-    train = Encoder([feature], form).fit(X, np.eye(2)[y] if is_multi_label else y).transform(X)
+    train = Encoder([feature], form).fit_transform(X, np.eye(2)[y] if is_multi_label else y)
     assert cross_val_score(LogisticRegression(C=10), train, y).mean() < 0.6
 
 
