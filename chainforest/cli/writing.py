@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import sys
 import warnings
@@ -20,6 +21,7 @@ from pyarrow import parquet
 
 from chainforest.data import ReadingWarning
 from chainforest.data.formats.cells import cell_text
+from chainforest.data.given import storable
 from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 from chainforest.files import replacing
@@ -43,8 +45,15 @@ def refuse_unwritable(
     if Path(out).suffix.lower() not in suffixes:
         *others, last = suffixes
         raise InputError(f"{flag} must end in {', '.join(others)} or {last}, unlike {out}.")
-    if Path(out).exists() and any(Path(i).exists() and Path(out).samefile(i) for i in inputs):
+    if any(_is_same_file(out, given) for given in inputs):
         raise InputError(f"{flag} would overwrite the input, {out}. Choose another name.")
+
+
+def _is_same_file(*names: str) -> bool:
+    try:
+        return os.path.samefile(*map(os.path.expanduser, names))
+    except OSError:  # one is absent, or is a text that is too long for a name
+        return False
 
 
 @contextmanager
@@ -66,14 +75,14 @@ def write_tables(tables: Iterable[pd.DataFrame], out: str | None) -> None:
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.reconfigure(encoding="utf-8")  # as in a file that --out names
-        _write_text(tables, sys.stdout, ",")
+        sys.stdout.writelines(_as_csv(tables, ","))
         return
     suffix = Path(out).suffix.lower()
     with writing_to(out) as stream:
         if suffix == ".parquet":
             _write_parquet(tables, stream)
         else:
-            _write_text(tables, stream, "\t" if suffix == ".tsv" else ",")
+            stream.writelines(map(str.encode, _as_csv(tables, "\t" if suffix == ".tsv" else ",")))
 
 
 @contextmanager
@@ -98,15 +107,19 @@ def _stored(cells: pd.Series) -> Any:
     """A block without any label has the type of one with some. Mixed cells become text."""
     try:
         stored = pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, UnicodeError):
         return pa.array(map(_text, cells), pa.large_string())
     return stored.cast(pa.list_(pa.string())) if stored.type == pa.list_(pa.null()) else stored
 
 
-def _write_text(tables: Iterable[pd.DataFrame], stream: Any, delimiter: str) -> None:
+def _as_csv(tables: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
     changed: Counter[str] = Counter()
     for number, table in enumerate(tables):
-        _as_text(table, changed).to_csv(stream, index=False, header=not number, sep=delimiter)
+        # A lone \r in a cell would start a row, and is quoted only if the lines end in one too.
+        form = {"index": False, "header": not number, "sep": delimiter, "lineterminator": "\r\n"}
+        pieces = _as_text(table, changed).to_csv(**form).split('"')
+        pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
+        yield '"'.join(pieces)
     for name, count in (+changed).items():
         warnings.warn(
             f"In column {quoted(name)}, {count:,} cell{'s' * (count > 1)} got a leading "
@@ -143,8 +156,8 @@ def _as_text(table: pd.DataFrame, changed: Counter[str]) -> pd.DataFrame:
 
 def _text(cell: Any) -> str | None:
     if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=_for_json)
-    return cell_text(cell)
+        cell = json.dumps(cell, ensure_ascii=False, default=_for_json)
+    return (text := cell_text(cell)) and storable(text)
 
 
 def _for_json(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """A table's columns as its source gave them, to stand beside predictions."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -42,4 +43,12 @@ def _series(cells: Any) -> pd.Series:
             return cells.cast(pa.large_string()).to_pandas()
         return pd.Series(pd.arrays.ArrowExtensionArray(cells))
     series = pd.Series(np.fromiter(cells, object, len(cells)), dtype=object)
-    return series.infer_objects() if len(set(map(type, cells))) == 1 else series
+    with suppress(UnicodeError):
+        if len(set(map(type, cells))) == 1:
+            return series.infer_objects()
+    return series
+
+
+def storable(text: str) -> str:
+    """With ? for half of an emoji, which is left where a text was cut to length."""
+    return text.encode(errors="replace").decode()

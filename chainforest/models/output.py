@@ -24,6 +24,7 @@ from chainforest.models.predictor import Predictor
 # In the attrs of predictions: how the training file wrote a class that Python prints otherwise,
 # and how many of the first columns were kept. The class comes next.
 SPELLINGS, KEPT = "spellings", "kept"
+MOST_REASONS = 100  # each is a column, whether or not a row has so many
 
 
 def with_warnings(model: Predictor, blocks: Iterable[NewRows]) -> Iterator[NewRows]:
@@ -60,8 +61,9 @@ class Output:
 
     def __post_init__(self) -> None:
         model, count = self.model, self.reasons
-        if not isinstance(count, Integral) or isinstance(count, bool) or count < 0:
-            raise InputError(f"--reasons takes how many to give for each row, not {count!r}.")
+        is_whole = isinstance(count, Integral) and not isinstance(count, bool)
+        if not (is_whole and 0 <= count <= MOST_REASONS):
+            raise InputError(f"--reasons takes a count from 0 to {MOST_REASONS}, not {count!r}.")
         if self.as_list and model.kind != "multi-label":
             raise InputError("--as-list is for a model of labels, but this one predicts a class.")
         if self._needs_probabilities and not hasattr(model.estimator, "predict_proba"):

@@ -68,8 +68,8 @@ class _LightGBMFeatures(LightGBM):
         self.features_, recipes, made = [], [], X
         for hidden in kinds[: 1 if self.folds == 0 else 2]:
             recipes.append(screened(X, is_category, labels, hidden, random))
-            features, found = GeneratedColumns.learn(X, hidden(labels, random, None), recipes[-1])
-            made = made if self.features_ else found
+            features, columns = GeneratedColumns.learn(X, hidden(labels, random, None), recipes[-1])
+            made = made if self.features_ else columns
             self.features_.append(features)
 
         work = SHARE_OF_WORK * work_of(made, trees_per_round)

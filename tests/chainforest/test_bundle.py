@@ -154,6 +154,7 @@ def test_the_container_serves_on_all_its_addresses_and_not_as_root(bundle):
     lines = (bundle / "Dockerfile").read_text().splitlines()
     assert json.loads(lines[-1].removeprefix("CMD "))[3:] == [*("serve", NAME, "--host", "0.0.0.0")]
     assert "USER 1000" in lines
+    assert "RUN pip install --no-cache-dir --no-compile --requirement requirements.txt" in lines
     assert "--publish 127.0.0.1:8000:8000" in (bundle / "README.md").read_text()
     let_in = set((bundle / ".dockerignore").read_text().split())
     assert {"*", "!chainforest", "!rbcc", "!stacking", f"!{NAME}"} <= let_in

@@ -80,6 +80,26 @@ def test_parquet_keeps_its_types(path, tmp_path):
     assert printed(*arguments).iloc[0].tolist() == ["0.1", str(2**60 + 1), '["x"]', "b"]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
+def test_line_breaks_and_half_an_emoji_stay_within_their_cell(path, tmp_path, suffix):
+    notes, out = ["a\r=1+1", 'b\r\n"c"\n', "cut \ud83d"], tmp_path / f"out.{suffix}"
+    (file := tmp_path / "new.json").write_text(json.dumps([{"size": 1, "n": n} for n in notes]))
+    commands.in_process("predict", path, file, "--keep", "n", "--out", out)
+    delimiter = {"csv": ",", "tsv": "\t"}.get(suffix)
+    found = pd.read_csv(out, sep=delimiter) if delimiter else pd.read_parquet(out)
+    assert found.to_dict("list") == {"n": [*notes[:2], "cut ?"], "y": ["b"] * 3}
+
+
+@pytest.mark.parametrize(("file", "out"), [("~/new.csv", "new.csv"), ("new.csv", "~/new.csv")])
+def test_the_input_is_not_overwritten_under_another_name(path, tmp_path, monkeypatch, file, out):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new.csv").write_text("size\n1\n")
+    done = commands.in_process("predict", path, file, "--out", out, expect=2)
+    assert "overwrite the input" in done.stderr
+    assert (tmp_path / "new.csv").read_text() == "size\n1\n"
+
+
 def test_ids_stay_usable_and_formulas_stay_text(path, tmp_path):
     ids, formulas = ["-Xk3_a", "@name", "+4917", "-5"], ["=1+1", "@SUM(A1)", "-2+cmd|' /C x'!A0"]
     pd.DataFrame({"id": ids + formulas, "size": 1}).to_csv(tmp_path / "new.csv", index=False)
@@ -96,6 +116,7 @@ def test_ids_stay_usable_and_formulas_stay_text(path, tmp_path):
         ({"keep": "reason_1", "reasons": 1}, "two columns named 'reason_1'"),
         ({"keep": "twice"}, "two columns named 'twice'"),
         ({"reasons": -1}, "--reasons takes"),
+        ({"reasons": 101}, "from 0 to 100"),
         ({"as_list": True}, "model of labels"),
     ],
 )
@@ -128,3 +149,5 @@ def test_a_text_is_an_argument_but_a_mistyped_file_is_no_text(tmp_path, monkeypa
     (tmp_path / "new.csv").touch()
     assert "not as new.csv" in commands.in_process("predict", path, "new").stderr
     assert len(printed(path, "/help me with my card")) == 1
+    commands.in_process("predict", path, "my card " * 50, "--out", "new.csv")
+    assert (tmp_path / "new.csv").read_bytes() == b"topic\ncard\n"

@@ -96,6 +96,11 @@ def test_probabilities_kept_keys_and_reasons_can_be_asked_for(model, client):
     assert_same(answers, model.predict(rows, with_probabilities=True, reasons=2))
 
 
+def test_half_an_emoji_has_a_reason(client):
+    [found] = client.predict([{"size": 1, "colour": "red \ud83d"}], "reasons=2")
+    assert "colour = red ? (" in found["reason_1"] + found["reason_2"]
+
+
 def test_flags_are_the_defaults_of_the_parameters(model):
     with serving(model, with_probabilities=True, keep=["id"]) as client:
         assert len(client.predict([{**ROW, "id": 1}])[0]) == 5
@@ -108,6 +113,7 @@ def test_flags_are_the_defaults_of_the_parameters(model):
     [
         ("missing=red", "'missing' is no parameter"),
         ("reasons=-1", "'reasons' is wrong"),
+        ("reasons=101", "'reasons' is wrong"),
         ("threshold=nan", "'threshold' is wrong"),
         ("threshold=0.5", "two classes"),
         ("keep=kind", "'kind' of its own"),

@@ -11,7 +11,7 @@ FROM python:{python}-slim
 {openmp}
 WORKDIR /bundle
 COPY requirements.txt .
-RUN pip install --no-cache-dir --requirement requirements.txt
+RUN pip install --no-cache-dir --no-compile --requirement requirements.txt
 
 RUN useradd --create-home --uid 1000 model
 COPY --chown=1000 . .

@@ -11,7 +11,7 @@ import pandas as pd
 
 from chainforest.data.conventions import key_of
 from chainforest.data.formats.cells import cell_text
-from chainforest.data.given import given_column
+from chainforest.data.given import given_column, storable
 from chainforest.data.new_rows import NewRows
 from chainforest.data.spelling import listed, tidy
 from chainforest.models.explaining.shapley import Explainer, Game
@@ -105,6 +105,6 @@ class Reasons:
 def _is(value: Any) -> str:
     if isinstance(value, float | np.floating) and not value.is_integer():
         value = float(f"{value:.7g}")
-    if not (text := tidy(cell_text(value) or "")):
+    if not (text := tidy(storable(cell_text(value) or ""))):
         return "is missing"
     return f"= {text[:LONGEST_VALUE]}{'…' * (len(text) > LONGEST_VALUE)}"

@@ -158,7 +158,7 @@ class Game:
         places += range(len(self.players), len(self.players) + len(groups) - 1)
         self.players += [column] * (len(groups) - 1)
         self.words += [None] * (len(groups) - 1)
-        player_of = {}
+        player_of: dict[str, int] = {}
         for place, group in zip(places, groups, strict=True):
             self.words[place] = " ".join(spelled[key] for key in group)
             player_of |= dict.fromkeys(group, place)

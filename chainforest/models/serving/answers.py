@@ -15,6 +15,7 @@ from chainforest.data import ReadingWarning
 from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 from chainforest.models.model import Model
+from chainforest.models.output import MOST_REASONS
 from chainforest.models.serving.grouping import alike_rows
 from chainforest.models.serving.rows import Row, RowChecker, RowError, parse
 
@@ -26,14 +27,18 @@ _TURN_SECONDS = 0.05
 class Options(BaseModel, extra="forbid", frozen=True):
     """All that a request may choose."""
 
-    with_probabilities: bool = Field(False, description="Add each class's or label's probability.")
-    keep: list[str] = Field([], description="Keys to copy into the answer, with commas.")
-    reasons: int = Field(0, ge=0, description="Add this many reasons for each row.")
-    as_list: bool = Field(False, description="Give a row's labels as one list.")
-    threshold: float | None = Field(
-        None, ge=0, le=1, description="Predict the positive class from this probability up."
+    with_probabilities: bool = Field(
+        default=False, description="Add each class's or label's probability."
     )
-    positive: str | None = Field(None, description="Of two classes, the positive one.")
+    keep: list[str] = Field(default=[], description="Keys to copy into the answer, with commas.")
+    reasons: int = Field(
+        default=0, ge=0, le=MOST_REASONS, description="Add this many reasons for each row."
+    )
+    as_list: bool = Field(default=False, description="Give a row's labels as one list.")
+    threshold: float | None = Field(
+        default=None, ge=0, le=1, description="Predict the positive class from this probability up."
+    )
+    positive: str | None = Field(default=None, description="Of two classes, the positive one.")
 
     @property
     def kept(self) -> list[str]:
@@ -87,7 +92,7 @@ class Answerer:
         except ValueError as error:  # by which a user's estimator refuses a row, too
             if len(rows) == 1:
                 self._answer_to_example(options)  # which fails if the options are to blame
-                raise self._row_error(*rows, str(error)) from None
+                raise self._row_error(min(rows), str(error)) from None
         numbered, middle = list(rows.items()), len(rows) // 2
         halves = (dict(numbered[:middle]), dict(numbered[middle:]))
         return [answer for half in halves for answer in self._predict_or_blame(half, options)]

@@ -65,9 +65,9 @@ def _spelling(cell: Any, column: Column, is_plain: bool, trained: Conventions) -
     if not isinstance(cell, str):
         if type(cell) is int and abs(cell) >= _EXACT_IN_FLOATS:
             return (cell,)
-        return float if column.kind == "number" and type(cell) is int else type(cell)
+        return "float" if column.kind == "number" and type(cell) is int else type(cell).__name__
     if column.kind in ("category", "text", "tags") or (column.kind == "number" and is_plain):
-        return str
+        return "str"
     is_unordered = column.kind == "date" and column.name not in trained.date_orders
     if is_unordered and not _YEAR_FIRST.match(cell):
         return (cell,)

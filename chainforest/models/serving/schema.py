@@ -48,9 +48,8 @@ def _kept_example(answerer: Answerer) -> dict[str, Any]:
 def request_content(answerer: Answerer) -> dict[str, Any]:
     columns = answerer.checker.columns
     if not answerer.checker.are_lists:
-        properties = {name: {} for name in answerer.defaults.kept} | {
-            column.name: _column_schema(column) for column in columns
-        }
+        properties: dict[str, Any] = {name: {} for name in answerer.defaults.kept}
+        properties |= {column.name: _column_schema(column) for column in columns}
         row = {"type": "object", "properties": properties, "required": list(properties)}
         return _list_of(row, example_row(answerer))
     array = {"type": "array", "minItems": len(columns), "maxItems": len(columns)}
