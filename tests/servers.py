@@ -54,7 +54,7 @@ def serving(model, megabytes=10, **defaults):
 @contextmanager
 def server_process(command, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*map(str, command), "--port", "0"], **pipes, **options) as process:
+    with subprocess.Popen(command, **pipes, **options) as process:
         try:
             found = re.search(r"http://127\.0\.0\.1:(\d+)", line := process.stdout.readline())
             assert found, line or process.stderr.read()

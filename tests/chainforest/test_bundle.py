@@ -5,28 +5,30 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir
 from importlib import import_module, metadata
 
 import pandas as pd
 import pytest
 from packaging.utils import canonicalize_name
 
-from chainforest import export, load_dataset, load_model, run
+from chainforest import load_dataset, load_model
 from chainforest.data.columns.embeddings import network
-from chainforest.methods import find_method
 from chainforest.models.bundling import contents, requirements
 from chainforest.models.bundling.requirements import ALWAYS, TESTED, needs_of
 from chainforest.models.saving import save_model
 from tests.chainforest.test_embeddings import StandIn, embedded, exported, model_folder
 from tests.commands import ROOT, in_process, working_in
-from tests.model_fixtures import FIXTURES, NEW_MESSAGES, exported_model, small_params, user_table
+from tests.model_fixtures import FIXTURES, NEW_MESSAGES, exported_model, user_table
 from tests.servers import server_process
 
-NAME = "churn.model"
+ENSEMBLE = FIXTURES / "models-3" / (NAME := "multi-class-ensemble.model")
+GENERATED = FIXTURES / "models-3/multi-class-lightgbm-features.model"
+TABM = FIXTURES / "models-3/multi-class-tabm.model"
 SMALL = FIXTURES / "models-3/multi-class-majority.model"
 ROWS = FIXTURES / "models-3/rows.csv"
 
-BLOCKING = """
+ALONE = """
 import sys
 from importlib.machinery import PathFinder
 blocked, find = set(sys.argv.pop(1).split()), PathFinder.find_spec
@@ -34,14 +36,13 @@ PathFinder.find_spec = lambda name, *rest: None if name in blocked else find(nam
 import os
 assert all(find(p).origin.startswith(os.getcwd()) for p in ("chainforest", "rbcc", "stacking"))
 from chainforest.__main__ import main
-"""
-EACH_COMMAND = """
 import json
 for sys.argv[1:] in json.loads(sys.argv[1]):
     try:
         main()
     except SystemExit as end:
-        print("ended with", end.code, flush=True)
+        if end.code:
+            raise
 """
 OWN_MODULE = """
 from sklearn.linear_model import LogisticRegression
@@ -61,7 +62,7 @@ def pins_of(folder):
     return dict(line.split("==") for line in (folder / "requirements.txt").read_text().split())
 
 
-def alone(folder, code):
+def alone(folder, *commands):
     """A command and its options, for a Python that lacks all that the bundle does not pin."""
     allowed = {*pins_of(folder), "chainforest"}
     blocked = ["cluster", "reports", "tuning", "tests"] + [
@@ -70,14 +71,13 @@ def alone(folder, code):
         if not allowed & set(map(canonicalize_name, libraries))
     ]
     assert {"ray", "torch", "matplotlib"} <= set(blocked)
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    return [sys.executable, "-c", BLOCKING + code, " ".join(blocked)], {"cwd": folder, "env": env}
+    command = [sys.executable, "-c", ALONE, " ".join(blocked), json.dumps(commands, default=str)]
+    return command, {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(ROOT / "tests/startup")}}
 
 
 def run_alone(folder, *commands):
-    command, options = alone(folder, EACH_COMMAND)
-    command.append(json.dumps(commands, default=str))
-    return subprocess.run(command, **options, text=True, capture_output=True)
+    command, options = alone(folder, *commands)
+    return subprocess.check_output(command, **options, text=True)
 
 
 def content_of(folder):
@@ -85,24 +85,13 @@ def content_of(folder):
 
 
 @pytest.fixture(scope="module")
-def ensemble(tmp_path_factory, plain_executor):
-    names, work = ["tabm", "lightgbm-features", "forest"], tmp_path_factory.mktemp("made")
-    methods = [{"method": n, "params": small_params(find_method(n, "multi-class"))} for n in names]
-    methods.append({"method": "ensemble", "members": names, "params": {"prune": False}})
-    data = load_dataset(user_table()[["size", "colour", "kind"]], target="kind")
-    finished = run(data, work / "run", methods=methods, holdout=0.2, quiet=True)
-    model = export(finished, work / NAME, method="ensemble")
-    assert {member.name for member in model.estimator.members} == set(names)
-    return work / NAME
-
-
-@pytest.fixture(scope="module")
-def bundle(ensemble):
-    in_process("bundle", ensemble, "--out", folder := ensemble.with_name("bundle"))
+def bundle(tmp_path_factory):
+    in_process("bundle", ENSEMBLE, "--out", folder := tmp_path_factory.mktemp("bundle"))
     return folder
 
 
-def test_it_predicts_from_every_format_with_only_its_requirements(ensemble, bundle, tmp_path):
+def test_it_predicts_from_every_format_and_serves_with_only_its_requirements(bundle, tmp_path):
+    """In one process, since its imports take most of the time."""
     rows = pd.read_csv(ROWS)[:4].assign(town="Besançon, près du Doubs")
     rows.to_csv(tmp_path / "rows.csv.gz", index=False, encoding="cp1252")
     rows.to_excel(tmp_path / "rows.xlsx", index=False)
@@ -111,24 +100,23 @@ def test_it_predicts_from_every_format_with_only_its_requirements(ensemble, bund
     rows.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
     header = "@relation r\n@attribute size real\n@attribute colour {red}\n@attribute shop string\n"
     (tmp_path / "rows.arff").write_text(f"{header}@data\n1,red,a\n")
-    flags = [[file, "--keep", "shop", "--with-probabilities"] for file in tmp_path.iterdir()]
-    flags.append([tmp_path / "rows.arff", "--reasons", "2"])
-    done = run_alone(bundle, *(["predict", NAME, *given] for given in flags))
-    expected = (in_process("predict", ensemble, *given).stdout for given in flags)
-    assert done.stdout == "".join(f"{text}ended with 0\n" for text in expected), done.stderr
-
-
-def test_it_serves_with_only_its_requirements_and_ends_cleanly_on_sigterm(ensemble, bundle):
-    command, options = alone(bundle, "main()")
+    asked = [[NAME, file, "--keep", "shop"] for file in tmp_path.iterdir()]
+    asked += [[TABM, ROWS], [GENERATED, tmp_path / "rows.arff", "--reasons", "2"]]
+    predict = [["predict", *given, "--with-probabilities"] for given in asked]
+    commands = [[*given, "--out", tmp_path / f"{n}.csv"] for n, given in enumerate(predict)]
+    command, options = alone(bundle, *commands, ["serve", NAME, "--port", "0"])
     rows = json.loads(pd.read_csv(ROWS).to_json(orient="records"))
-    expected = load_model(ensemble).predict(ROWS, with_probabilities=True).to_dict("records")
-    with server_process([*command, "serve", NAME], **options) as (process, client):
+    expected = load_model(ENSEMBLE).predict(ROWS, with_probabilities=True).to_dict("records")
+    with server_process(command, **options) as (process, client):
         answers = client.predict(rows, "with_probabilities=true")
         assert answers == [pytest.approx(row) for row in expected]
         assert client.send("GET", "/docs")[0] == 200
         process.terminate()
         assert "Traceback" not in process.communicate(timeout=60)[1]
         assert process.returncode == 0
+    with chdir(bundle):
+        for number, given in enumerate(predict):
+            assert (tmp_path / f"{number}.csv").read_text("utf-8") == in_process(*given).stdout
 
 
 @pytest.mark.parametrize("command", ["run", "export", "explain", "bundle"])
@@ -138,8 +126,8 @@ def test_a_command_that_it_lacks_says_so(command, monkeypatch):
 
 
 def test_its_help_lists_only_its_commands(bundle):
-    listed = run_alone(bundle, ["--help"]).stdout.partition("Commands:\n")[2].splitlines()
-    assert [line.split()[0] for line in listed if line[2] != " "] == ["predict", "serve", "ended"]
+    listed = run_alone(bundle, ["--help"]).partition("Commands:\n")[2].splitlines()
+    assert [line.split()[0] for line in listed if line[2] != " "] == ["predict", "serve"]
 
 
 def test_it_holds_no_path_of_this_machine_and_nothing_of_a_run(tmp_path):
@@ -166,6 +154,7 @@ def test_the_container_serves_on_all_its_addresses_and_not_as_root(bundle):
         ("2/multi-class-forest", set()),
         ("3/multi-class-tabm", set()),
         ("2/multi-class-lightgbm", {"lightgbm"}),
+        ("3/multi-class-lightgbm-features", {"lightgbm"}),
         ("2/multi-class-catboost", {"catboost"}),
         ("2/multi-label-rbcc", {"torch"}),
     ],
@@ -208,9 +197,9 @@ def test_a_users_modules_are_copied_and_their_libraries_pinned(tmp_path):
     assert not (folder / "my_helpers/.env").exists()
     assert '"bundled.model", "--trust-code"' in (folder / "Dockerfile").read_text()
     flags = ["--trust-code", "--with-probabilities"]
-    done = run_alone(folder, ["predict", "bundled.model", ROWS, *flags])
-    found = pd.read_csv(io.StringIO(done.stdout.removesuffix("ended with 0\n"))).iloc[:, 1:]
-    assert found.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5), done.stderr
+    printed = run_alone(folder, ["predict", "bundled.model", ROWS, *flags])
+    found = pd.read_csv(io.StringIO(printed)).iloc[:, 1:]
+    assert found.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
 
 
 def test_the_embedding_model_travels_with_it(tmp_path, monkeypatch):
@@ -229,7 +218,7 @@ def test_the_embedding_model_travels_with_it(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("change", ["predictions.csv", "Dockerfile"])
 def test_only_a_bundle_as_it_was_written_is_replaced(change, tmp_path):
-    in_process("bundle", FIXTURES / "models-3/multi-class-tabm.model", "--out", tmp_path)
+    in_process("bundle", TABM, "--out", tmp_path)
     in_process("bundle", SMALL, "--out", tmp_path)
     assert [path.name for path in tmp_path.glob("*.model")] == [SMALL.name]
     (tmp_path / change).write_text("mine")

@@ -6,11 +6,13 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from html import escape
 
 import numpy as np
 import pandas as pd
 import pytest
+import uvicorn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openapi_spec_validator import validate
@@ -22,7 +24,7 @@ from chainforest.models.serving import running
 from chainforest.models.serving.answers import Answerer, Options
 from chainforest.models.serving.grouping import alike_rows
 from chainforest.models.serving.rows import RowError
-from tests.commands import COMMAND, environment, in_process
+from tests.commands import in_process
 from tests.model_fixtures import (
     FIXTURES,
     every_column_table,
@@ -30,7 +32,7 @@ from tests.model_fixtures import (
     messages_table,
     user_table,
 )
-from tests.servers import server_process, serving
+from tests.servers import serving
 
 pytestmark = pytest.mark.filterwarnings("ignore::chainforest.data.ReadingWarning")
 
@@ -379,10 +381,19 @@ def test_what_keeps_it_from_starting_is_named(tmp_path, monkeypatch):
     assert "chainforest[serve]" in in_process("serve", EVERY_COLUMN, expect=2).stderr
 
 
-def test_it_listens_on_loopback_and_ends_cleanly_on_ctrl_c():
-    command = [*COMMAND, "serve", FIXTURES / "models-3/multi-class-majority.model"]
-    with server_process(command, env=environment()) as (process, client):
-        assert len(client.predict([ROW])) == 1
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=60) == ("", "")
-        assert process.returncode == 0
+def test_it_listens_on_loopback_and_ends_cleanly_on_ctrl_c(monkeypatch, request):
+    addresses, startup = [], uvicorn.Server.startup
+
+    async def start_and_interrupt(server, sockets):
+        await startup(server, sockets)
+        addresses.append(sockets[0].getsockname())
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(uvicorn.Server, "startup", start_and_interrupt)
+    monkeypatch.setattr(uvicorn.Config, "configure_logging", lambda _: None)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        request.addfinalizer(partial(signal.signal, stop, signal.getsignal(stop)))
+    done = in_process("serve", FIXTURES / "models-3/multi-class-majority.model", "--port", 0)
+    [(host, port)] = addresses
+    assert (host, done.stderr) == ("127.0.0.1", "")
+    assert f"http://127.0.0.1:{port}" in done.stdout
