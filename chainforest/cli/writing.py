@@ -30,6 +30,7 @@ from chainforest.models.explaining import ExplanationWarning
 from chainforest.models.output import KEPT, SPELLINGS
 
 TABLES = (".csv", ".tsv", ".parquet")
+CELLS_AT_ONCE = 100_000
 FORMULA_START = r" *[=+\-@\t\r]"
 # An ID such as -Xk3_a, @name or Base64 can call nothing, and is of use only as it is.
 IDENTIFIER = r"[-+@][\w.-]+|\+[A-Za-z0-9+/]{10,}={0,2}"
@@ -115,11 +116,9 @@ def _stored(cells: pd.Series) -> Any:
 def _as_csv(tables: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
     changed: Counter[str] = Counter()
     for number, table in enumerate(tables):
-        # A lone \r in a cell would start a row, and is quoted only if the lines end in one too.
-        form = {"index": False, "header": not number, "sep": delimiter, "lineterminator": "\r\n"}
-        pieces = _as_text(table, changed).to_csv(**form).split('"')
-        pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
-        yield '"'.join(pieces)
+        texts, step = _as_text(table, changed), CELLS_AT_ONCE // table.shape[1] + 1
+        for start in range(0, len(texts) or 1, step):
+            yield _lines(texts.iloc[start : start + step], delimiter, not (number or start))
     for name, count in (+changed).items():
         warnings.warn(
             f"In column {quoted(name)}, {count:,} cell{'s' * (count > 1)} got a leading "
@@ -127,6 +126,14 @@ def _as_csv(tables: Iterable[pd.DataFrame], delimiter: str) -> Iterator[str]:
             ReadingWarning,
             stacklevel=1,
         )
+
+
+def _lines(table: pd.DataFrame, delimiter: str, has_header: bool) -> str:
+    """A lone \\r in a cell would start a row, and is quoted only if the lines end in one too."""
+    text = table.to_csv(index=False, header=has_header, sep=delimiter, lineterminator="\r\n")
+    pieces = text.split('"')
+    pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
+    return '"'.join(pieces)
 
 
 def _as_text(table: pd.DataFrame, changed: Counter[str]) -> pd.DataFrame:

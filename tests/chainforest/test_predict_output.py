@@ -81,7 +81,8 @@ def test_parquet_keeps_its_types(path, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
-def test_line_breaks_and_half_an_emoji_stay_within_their_cell(path, tmp_path, suffix):
+def test_line_breaks_and_half_an_emoji_stay_within_their_cell(path, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("chainforest.cli.writing.CELLS_AT_ONCE", 2)
     notes, out = ["a\r=1+1", 'b\r\n"c"\n', "cut \ud83d"], tmp_path / f"out.{suffix}"
     (file := tmp_path / "new.json").write_text(json.dumps([{"size": 1, "n": n} for n in notes]))
     commands.in_process("predict", path, file, "--keep", "n", "--out", out)
