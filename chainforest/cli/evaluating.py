@@ -28,9 +28,11 @@ def evaluate(
         str | None, Option(help="Of two classes, the one to find. [default: the model's]")
     ] = None,
     groups: Annotated[
-        str | None, Option(help="A column of groups, whose rows are not independent.")
+        str | None, Option(help="A column of groups of related rows. [default: the model's]")
     ] = None,
-    time: Annotated[str | None, Option(help="A column that orders the rows in time.")] = None,
+    time: Annotated[
+        str | None, Option(help="A column that orders the rows. [default: the model's]")
+    ] = None,
     keep_trained: Annotated[
         bool, Option("--keep-trained", help="Also score the rows that a model was trained on.")
     ] = False,

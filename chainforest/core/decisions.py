@@ -120,7 +120,8 @@ def _f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
         return _macro_f1(truth, values, calibration)
     probabilities = calibration.whole(values)[:, positive]
     threshold = _f1_threshold(probabilities, truth.y == positive, _trust(truth)[positive])
-    return ClassWeights(calibration, np.where(np.arange(2) == positive, 1 - threshold, threshold))
+    is_positive = np.arange(truth.n_labels) == positive
+    return ClassWeights(calibration, np.where(is_positive, 1 - threshold, threshold))
 
 
 def _top_labels(score: str, truth: Truth, _: np.ndarray, calibration: Calibration) -> Decision:

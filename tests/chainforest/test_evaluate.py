@@ -270,3 +270,18 @@ def test_older_models_are_scored_by_their_rules_and_say_what_they_lack(name):
     assert "drift cannot be checked" in table.attrs["summary"]
     lacks_rows = "no record of the rows" in table.attrs["summary"]
     assert lacks_rows == (model.trained_rows is None) == table["trained_rows"].isna()[0]
+
+
+@pytest.mark.parametrize(("role", "words"), [("groups", "as 25 groups"), ("time", "close in time")])
+def test_a_models_own_groups_or_time_order_is_the_default(good, role, words):
+    model = replace(good, provenance={"reading": {role: "week"}})
+    rows = NEW.assign(week=np.arange(500) // 20)
+    assert words in said(model, rows)
+    assert words not in said(model, rows, **{role: ""}) + said(model, NEW)
+
+
+@pytest.mark.parametrize("third", [0, 20])
+def test_under_f1_the_baseline_flags_everybody(good, third):
+    rows = NEW.assign(churn=np.where(np.arange(500) < third, "paused", NEW["churn"]))
+    share = (rows["churn"] == "yes").mean()
+    assert scores(good, rows, metric="f1")["majority"][0] == pytest.approx(2 * share / (1 + share))

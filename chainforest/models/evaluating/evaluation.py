@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from chainforest.core.majority import majority_outputs
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.comparison import Comparison, PairedTest
@@ -18,7 +19,7 @@ from chainforest.errors import InputError
 from chainforest.models.evaluating.drift import Drift, find_drift
 from chainforest.models.evaluating.overlap import Overlap, find_overlap
 from chainforest.models.evaluating.sample import Models, Sample, read_sample
-from chainforest.models.evaluating.scoring import majority_of, metric_of, outputs_of, truth_of
+from chainforest.models.evaluating.scoring import metric_of, outputs_of, truth_of
 from chainforest.models.trained_rows import row_digests
 
 
@@ -77,7 +78,7 @@ def evaluate(
     }
     truth = truth_of(models, scored, positive)
     chosen = metric_of(models, outputs, truth, metric)
-    units, majority = scored.units(), majority_of(scored)
+    units, majority = scored.units(), majority_outputs(truth, chosen)
     # Each on its own, so that the baseline does not raise the bar between the models.
     tests = (truth, chosen, units, scored.times)
     over_majority = {
@@ -87,7 +88,7 @@ def evaluate(
         for name, given in outputs.items()
     }
     drifts = {
-        name: find_drift(model, scored, scored.views[name], units, time)
+        name: find_drift(model, scored, scored.views[name], units, scored.time_column)
         for name, model in models.items()
         if model.summaries is not None
     }

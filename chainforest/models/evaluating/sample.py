@@ -58,6 +58,7 @@ class Sample:
     views: dict[str, View]
     groups: np.ndarray | None
     times: np.ndarray | None
+    time_column: str | None
     warnings: list[str]
 
     def only(self, kept: np.ndarray) -> Self:
@@ -94,7 +95,8 @@ def read_sample(
     options: Mapping[str, Any],
 ) -> Sample:
     """Rows without a label are left out, unless the options refuse them."""
-    asked = (target, groups, time, *(model.target for model in models.values()))
+    grouping, ordering = _recorded(models, "groups"), _recorded(models, "time")
+    asked = (target, groups, time, *grouping, *ordering, *(m.target for m in models.values()))
     named = [name for name in asked if isinstance(name, str)]
     read = {name: _table(model, source, options, named) for name, model in models.items()}
     tables = {name: table for name, (table, _) in read.items()}
@@ -121,10 +123,24 @@ def read_sample(
             raise InputError(f"For {name}: {error}") if len(models) > 1 else error from None
         views[name] = View(*matrix, places[name])
     labelled = _only(table, kept)
+    groups, time = _chosen(groups, grouping, table), _chosen(time, ordering, table)
     codes = _groups(table, kept, groups, reading, source)
     times = None if time is None else time_ranks([labelled], str(time), reading)
     noted += [w for one in tables.values() for w in one.warnings if _UNKNOWN not in w]
-    return Sample(table, np.flatnonzero(kept), truth, labels, views, codes, times, noted)
+    return Sample(table, np.flatnonzero(kept), truth, labels, views, codes, times, time, noted)
+
+
+def _recorded(models: Models, role: str) -> list[str]:
+    """The columns that the models had as `--groups` or `--time`."""
+    found = (model.provenance.get("reading", {}).get(role) for model in models.values())
+    return [column for column in found if column]
+
+
+def _chosen(given: Any, recorded: Sequence[str], table: Table) -> Any:
+    """What was given, else a model's column if the rows have it. '' asks for none."""
+    if given is None:
+        return next((column for column in recorded if table.position(column) is not None), None)
+    return None if isinstance(given, str) and not given else given
 
 
 def _table(

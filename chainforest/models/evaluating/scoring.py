@@ -88,14 +88,3 @@ def outputs_of(model: Predictor, view: View, n_labels: int) -> Outputs:
         return Outputs(decided)
     answers = model.answers(richest, view.X, view.features)
     return Outputs(decided, **{richest: spread(answers, NEVER_SEEN * (richest == "scores"))})
-
-
-def majority_of(sample: Sample) -> Outputs:
-    """These very rows' commonest class or set of labels, with their shares as probabilities."""
-    y, counts = sample.y, sample.label_counts
-    commonest = counts.argmax()
-    if y.ndim == 2:
-        _, first, sizes = np.unique(np.packbits(y, axis=1), True, return_counts=True, axis=0)
-        commonest = y[first[sizes.argmax()]]
-    shares = np.broadcast_to(counts / len(y), (len(y), len(counts)))
-    return Outputs(np.broadcast_to(commonest, y.shape), shares)

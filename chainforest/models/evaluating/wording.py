@@ -32,10 +32,9 @@ def verdict(found: Evaluation) -> list[str]:
     lines += [f"It is {_margin(pair, pair.rival, pair.adjusted_p)}." for pair in pairs]
     # The leader was picked after seeing the scores, so any of the models might have been tested.
     pair = found.over_majority[leader]
-    commonest = "set of labels" if found.truth.y.ndim == 2 else "class"
     baseline = number(metric.score(found.truth, found.majority))
     margin = _margin(pair, "that", float(np.minimum(pair.p_value * len(found.models), 1)))
-    lines.append(f"Always giving the majority {commonest} scores {baseline}. {leader} is {margin}.")
+    lines.append(f"Majority, which ignores the columns, scores {baseline}. {leader} is {margin}.")
     if found.scored is found.labelled and any(o.is_trained.any() for o in found.overlaps.values()):
         lines.append("This is no fair test: it includes rows that were trained on.")
     return lines

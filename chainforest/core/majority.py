@@ -1,0 +1,23 @@
+"""The baseline that a model's score is held against."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chainforest.core.decisions import RULES
+from chainforest.core.metrics import Metric
+from chainforest.core.outputs import Outputs, Truth
+
+
+def majority_outputs(truth: Truth, metric: Metric) -> Outputs:
+    """These rows' commonest class or label set, with their shares as probabilities.
+
+    It decides by the metric's rule. Or under F1 it would flag nobody, and guessing would beat it.
+    """
+    y = truth.y
+    packed = np.packbits(y, axis=1) if y.ndim == 2 else y
+    _, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)
+    shares = y.mean(axis=0) if y.ndim == 2 else np.bincount(y, minlength=truth.n_labels) / len(y)
+    outputs = Outputs(y[np.full(len(y), first[counts.argmax()])], np.tile(shares, (len(y), 1)))
+    decision = RULES[metric.rule].choose(truth, outputs) if metric.rule else None
+    return replace(outputs, decisions=decision.apply(outputs)) if decision else outputs
