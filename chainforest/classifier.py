@@ -31,8 +31,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     X is a data frame with any quantities, categories, dates, texts and gaps, an array, a sparse
     matrix or a list of texts. y holds classes, or is a matrix of 0 and 1. It writes no files.
 
-    `methods`, `metric` and `budget` are those of `fit`. With `n_jobs` above 1, or -1 for all CPUs,
-    it may start Ray. Otherwise the fits run in this process.
+    `methods`, `metric`, `budget` and `positive` are those of `fit`. With `n_jobs` above 1, or -1
+    for all CPUs, it may start Ray. Otherwise the fits run in this process.
 
     After a fit, `model_` is the `Model`, with its `expected` score and `save`. `classes_` has the
     classes, or the labels' column names or numbers. `predict` follows the metric's decision rule,
@@ -45,12 +45,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         metric: str | None = None,
         budget: Any = None,
         *,
+        positive: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.methods = methods
         self.metric = metric
         self.budget = budget
+        self.positive = positive
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -70,6 +72,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             methods=self.methods,
             metric=metric,
             budget=self.budget,
+            positive=self.positive,
             seed=int(seed),
             workers=None if self.n_jobs == -1 else self.n_jobs,
             allows_ray=self.n_jobs not in (None, 1),
@@ -103,11 +106,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _dataset(self, X: Any, y: Any, groups: Any) -> Dataset:
         """The classes go in as numbers, since reading would merge names such as 'a' and 'A'."""
         groups = None if groups is None else np.asarray(groups)
-        if is_multilabel(y):
+        if is_multilabel(y := _with_numpy_types(y)):
             Y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+            if not np.isin(Y, (0, 1)).all():
+                raise ValueError("y has several columns, so it must hold only 0 and 1.")
             self.classes_ = np.asarray(getattr(y, "columns", range(Y.shape[1])))
             self._label_type = Y.dtype
-            data = load_dataset(X, (Y > 0).astype(np.uint8), groups=groups)
+            data = load_dataset(X, Y.astype(np.uint8), groups=groups)
             return replace(data, labels=tuple(map(str, self.classes_)))
         name = getattr(y, "name", None)
         if pd.isna(y := column_or_1d(y, warn=True)).any():
@@ -134,6 +139,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
             X = rows.set_axis(self._columns, axis=1)
         return self.model_.answers(response, *self.model_.reader.read(X, {}))
+
+
+def _with_numpy_types(y: Any) -> Any:
+    """Or scikit-learn would make floats of pandas' own integers and booleans."""
+    types = pd.DataFrame(y).dtypes if isinstance(y, pd.Series | pd.DataFrame) else ()
+    is_plain = all(isinstance(kind, np.dtype) and kind.kind != "O" for kind in types)
+    return y if is_plain else y.astype(object).infer_objects()
 
 
 def _checked(X: Any) -> Any:

@@ -17,7 +17,10 @@ from chainforest.models.assembling import VerdictWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::chainforest.models.assembling.VerdictWarning")
 
-QUICK = ["linear", "discriminant"]
+# With their settings given, these two skip their searches.
+LINEAR = {"method": "linear", "params": {"C": 1.0}}
+KERNEL_RIDGE = {"method": "kernel-ridge", "params": {"gamma": 1.0, "alpha": 0.3}}
+QUICK = [LINEAR, "discriminant"]
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +39,7 @@ def numbers():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([Classifier("kernel-ridge")])
+@parametrize_with_checks([Classifier(KERNEL_RIDGE)])
 def test_scikit_learns_checks(estimator, check):
     """None is expected to fail."""
     check(estimator)
@@ -79,18 +82,32 @@ def test_the_classes_keep_their_type(numbers, classes):
     assert (fitted.model_.predict(X).iloc[:, 0] == y).mean() > 0.9
 
 
+@pytest.mark.parametrize(("given", "kind"), [("boolean", "b"), ("Int64", "i"), (object, "b")])
+def test_pandas_own_types_stay_booleans_and_integers(numbers, given, kind):
+    X, codes = numbers
+    y = pd.Series(codes > 0).astype(given)
+    fitted = Classifier("discriminant", positive=y.max()).fit(X, y)
+    assert fitted.predict(X).dtype.kind == kind
+    assert fitted.model_.positive == str(fitted.classes_[1])
+
+
+def test_a_matrix_of_other_values_than_0_and_1_is_refused(numbers):
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        Classifier(LINEAR).fit(numbers[0], 1 + (numbers[0] > 0))
+
+
 def test_labels_from_a_sparse_matrix(numbers):
     X = sparse.csr_array(numbers[0])
-    Y = pd.DataFrame(numbers[0][:, :2] > 0, columns=["late", "large"])
-    fitted = Classifier("linear").fit(X, Y)
+    Y = pd.DataFrame(numbers[0][:, :2] > 0, columns=["late", "large"], dtype="boolean")
+    fitted = Classifier(LINEAR).fit(X, Y)
     assert fitted.classes_.tolist() == ["late", "large"]
-    assert (fitted.predict(X) == Y).mean(axis=None) > 0.9
+    assert fitted.score(X, Y.astype(bool)) > 0.8
     assert fitted.predict_proba(X).shape == (150, 2)
 
 
 def test_a_list_of_texts():
     texts = [f"order {n} was {['late and broken', 'quick and fine'][n % 2]}" for n in range(60)]
-    fitted = Classifier("linear").fit(texts, ["bad", "good"] * 30)
+    fitted = Classifier(LINEAR).fit(texts, ["bad", "good"] * 30)
     assert fitted.predict(["it was quick and fine", "late and broken"]).tolist() == ["good", "bad"]
 
 
@@ -107,6 +124,6 @@ def test_it_works_inside_scikit_learns_tools(numbers):
 def test_it_says_when_it_changes_the_metric_or_learns_nothing(numbers):
     X, _ = numbers
     with pytest.warns(UserWarning, match="the metric is f1"):
-        assert Classifier("linear").fit(X, X[:, 0] > 1.2).model_.metric == "f1"
+        assert Classifier(LINEAR).fit(X, X[:, 0] > 1.2).model_.metric == "f1"
     with pytest.warns(VerdictWarning, match="Nothing was learned"):
-        Classifier("linear").fit(X, np.arange(150) % 2)
+        Classifier(LINEAR).fit(X, np.arange(150) % 2)
