@@ -62,8 +62,7 @@ def fit(
             model, lines = fit_and_describe(file, **options, **reading)
     except KeyboardInterrupt:
         print(
-            f"\nInterrupted. Finished fits are kept in {out}.fits: run the same command to go on.",
-            file=sys.stderr,
+            "\nInterrupted. Run the same command to go on from any finished fit.", file=sys.stderr
         )
         raise typer.Exit(INTERRUPTED) from None
     finally:

@@ -1,11 +1,10 @@
 """`fit`: the command and the function."""
 
 import json
-import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from time import monotonic
@@ -16,14 +15,14 @@ import numpy as np
 from chainforest.api import Place, as_input_errors
 from chainforest.budget import STARTED, Deadline
 from chainforest.core.metrics import UNEVEN_SHARE, metric_advice
-from chainforest.data import Dataset, load_dataset
+from chainforest.data import Dataset
 from chainforest.data.dataset import EmbeddedFeature, Feature, TextFeature
-from chainforest.data.options import read_options
+from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry
 from chainforest.fitting.execution import Fitted, Fitting, folds_of, model_task
-from chainforest.fitting.like import options_like, with_its_columns
 from chainforest.fitting.promise import expected_of, promise
+from chainforest.fitting.reading import read_source
 from chainforest.fitting.storage import folder_beside, store_in
 from chainforest.models.archive import load_model
 from chainforest.models.assembling import VerdictWarning, assembled, check_names
@@ -37,7 +36,7 @@ from chainforest.running.plan.planning import plan_tasks
 from chainforest.running.plan.tasks import MISSED_BUDGET, Task
 from chainforest.running.storage.folders import job_warnings
 from chainforest.shadowing import refuse_shadowed_packages
-from chainforest.sources import DATA_OPTIONS, Source, load_sources, resolve_experiment
+from chainforest.sources import Source
 from cluster.access import Access
 from cluster.session import WAIT_SECONDS, refuse_unreachable, terminate_as_ctrl_c
 from reports.store.location import Location
@@ -116,7 +115,7 @@ def fit_and_describe(
         say(f"Warning: {warning}")
     if not (like is None or isinstance(like, Model)):
         like = load_model(like, trust_code=trust_code)
-    experiment, loaded = _loaded(source, y, _options(given), like, data_dir, say)
+    experiment, loaded = read_source(source, y, given, like, data_dir, say)
     if experiment.metric is None and (choice := metric_for(loaded.data)):
         experiment = experiment.model_copy(update={"metric": choice[0]})
         say(choice[1])
@@ -135,9 +134,8 @@ def fit_and_describe(
         refuse_shadowed_packages(on_workers=True)
     with terminate_as_ctrl_c(), as_input_errors(), store_in(folder) as store:
         if before := len(store.keys("fits")):
-            say(f"Going on from {before} fits in {folder}.")
-        names = ", ".join(node.name for node in folds_of(task))
-        say(f"Fitting {names} on {len(task.folds)} folds of {len(loaded.data.y):,} rows.")
+            say(f"Found {before} fits in {folder}. Those of these rows and settings are used.")
+        say(_announcement(task))
         with access:
             where = (access, quiet, Graph(store), store, uses_ray, deadline)
             fitted = Fitting(experiment, [loaded], *where).fitted(plan)
@@ -161,66 +159,16 @@ def metric_for(data: Dataset) -> tuple[str, str] | None:
     return name, f"{cause}. So the metric is {name}, and not accuracy; --metric sets another."
 
 
+def _announcement(task: Task) -> str:
+    """It names the target, which may have been a guess."""
+    data, names = task.rows.data, ", ".join(node.name for node in folds_of(task))
+    aim = f", to predict {quoted(data.target)}" if data.target else ""
+    return f"Fitting {names} on {len(task.folds)} folds of {len(data.y):,} rows{aim}."
+
+
 def _say(quiet: bool, line: str) -> None:
     if not quiet:
         print(line, file=sys.stderr)
-
-
-def _options(given: dict[str, Any]) -> dict[str, Any]:
-    """As `resolve_experiment` takes them."""
-    names = ("methods", "metric", "positive", "trials", "seed", "workers", "budget")
-    options = {name: given.pop(name, None) for name in (*names, *DATA_OPTIONS) if name != "test"}
-    read = asdict(read_options(given))
-    return options | {"read": {name: value for name, value in read.items() if value is not None}}
-
-
-def _loaded(
-    source: Any,
-    y: Any,
-    options: dict[str, Any],
-    like: Model | None,
-    data_dir: Place | None,
-    say: Callable[[str], None],
-) -> tuple[Experiment, Source]:
-    if not like:
-        return _read(source, y, options, data_dir)
-    chosen = options_like(like, options)
-    if isinstance(source, Dataset):
-        chosen |= {name: options.get(name) for name in (*DATA_OPTIONS, "read")}
-    elif y is not None:
-        chosen |= {"target": options["target"], "labels": options["labels"]}
-    experiment, loaded = _read(source, y, chosen, data_dir)
-    if isinstance(source, Dataset) or not (
-        mended := with_its_columns(like, chosen, loaded.data, say)
-    ):
-        return experiment, loaded
-    del loaded
-    return _read(source, y, mended, data_dir)
-
-
-def _read(
-    source: Any, y: Any, options: dict[str, Any], data_dir: Place | None
-) -> tuple[Experiment, Source]:
-    is_named = isinstance(source, Dataset | str | os.PathLike)
-    if is_named and y is not None:
-        raise InputError("y goes with an array or a data frame. Name a file's column with target.")
-    if is_named:
-        experiment = resolve_experiment(source, options)
-        if len(experiment.datasets) > 1:
-            raise InputError(
-                f"fit takes one data set, but {source} has {len(experiment.datasets)}."
-            )
-        [loaded] = load_sources(experiment, source, data_dir)
-    else:
-        reading = {name: options.get(name) for name in DATA_OPTIONS}
-        data = load_dataset(source, y, **reading, data_dir=data_dir, **options["read"])
-        experiment = resolve_experiment(data, options | dict.fromkeys([*reading, "read"]))
-        kept = {name: v for name in ("groups", "time") if isinstance(v := reading[name], str)}
-        entry = experiment.datasets[0].model_copy(update={**kept, "read": options["read"]})
-        loaded = Source(entry, data)
-    if loaded.data.train_rows:  # a model learns from the test rows too
-        loaded = replace(loaded, data=replace(loaded.data, train_rows=None))
-    return experiment, loaded
 
 
 def _with_one_model(experiment: Experiment) -> Experiment:

@@ -33,6 +33,7 @@ from chainforest.running.plan.tasks import MISSED_BUDGET, Plan, Task
 from chainforest.running.storage.fits import stored_prediction
 from cluster.devices import Hardware
 
+FAILED = "it failed"
 SCORED_PARTS = 3  # each is scored by a combination and a rule that were chosen on the others
 FOLDS_SHARE = 0.6  # of a budget; the rest is for the refits
 REFIT_MARGIN = 1.3
@@ -216,7 +217,7 @@ class Fitting(Execution):
     def _lacking(self, nodes: Mapping[str, Node]) -> dict[str, str]:
         outcomes = {name: self.graph.ended.get(node.key) for name, node in nodes.items()}
         return {
-            name: f"it failed: {outcome.error}" if outcome else MISSED_BUDGET
+            name: f"{FAILED}: {outcome.error}" if outcome else MISSED_BUDGET
             for name, outcome in outcomes.items()
             if not outcome or outcome.error
         }

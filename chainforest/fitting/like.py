@@ -5,8 +5,10 @@ from typing import Any
 
 from sklearn.base import clone
 
+from chainforest.core.outputs import class_number
 from chainforest.data import Dataset
 from chainforest.data.dataset import Feature, TextFeature, embedder_of
+from chainforest.data.options import as_list
 from chainforest.data.spelling import listed, loosely
 from chainforest.ensemble.model import Member
 from chainforest.methods import rows_of_class
@@ -14,6 +16,7 @@ from chainforest.models.file.trust import is_ensemble
 from chainforest.models.model import Model
 from chainforest.portable.prior import Prior
 from chainforest.running.estimators.identity import to_json
+from chainforest.running.plan.goals import has_two_classes
 
 SET_BY_A_FIT = ("random_state", "device", "text")
 
@@ -26,7 +29,6 @@ def options_like(model: Model, given: dict[str, Any]) -> dict[str, Any]:
         read |= {"embeddings": embedder.source, "embedding_prompt": embedder.prompt}
     options = {**recorded, "methods": _methods(model), "metric": model.metric}
     if given["target"] is None and given["labels"] is None:
-        options["positive"] = model.positive
         if model.kind == "multi-class":
             options["target"] = model.target
         elif model.target or not model.conventions.headerless_width:
@@ -34,7 +36,17 @@ def options_like(model: Model, given: dict[str, Any]) -> dict[str, Any]:
         else:
             options["labels"] = model.conventions.headerless_outcome
     chosen = {name: options.get(name) if value is None else value for name, value in given.items()}
+    for name in ("groups", "time"):
+        if isinstance(chosen[name], str):
+            chosen[name] = chosen[name] or None  # '' does without the model's
     return chosen | {"read": read | given["read"]}
+
+
+def positive_like(model: Model, data: Dataset) -> str | None:
+    """The model's positive class, unless the new rows lack it or bring a third class."""
+    if model.positive is None or not has_two_classes(data):
+        return None
+    return None if class_number(model.positive, data.labels) is None else model.positive
 
 
 def with_its_columns(
@@ -47,9 +59,9 @@ def with_its_columns(
         say(f"Warning: the model reads {listed(lost)}, which the new one will lack.")
     changes: dict[str, Any] = {}
     extra = [feature.name for key, feature in found.items() if key not in known]
-    if extra and len(extra) < len(found) and options["drop"] is None:
+    if extra and len(extra) < len(found):
         say(f"Leaving out {listed(extra)}, which the model does not read.")
-        changes["drop"] = extra
+        changes["drop"] = [*as_list(options["drop"] or ()), *extra]
     coded = [
         feature.name
         for key, feature in found.items()

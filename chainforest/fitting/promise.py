@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chainforest.core.formulas import some_rows
+from chainforest.core.majority import majority_outputs
 from chainforest.core.metrics import METRICS, Metric
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.estimate import ALPHA
@@ -14,7 +15,7 @@ from chainforest.core.statistics.one_sample import compare
 from chainforest.core.target import Target
 from chainforest.data.diagnostics.doubts import repeat_doubts
 from chainforest.data.spelling import listed
-from chainforest.fitting.execution import Fitted
+from chainforest.fitting.execution import FAILED, Fitted
 from chainforest.models.expected import Expected
 from chainforest.running.plan.tasks import MISSED_BUDGET, Task
 from reports.analysis.chance import beats_chance
@@ -52,7 +53,7 @@ def expected_of(fitted: Fitted) -> Expected:
         lack = f"The model has no {metric.title} on its out-of-fold rows, so nothing is proven."
         return Expected(metric.name, None, None, None, len(rows), (lack, *doubts))
     units, times = (None if c is None else c[rows] for c in (splitter.units, _time_ranks(task)))
-    both = {MODEL: fitted.outputs, BASELINE: _majority(task, truth)}
+    both = {MODEL: fitted.outputs, BASELINE: majority_outputs(truth, metric)}
     comparison = compare(both, truth, metric, units, times)
     is_ahead = comparison.may_beat(MODEL, BASELINE, ALPHA)
     if not (is_ahead and _beats_chance(fitted, metric)):
@@ -72,17 +73,6 @@ def promise(expected: Expected, positive: str | None) -> str:
     figures = score(expected.score) + interval * (expected.low is not None)
     rows = counted(expected.rows, "out-of-fold row")
     return f"Expected {title} on new rows: {figures}, from {rows}."
-
-
-def _majority(task: Task, truth: Truth) -> Outputs:
-    """The commonest class or label set, with the shares as probabilities and the task's rule."""
-    y = truth.y
-    packed = np.packbits(y, axis=1) if y.ndim == 2 else y
-    _, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)
-    shares = y.mean(axis=0) if y.ndim == 2 else np.bincount(y, minlength=truth.n_labels) / len(y)
-    outputs = Outputs(y[np.full(len(y), first[counts.argmax()])], np.tile(shares, (len(y), 1)))
-    decision = task.rule and task.rule.choose(truth, outputs)
-    return replace(outputs, decisions=decision.apply(outputs)) if decision else outputs
 
 
 def _time_ranks(task: Task) -> np.ndarray | None:
@@ -123,6 +113,9 @@ def _about_the_work(task: Task) -> Iterator[str]:
     yield from repeat_doubts(data, [(fold.train, fold.held) for fold in task.folds])
     if late := [name for name, reason in task.left_out.items() if reason == MISSED_BUDGET]:
         yield f"The budget left out {', '.join(late)}, so more time may give a better model."
+    # Without the error's words, which may quote a training row.
+    if failed := [name for name, reason in task.left_out.items() if reason.startswith(FAILED)]:
+        yield f"The model lacks {', '.join(failed)}, which failed. Fit that alone to see why."
 
 
 def _about_rare_predictions(fitted: Fitted) -> Iterator[str]:

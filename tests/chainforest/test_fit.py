@@ -25,8 +25,10 @@ from chainforest.ensemble.opinions import Opinions
 from chainforest.experiment import MethodEntry
 from chainforest.fitting.combining import OutOfFold
 from chainforest.fitting.like import _methods
+from chainforest.fitting.storage import store_in
 from chainforest.models.assembling import VerdictWarning
 from chainforest.running.estimators.contenders import make_contender
+from tests.chainforest.ensemble.test_probes import defaults, fitted, table  # noqa: F401
 from tests.commands import in_process
 
 pytestmark = [
@@ -34,7 +36,9 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::chainforest.models.assembling.VerdictWarning"),
 ]
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-QUICK = "linear,discriminant"
+LINEAR = {"method": "linear", "params": {"C": 1.0}}  # which saves its search
+QUICK = [LINEAR, "discriminant"]
+ONE = {"methods": "discriminant", "target": "churn"}
 
 
 class Awkward(ClassifierMixin, BaseEstimator):
@@ -96,8 +100,8 @@ def doubts(model):
 
 
 def test_the_command_saves_a_model_with_its_promise_and_nothing_else(file, tmp_path):
-    out = tmp_path / "churn.model"
-    done = in_process("fit", file, "--target", "churn", "--methods", QUICK, "--out", out)
+    out, methods = tmp_path / "churn.model", "linear,discriminant"
+    done = in_process("fit", file, "--target", "churn", "--methods", methods, "--out", out)
     assert {path.name for path in tmp_path.iterdir()} == {"train.csv", "churn.model"}
     model, new = load_model(out), customers(3000, seed=1)
     expected = model.expected
@@ -105,9 +109,10 @@ def test_the_command_saves_a_model_with_its_promise_and_nothing_else(file, tmp_p
     assert {*names(model)} <= {"linear", "discriminant"}
     assert f"{expected.score:.3f} (95% interval {expected.low:.3f} to" in done.stdout
     assert "Doubt" not in done.stdout
+    assert "to predict 'churn'" in done.stderr
     assert "refitted on all the rows" in done.stderr
     assert expected.low < (model.predict(new)["churn"] == new["churn"]).mean() < expected.high
-    from_python = fit(pd.read_csv(file), target="churn", methods=QUICK)
+    from_python = fit(pd.read_csv(file), target="churn", methods=methods)
     assert from_python.expected == expected
     pd.testing.assert_frame_equal(from_python.predict_proba(new), model.predict_proba(new))
 
@@ -121,7 +126,7 @@ def test_one_method_gives_its_own_model_from_five_folds_and_one_refit():
 
 
 def test_generated_features_are_made_once_for_each_fold_and_once_for_the_refits():
-    entry = {"method": "lightgbm-features", "params": {"n_estimators": 5}}
+    entry = {"method": "lightgbm", "input": "generated", "params": {"n_estimators": 5}}
     members = [entry | {"name": "a"}, entry | {"name": "b", "params": {"n_estimators": 6}}]
     whole = {"method": "ensemble", "members": ["a", "b"], "params": {"prune": False}}
     with patch.object(encoder, "generate", wraps=encoder.generate) as generate:
@@ -143,18 +148,51 @@ def test_an_interrupted_fit_goes_on_from_its_finished_fits(file, tmp_path):
     assert not (tmp_path / "m.fits").exists()
 
 
+def test_fits_of_a_file_that_has_changed_are_not_used(file, tmp_path):
+    options = {"target": "churn", "methods": Awkward(), "out": tmp_path / "m"}
+    with watched(most=5), pytest.raises(KeyboardInterrupt):
+        fit(file, **options)
+    file.write_text(file.read_text().replace(",yes", ",no", 1))
+    with watched() as rows:
+        fit(file, **options)
+    assert len(rows) == 6
+
+
+def test_a_second_fit_leaves_the_first_ones_folder_alone(file, tmp_path):
+    with store_in(tmp_path / "m.fits") as store:
+        store.put_estimator("key", LogisticRegression())
+        with pytest.raises(InputError, match="is writing to"):
+            fit(file, **ONE, out=tmp_path / "m")
+        assert store.get_estimator("key", trust_code=True)
+
+
+@pytest.mark.parametrize(("is_round", "fits_of_svm"), [(False, 1), (True, 6)])
+def test_a_costly_member_is_fitted_only_if_its_probe_shows_a_gain(
+    fitted,  # noqa: F811
+    is_round,
+    fits_of_svm,
+    capsys,
+):
+    model = fit(table(is_round))
+    assert ("svm" in names(model)) == is_round
+    assert ("svm is left out: on a sample" in capsys.readouterr().err) != is_round
+    assert sum(name == "svm" for name, _ in fitted) == fits_of_svm
+
+
 @pytest.mark.parametrize("rows", [160, 200])
 def test_a_member_that_fails_in_a_fold_or_its_refit_is_left_out(rows, capsys):
     whole = {"method": "ensemble", "members": ["bad", "linear"], "params": {"prune": False}}
-    model = fit(customers(), target="churn", methods=[("bad", Awkward(fails_on=rows)), whole])
+    methods = [("bad", Awkward(fails_on=rows)), LINEAR, whole]
+    model = fit(customers(), target="churn", methods=methods)
     assert names(model) == ["linear"]
     assert "bad is left out: it failed: ValueError: too many rows" in capsys.readouterr().err
+    assert "lacks bad, which failed" in doubts(model)
     with pytest.raises(InputError, match=r"No model could be fitted.*too many rows"):
         fit(customers(), target="churn", methods=Awkward(fails_on=rows))
 
 
 def test_a_budget_leaves_out_the_slow_member_and_says_so():
-    methods = ["linear", ("slow", Awkward(seconds=0.6))]
+    methods = [LINEAR, ("slow", Awkward(seconds=0.6))]
     model = fit(customers(), target="churn", methods=methods, budget=6)
     assert names(model) == ["linear"]
     assert "The budget left out slow" in doubts(model)
@@ -192,20 +230,20 @@ def test_bad_input_is_refused_before_any_work(file, tmp_path, monkeypatch, flags
 
 def test_uneven_classes_get_a_metric_that_flags_somebody(capsys):
     rows = customers(600, cut=3.2, noise=1.8)
-    model = fit(rows, target="churn", methods="linear")
+    model = fit(rows, target="churn", methods=LINEAR)
     assert "the metric is f1" in capsys.readouterr().err
     assert (model.metric, model.positive) == ("f1", "yes")
     assert (model.predict(rows)["churn"] == "yes").sum() > 10
     for metric in ("accuracy", "roc_auc"):
         with pytest.warns(VerdictWarning, match="predicts 'yes'.*--threshold"):
-            fit(rows, target="churn", methods="linear", metric=metric, quiet=True)
+            fit(rows, target="churn", methods=LINEAR, metric=metric, quiet=True)
     assert not capsys.readouterr().err
 
 
 def test_noise_and_a_leak_are_doubted():
     assert "Nothing was learned" in doubts(fit(customers(noise=99), target="churn", methods=QUICK))
     leaking = customers().assign(left=lambda rows: rows["churn"])
-    assert "gives the target away" in doubts(fit(leaking, target="churn", methods="linear"))
+    assert "gives the target away" in doubts(fit(leaking, target="churn", methods=LINEAR))
 
 
 def test_no_choice_sees_the_labels_of_the_rows_that_it_is_scored_on():
@@ -258,7 +296,7 @@ def test_like_takes_members_settings_metric_and_reading(tmp_path):
     for name, seed in (("old", 0), ("new", 1)):
         rows = customers(seed=seed).assign(shop=np.arange(200) % 20, extra=np.arange(200) % 7)
         rows.assign(code=np.arange(200) % 3).to_csv(tmp_path / f"{name}.csv", index=False)
-    methods = [{"method": "forest", "name": "few", "params": {"n_estimators": 7}}, "linear"]
+    methods = [{"method": "forest", "name": "few", "params": {"n_estimators": 7}}, LINEAR]
     methods += [{"method": "ensemble", "members": ["few", "linear"], "params": {"prune": False}}]
     roles = {"target": "churn", "groups": "shop", "drop": "extra", "categorical": "code"}
     goal = {"methods": methods, "metric": "f1", "positive": "no", "out": tmp_path / "old"}
@@ -271,6 +309,23 @@ def test_like_takes_members_settings_metric_and_reading(tmp_path):
     assert new.provenance["reading"]["groups"] == "shop"
     assert not np.array_equal(new.trained_rows, old.trained_rows)
     assert fit(tmp_path / "new.csv", like=old, metric="log_loss").metric == "log_loss"
+
+
+def test_like_keeps_its_columns_and_positive_class_beside_other_flags():
+    rows = customers().assign(shop=np.arange(200) % 20)
+    old = fit(rows, **ONE, groups="shop", metric="f1", positive="no")
+    new = customers(cut=1).assign(left=lambda rows: rows["churn"])
+    model = fit(new, like=old, target="churn", drop="age", groups="")
+    assert ([f.name for f in model.encoder.features], model.positive) == (["spend", "plan"], "no")
+    rows.loc[:30, "churn"] = "paused"
+    assert fit(rows, like=old).labels == ("no", "paused", "yes")
+
+
+def test_like_does_not_guess_a_target_that_had_no_name():
+    rows = customers()
+    old = fit(rows.drop(columns="churn"), rows["churn"].to_numpy(), methods="discriminant")
+    with pytest.raises(InputError, match="Name their column with --target"):
+        fit(rows[["churn", "spend", "age", "plan"]], like=old)
 
 
 def test_like_keeps_the_groups_of_an_exported_model(tmp_path):
@@ -306,8 +361,8 @@ def test_an_old_model_is_fitted_again_and_saved_again(name, tmp_path):
 
 
 def test_the_model_from_ray_is_the_one_from_this_process(shared_ray):
-    rows, options = customers(), {"target": "churn", "methods": "linear,forest", "metric": "f1"}
-    on_ray = fit(rows, **options)
-    here = chainforest.Classifier("linear,forest", "f1").fit(rows.iloc[:, :-1], rows["churn"])
+    rows, methods = customers(), [LINEAR, {"method": "forest", "params": {"n_estimators": 10}}]
+    on_ray = fit(rows, target="churn", methods=methods, metric="f1")
+    here = chainforest.Classifier(methods, "f1").fit(rows.iloc[:, :-1], rows["churn"])
     assert on_ray.expected == here.model_.expected
     np.testing.assert_allclose(on_ray.predict_proba(rows), here.model_.predict_proba(rows), 1e-5)

@@ -1,0 +1,80 @@
+"""From the source and options of `fit` to its experiment and its one data set."""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from chainforest.api import Place
+from chainforest.data import Dataset, load_dataset
+from chainforest.data.options import read_options
+from chainforest.errors import InputError
+from chainforest.experiment import Experiment
+from chainforest.fitting.like import options_like, positive_like, with_its_columns
+from chainforest.models.model import Model
+from chainforest.sources import DATA_OPTIONS, Source, load_sources, resolve_experiment
+
+
+def read_source(
+    source: Any,
+    y: Any,
+    given: dict[str, Any],
+    like: Model | None,
+    data_dir: Place | None,
+    say: Callable[[str], None],
+) -> tuple[Experiment, Source]:
+    """`given` has the keywords of `fit`, and `like` fills in those that are None."""
+    options = _options(given)
+    if not like:
+        return _read(source, y, options, data_dir)
+    chosen = options_like(like, options)
+    if isinstance(source, Dataset):
+        chosen |= {name: options.get(name) for name in (*DATA_OPTIONS, "read")}
+    elif y is not None:
+        chosen |= {"target": options["target"], "labels": options["labels"]}
+    experiment, loaded = _read(source, y, chosen, data_dir)
+    if not isinstance(source, Dataset):
+        if y is None and loaded.data.target and chosen["target"] is chosen["labels"] is None:
+            raise InputError(
+                "The model's classes came without a column name, so --like cannot find them. "
+                "Name their column with --target."
+            )
+        if mended := with_its_columns(like, chosen, loaded.data, say):
+            del loaded
+            experiment, loaded = _read(source, y, mended, data_dir)
+    if experiment.positive is None:
+        experiment = experiment.model_copy(update={"positive": positive_like(like, loaded.data)})
+    return experiment, loaded
+
+
+def _options(given: dict[str, Any]) -> dict[str, Any]:
+    """As `resolve_experiment` takes them."""
+    names = ("methods", "metric", "positive", "trials", "seed", "workers", "budget")
+    options = {name: given.pop(name, None) for name in (*names, *DATA_OPTIONS) if name != "test"}
+    read = asdict(read_options(given))
+    return options | {"read": {name: value for name, value in read.items() if value is not None}}
+
+
+def _read(
+    source: Any, y: Any, options: dict[str, Any], data_dir: Place | None
+) -> tuple[Experiment, Source]:
+    is_named = isinstance(source, Dataset | str | os.PathLike)
+    if is_named and y is not None:
+        raise InputError("y goes with an array or a data frame. Name a file's column with target.")
+    if is_named:
+        experiment = resolve_experiment(source, options)
+        if len(experiment.datasets) > 1:
+            raise InputError(
+                f"fit takes one data set, but {source} has {len(experiment.datasets)}."
+            )
+        [loaded] = load_sources(experiment, source, data_dir)
+    else:
+        reading = {name: options.get(name) for name in DATA_OPTIONS}
+        data = load_dataset(source, y, **reading, data_dir=data_dir, **options["read"])
+        experiment = resolve_experiment(data, options | dict.fromkeys([*reading, "read"]))
+        kept = {name: v for name in ("groups", "time") if isinstance(v := reading[name], str)}
+        entry = experiment.datasets[0].model_copy(update={**kept, "read": options["read"]})
+        loaded = Source(entry, data)
+    if loaded.data.train_rows:  # a model learns from the test rows too
+        loaded = replace(loaded, data=replace(loaded.data, train_rows=None))
+    return experiment, loaded
