@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from chainforest.core.context import Context, context_of_rows, is_ordered
+from chainforest.core.context import Context, context_of_rows
 from chainforest.core.folds import Fold, feature_folds
 from chainforest.generated.lookup import Lookup
 
@@ -56,8 +56,9 @@ class Targets:
         Then no label has a path back to its own row. Rows that `outer` holds out come last.
         """
         folds = self._folds(N_PARTS, random, outer)
-        if not is_ordered(self.context):
-            parts = [held for _, held in folds]
+        parts = [held for _, held in folds]
+        # Folds in time order leave the first rows out. Rows that share one time get no such folds.
+        if sum(map(len, parts)) == len(outer[0] if outer else self.classes):
             folds = [(np.concatenate(parts[:n]), parts[n]) for n in range(1, len(parts))]
         return replace(self, folds=[*folds, outer] if outer else folds)
 

@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, is_ordered
 from chainforest.core.folds import Fold, is_representative, validation_folds
 from chainforest.generated.columns import GeneratedColumns
 from chainforest.generated.screening import screened
@@ -66,7 +66,8 @@ class _LightGBMFeatures(LightGBM):
         is_category = np.isin(range(X.shape[1]), self.columns_.coded)
         kinds = [] if sparse.issparse(X) else [Targets.in_order, Targets.in_folds]
         self.features_, recipes, made = [], [], X
-        for hidden in kinds[: 1 if self.folds == 0 else 2]:
+        # The second kind is safe only in models that held-out rows stop.
+        for hidden in kinds[: 1 if self.folds == 0 or is_ordered(context) else 2]:
             recipes.append(screened(X, is_category, labels, hidden, random))
             features, columns = GeneratedColumns.learn(X, hidden(labels, random, None), recipes[-1])
             made = made if self.features_ else columns
@@ -150,7 +151,8 @@ class LightGBMFeaturesClassifier(_LightGBMFeatures, ClassBoosting):
 
     A fold holds out an eighth of the rows, which stop its models, and whose labels are in none of
     its shares. None is 8 on a small table, 2 on a large one, and otherwise 4. With 0, every round
-    is kept. In time order the folds only find the rounds, and all rows are then learned.
+    is kept. In time order the folds only find the rounds, and all rows are then learned. Both
+    cases have only the first set.
 
     The folds take two settings in turn: `extra_trees` with at least 16 leaves and 30% of the
     columns, and plain trees with 12 leaves and 20%. A parameter that you give holds for both.

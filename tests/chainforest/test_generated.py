@@ -1,5 +1,7 @@
 """Generated features find what a table's columns hide, and give no row its own label."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,7 @@ from chainforest.core.context import Context
 from chainforest.data import Encoder, Feature, encode
 from chainforest.generated import lookup
 from chainforest.generated.shares import SMOOTHING, Targets
+from chainforest.standard import lightgbm_features
 
 ROWS = 3000
 
@@ -168,6 +171,28 @@ def test_in_time_order_no_later_label_reaches_a_row():
     )
     np.testing.assert_array_equal(before[:300], after[:300])
     assert not np.array_equal(before[400:], after[400:])
+
+
+@pytest.mark.parametrize(
+    ("times", "outer"),
+    [(np.zeros(200), None), (np.arange(200) // 100, (np.arange(100), np.arange(100, 200)))],
+)
+def test_rows_of_one_time_get_their_shares_in_a_random_order(times, outer):
+    targets = Targets.of(np.arange(200) % 2, Context(times=times))
+    folds = targets.in_order(np.random.default_rng(0), outer).folds
+    assert len(folds) >= 15
+    for (train, held), (later, _) in pairwise(folds):
+        assert {*train, *held} == {*later}
+
+
+def test_in_time_order_the_booster_screens_only_the_set_that_it_keeps(monkeypatch):
+    kinds, screened = [], lightgbm_features.screened
+    monkeypatch.setattr(
+        lightgbm_features, "screened", lambda *given: kinds.append(given[3]) or screened(*given)
+    )
+    X, y = np.random.default_rng(0).normal(size=(80, 2)), np.arange(80) % 2
+    lightgbm_features.LightGBMFeaturesClassifier(3).fit(X, y, Context(times=np.arange(80)))
+    assert kinds == [Targets.in_order]
 
 
 def test_each_label_of_many_gets_its_shares():
