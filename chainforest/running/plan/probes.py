@@ -54,6 +54,8 @@ def with_probe(ensemble: Task, costly: Mapping[str, float], costs: CostEstimator
         train=_sample(fold.train, y, SAMPLE_ROWS, random),
         held=_sample(fold.held, y, held, random),
     )
+    if not all(np.ptp(y[side], axis=0).any() for side in (rows.train, rows.held)):
+        return ensemble  # a sample of one class judges nothing
     members = [
         replace(m, rows=rows, validation=None, rule=None, folds=(), estimate=seconds)
         for m in ensemble.members

@@ -105,6 +105,14 @@ def test_the_sample_keeps_to_training_rows_groups_time_and_rare_classes(defaults
     assert rows.train.max() < rows.held.min() <= rows.held.max() < task.rows.held.min()
 
 
+def test_a_sample_of_one_class_judges_no_member(defaults, monkeypatch):
+    defaults(svm=steep)
+    monkeypatch.setattr(probes, "SAMPLE_ROWS", 4)
+    task = planned(table(y=(np.arange(ROWS) % 60 == 0).astype(int)))["ensemble"]
+    assert task.probe is None
+    assert [member.contender.name for member in task.members] == ["linear", "svm"]
+
+
 def test_a_member_that_adds_nothing_gets_only_the_sample(fitted, tmp_path, monkeypatch, capsys):
     run = chainforest.run(table(), out := tmp_path / "run")
     assert [rows for name, rows in fitted if name == "svm"] == [SAMPLE]
