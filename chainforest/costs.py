@@ -14,6 +14,7 @@ Settings = Mapping[str, Any]
 KERNEL_ROWS = 16_000  # the most for which a stack's SVM has its kernel computed beforehand
 CACHED_ROWS = 8000  # about the most whose kernel libsvm's cache holds
 BLEND_CENTRES = 2500
+SPARSE_BELOW_DENSITY = 0.1  # fuller rows reach the boosters as dense ones
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Size:
     """Training rows as a method gets them. `filled` is how many of a row's cells are stored.
 
     `labels` counts the labels or classes, and `sets` the distinct label sets or classes.
+    `categorical` counts the columns of more than two categories.
     """
 
     rows: int
@@ -29,6 +31,7 @@ class Size:
     labels: int
     sets: int
     is_multi_label: bool
+    categorical: int = 0
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,14 @@ def boosting(size: Size, settings: Settings) -> Cost:
 
 
 def boosting_on_features(size: Size, settings: Settings) -> Cost:
-    """Two sets of up to 120 features, of a few columns each, and a booster on both in each fold."""
+    """Two sets of up to 120 features, of a few columns each, and a booster on both in each fold.
+
+    A categorical column always becomes its class shares, so many of those outweigh the 120.
+    """
     models = size.labels if size.is_multi_label or size.labels > 2 else 1
-    is_dense = size.filled == size.columns
-    made = min(120, size.rows / 25) * (1 + min(models, 12) / 2) * is_dense
-    cells = size.rows * (size.filled + made)
+    is_dense, shares = size.filled >= SPARSE_BELOW_DENSITY * size.columns, min(models, 12)
+    made = max(min(120, size.rows / 25) * (1 + shares / 2), size.categorical * shares)
+    cells = size.rows * (size.columns + made if is_dense else size.filled)
     folds = settings["folds"] or (2 if models * cells > 1.25e7 else 8 if size.rows < 2000 else 4)
     each = folds * (models * (0.05 + 3e-7 * cells) + 1e-7 * cells) + min(2, size.rows / 4000)
     return Cost((1 + is_dense) * each, 0.2 + 3e-8 * cells)

@@ -25,6 +25,7 @@ from chainforest.data import FORMS, Dataset, Encoder, Feature
 from chainforest.data.dataset import EmbeddedFeature, Embedder
 from chainforest.methods import METHODS
 from chainforest.models.saving import save_model
+from chainforest.portable.cells import SPARSE_BELOW_DENSITY
 from chainforest.running.execute.executor import Executor
 from chainforest.running.plan import estimates as affording
 from chainforest.running.plan.tasks import Skipped
@@ -71,6 +72,24 @@ def test_only_defaults_that_are_out_of_proportion_are_skipped():
     large = skipped(noise(150_000, labels=20))
     assert "its 2 fits on a split would take about" in large["powerset-svm"]
     assert not {"linear", "lightgbm", "chain-lr", "majority"} & set(large)
+
+
+def test_the_class_shares_of_many_categorical_columns_count():
+    X = np.random.default_rng(0).integers(3, size=(2000, 300)).astype(np.float32)
+    y, classes = np.arange(2000) % 30, tuple(map(str, range(30)))
+    numbers = Dataset("survey", "multi-class", X, y, (Feature(""),) * 300, classes)
+    assert "lightgbm-features" not in skipped(numbers)
+    answers = replace(numbers, features=(Feature("", tuple("abc")),) * 300)
+    assert "would take about" in skipped(answers)["lightgbm-features"]
+
+
+def test_a_sparse_file_that_the_boosters_take_as_dense_costs_as_much():
+    size, settings = costs.Size(2000, 50, 50, 5, 5, is_multi_label=False), {"folds": None}
+    full, half, thin = (
+        costs.boosting_on_features(replace(size, filled=n), settings).seconds for n in (50, 25, 4)
+    )
+    assert costs.SPARSE_BELOW_DENSITY == SPARSE_BELOW_DENSITY
+    assert full == half > 2 * thin
 
 
 def test_the_folds_of_a_rule_and_the_trials_count_but_not_splits_or_a_budgets_trials(monkeypatch):

@@ -11,6 +11,7 @@ from chainforest import costs
 from chainforest.costs import Cost, Settings, Size
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import MAX_DIRECTIONS, MAX_NGRAMS, MAX_WORDS
+from chainforest.data.columns.encoding.plain import category_counts
 from chainforest.data.dataset import EmbeddedFeature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
 from chainforest.running.estimators.contenders import Contender
@@ -120,9 +121,9 @@ class CostEstimator:
             f.embedder.width for f in self.data.features if isinstance(f, EmbeddedFeature)
         )
         columns, filled = columns + embedded, filled + embedded
-        return Size(
-            len(self.train), columns, filled, len(self.data.labels), self._sets, y.ndim == 2
-        )
+        rows, labels = len(self.train), len(self.data.labels)
+        categorical = int((category_counts(self.data.features) > 2).sum())
+        return Size(rows, columns, filled, labels, self._sets, y.ndim == 2, categorical)
 
     @cached_property
     def _sets(self) -> int:
