@@ -30,7 +30,8 @@ def show(results: pd.DataFrame, metric: str) -> None:
     table = results.pivot(index="dataset", columns="method", values=metric)
     is_mulan = table.index.isin(MULAN)
     show_with_mean(metric, table[is_mulan])
-    print(table[~is_mulan].round(4).to_string())
+    if not is_mulan.all():
+        print(table[~is_mulan].round(4).to_string())
 
 
 def try_members(names: list[str], study: Path, metric: str, common: dict[str, object]) -> None:

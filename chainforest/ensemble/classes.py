@@ -61,8 +61,11 @@ class ClassCombination:
 
     @property
     def member_weights(self) -> np.ndarray:
-        """Roughly how much each member counts. A negative weight corrects the others."""
-        return np.column_stack([self.pool, self.log[: len(self.pool)], self.greedy]) @ self.shares
+        """Roughly how much each member counts. A negative weight corrects the others.
+
+        `log` spreads a member over its matrix's entries, so the pool's weights stand for its own.
+        """
+        return np.column_stack([self.pool, self.pool, self.greedy]) @ self.shares
 
 
 def pooled_loss(opinions: Opinions, y: np.ndarray) -> float:
