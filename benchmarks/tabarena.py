@@ -37,11 +37,12 @@ def shares_beaten(ours: pd.DataFrame, entries: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_integers(folder: Path, name: str, out: Path) -> None:
-    """The table's files again, with no column marked as a category."""
+    """The table's files again, with each category's digits as a plain integer."""
     for side in ("train", "test"):
         table = pd.read_parquet(folder / f"{name}-{side}.parquet")
-        plain = table.astype(dict.fromkeys(table.columns.drop("target"), "int64"))
-        plain.to_parquet(out / f"{name}-{side}.parquet")
+        for column in table.columns.drop("target"):
+            table[column] = table[column].astype(str).str.extract(r"(\d+)")[0].astype("int64")
+        table.to_parquet(out / f"{name}-{side}.parquet")
 
 
 def run(folder: Path, names: list[str], out: Path, methods: list[Any]) -> pd.DataFrame:
