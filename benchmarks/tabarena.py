@@ -8,7 +8,6 @@ for two classes, and log loss for more. The score is the share of the entries wi
 import argparse
 import json
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from harness import show_with_mean
@@ -45,7 +44,7 @@ def as_integers(folder: Path, name: str, out: Path) -> None:
         table.to_parquet(out / f"{name}-{side}.parquet")
 
 
-def run(folder: Path, names: list[str], out: Path, methods: list[Any]) -> pd.DataFrame:
+def run(folder: Path, names: list[str], out: Path) -> pd.DataFrame:
     tables = (
         f"""name = "{name}"
         source = {quoted(folder / f"{name}-train.parquet")}
@@ -54,14 +53,13 @@ def run(folder: Path, names: list[str], out: Path, methods: list[Any]) -> pd.Dat
         for name in names
     )
     study = experiment(out / "tabarena.toml", 'metric = "roc_auc"', tables)
-    return chainforest.run(study, out / "run", methods=methods).results
+    return chainforest.run(study, out / "run", methods="ensemble").results
 
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("folder", type=Path)
     arguments.add_argument("--tables", nargs="+", help="by default, all in the folder")
-    arguments.add_argument("--members", action="store_true", help="also leave out each in turn")
     arguments.add_argument("--integers", action="store_true", help="give the columns as integers")
     arguments.add_argument("--out", type=Path, default=Path("runs/tabarena"))
     options = arguments.parse_args()
@@ -76,30 +74,21 @@ def main() -> None:
             as_integers(folder, name, out)
         folder = out
 
-    results = run(folder, names, out, ["ensemble"])
+    results = run(folder, names, out)
     ours, rows = errors(results, published), results.query("method == 'ensemble'")
     rows = rows.set_index("dataset")
     compared = ours[["ensemble"]].join(entries[list(PEERS)])
     print(f"\nError\n{compared.round(4).to_string()}")
     shares = shares_beaten(compared, entries).join(rows["fit_seconds"])
     show_with_mean("Share of the published entries beaten", shares)
-    if options.members:
-        members = list(ours.columns.drop("ensemble"))
-        without = [
-            {"method": "ensemble", "name": f"no {name}", "members": [*filter(name.__ne__, members)]}
-            for name in members
-        ]
-        others = errors(run(folder, names, out, ["ensemble", *without]), published)
-        lacking = others[[f"no {name}" for name in members]].set_axis(members, axis=1)
-        kept = rows["ensemble"].map(lambda summary: json.loads(summary)["members"])
-        summary = {
-            "share alone": shares_beaten(ours[members], entries).mean(),
-            "share without it": shares_beaten(lacking, entries).mean(),
-            "% more error without it": 100 * (lacking.div(ours["ensemble"], axis=0) - 1).mean(),
-            "tables that keep it": kept.explode().str["method"].value_counts(),
-            "seconds of a final fit": results.groupby("method")["fit_seconds"].mean()[members],
-        }
-        print(f"\nMembers\n{pd.DataFrame(summary).round(3).to_string()}")
+    kept = pd.DataFrame(m for text in rows["ensemble"] for m in json.loads(text)["members"])
+    members = {
+        "share alone": shares_beaten(ours.drop(columns="ensemble"), entries).mean(),
+        "tables that keep it": kept["method"].value_counts(),
+        "mean weight": kept.groupby("method")["weight"].sum() / len(rows),
+        "% more loss without it": 100 * kept.groupby("method")["gain"].sum() / len(rows),
+    }
+    print(f"\nMembers\n{pd.DataFrame(members).round(3).to_string()}")
 
 
 if __name__ == "__main__":
