@@ -9,7 +9,7 @@ import numpy as np
 
 
 def packed(combination: Any) -> bytes:
-    arrays: dict[str, Any] = dict(_arrays(combination, ""))
+    arrays: dict[str, Any] = dict(arrays_of(combination))
     np.savez_compressed(content := io.BytesIO(), **arrays)
     return content.getvalue()
 
@@ -19,12 +19,13 @@ def unpacked(kind: Any, content: bytes) -> Any:
         return _built(kind, file, "")
 
 
-def _arrays(whole: Any, prefix: str) -> Iterator[tuple[str, np.ndarray]]:
-    for name, part in vars(whole).items():
-        if is_dataclass(part):
-            yield from _arrays(part, f"{prefix}{name}.")
+def arrays_of(whole: Any, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    """The arrays of a dataclass and of those within it, by their dotted names."""
+    for field in fields(whole):
+        if is_dataclass(part := getattr(whole, field.name)):
+            yield from arrays_of(part, f"{prefix}{field.name}.")
         else:
-            yield prefix + name, part
+            yield prefix + field.name, part
 
 
 def _built(kind: Any, arrays: Mapping[str, np.ndarray], name: str) -> Any:

@@ -1,7 +1,7 @@
 """encoder.npz: what the encoder has learned, as plain arrays, checked against the description."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from chainforest.data.columns.encoding.plain import PlainColumns, text_columns, 
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
+from chainforest.ensemble.packing import arrays_of
 from chainforest.generated.columns import GeneratedColumns
 from chainforest.generated.lookup import Lookup
 from chainforest.models.file.description import Description, DescriptionError
@@ -90,17 +91,10 @@ def _encoder_bytes(encoder: Encoder, form: str) -> bytes:
         steps |= {f"{name}.{column}": step for column, step in by_column.items()}
     arrays = {name: getattr(encoder.plain_, name) for name in PlainColumns.ARRAYS}
     for name, step in steps.items():
-        arrays.update(_arrays(name, step))
+        if step is not None:
+            arrays.update(arrays_of(step, f"{name}."))
     np.savez(content := io.BytesIO(), **arrays)
     return content.getvalue()
-
-
-def _arrays(name: str, part: Any) -> Iterator[tuple[str, np.ndarray]]:
-    if is_dataclass(part):
-        for field in fields(part):
-            yield from _arrays(f"{name}.{field.name}", getattr(part, field.name))
-    elif part is not None:
-        yield name, part
 
 
 def _read_form(encoder: Encoder, form: str, arrays: dict[str, np.ndarray]) -> None:
