@@ -1,6 +1,7 @@
 """NumPy's .npz archives, and SciPy's sparse ones. Nothing in them is ever unpickled."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -99,7 +100,7 @@ class _Reader:
         table = read_object(X, str(self.path))
         table.path = self.path
         if names := self._names(("feature_names", "columns"), len(table.names)):
-            table.names = names
+            table = replace(table, names=names)
         if y_key is None:
             return table
         source = f"{self.path}, array {quoted(y_key)}"
@@ -107,7 +108,7 @@ class _Reader:
         name_keys = ("label_names", "target_names", "class_names")
         key = self._key(name_keys) if shape == "matrix" else None
         if len(given.names) > 1 or (key and self._array(key).size == 1):
-            given.names = self._names(name_keys, len(given.names)) or given.names
+            given = replace(given, names=self._names(name_keys, len(given.names)) or given.names)
         table.outcome = StoredOutcome(y_key, given, shape)
         return table
 

@@ -74,3 +74,10 @@ def test_unclear_or_impossible_arrays(write_arrays, refusal):
     parts = {"format": "csr", "data": [1.0], "indptr": [0, 1], "y": [1]}
     assert "damaged" in refusal(write_arrays(shape=[1, 2], indices=[10**9], **parts))
     assert "past the limit" in refusal(write_arrays(shape=[1, 10**12], indices=[0], **parts))
+
+
+def test_names_hold_for_the_test_rows(write_arrays):
+    names = {"feature_names": ["a", "b"], "label_names": ["p", "q"]}
+    path = write_arrays(x_train=X, y_train=Y, x_test=X[:2], y_test=Y[:2], **names)
+    data = load_dataset(path)
+    assert (data.labels, data.y[3:].tolist()) == (("p", "q"), Y[:2].tolist())
