@@ -18,7 +18,7 @@ from chainforest.core.target import Target
 from chainforest.ensemble import classes, labels
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
-from chainforest.ensemble.packing import packed
+from chainforest.portable.packing import packed
 
 Combination = classes.ClassCombination | labels.LabelCombination
 

@@ -13,7 +13,7 @@ from chainforest.core.outputs import Outputs, Truth
 from chainforest.ensemble.combining import Combiner, outputs_of
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
-from chainforest.ensemble.packing import packed
+from chainforest.portable.packing import packed
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,13 +14,13 @@ from chainforest.data.dataset import embedding_on_cpu
 from chainforest.ensemble.classes import ClassCombination
 from chainforest.ensemble.labels import LabelCombination
 from chainforest.ensemble.model import Ensemble, Member
-from chainforest.ensemble.packing import unpacked
 from chainforest.errors import InputError
 from chainforest.models.file.skops_io import skops_io
 from chainforest.models.model import Model
 from chainforest.models.ranges import Ranges
 from chainforest.models.summaries import Summaries
 from chainforest.models.trained_rows import row_digests
+from chainforest.portable.packing import unpacked
 
 
 class VerdictWarning(UserWarning):

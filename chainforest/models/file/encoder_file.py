@@ -17,10 +17,10 @@ from chainforest.data.columns.encoding.plain import PlainColumns, text_columns, 
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
-from chainforest.ensemble.packing import arrays_of
 from chainforest.generated.columns import GeneratedColumns
 from chainforest.generated.lookup import Lookup
 from chainforest.models.file.description import Description, DescriptionError
+from chainforest.portable.packing import arrays_of
 from chainforest.portable.tails import LEVELS, Tails
 
 ENCODER_FILES = ("encoder.npz", *(f"encoder-{form}.npz" for form in FORMS))

@@ -18,8 +18,8 @@ from chainforest.ensemble.chain import Chain
 from chainforest.ensemble.combining import ClassCombiner, LabelCombiner, outputs_of
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
-from chainforest.ensemble.packing import packed, unpacked
 from chainforest.ensemble.regressions import choice_weights, logistic_weights
+from chainforest.portable.packing import packed, unpacked
 
 
 def opinions(*members):

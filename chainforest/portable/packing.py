@@ -1,4 +1,4 @@
-"""A combination as plain arrays in one file, and back."""
+"""A dataclass of arrays, such as an ensemble's combination, in one file and back."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 
-def packed(combination: Any) -> bytes:
-    arrays: dict[str, Any] = dict(arrays_of(combination))
+def packed(whole: Any) -> bytes:
+    arrays: dict[str, Any] = dict(arrays_of(whole))
     np.savez_compressed(content := io.BytesIO(), **arrays)
     return content.getvalue()
 
