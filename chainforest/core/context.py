@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ class Context:
     """Each array has one entry for each training row.
 
     Rows with equal `units` are not independent, as a patient's visits or a row's copies. With
-    `times`, validation rows come after the rows that are learned from.
+    `times`, validation rows come after the rows that are learned from. `weights` have a mean of
+    about 1.
     """
 
     units: np.ndarray | None = None
     times: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     @property
     def digest(self) -> str:
@@ -29,10 +31,29 @@ class Context:
         return found.hexdigest()
 
 
+def with_weights(context: Context | None, sample_weight: Any) -> Context | None:
+    """The context with `fit`'s `sample_weight`, scaled to a mean of 1. Equal ones are none."""
+    if sample_weight is None:
+        return context
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.ndim != 1 or not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("sample_weight must hold one finite number of at least 0 for each row.")
+    if not weights.any():
+        raise ValueError("sample_weight must hold at least one weight above zero.")
+    if not np.ptp(weights):
+        return context
+    return replace(context or Context(), weights=weights / weights.mean())
+
+
 def context_of_rows(context: Context | None, rows: Any) -> Context | None:
     if context is None:
         return None
     return Context(*(None if values is None else values[rows] for values in vars(context).values()))
+
+
+def is_independent(context: Context | None) -> bool:
+    """Whether any row may be held out from any other."""
+    return context is None or (context.units is None and context.times is None)
 
 
 def is_ordered(context: Context | None) -> bool:
@@ -61,7 +82,22 @@ def context_parameter(estimator: Any) -> str | None:
     return "context" if "context" in inspect.signature(estimator.fit).parameters else None
 
 
-def context_arguments(estimator: Any, context: Context | None) -> dict[str, Context]:
+def weights_parameter(estimator: Any) -> str | None:
+    """The parameter of `fit` that takes the rows' weights, or None if it cannot learn from them."""
+    if isinstance(steps := getattr(estimator, "steps", None), list):
+        name, last = steps[-1]
+        inner = weights_parameter(last)
+        is_resampled = any(hasattr(step, "fit_resample") for _, step in steps)
+        return f"{name}__{inner}" if inner and not is_resampled else None
+    takes_weights = "sample_weight" in inspect.signature(estimator.fit).parameters
+    return "sample_weight" if takes_weights else None
+
+
+def context_arguments(estimator: Any, context: Context | None) -> dict[str, Any]:
     """For `estimator.fit(X, y, **arguments)`, whoever wrote the estimator."""
-    name = context_parameter(estimator)
-    return {name: context} if name and context else {}
+    arguments: dict[str, Any] = {}
+    if context and not is_independent(context) and (name := context_parameter(estimator)):
+        arguments[name] = replace(context, weights=None)
+    if context and context.weights is not None and (name := weights_parameter(estimator)):
+        arguments[name] = context.weights
+    return arguments

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.context import Context, is_ordered
+from chainforest.core.context import Context, is_independent, is_ordered
 
 Fold = tuple[np.ndarray, np.ndarray]  # the training rows, and the held-out rows
 
@@ -32,7 +32,8 @@ def validation_folds(
         sizes = np.bincount(places[places >= 0])
         share = min(1, enough_rows / max(int(sizes.sum()), 1))
         # Groups can make folds uneven. Those nearest to the intended size go first.
-        numbers = np.argsort(abs(sizes - n_rows / n_folds)) if context else range(len(sizes))
+        nearest = np.argsort(abs(sizes - n_rows / n_folds))
+        numbers = range(len(sizes)) if is_independent(context) else nearest
         usable = _teaching(y, _by_place(places, numbers))
         folds = list(islice(usable, int(np.ceil(n_folds * share))))
     return folds
@@ -56,7 +57,7 @@ def block_folds(
     places: np.ndarray, size: int, count: int, context: Context | None = None
 ) -> list[Fold]:
     """Up to `count` unstratified folds of about `size` rows. `places` is a shuffle of the rows."""
-    if context is None:
+    if is_independent(context):
         return list(_by_place(places // size, range(count)))
     n_folds, seed = max(2, len(places) // size), places[:8]
     return validation_folds(np.zeros_like(places), n_folds, count * size, seed, context)[:count]
@@ -67,7 +68,7 @@ def is_representative(y: np.ndarray, folds: list[Fold], context: Context | None)
 
     They cannot if they miss the latest rows, a class, or a group that is much of the data.
     """
-    return context is None or not (
+    return is_independent(context) or not (
         is_ordered(context)
         or any(
             len(train) < 2 * len(y) / 3 or not np.bincount(y[train], minlength=y.max() + 1).all()

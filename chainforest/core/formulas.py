@@ -48,10 +48,7 @@ def some_rows(truth: Truth, outputs: Outputs, rows: slice | np.ndarray) -> tuple
         None if matrix is None else matrix[rows]
         for matrix in (outputs.probabilities, outputs.scores)
     )
-    return (
-        Truth(truth.y[rows], truth.n_labels, truth.positive),
-        Outputs(outputs.decisions[rows], *matrices),
-    )
+    return truth.rows(rows), Outputs(outputs.decisions[rows], *matrices)
 
 
 @_in_blocks

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,18 @@ class Truth:
     """`y` is (rows,) class numbers or (rows, labels) of 0 and 1.
 
     `n_labels` counts the data set's classes or labels, present in `y` or not. `positive` is the
-    positive class's number where there are exactly two classes.
+    positive class's number where there are exactly two classes. `weights` are above 0, and only
+    their ratios matter.
     """
 
     y: np.ndarray
     n_labels: int
     positive: int | None = None
+    weights: np.ndarray | None = None
+
+    def rows(self, rows: Any) -> "Truth":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, y=self.y[rows], weights=weights)
 
     @property
     def kind(self) -> Kind:

@@ -140,6 +140,7 @@ class Dataset:
     shuffled_dates: str | None = None
     time_column: str | None = None  # the name given to --time
     id_columns: tuple[str, ...] = ()  # left out as IDs
+    weights: np.ndarray | None = None  # float64 above 0, or None where all are equal
 
     def __repr__(self) -> str:
         rows, width = self.X.shape
@@ -166,6 +167,9 @@ class Dataset:
         if self.times is not None:
             digest.update(b"times")  # or they would pass for groups with the same codes
             arrays.append(self.times)
+        if self.weights is not None:
+            digest.update(b"weights")
+            arrays.append(self.weights)
         for array in arrays:
             digest.update(f"{array.dtype.str}{array.shape}".encode())
             digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -39,7 +39,7 @@ class OutOfFold:
 
     def learned(self, rows: np.ndarray, asked: np.ndarray) -> Learned:
         """Every choice is made on `rows`, so the outputs are honest for any others."""
-        truth, members, combination = replace(self.truth, y=self.truth.y[rows]), [0], None
+        truth, members, combination = self.truth.rows(rows), [0], None
         if isinstance(said := self.said, Opinions):
             judge = Judge(truth, self.metric, self.rule)
             fitted = clone(self.combiner).fit(said.rows(rows), judge, self.parts[rows])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.context import Context, context_parameter
+from chainforest.core.context import Context, context_parameter, with_weights
 from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain, may_get_shares
@@ -31,7 +31,9 @@ class Partition:
 
     @cached_property
     def context(self) -> Context | None:
-        return self.splitter.within(self.train).context if self.splitter else None
+        context = self.splitter.within(self.train).context if self.splitter else None
+        weights = self.data.weights
+        return with_weights(context, None if weights is None else weights[self.train])
 
     @cached_property
     def training_key(self) -> str:

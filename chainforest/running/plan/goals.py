@@ -28,7 +28,8 @@ class Goal:
     splitter: Splitter
 
     def truth(self, rows: np.ndarray) -> Truth:
-        return Truth(self.data.y[rows], len(self.data.labels), self.positive)
+        data = self.data
+        return Truth(data.y, len(data.labels), self.positive, data.weights).rows(rows)
 
     def key_parts(self, rule: Rule | None) -> list[Any]:
         """What decides a search or a decision besides the metric. Empty for format 1's."""
