@@ -37,8 +37,8 @@ def choose_weights(
         held = np.sort(random.permutation(held)[:ENOUGH_ROWS])
         within = context_of_rows(context, fit)
         scores = [member.fit(X[fit], target[fit], within).scores(X[held]) for member in make()]
-        evidence.append(([s.astype(float) for s in scores], classes[held, None] == known, 0))
-        if sum(len(truth) for _, truth, _ in evidence) >= ENOUGH_ROWS:
+        evidence.append(([s.astype(float) for s in scores], classes[held, None] == known, 0, None))
+        if sum(len(truth) for _, truth, *_ in evidence) >= ENOUGH_ROWS:
             break
     count = len(make())
     even = np.full(count, 1 / count)

@@ -8,11 +8,14 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, log_softmax
 
+from chainforest.core.context import weighted
+
 FREE = (None, None)
 RISING = (0.01, None)  # for a slope, so that the method's order of the rows stands
 
-# Terms, the truth as 0 and 1, and offsets. The logits are offsets + Σ weightₖ · termₖ.
-Evidence = tuple[Sequence[Any], np.ndarray, Any]
+# Terms, the truth as 0 and 1, offsets, and the rows' `sample_weight`.
+# The logits are offsets + Σ weightₖ · termₖ.
+Evidence = tuple[Sequence[Any], np.ndarray, Any, np.ndarray | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +36,15 @@ class Calibrator:
 
         def log_loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = 0.0, np.zeros(len(weights))
-            for terms, truth, offsets in folds:
+            for terms, truth, offsets, sample_weight in folds:
                 logits = sum((w * term for w, term in zip(weights, terms, strict=True)), offsets)
                 if multi_class:
                     logs = log_softmax(logits, axis=1)
-                    value, errors = value - (logs * truth).sum(), np.exp(logs) - truth
+                    losses, errors = -logs * truth, np.exp(logs) - truth
                 else:
-                    value += (np.logaddexp(0, logits) - truth * logits).sum()
-                    errors = expit(logits) - truth
+                    losses, errors = np.logaddexp(0, logits) - truth * logits, expit(logits) - truth
+                value += weighted(losses, sample_weight).sum()
+                errors = weighted(errors, sample_weight)
                 gradient += [(errors * term).sum() for term in terms]
             return value, gradient
 

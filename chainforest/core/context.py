@@ -45,6 +45,36 @@ def with_weights(context: Context | None, sample_weight: Any) -> Context | None:
     return replace(context or Context(), weights=weights / weights.mean())
 
 
+def weighted_rows(
+    X: Any, y: Any, sample_weight: Any, context: Context | None
+) -> tuple[Any, Any, Context | None]:
+    """The first step of `fit`: X, y and the context `with_weights`, less the rows of weight 0."""
+    if sample_weight is None or y is None:
+        return X, y, context
+    from sklearn.utils import _safe_indexing, indexable  # too slow for `--help`
+
+    weights = np.asarray(sample_weight, np.float64)
+    check_context(with_weights(context, weights), len(weights))
+    X, y, _ = indexable(X, y, weights)
+    if len(kept := np.flatnonzero(weights)) < len(weights):
+        X, y, context = (
+            _safe_indexing(X, kept),
+            _safe_indexing(y, kept),
+            context_of_rows(context, kept),
+        )
+    return X, y, with_weights(context, weights[kept])
+
+
+def weights_of(context: Context | None, rows: Any = slice(None)) -> np.ndarray | None:
+    """As a library's `sample_weight` takes them."""
+    return None if context is None or context.weights is None else context.weights[rows]
+
+
+def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Each row of `values` times its weight."""
+    return values if weights is None else (values.T * weights).T
+
+
 def context_of_rows(context: Context | None, rows: Any) -> Context | None:
     if context is None:
         return None
@@ -97,7 +127,7 @@ def context_arguments(estimator: Any, context: Context | None) -> dict[str, Any]
     """For `estimator.fit(X, y, **arguments)`, whoever wrote the estimator."""
     arguments: dict[str, Any] = {}
     if context and not is_independent(context) and (name := context_parameter(estimator)):
-        arguments[name] = replace(context, weights=None)
+        arguments[name] = context if context.weights is None else replace(context, weights=None)
     if context and context.weights is not None and (name := weights_parameter(estimator)):
         arguments[name] = context.weights
     return arguments

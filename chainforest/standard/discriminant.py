@@ -109,7 +109,7 @@ class DiscriminantClassifier(MultiClassClassifier):
                 held = held[:: 1 + len(held) // SAMPLE_ROWS]
                 seen, codes = np.unique(y[train], return_inverse=True)
                 densities = Bells.learn(X[train], codes, pooling, noise).log_densities(X[held])
-                evidence.append(([densities], y[held, None] == seen, self.log_shares_[seen]))
+                evidence.append(([densities], y[held, None] == seen, self.log_shares_[seen], None))
             return CALIBRATOR.fit(evidence, multi_class=True)
 
         self.pooling_ = self.pooling or descend(

@@ -40,7 +40,7 @@ def calibrated_machines(
             weights, intercept = _machine(X_train, y, C, seed)
             terms.append(_terms(X_held @ weights + intercept, logit(y.mean())))
             truth.append(y_held)
-        evidence = list(np.concatenate(terms).T), np.concatenate(truth), 0
+        evidence = list(np.concatenate(terms).T), np.concatenate(truth), 0, None
         return CALIBRATOR.fit([evidence], multi_class=False)
 
     if C is None:

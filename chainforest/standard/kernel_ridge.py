@@ -85,7 +85,7 @@ class _KernelRidge:
             return weights, [(rows, outputs)]
 
         def calibration(held_out: list[HeldOut]) -> tuple[np.ndarray, float]:
-            evidence = [([outputs, priors, 1], Y[rows], 0) for rows, outputs in held_out]
+            evidence = [([outputs, priors, 1], Y[rows], 0, None) for rows, outputs in held_out]
             return CALIBRATOR.fit(evidence, multi_class)
 
         @cache
