@@ -85,6 +85,7 @@ def run(
     drop: str | Iterable[Any] | None = None,
     groups: str | None = None,
     time: str | None = None,
+    weights: str | None = None,
     methods: Any = None,
     folds: int | None = None,
     holdout: float | None = None,
@@ -120,6 +121,7 @@ def run(
     read = {name: v for name, v in asdict(read_options(reading)).items() if v is not None}
     options = {
         **{"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups},
+        **{"weights": weights},
         **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
         **{"positive": positive, "decision_rules": decision_rules},

@@ -134,6 +134,7 @@ class DatasetEntry(_Section):
     drop: str | list[str] | None = None
     groups: str | None = None
     time: str | None = None
+    weights: str | None = None
     read: dict[str, Any] = {}
     splits: Splits | None = None
     methods: list[str] | str | None = None
@@ -144,7 +145,7 @@ class DatasetEntry(_Section):
     def reading(self) -> dict[str, Any]:
         """What a model keeps for `fit --like`. Its encoder records any embedding model."""
         read = {name: v for name, v in self.read.items() if not name.startswith("embedding")}
-        return {"groups": self.groups, "time": self.time, "read": read}
+        return {"groups": self.groups, "time": self.time, "weights": self.weights, "read": read}
 
 
 class Experiment(_Section):

@@ -21,7 +21,7 @@ from chainforest.estimator_objects import method_tables
 from chainforest.experiment import DatasetEntry, Experiment, Splits, parse_experiment
 from chainforest.methods import ENSEMBLES
 
-DATA_OPTIONS = ("test", "labels", "target", "drop", "groups", "time")
+DATA_OPTIONS = ("test", "labels", "target", "drop", "groups", "time", "weights")
 _SUFFIXES = re.compile(r"(?i)(?<=.)\.[a-z]\w*?(\.(gz|bz2|xz|zip))?$")
 SECTION_OF = {
     "trials": "tuning",
@@ -206,6 +206,6 @@ def _plain(option: str, value: Any) -> Any:
         return method_tables(value)
     if option in ("labels", "drop"):
         return as_list(value)
-    if option == "groups" and isinstance(value, Iterable):
-        raise InputError("groups names a column. Give one value for each row to load_dataset.")
+    if option in ("groups", "weights") and isinstance(value, Iterable):
+        raise InputError(f"{option} names a column. Give one value for each row to load_dataset.")
     return value

@@ -52,6 +52,7 @@ def run(
     drop: flags.Drop = None,
     groups: flags.Groups = None,
     time: flags.Time = None,
+    weights: flags.Weights = None,
     methods: Annotated[str | None, Option(help="Names or module:Class, with commas.")] = None,
     folds: Annotated[int | None, Option(help="K-fold cross-validation. [default: 5]")] = None,
     holdout: Annotated[float | None, Option(help="The share of rows to test on.")] = None,

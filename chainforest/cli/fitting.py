@@ -24,6 +24,7 @@ def fit(
     time: Annotated[
         str | None, Option(help="A column that orders the rows: score on later ones.")
     ] = None,
+    weights: flags.Weights = None,
     methods: Annotated[
         str | None,
         Option(help="One name or module:Class, or several to combine. [default: ensemble]"),

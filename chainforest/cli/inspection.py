@@ -27,6 +27,7 @@ def inspect(
     drop: flags.Drop = None,
     groups: flags.Groups = None,
     time: flags.Time = None,
+    weights: flags.Weights = None,
     data_dir: flags.DataDir = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     **reading: Any,
@@ -36,6 +37,7 @@ def inspect(
     from chainforest.data import load_dataset
 
     reading.update(test=test, labels=labels, target=target, drop=drop, groups=groups, time=time)
+    reading.update(weights=weights)
     given = {name: value for name, value in reading.items() if value is not None}
     dataset = load_dataset(source, data_dir=data_dir, **given)
     summary = summarise(dataset)

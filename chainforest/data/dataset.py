@@ -141,6 +141,7 @@ class Dataset:
     time_column: str | None = None  # the name given to --time
     id_columns: tuple[str, ...] = ()  # left out as IDs
     weights: np.ndarray | None = None  # float64 above 0, or None where all are equal
+    weights_column: str | None = None  # the name given to --weights
 
     def __repr__(self) -> str:
         rows, width = self.X.shape

@@ -30,14 +30,15 @@ from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, as_list, read_options
 from chainforest.data.spelling import listed, quoted
-from chainforest.data.table import Request
+from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, parts, text_columns
 from chainforest.data.tables.class_values import class_conventions
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_unused_renames
-from chainforest.data.tables.roles import find_outcome
+from chainforest.data.tables.roles import Roles, find_outcome, role_columns
 from chainforest.data.tables.targets import read_groups, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
+from chainforest.data.tables.weights import WeightReader, given_weights
 from chainforest.errors import InputError
 
 
@@ -52,6 +53,8 @@ def load_dataset(
     drop: str | Iterable[str] | None = (),
     groups: Any = None,
     time: str | None = None,
+    weights: str | None = None,
+    sample_weight: Any = None,
     name: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -62,8 +65,11 @@ def load_dataset(
     predicted is `y`, or the class column `target`, or `labels`: names, a glob, a Mulan XML file,
     'first:N', 'last:N' or one column of tags. `test` is a second source, or `(X, y)` when `y` is
     given. `groups` is a column's name or one value per row, and `time` names the column that
-    orders the rows. `options` are ReadOptions' fields. Columns of IDs are left out.
+    orders the rows. `weights` names a column of weights, and `sample_weight` holds one for each
+    row, test rows last. `options` are ReadOptions' fields. Columns of IDs are left out, and so are
+    rows of weight 0.
     """
+    weights = given_weights(weights, sample_weight)
     reading = read_options(options)
     if not (labels is None or isinstance(labels, str | os.PathLike)):
         labels = as_list(labels)
@@ -72,7 +78,7 @@ def load_dataset(
         (named := resolve(source)).refuse_unless_data()
         if named.meaning == "built-in":
             given = {"y": y, "test": test, "labels": labels, "target": target, "groups": groups}
-            given |= {"drop": as_list(drop) or None, "time": time, **options}
+            given |= {"drop": as_list(drop) or None, "time": time, "weights": weights, **options}
             named.refuse_reading_options(key for key, value in given.items() if value is not None)
             return replace(BUILT_IN[named.name].make(), name=name or named.name)
         entry = catalogue.CATALOGUE[named.name] if named.meaning == "catalogue" else None
@@ -88,25 +94,28 @@ def load_dataset(
         raise InputError("Give y, or name its columns with labels or target, but not both.")
 
     drop = drop if isinstance(drop, str) else as_list(drop)
-    roles = {"labels": labels, "target": target, "drop": drop, "groups": groups}
-    texts = partial(text_columns.in_training, **roles, options=reading)
-    asked = [column for column in (target, groups, time) if isinstance(column, str)]
+    roles = {"--groups": groups, "--weights": weights}
+    chosen = {"labels": labels, "target": target, "drop": drop, "roles": roles}
+    texts = partial(text_columns.in_training, **chosen, options=reading)
+    asked = [column for column in (target, time, *roles.values()) if isinstance(column, str)]
     table = read_table(source, reading, "X", Request(text_columns=texts, named=asked))
     reading = with_split_markers(reading, table)
-    group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
-    set_aside = (dropped := table.select(drop, "--drop")) + group_column
+    aside, source_rows = role_columns(table, roles), table.rows
+    set_aside = [*(dropped := table.select(drop, "--drop")), *aside.values()]
+    if target is not None and table.outcome is None:
+        _refuse_predicted(table, roles | {"--groups": None}, table.find([str(target)], "--target"))
+    weight_reader = WeightReader(weights, source, reading)
+    table = weight_reader.weighed(table, is_last=test is None and table.test is None)
     if y is not None:
-        train = parts.with_y(table, *parts.given_apart(y, table.rows, "y", source), reading)
+        y_table, shape = parts.given_apart(y, source_rows, "y", source)
+        train = parts.with_y(table, y_table.beside(table), shape, reading)
         set_aside += parts.copies_of_y(table, train.outcome_table, set_aside)
     elif table.outcome is not None:
         train = parts.with_stored_y(table, table.outcome, labels, target, reading)
     else:
         train = Part(table, table, find_outcome(table, labels, target, set_aside, reading))
-    if time is not None and table.find([str(time)], "--time")[0] in train.outcome_columns_in_table:
-        raise InputError(
-            f"{table.source}: --time names {quoted(str(time))}, which is also what is predicted. "
-            "Name the class column with --target, or the label columns with --labels."
-        )
+    if time is not None:
+        _refuse_predicted(table, {"--time": str(time)}, train.outcome_columns_in_table)
     train = parts.labelled(train, reading)
     dataset, kept_ids = _training_set(train, set_aside, reading, entry.mended if entry else {})
     loaded = [train]
@@ -114,12 +123,13 @@ def load_dataset(
         raise InputError(f"{table.source} has test rows of its own. Leave out --test.")
     if (test := table.test or test) is not None:
         matcher = Matcher(dataset.features, dataset.conventions)
-        others = [table.names[column] for column in group_column]
+        others = [table.names[column] for column in aside.values()]
         others += [dataset.target] if dataset.target else []
         request = text_columns.request_for(matcher, others)
-        loaded.append(parts.to_test(train, test, request, reading, is_pair=y is not None))
+        weighed = weight_reader.weighed
+        loaded.append(parts.to_test(train, test, request, reading, weighed, is_pair=y is not None))
         dataset = _with_test_rows(dataset, matcher, loaded[1], reading)
-        dataset = replace(dataset, first_test_row=table.rows)
+        dataset = replace(dataset, first_test_row=source_rows)
     elif entry is not None:
         cut = entry.train_rows
         if cut and train.table.kept is not None:
@@ -135,6 +145,8 @@ def load_dataset(
         dropped_rows=tuple(np.flatnonzero(~_kept(loaded)).tolist()),
         times=None if time is None else time_ranks([p.table for p in loaded], str(time), reading),
         time_column=time,
+        weights=weight_reader.of_rows(_kept(loaded)),
+        weights_column=weights if isinstance(weights, str) else None,
         newest_first=newest_first,
         shuffled_dates=shuffled_dates,
     )
@@ -151,6 +163,16 @@ def load_dataset(
     doubts = column_doubts(dataset, kept_ids)
     warnings = [*noted, *find_warnings(dataset, kept_ids), *doubts, *given_split_doubts(dataset)]
     return replace(dataset, warnings=tuple(dict.fromkeys(map(str, warnings))), doubts=tuple(doubts))
+
+
+def _refuse_predicted(table: Table, roles: Roles, predicted: Sequence[int]) -> None:
+    for flag, column in role_columns(table, roles).items():
+        if column in predicted:
+            raise InputError(
+                f"{table.source}: {flag} names {quoted(roles[flag])}, which is also what is "
+                "predicted. Name the class column with --target, or the label columns with "
+                "--labels."
+            )
 
 
 def _catalogue_files(entry: catalogue.Entry, data_dir: Any) -> list[Path]:
@@ -257,7 +279,5 @@ def _groups(
         tables = [part.table for part in loaded]
         return read_groups([(t, t.find([groups], "--groups")[0]) for t in tables], options)
     kept = _kept(loaded)
-    table, _ = parts.given_apart(groups, len(kept), "groups", source)
-    if len(table.names) != 1:
-        raise InputError(f"groups has {len(table.names)} columns. Give one value for each row.")
+    table = parts.one_column(groups, len(kept), "groups", source)
     return read_groups([(table.only_rows(kept), 0)], options)

@@ -104,7 +104,15 @@ class Table:
         """Errors still name a row's place in the source."""
         columns = [cells.filter(kept) for cells in self.columns]
         matrix = None if self.matrix is None else self.matrix[np.flatnonzero(kept)]
-        return replace(self, rows=int(kept.sum()), columns=columns, matrix=matrix, kept=kept)
+        y = self.outcome and self.outcome._replace(table=self.outcome.table.only_rows(kept))
+        in_source = np.ones(self.rows, bool) if self.kept is None else self.kept.copy()
+        in_source[in_source.nonzero()] = kept
+        rows = int(kept.sum())
+        return replace(self, rows=rows, columns=columns, matrix=matrix, outcome=y, kept=in_source)
+
+    def beside(self, other: "Table") -> "Table":
+        """Of a table that has all the source's rows, those that `other` has kept."""
+        return self if other.kept is None else self.only_rows(other.kept)
 
     def has_match(self, column: int, pattern: str) -> bool:
         """Whether a column of strings has a cell in which Arrow finds this regular expression."""

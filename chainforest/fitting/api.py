@@ -56,6 +56,8 @@ def fit(
     drop: str | Iterable[Any] | None = None,
     groups: Any = None,
     time: str | None = None,
+    weights: str | None = None,
+    sample_weight: Any = None,
     methods: Any = None,
     like: Place | Model | None = None,
     metric: str | None = None,

@@ -8,6 +8,7 @@ from typing import Any
 from chainforest.api import Place
 from chainforest.data import Dataset, load_dataset
 from chainforest.data.options import read_options
+from chainforest.data.tables.weights import given_weights
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment
 from chainforest.fitting.like import options_like, positive_like, with_its_columns
@@ -51,6 +52,7 @@ def _options(given: dict[str, Any]) -> dict[str, Any]:
     """As `resolve_experiment` takes them."""
     names = ("methods", "metric", "positive", "trials", "seed", "workers", "budget")
     options = {name: given.pop(name, None) for name in (*names, *DATA_OPTIONS) if name != "test"}
+    options["weights"] = given_weights(options["weights"], given.pop("sample_weight", None))
     read = asdict(read_options(given))
     return options | {"read": {name: value for name, value in read.items() if value is not None}}
 

@@ -86,6 +86,8 @@ PLANNED = {
             ("time", _TEXT),
             ("id_columns", _TEXTS),
             ("time_ranks", pa.list_(_COUNT)),
+            ("weights", _NUMBERS),
+            ("weights_column", _TEXT),
         ]
     ),
     "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),

@@ -1,7 +1,7 @@
 """The training and the test rows, each with the columns that hold what is to be predicted."""
 
 import shlex
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -61,6 +61,13 @@ def given_apart(data: Any, rows: int, called: str, features: Any) -> tuple[Table
     return vector
 
 
+def one_column(data: Any, rows: int, called: str, features: Any) -> Table:
+    table, _ = given_apart(data, rows, called, features)
+    if len(table.names) != 1:
+        raise InputError(f"{called} has {len(table.names)} columns. Give one value for each row.")
+    return table
+
+
 def copies_of_y(table: Table, y: Table, set_aside: list[int]) -> list[int]:
     """The columns that have y's name and values, which would give the answer away."""
     copies, suspects = [], []
@@ -116,7 +123,13 @@ def with_stored_y(
 
 
 def to_test(
-    train: Part, test: Any, request: Request, options: ReadOptions, *, is_pair: bool
+    train: Part,
+    test: Any,
+    request: Request,
+    options: ReadOptions,
+    weighed: Callable[[Table], Table],
+    *,
+    is_pair: bool,
 ) -> Part:
     table, outcome_table = _test_tables(train, test, request, options, is_pair)
     trained = train.outcome_table
@@ -149,7 +162,9 @@ def to_test(
     known = set(words(trained, train.outcome.columns[0], options).texts)
     if unlabelled_rows(outcome_table, first, options, known).all():
         raise _unscorable(table, f"has no value in {outcome_table.title(columns[0])}")
-    return labelled(Part(table, outcome_table, outcome), options, known)
+    left = weighed(table)
+    outcome_table = left if outcome_table is table else outcome_table.beside(left)
+    return labelled(Part(left, outcome_table, outcome), options, known)
 
 
 def _lacks_outcome(table: Table, train: Part, names: list[str]) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,12 +17,20 @@ from chainforest.errors import InputError
 _END = re.compile(r"\s*(first|last)\s*:\s*(.*?)\s*", re.IGNORECASE)
 _MEKA = re.compile(r"[\s:]-C\s+(-?\d{1,9})(?!\d)")
 
+# What flags such as --groups were given: a column's name, values for the rows, or None.
+Roles = Mapping[str, Any]
+
 
 class Outcome(NamedTuple):
     """The columns to predict: one of classes, one of tags, or one for each label."""
 
     form: Literal["class", "tags", "labels"]
     columns: list[int]
+
+
+def role_columns(table: Table, roles: Roles) -> dict[str, int]:
+    named = {flag: name for flag, name in roles.items() if isinstance(name, str)}
+    return {flag: table.find([name], flag)[0] for flag, name in named.items()}
 
 
 def find_outcome(

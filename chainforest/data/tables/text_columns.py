@@ -9,15 +9,15 @@ from chainforest.data.columns.matching import Matcher
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless
-from chainforest.data.tables.roles import label_columns
+from chainforest.data.tables.roles import Roles, label_columns, role_columns
 
 
 def in_training(
-    table: Table, *, labels: Any, target: Any, drop: Any, groups: Any, options: ReadOptions
+    table: Table, *, labels: Any, target: Any, drop: Any, roles: Roles, options: ReadOptions
 ) -> Iterator[int]:
-    group_column = table.find([groups], "--groups") if isinstance(groups, str) else []
-    set_aside = table.select(drop, "--drop") + group_column
-    yield from group_column
+    found = role_columns(table, roles)
+    set_aside = [*table.select(drop, "--drop"), *found.values()]
+    yield from (column for flag, column in found.items() if flag != "--weights")
     yield from (column for column, kind in given_kinds(table, options).items() if kind != "numeric")
     if target is not None:
         yield from table.find([str(target)], "--target")

@@ -21,6 +21,8 @@ from chainforest.data.dataset import (
 from chainforest.errors import InputError
 from reports.store.folder import RunFolder
 
+_BY_ROW = ("groups", "times", "weights")
+
 
 def store_dataset(folder: RunFolder, data: Dataset) -> None:
     _store_notes(folder, data)
@@ -31,8 +33,7 @@ def store_dataset(folder: RunFolder, data: Dataset) -> None:
         arrays |= {"values": data.X.data, "columns": data.X.indices, "starts": data.X.indptr}
     else:
         arrays["X"] = data.X
-    given = {"groups": data.groups, "times": data.times}
-    arrays |= {key: codes for key, codes in given.items() if codes is not None}
+    arrays |= {key: values for key in _BY_ROW if (values := getattr(data, key)) is not None}
     for column, feature in enumerate(data.features):
         if isinstance(feature, EmbeddedFeature):
             arrays[f"vectors.{column}"] = feature.vectors
@@ -53,7 +54,7 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
     X = arrays.get("X")
     if X is None:
         X = sparse.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=shape)
-    groups, times = arrays.get("groups"), arrays.get("times")
+    by_row: dict[str, Any] = {key: arrays.get(key) for key in _BY_ROW}
     target, conventions, origin = _stored_notes(folder, name)
     known = list(features_from(features))
     for column, plain in enumerate(features):
@@ -63,8 +64,8 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
             known[column] = EmbeddedFeature.of(known[column], embedder, vectors)
         elif key_of(known[column].name, column) in conventions.dates:
             known[column] = ConvertedFeature.of(known[column], conventions)  # for the encoder
-    described = (tuple(known), tuple(labels), target, groups, train_rows)
-    return Dataset(name, kind, X, arrays["y"], *described, conventions=conventions, times=times)
+    described = (name, kind, X, arrays["y"], tuple(known), tuple(labels), target)
+    return Dataset(*described, train_rows=train_rows, conventions=conventions, **by_row)
 
 
 def _store_notes(folder: RunFolder, data: Dataset) -> None:

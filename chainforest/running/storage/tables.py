@@ -90,6 +90,8 @@ def _dataset_row(
         "kept_together": [n for n in ("groups", "copies") if getattr(splitter, n) is not None],
         "time_ranks": None if times is None else times.argsort(kind="stable").argsort(),
         "time": data.time_column,
+        "weights": data.weights,
+        "weights_column": data.weights_column,
         "id_columns": data.id_columns,
         "dropped_rows": data.dropped_rows,
         "first_test_row": data.first_test_row or data.train_rows,
