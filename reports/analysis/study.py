@@ -18,7 +18,7 @@ from reports.store.folder import Rankings
 from reports.store.gathering import prediction_spans
 
 _FRAMES = ("plan", "results", "trials", "dag_edges", "layers", "published")
-_BY_ROW = ("groups", "time_ranks")
+_BY_ROW = ("groups", "time_ranks", "weights")
 _LISTS = ("warnings", "dropped_rows", "doubts", "kept_together", "id_columns")
 
 
@@ -42,6 +42,8 @@ class Study:
     kept_together: list[str]
     time: str | None
     id_columns: list[str]
+    weights_column: str | None
+    weights: np.ndarray | None  # of each row
     board: pd.DataFrame
     comparison: Comparison[ScoredFit]
     plan: pd.DataFrame
@@ -126,7 +128,8 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
                 read = partial(rankings, *task)
                 fits[row.method][split] = ScoredFit(split, score, *sizes, rows, read)
         stored = (tables["datasets"][column][number] for column in _BY_ROW)
-        groups, time_ranks = (cell.values.to_numpy() if cell.is_valid else None for cell in stored)
+        groups, time_ranks, weights = (c.values.to_numpy() if c.is_valid else None for c in stored)
+        facts["weights"] = weights
         if time_ranks is None and is_in_time_order(parts["plan"], facts["rows"]):
             time_ranks = np.arange(facts["rows"])  # formats 1 and 2 took the rows' order for time
         positive = None if facts["positive"] is None else labels.index(facts["positive"])
