@@ -9,7 +9,8 @@ import numpy as np
 from chainforest.core.deciding import cuts
 from chainforest.core.deciding.calibration import Calibration, calibrate
 from chainforest.core.deciding.forms import ClassWeights, Decision, Thresholds, TopLabels
-from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.formulas import Counts, matthews
+from chainforest.core.outputs import Outputs, Truth, weighted_sum
 
 __all__ = ["RULES", "Decision", "Rule"]
 
@@ -56,9 +57,15 @@ class Rule:
 
 
 def _positives(truth: Truth) -> np.ndarray:
+    """The effective size of each label's or class's rows."""
+    totals, weights = truth.label_totals(), truth.effective_weights
+    if weights is None:
+        return totals
     if truth.kind == "multi-label":
-        return truth.y.sum(axis=0, dtype=np.int64)
-    return np.bincount(truth.y, minlength=truth.n_labels)
+        squares = weighted_sum(truth.y, weights**2)
+    else:
+        squares = np.bincount(truth.y, weights**2, truth.n_labels)
+    return totals**2 / np.where(squares > 0, squares, 1)
 
 
 def _half(truth: Truth, calibration: Calibration | None) -> Decision:
@@ -66,14 +73,17 @@ def _half(truth: Truth, calibration: Calibration | None) -> Decision:
 
 
 def _balanced(truth: Truth, calibration: Calibration | None) -> Decision:
-    shares = _positives(truth) / len(truth.y)
+    shares = truth.label_totals() / truth.size
     if truth.kind == "multi-label":
-        return Thresholds(calibration, np.where((shares > 0) & (shares < 1), shares, 0.5))
+        is_mixed = (shares > 0) & ~truth.y.all(axis=0)
+        return Thresholds(calibration, np.where(is_mixed, shares.clip(max=1), 0.5))
     return ClassWeights(calibration, 1 / np.where(shares > 0, shares, shares.max()))
 
 
 def _shared_threshold(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
-    threshold = cuts.best_shared_threshold(calibration.whole(values), truth.y)
+    threshold = cuts.best_shared_threshold(
+        calibration.whole(values), truth.y, truth.effective_weights
+    )
     return Thresholds(calibration, np.full(truth.n_labels, threshold))
 
 
@@ -83,25 +93,37 @@ def _trust(truth: Truth) -> np.ndarray:
     return positives / np.maximum(positives + EVEN_TRUST, 1)
 
 
-def _f1_threshold(probabilities: np.ndarray, y: np.ndarray, trust: float) -> float:
-    if not y.any():
-        return 0.5
-    return cuts.best_threshold(probabilities, trust * y + (1 - trust) * probabilities)
+def _best_cuts(
+    score: cuts.CutScore, truth: Truth, values: np.ndarray, calibration: Calibration
+) -> Decision:
+    """A threshold for each label, or for the positive one of two classes."""
+    probabilities, trust = calibration.whole(values), _trust(truth)
+
+    def cut(label: int, y: np.ndarray) -> float:
+        if not y.any():
+            return 0.5
+        column = probabilities[:, label]
+        targets = trust[label] * y + (1 - trust[label]) * column
+        return cuts.best_threshold(column, targets, truth.effective_weights, score)
+
+    if truth.kind == "multi-label":
+        return Thresholds(calibration, np.array([cut(*label) for label in enumerate(truth.y.T)]))
+    positive = 1 if truth.positive is None else truth.positive
+    threshold = cut(positive, truth.y == positive)
+    return ClassWeights(calibration, np.where(np.arange(2) == positive, 1 - threshold, threshold))
 
 
 def _beats_the_shares(truth: Truth, probabilities: np.ndarray) -> bool:
     """By Akaike's criterion: the slope is the one parameter that the classes' shares lack."""
     given = probabilities[np.arange(len(truth.y)), truth.y].astype(np.float64)
-    shares = _positives(truth)[truth.y] / len(truth.y)
-    return bool(np.log(given / shares, out=np.zeros(len(given)), where=given > 0).sum() > 1)
+    shares = truth.label_totals()[truth.y] / truth.size
+    return bool(truth.total(np.log(given / shares, out=np.zeros(len(given)), where=given > 0)) > 1)
 
 
 def _macro_f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
-    probabilities, trust = calibration.whole(values), _trust(truth)
     if truth.kind == "multi-label":
-        thresholds = map(_f1_threshold, probabilities.T, truth.y.T, trust)
-        return Thresholds(calibration, np.array(list(thresholds)))
-
+        return _best_cuts(cuts.half_f1, truth, values, calibration)
+    probabilities, trust = calibration.whole(values), _trust(truth)
     if not _beats_the_shares(truth, probabilities):
         # Weights would only tell the folds apart, and give a constant method an arbitrary class.
         return ClassWeights(calibration, np.ones(truth.n_labels))
@@ -110,18 +132,38 @@ def _macro_f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Dec
         trusted = trust[classes]
         return trusted * (truth.y[rows] == classes) + (1 - trusted) * probabilities[rows, classes]
 
-    present = np.flatnonzero(trust)
-    return ClassWeights(calibration, cuts.best_class_weights(probabilities, targets, present))
+    present, row_weights = np.flatnonzero(trust), truth.effective_weights
+    weights = cuts.best_class_weights(probabilities, targets, present, row_weights)
+    return ClassWeights(calibration, weights)
 
 
 def _f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
-    positive = truth.positive
-    if truth.kind == "multi-label" or positive is None:
+    if truth.positive is None:
         return _macro_f1(truth, values, calibration)
-    probabilities = calibration.whole(values)[:, positive]
-    threshold = _f1_threshold(probabilities, truth.y == positive, _trust(truth)[positive])
-    is_positive = np.arange(truth.n_labels) == positive
-    return ClassWeights(calibration, np.where(is_positive, 1 - threshold, threshold))
+    return _best_cuts(cuts.half_f1, truth, values, calibration)
+
+
+def _matthews(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
+    """Of more than two classes, each weighs a power of its share: from 0 to that of `balanced`."""
+    if truth.kind == "multi-label" or truth.n_labels == 2:
+        return _best_cuts(cuts.correlation, truth, values, calibration)
+    probabilities, totals = calibration.whole(values), truth.label_totals()
+    trust, rows = _trust(truth).mean(), np.arange(len(truth.y))
+    actual = trust * totals + (1 - trust) * truth.total(probabilities)
+    each = 1 if truth.effective_weights is None else truth.effective_weights
+
+    def score(weights: np.ndarray) -> float:
+        chosen = cuts.likeliest(probabilities, rows, weights)
+        right = trust * (chosen == truth.y) + (1 - trust) * probabilities[rows, chosen]
+        decided, hits = (
+            np.bincount(chosen, part, truth.n_labels)
+            for part in (truth.effective_weights, each * right)
+        )
+        return float(matthews(Counts(actual, decided, hits, np.array(truth.size), False, None)))
+
+    rarity = totals.max() / np.where(totals > 0, totals, totals.max())
+    powers = np.linspace(0, 1, 11) if _beats_the_shares(truth, probabilities) else [0]
+    return ClassWeights(calibration, max((rarity**power for power in powers), key=score))
 
 
 def _top_labels(score: str, truth: Truth, _: np.ndarray, calibration: Calibration) -> Decision:
@@ -136,6 +178,7 @@ RULES = {
         Rule("shared-threshold", _LABELS, _shared_threshold),
         Rule("macro-f1", _BOTH, _macro_f1),
         Rule("f1", _BOTH, _f1),
+        Rule("mcc", _BOTH, _matthews),
         Rule("top-k-f1", _LABELS, partial(_top_labels, "f1")),
         Rule("top-k-jaccard", _LABELS, partial(_top_labels, "jaccard")),
         Rule("balanced", _BOTH, from_labels=_balanced),

@@ -1,7 +1,7 @@
 """The metrics' arithmetic: scikit-learn's values, without its overhead or its copies.
 
 A function returns NaN where its metric is undefined. Matrices are read in blocks, so the memory
-needed does not grow with rows times labels.
+needed does not grow with rows times labels. Rows count by their weights, as with `sample_weight`.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,13 @@ ByRow = Callable[[Truth, Outputs], np.ndarray]
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """Of counts. 0/0 is 0, as with scikit-learn's `zero_division=0`."""
-    return above / np.maximum(below, 1)
+    return above / np.where(below > 0, below, 1)
+
+
+def remainder(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """`whole` - `part`, and exactly 0 where sums of weights differ only by their rounding."""
+    left = whole - part
+    return np.where(left > 1e-11 * whole, left, 0)
 
 
 def mean_of_defined(values: np.ndarray) -> np.ndarray:
@@ -87,6 +93,14 @@ def row_log_loss(truth: Truth, outputs: Outputs) -> np.ndarray:
 
 
 @_in_blocks
+def row_brier(truth: Truth, outputs: Outputs) -> np.ndarray:
+    """Squared errors: the mean over labels or two classes, and the sum over more classes."""
+    actual = truth.y if truth.y.ndim == 2 else truth.y[:, None] == np.arange(truth.n_labels)
+    squares = (np.asarray(outputs.probabilities, np.float64) - actual) ** 2
+    return squares.mean(axis=1) if truth.y.ndim == 2 or truth.n_labels == 2 else squares.sum(axis=1)
+
+
+@_in_blocks
 def row_ranking_precision(truth: Truth, outputs: Outputs) -> np.ndarray:
     """The mean, over the row's labels, of the share of true labels among those ranked as high."""
     ranking, width = cast(np.ndarray, outputs.ranking), truth.n_labels
@@ -110,6 +124,7 @@ def row_ranking_precision(truth: Truth, outputs: Outputs) -> np.ndarray:
 class Counts:
     """How often each label is true, is decided on, and both, in `rows` rows.
 
+    With weights, all four are sums of weights.
     The three are (labels,), or (resamples, labels) with `rows` as (resamples, 1).
     """
 
@@ -122,16 +137,18 @@ class Counts:
 
 
 def counts(truth: Truth, outputs: Outputs) -> Counts:
-    y, decisions = truth.y, outputs.decisions
+    y, decisions, weights = truth.y, outputs.decisions, truth.effective_weights
+    actual, size = truth.label_totals(), np.array(truth.size)
     if y.ndim == 2:
-        parts = (np.logical_and(y[rows], decisions[rows]) for rows in row_blocks(y.shape))
-        hits = np.sum([part.sum(axis=0) for part in parts], axis=0)
-        return Counts(y.sum(axis=0), decisions.sum(axis=0), hits, np.array(len(y)), True, None)
-    actual, decided, hits = (
-        np.bincount(classes, minlength=truth.n_labels)
-        for classes in (y, decisions, y[y == decisions])
-    )
-    return Counts(actual, decided, hits, np.array(len(y)), False, truth.positive)
+        parts = []
+        for rows in row_blocks(y.shape):
+            both = np.logical_and(y[rows], decisions[rows])
+            parts.append(both.sum(axis=0) if weights is None else weights[rows] @ both)
+        return Counts(actual, truth.total(decisions), np.sum(parts, axis=0), size, True, None)
+    right = y == decisions
+    decided = np.bincount(decisions, weights, truth.n_labels)
+    hits = np.bincount(y[right], None if weights is None else weights[right], truth.n_labels)
+    return Counts(actual, decided, hits, size, False, truth.positive)
 
 
 def macro_f1(counts: Counts) -> np.ndarray:
@@ -156,9 +173,23 @@ def balanced_accuracy(counts: Counts) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         recall = counts.hits / counts.actual
         if counts.multi_label:
-            others = counts.rows - counts.actual
+            others = remainder(counts.rows, counts.actual)
+            others = np.where(others > 0, others, np.nan)
             recall = (recall + (others - (counts.decided - counts.hits)) / others) / 2
     return mean_of_defined(recall)
+
+
+def matthews(counts: Counts) -> np.ndarray:
+    """The correlation of truth and decisions, or its mean over labels. 0 where one is constant."""
+    rows = counts.rows.astype(np.float64)
+    covariance = counts.hits * rows - counts.actual * counts.decided.astype(np.float64)
+    first, second = (side * remainder(rows, side) for side in (counts.actual, counts.decided))
+    if not counts.multi_label:
+        covariance, first, second = (
+            part.sum(axis=-1, keepdims=True) for part in (covariance, first, second)
+        )
+    spread = np.sqrt(first * second)
+    return _ratio(covariance * (spread > 0), spread).clip(-1, 1).mean(axis=-1)
 
 
 # Functions of (truth, outputs), in forms for which the bootstrap knows a quick way
@@ -175,8 +206,8 @@ class RowMean:
         return n_labels if self.per_label else 1
 
     def __call__(self, truth: Truth, outputs: Outputs) -> float:
-        cells = len(truth.y) * self.cells_per_row(truth.n_labels)
-        return float(self.by_row(truth, outputs).sum() / cells)
+        cells = truth.size * self.cells_per_row(truth.n_labels)
+        return float(truth.total(self.by_row(truth, outputs)) / cells)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,21 +11,43 @@ from chainforest.core.formulas import mean_of_defined
 from chainforest.core.outputs import Outputs, Truth
 
 
+class Ranked:
+    """Some rows' `scores`, ascending, with their `weights` and the `total` of those."""
+
+    def __init__(self, scores: np.ndarray, weights: np.ndarray | None) -> None:
+        self.weights: Any = 1
+        self._tails = None
+        if weights is None:
+            self.scores = np.sort(scores)
+        else:
+            order = np.argsort(scores)
+            self.scores, self.weights = scores[order], weights[order]
+            self._tails = np.append(self.weights[::-1].cumsum()[::-1], 0)
+        self.total = self.from_place(0)
+
+    def from_place(self, places: Any) -> Any:
+        """The weight of the rows at each place and after it."""
+        return len(self.scores) - places if self._tails is None else self._tails[places]
+
+    def at_least(self, cuts: np.ndarray) -> np.ndarray:
+        return self.from_place(self.scores.searchsorted(cuts))
+
+    def above(self, cuts: np.ndarray) -> np.ndarray:
+        return self.from_place(self.scores.searchsorted(cuts, "right"))
+
+    def mean(self, values: np.ndarray) -> float:
+        return np.average(values, weights=None if self._tails is None else self.weights)
+
+
 class Column:
-    """One label: which rows have it, and their scores.
+    """One label: which rows have it, and the scores of those, the `positives`, and of the rest."""
 
-    `positives` is the scores of the rows that have it, ascending. For each of those, `lower` counts
-    all rows that score less.
-    """
-
-    def __init__(self, present: np.ndarray, scores: np.ndarray) -> None:
+    def __init__(self, present: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> None:
         self.present, self.scores = present, scores
-        self.ordered, self.positives = np.sort(scores), np.sort(scores[present])
-        self.lower = self.ordered.searchsorted(self.positives)
-
-    @property
-    def negatives(self) -> int:
-        return len(self.scores) - len(self.positives)
+        self.positives, self.negatives = (
+            Ranked(scores[rows], None if weights is None else weights[rows])
+            for rows in (present, ~present)
+        )
 
 
 def _columns(truth: Truth, outputs: Outputs) -> Iterator[Column]:
@@ -37,7 +59,7 @@ def _columns(truth: Truth, outputs: Outputs) -> Iterator[Column]:
         present = truth.y[:, part].T != 0 if truth.y.ndim == 2 else labels[part, None] == truth.y
         scores = np.ascontiguousarray(ranking[:, part].T)
         for label in np.flatnonzero(present.any(axis=1)):
-            yield Column(present[label], scores[label])
+            yield Column(present[label], scores[label], truth.effective_weights)
 
 
 @dataclass(frozen=True)
@@ -52,8 +74,11 @@ class LabelMean:
     influence: Callable[[Column, np.ndarray], np.ndarray]
 
     def __call__(self, truth: Truth, outputs: Outputs) -> float:
-        means = [self.values(column).mean() for column in _columns(truth, outputs)]
+        means = [self.of_column(column) for column in _columns(truth, outputs)]
         return float(mean_of_defined(np.array(means)))
+
+    def of_column(self, column: Column) -> float:
+        return float(column.positives.mean(self.values(column)))
 
     def influences(self, truth: Truth, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
         """How far each row moves the metric, and the same with each label's own score added.
@@ -65,14 +90,16 @@ class LabelMean:
         lone_rows, labels = np.zeros(len(truth.y)), 0
         for column in _columns(truth, outputs):
             values = self.values(column)
-            if np.isnan(score := values.mean()):
+            if np.isnan(score := column.positives.mean(values)):
                 continue
             labels += 1
             moves += self.influence(column, values)
-            shares[column.present] += score / len(values)
+            shares[column.present] += score / column.positives.total
             if len(values) == 1:
                 lone[column.present] += score
                 lone_rows[column.present] += 1
+        if truth.effective_weights is not None:
+            moves, shares = moves * truth.effective_weights, shares * truth.effective_weights
         # A label's only row cannot differ from its fellows, so it is set against the other labels.
         apart = lone - lone_rows * shares.sum() / labels
         return (moves + apart) / labels, (moves + shares) / labels
@@ -80,37 +107,39 @@ class LabelMean:
 
 def _pairs_in_order(column: Column) -> np.ndarray:
     """The share of the negative rows that each positive one beats. A tie counts half."""
-    positives = column.positives
-    beaten = column.lower + column.ordered.searchsorted(positives, "right")
-    beaten -= positives.searchsorted(positives) + positives.searchsorted(positives, "right")
-    return beaten / (2 * column.negatives or np.nan)
+    negatives, scores = column.negatives, column.positives.scores
+    beaten = 2 * negatives.total - negatives.at_least(scores) - negatives.above(scores)
+    return beaten / (2 * negatives.total or np.nan)
 
 
 def _influence_on_pairs(column: Column, values: np.ndarray) -> np.ndarray:
     """DeLong's placement values, centred and scaled."""
-    positives, score = column.positives, values.mean()
-    up_to = positives.searchsorted(column.scores, "right")
-    is_tied = positives[up_to - 1] == column.scores
-    below = np.where(is_tied, positives.searchsorted(positives)[up_to - 1], up_to)
-    moves = (1 - (below + up_to) / (2 * len(positives)) - score) / column.negatives
-    moves[column.present] = (values[up_to[column.present] - 1] - score) / len(positives)
+    positives, score = column.positives, column.positives.mean(values)
+    scores, twice = positives.scores, 2 * positives.total
+    up_to = scores.searchsorted(column.scores, "right")
+    is_tied = scores[up_to - 1] == column.scores
+    below = np.where(is_tied, scores.searchsorted(scores)[up_to - 1], up_to)
+    beaten = twice - positives.from_place(below) - positives.from_place(up_to)
+    moves = (1 - beaten / twice - score) / column.negatives.total
+    moves[column.present] = (values[up_to[column.present] - 1] - score) / positives.total
     return moves
 
 
 def _precisions(column: Column) -> np.ndarray:
     """The share of positives among the rows that score as high as each positive one."""
-    hits = len(column.positives) - column.positives.searchsorted(column.positives)
-    return hits / (len(column.scores) - column.lower)
+    hits = column.positives.at_least(column.positives.scores)
+    return hits / (hits + column.negatives.at_least(column.positives.scores))
 
 
 def _influence_on_precisions(column: Column, values: np.ndarray) -> np.ndarray:
     """A row counts in the precision of every positive row that scores no higher."""
-    up_to = column.positives.searchsorted(column.scores, "right")
-    share = 1 / (len(column.scores) - column.lower)
+    positives, scores = column.positives, column.positives.scores
+    up_to = scores.searchsorted(column.scores, "right")
+    share = positives.weights / (positives.at_least(scores) + column.negatives.at_least(scores))
     moves = -np.append(0, np.cumsum(values * share))[up_to]
     last = up_to[column.present] - 1
-    moves[column.present] += np.cumsum(share)[last] + values[last] - values.mean()
-    return moves / len(values)
+    moves[column.present] += np.cumsum(share)[last] + values[last] - positives.mean(values)
+    return moves / positives.total
 
 
 ROC_AUC = LabelMean(_pairs_in_order, _influence_on_pairs)

@@ -16,8 +16,8 @@ def majority_outputs(truth: Truth, metric: Metric) -> Outputs:
     """
     y = truth.y
     packed = np.packbits(y, axis=1) if y.ndim == 2 else y
-    _, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)
-    shares = y.mean(axis=0) if y.ndim == 2 else np.bincount(y, minlength=truth.n_labels) / len(y)
+    _, first, kinds = np.unique(packed, axis=0, return_index=True, return_inverse=True)
+    counts, shares = np.bincount(kinds.ravel(), truth.weights), truth.label_totals() / truth.size
     outputs = Outputs(y[np.full(len(y), first[counts.argmax()])], np.tile(shares, (len(y), 1)))
     decision = RULES[metric.rule].choose(truth, outputs) if metric.rule else None
     return replace(outputs, decisions=decision.apply(outputs)) if decision else outputs

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from chainforest.core.blocks import row_blocks
 from chainforest.core.target import Kind
 
 
@@ -31,6 +33,41 @@ class Truth:
     @property
     def kind(self) -> Kind:
         return "multi-label" if self.y.ndim == 2 else "multi-class"
+
+    @cached_property
+    def effective_weights(self) -> np.ndarray | None:
+        """The weights, scaled to sum to `size`. Use these wherever a prior counts as some rows."""
+        if self.weights is None or not len(self.weights):
+            return None
+        relative = self.weights / np.float64(self.weights.max())
+        return relative * (relative.sum() / (relative @ relative))
+
+    @property
+    def size(self) -> float:
+        """Kish's effective size, (Σw)² / Σw²: how many equal rows would say as much."""
+        weights = self.effective_weights
+        return len(self.y) if weights is None else float(weights.sum())
+
+    def total(self, by_row: np.ndarray) -> Any:
+        """The sum over the rows, by their effective weights."""
+        weights = self.effective_weights
+        return by_row.sum(axis=0) if weights is None else weighted_sum(by_row, weights)
+
+    def mean(self, by_row: np.ndarray) -> Any:
+        return self.total(by_row) / self.size
+
+    def label_totals(self) -> np.ndarray:
+        """Each label's or class's part of `size`."""
+        if self.y.ndim == 2:
+            return self.total(self.y)
+        return np.bincount(self.y, self.effective_weights, self.n_labels)
+
+
+def weighted_sum(by_row: np.ndarray, weights: np.ndarray) -> Any:
+    """Over the rows of a vector or a matrix, which is never copied whole."""
+    if by_row.ndim == 1:
+        return (weights * by_row).sum()  # in the order of `size`, so that a mean of ones is 1
+    return np.sum([weights[rows] @ by_row[rows] for rows in row_blocks(by_row.shape)], axis=0)
 
 
 @dataclass(frozen=True, eq=False)

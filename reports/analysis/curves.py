@@ -30,24 +30,21 @@ def curves(truth: Truth, outputs: Outputs) -> Curves | None:
     if outputs.ranking is None:
         return None
     column = Column(*_cells(truth, outputs.ranking))
-    positives = len(column.positives)
-    if not positives or not column.negatives:
+    positives, negatives = column.positives, column.negatives
+    if not positives.total or not negatives.total:
         return None
-    cuts = np.unique(column.positives)[::-1]
+    cuts = np.unique(positives.scores)[::-1]
     # The rows above each cut, then those at it too. Between cuts the curve is level.
-    found, flagged = (
-        len(part) - np.column_stack([part.searchsorted(cuts, "right"), part.searchsorted(cuts)])
-        for part in (column.positives, column.ordered)
+    found, false = (
+        np.column_stack([side.above(cuts), side.at_least(cuts)]) for side in (positives, negatives)
     )
-    rates = np.column_stack(
-        [(flagged - found).ravel() / column.negatives, found.ravel() / positives]
-    )
+    rates = np.column_stack([false.ravel() / negatives.total, found.ravel() / positives.total])
     return Curves(
         np.vstack([(0, 0), rates, (1, 1)]),
-        np.column_stack([found[:, 1] / positives, found[:, 1] / flagged[:, 1]]),
-        float(ROC_AUC.values(column).mean()),
-        float(AVERAGE_PRECISION.values(column).mean()),
-        positives / len(column.scores),
+        np.column_stack([found[:, 1] / positives.total, found[:, 1] / (found + false)[:, 1]]),
+        ROC_AUC.of_column(column),
+        AVERAGE_PRECISION.of_column(column),
+        positives.total / (positives.total + negatives.total),
     )
 
 
@@ -58,12 +55,16 @@ def calibration(truth: Truth, probabilities: np.ndarray) -> pd.DataFrame:
     """
     if truth.kind == "multi-class" and truth.positive is None:
         came_true, given = probabilities.argmax(axis=1) == truth.y, probabilities.max(axis=1)
+        weights = truth.effective_weights
     else:
-        came_true, given = _cells(truth, probabilities)
+        came_true, given, weights = _cells(truth, probabilities)
     bins = np.linspace(0, 1, BINS + 1)[1:-1].searchsorted(given)
-    cases, sums, hits = (np.bincount(bins, weights, BINS) for weights in (None, given, came_true))
+    cases, each = np.bincount(bins, minlength=BINS), 1 if weights is None else weights
     used = cases > 0
-    means = {"probability": sums[used] / cases[used], "observed": hits[used] / cases[used]}
+    totals, sums, hits = (
+        np.bincount(bins, part, BINS)[used] for part in (weights, each * given, each * came_true)
+    )
+    means = {"probability": sums / totals, "observed": hits / totals}
     return pd.DataFrame({**means, "cases": cases[used]})
 
 
@@ -90,9 +91,11 @@ def threshold_of(decision: Decision, positive: int) -> float | None:
     return float(steps[says.argmax()]) if says[-1] and not says[0] else None
 
 
-def _cells(truth: Truth, ranking: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if truth.kind == "multi-label":
-        return truth.y.ravel() != 0, ranking.ravel()
-    if truth.positive is not None:
-        return truth.y == truth.positive, ranking[:, truth.positive]
-    return cast(np.ndarray, truth.y[:, None] == np.arange(truth.n_labels)).ravel(), ranking.ravel()
+def _cells(truth: Truth, ranking: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """For each case: whether it is true, its score and its weight."""
+    weights = truth.effective_weights
+    if truth.kind == "multi-class" and truth.positive is not None:
+        return truth.y == truth.positive, ranking[:, truth.positive], weights
+    true = truth.y != 0 if truth.y.ndim == 2 else truth.y[:, None] == np.arange(truth.n_labels)
+    weights = None if weights is None else weights.repeat(truth.n_labels)
+    return cast(np.ndarray, true).ravel(), ranking.ravel(), weights

@@ -144,16 +144,16 @@ def test_a_new_metric_is_one_row(out, monkeypatch):
     def brier(truth, outputs):
         return np.mean((outputs.probabilities[:, 1] - truth.y) ** 2)
 
-    row = Metric("brier", "Brier score", ("multi-class",), True, "probabilities", brier)
-    monkeypatch.setitem(METRICS, "brier", row)
-    done = run(churn(), out, methods=METHODS, metric="brier", trials=2)
+    row = Metric("squares", "Brier score", ("multi-class",), True, "probabilities", brier)
+    monkeypatch.setitem(METRICS, "squares", row)
+    done = run(churn(), out, methods=METHODS, metric="squares", trials=2)
     rows = table(out, "predictions").query("method == 'linear'")
     expected = metrics.brier_score_loss(
         rows["actual"].str[0] == "stayed", np.stack(rows["probabilities"])[:, 1]
     )
     results = done.results.set_index("method")
-    assert results.loc["linear", "brier"] == pytest.approx(expected)
-    assert set(done.trials["metric"]) == {"brier"}
+    assert results.loc["linear", "squares"] == pytest.approx(expected)
+    assert set(done.trials["metric"]) == {"squares"}
     assert (
         results.loc["forest", "params"] == done.trials.loc[done.trials["score"].idxmin(), "params"]
     )

@@ -3,6 +3,7 @@
 import itertools
 import json
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from chainforest.core.outputs import Outputs, Truth
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 CASES = [(name, kind) for name, rule in RULES.items() for kind in rule.kinds]
+PRIORS = ("SLOPE_PRIOR", "INTERCEPT_PRIOR", "_WEAK_PRIOR")
 SUITED = {metric.rule: metric for metric in METRICS.values() if metric.rule}
 
 
@@ -133,6 +135,36 @@ def test_labels_past_the_likeliest_still_count_in_the_expected_score(score):
     assert expected_scores(top[:, :16], top[:, 16:].sum(axis=1), score) == pytest.approx(
         whole, abs=1e-3
     )
+
+
+@pytest.mark.parametrize("kind", ["multi-label", "multi-class"])
+def test_matthews_threshold_is_the_best_cut(labels_alone, kind):
+    truth, _, probabilities = sample(kind, 120, 2 if kind == "multi-class" else 1)
+    truth = replace(truth, weights=np.random.default_rng(0).lognormal(size=120))
+    outputs, score = outputs_of(probabilities, kind), METRICS["mcc"].score
+    values = probabilities[:, -1].reshape(truth.y.shape)
+    best = max(score(truth, Outputs(1 * (values >= cut))) for cut in values)
+    assert score(truth, Outputs(decided("mcc", truth, outputs))) == pytest.approx(best)
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+@pytest.mark.parametrize("width", [2, 4])
+def test_a_rule_takes_a_heavy_row_as_its_copies_would_be_taken(monkeypatch, name, kind, width):
+    """But for the priors and the trust, which go by the effective size."""
+    for module, prior in [(decisions, "EVEN_TRUST"), *((calibration, prior) for prior in PRIORS)]:
+        monkeypatch.setattr(module, prior, 0)
+    truth, _, probabilities = sample(kind, 300, width)
+    last = truth.y[:, -1] if kind == "multi-label" else truth.y == width - 1
+    times = np.random.default_rng(0).integers(1, 4, 300) + 19 * last * (np.arange(300) % 3 == 0)
+    outputs, copies = outputs_of(probabilities, kind), np.arange(300).repeat(times)
+    copied = RULES[name].choose(truth.rows(copies), outputs_of(probabilities[copies], kind))
+    weighted = decided(name, replace(truth, weights=times * 1e-6), outputs)
+    assert (weighted != copied.apply(outputs)).mean() < 0.005
+
+
+def test_one_heavy_row_earns_no_more_trust_than_one_row():
+    truth = Truth(np.arange(200) // 100, 2, 1, np.r_[np.ones(199), 1e9])
+    assert decisions._trust(truth) == pytest.approx([100 / 400, 1 / 301])
 
 
 def test_half_and_balanced_need_only_the_training_labels():

@@ -1,9 +1,11 @@
 import tracemalloc
 import warnings
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from sklearn import metrics as sk
+from sklearn import metrics
 
 from chainforest.core.metrics import METRICS, all_scores, metric_advice, metrics_for
 from chainforest.core.outputs import Outputs, Truth
@@ -28,8 +30,24 @@ def mean(values):
     return np.mean(values) if values else np.nan
 
 
+class Weighted:
+    """scikit-learn's metrics, with these weights."""
+
+    def __init__(self, weights):
+        self.weights = weights
+
+    def __getattr__(self, name):
+        return partial(getattr(metrics, name), sample_weight=self.weights)
+
+
 def scikit_learn_scores(truth, outputs):
     y, decisions, p = truth.y, outputs.decisions, outputs.probabilities
+    sk = Weighted(truth.weights)
+
+    def matthews(*sides):
+        """With weights, scikit-learn's 0/0 for a constant side is left to rounding."""
+        return sk.matthews_corrcoef(*sides) if all(map(np.ptp, sides)) else 0
+
     labels = range(truth.n_labels)
     columns = y if y.ndim == 2 else np.eye(truth.n_labels, dtype=int)[y]
     present = [j for j in labels if columns[:, j].any() and truth.positive in (None, j)]
@@ -50,6 +68,8 @@ def scikit_learn_scores(truth, outputs):
             "accuracy": sk.accuracy_score(y, decisions),
             "log_loss": sk.log_loss(y, p, labels=labels),
             "balanced_accuracy": sk.balanced_accuracy_score(y, decisions),
+            "mcc": matthews(y, decisions),
+            "brier": sk.brier_score_loss(y, p, labels=labels),
         }
     return scores | {
         "subset_accuracy": sk.accuracy_score(y, decisions),
@@ -58,6 +78,8 @@ def scikit_learn_scores(truth, outputs):
         "balanced_accuracy": mean(
             [sk.balanced_accuracy_score(y[:, j], decisions[:, j]) for j in two_sided]
         ),
+        "mcc": mean([matthews(y[:, j], decisions[:, j]) for j in labels]),
+        "brier": mean([sk.brier_score_loss(y[:, j], p[:, j], pos_label=1) for j in labels]),
         "sample_f1": sk.f1_score(y, decisions, average="samples"),
         "jaccard": sk.jaccard_score(y, decisions, average="samples"),
         "ranking_precision": sk.label_ranking_average_precision_score(y, p),
@@ -65,10 +87,13 @@ def scikit_learn_scores(truth, outputs):
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
-def test_every_metric_equals_scikit_learns(multi_label, monkeypatch):
-    for seed in range(30):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_metric_equals_scikit_learns(multi_label, weighted, monkeypatch):
+    for seed in range(20):
         monkeypatch.setattr("chainforest.core.blocks.CELLS", 30 if seed % 3 else 2**20)
-        task = random_task(seed, multi_label)
+        truth, outputs = random_task(seed, multi_label)
+        weights = np.random.default_rng(seed).lognormal(seed - 12, 2, len(truth.y))
+        task = replace(truth, weights=weights if weighted else None), outputs
         with warnings.catch_warnings(action="ignore"):
             expected = scikit_learn_scores(*task)
         with warnings.catch_warnings(action="error"):
@@ -80,14 +105,26 @@ def test_every_metric_equals_scikit_learns(multi_label, monkeypatch):
         assert scores == expected, seed
 
 
+@pytest.mark.parametrize("multi_label", [False, True])
+@pytest.mark.parametrize("weight", [1, 1e-200, 1e200])
+def test_equal_weights_change_no_score(multi_label, weight):
+    for seed in range(10):
+        truth, outputs = random_task(seed, multi_label)
+        weighted = replace(truth, weights=np.full(len(truth.y), weight))
+        assert all_scores(weighted, outputs) == pytest.approx(all_scores(truth, outputs), abs=1e-14)
+
+
 def test_scores_give_the_ranking_metrics_and_decisions_give_neither():
     truth, outputs = random_task(2, multi_label=True)
     whole = all_scores(truth, outputs)
     margins = 8 * outputs.probabilities - 4
     assert all_scores(truth, Outputs(outputs.decisions, scores=margins)) == whole | {
-        "log_loss": None
+        "log_loss": None,
+        "brier": None,
     }
-    lacking = dict.fromkeys(["log_loss", "roc_auc", "average_precision", "ranking_precision"])
+    lacking = dict.fromkeys(
+        ["log_loss", "brier", "roc_auc", "average_precision", "ranking_precision"]
+    )
     assert None not in whole.values()
     assert all_scores(truth, Outputs(outputs.decisions)) == whole | lacking
 

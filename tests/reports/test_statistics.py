@@ -171,7 +171,7 @@ def test_each_resample_is_scored_as_the_metric_scores_it(kind):
         sampler = bootstrap.Bootstrap(np.arange(40) // 2, metric, target(truth))
         found = sampler.scores(fit(metric, truth, outputs))
         for resample in range(6):
-            rows = np.repeat(np.arange(40), sampler._weights[resample, sampler._unit].astype(int))
+            rows = np.repeat(np.arange(40), sampler._drawn[resample, sampler._unit].astype(int))
             expected = metric.score(*some_rows(truth, outputs, rows))
             assert found[resample] == pytest.approx(expected), metric.name
 

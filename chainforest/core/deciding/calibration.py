@@ -49,11 +49,14 @@ class Calibration:
 
 
 def calibrate(truth: Truth, values: np.ndarray, are_probabilities: bool) -> Calibration:
-    """No slope is negative, so the method's order of the rows is never reversed."""
+    """No slope is negative, so the method's order of the rows is never reversed.
+
+    Against the priors, weighted rows count as many as their effective size.
+    """
     floor = _floor(values) if are_probabilities else None
     multi_label = truth.kind == "multi-label"
     lines = _label_lines if multi_label else _class_lines
-    return Calibration(multi_label, floor, *lines(truth.y, values, floor))
+    return Calibration(multi_label, floor, *lines(truth, values, floor))
 
 
 def _floor(probabilities: np.ndarray) -> float:
@@ -76,9 +79,9 @@ def _evidence(
 
 
 def _label_lines(
-    y: np.ndarray, values: np.ndarray, floor: float | None
+    truth: Truth, values: np.ndarray, floor: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    evidence, counts, positives = _binned(y, values, floor)
+    evidence, counts, positives = _binned(truth, values, floor)
     total = max(counts.sum(), 1)
     centre = (counts * evidence).sum() / total
     spread = np.sqrt((counts * (evidence - centre) ** 2).sum() / total)
@@ -96,10 +99,10 @@ def _label_lines(
 
 
 def _binned(
-    y: np.ndarray, values: np.ndarray, floor: float | None
+    truth: Truth, values: np.ndarray, floor: float | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each label and narrow band of its evidence: the mean, the rows and the positives."""
-    labels = y.shape[1]
+    y, labels, weights = truth.y, truth.y.shape[1], truth.effective_weights
     extremes = [values.min(axis=0, initial=-UNSEEN, where=values > UNSEEN), values.max(axis=0)]
     low, high = _evidence(np.array(extremes), True, floor)[0]
     width = np.maximum(high - low, 1e-30) / _BINS
@@ -108,18 +111,23 @@ def _binned(
         evidence, seen = _evidence(values[rows], True, floor)
         bins = ((evidence - low) / width).clip(0, _BINS - 1).astype(np.intp)
         bins += np.arange(labels) * _BINS
+        if weights is not None:
+            evidence, seen = evidence * weights[rows, None], seen * weights[rows, None]
         for total, part in zip(sums, (evidence, seen, y[rows] * seen), strict=True):
             total += np.bincount(bins.ravel(), part.ravel(), labels * _BINS)
     evidence, counts, positives = sums.reshape(3, labels, _BINS)
-    return evidence / np.maximum(counts, 1), counts, positives
+    return evidence / np.where(counts > 0, counts, 1), counts, positives
 
 
 def _class_lines(
-    y: np.ndarray, values: np.ndarray, floor: float | None
+    truth: Truth, values: np.ndarray, floor: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     classes = values.shape[1]
-    rows, weights = _rows_of_each_class(y, classes)
-    y = y[rows]
+    rows, weights = _rows_of_each_class(truth.y, classes)
+    y = truth.y[rows]
+    if truth.effective_weights is not None:
+        weights = truth.effective_weights[rows]
+        weights = weights * (truth.label_totals()[y] / np.bincount(y, weights)[y])
     evidence, seen = _evidence(values[rows], False, floor)
     true = np.arange(len(y)), y
     weights = weights * seen[true]  # no line can explain a row whose class the method never saw

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.formulas import Counts, OfCounts, RowMean, some_rows
+from chainforest.core.formulas import Counts, OfCounts, RowMean, remainder, some_rows
 from chainforest.core.label_means import LabelMean
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
@@ -37,8 +37,9 @@ class Bootstrap:
         metric: Metric,
         target: Target,
         time_ranks: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        """`groups` and `time_ranks` have one number for each test row."""
+        """Each array has one number for each test row. A row is drawn with its weight."""
         self.metric, self.target, form = metric, target, metric.function
         self._columns = target.size if isinstance(form, OfCounts) and not form.pooled else 1
         distinct, group = np.unique(groups, return_inverse=True)
@@ -46,13 +47,14 @@ class Bootstrap:
         self._units = self.draws = units = int(min(len(distinct), most))
         if time_ranks is None:
             self._unit = (np.random.default_rng(0).permutation(len(distinct)) % units)[group]
-            self._weights = _weights(units)
+            self._drawn = _drawn(units)
         else:
             mean_times = np.bincount(group, time_ranks) / np.bincount(group)
             self._unit = (mean_times.argsort().argsort() * units // len(distinct))[group]
             self.draws = min(units, block_count(len(groups)))
-            self._weights = _weights(self.draws)[:, np.arange(units) * self.draws // units]
-        self._sizes = self._weights @ np.bincount(self._unit)
+            self._drawn = _drawn(self.draws)[:, np.arange(units) * self.draws // units]
+        self._weights = np.ones(len(groups)) if weights is None else weights / weights.mean()
+        self._sizes = self._drawn @ np.bincount(self._unit, self._weights)
         self._scores: dict[Scored, np.ndarray | None] = {}
         # By unit: a fit's parts of a mean over labels, or its actual labels, decisions and hits.
         self._parts: dict[Scored, np.ndarray] = {}
@@ -80,9 +82,12 @@ class Bootstrap:
             case OfCounts(pooled=False) as form:
                 (actual, *first), (_, *second) = self._counts[fit], self._counts[other]
                 moved = [_swaps(self._units) @ (b - a) for a, b in zip(first, second, strict=True)]
-                scores, rows = [], np.array(len(self._unit))
+                scores, rows = [], np.array(self._weights.sum())
                 for counts, sign in ((first, 1), (second, -1)):
-                    totals = [c.sum(axis=0) + sign * m for c, m in zip(counts, moved, strict=True)]
+                    totals = [
+                        remainder(c.sum(axis=0), -sign * m)
+                        for c, m in zip(counts, moved, strict=True)
+                    ]
                     scores.append(self._of_counts(form, actual.sum(axis=0), *totals, rows))
                 return scores[0] - scores[1]
         return np.zeros(RESAMPLES)
@@ -91,20 +96,21 @@ class Bootstrap:
         """Metrics of a known form take one pass over the rows, and not one for each resample."""
         match self.metric.function:
             case RowMean() as form:
-                totals = self._weights @ np.bincount(self._unit, form.by_row(truth, outputs))
+                values = self._weights * form.by_row(truth, outputs)
+                totals = self._drawn @ np.bincount(self._unit, values)
                 return totals / (self._sizes * form.cells_per_row(truth.n_labels))
             case LabelMean() as form:  # to first order in how often each row is drawn
                 by_row = form.influences(truth, outputs)
                 moves, self._parts[fit] = (np.bincount(self._unit, values) for values in by_row)
-                return fit.score + self._weights @ moves - moves.sum()
+                return fit.score + self._drawn @ moves - moves.sum()
             case OfCounts() as form:
                 y, decisions = truth.y, outputs.decisions
                 hits = y & decisions if y.ndim == 2 else np.where(y == decisions, y, -1)
                 self._counts[fit] = [self._count(cells) for cells in (y, decisions, hits)]
-                drawn = [self._weights @ counts.toarray() for counts in self._counts[fit]]
+                drawn = [self._drawn @ counts.toarray() for counts in self._counts[fit]]
                 return self._of_counts(form, *drawn, self._sizes[:, None])
-        rows, weights = np.arange(len(truth.y)), self._weights[:PLAIN_RESAMPLES].astype(int)
-        samples = (some_rows(truth, outputs, rows.repeat(times[self._unit])) for times in weights)
+        rows, resamples = np.arange(len(truth.y)), self._drawn[:PLAIN_RESAMPLES].astype(int)
+        samples = (some_rows(truth, outputs, rows.repeat(times[self._unit])) for times in resamples)
         return np.array([self.metric.score(*sample) for sample in samples], float)
 
     def _count(self, cells: np.ndarray) -> sparse.csr_array:
@@ -114,7 +120,7 @@ class Bootstrap:
         else:
             rows, labels = np.flatnonzero(cells >= 0), cells[cells >= 0]
         places = (self._unit[rows], labels % self._columns)
-        return sparse.csr_array((np.ones(len(rows)), places), shape=(self._units, self._columns))
+        return sparse.csr_array((self._weights[rows], places), shape=(self._units, self._columns))
 
     def _of_counts(self, form: OfCounts, *counts: np.ndarray) -> np.ndarray:
         (actual, decided, hits, rows), target = counts, self.target
@@ -124,7 +130,7 @@ class Bootstrap:
 
 
 @lru_cache(maxsize=4)
-def _weights(units: int) -> np.ndarray:
+def _drawn(units: int) -> np.ndarray:
     """(resamples, units): how often each unit is drawn. Seeded, so a rebuilt report is the same."""
     drawn = np.random.default_rng(1).integers(units, size=(RESAMPLES, units))
     return np.array([np.bincount(resample, minlength=units) for resample in drawn], float)

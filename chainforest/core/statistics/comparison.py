@@ -64,10 +64,11 @@ class Comparison(Generic[Fit]):
         target: Target,
         groups: np.ndarray | None,
         time_ranks: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
         """`fits` holds the methods that have a score, best first. The arrays cover all rows."""
         self.fits, self.metric, self.target, self.groups = fits, metric, target, groups
-        self.time_ranks = time_ranks
+        self.time_ranks, self.weights = time_ranks, weights
         self._bootstraps: dict[bytes, Bootstrap] = {}
         self.paired_tests = self._leader_against_others()
 
@@ -188,7 +189,8 @@ class Comparison(Generic[Fit]):
         if test_set not in self._bootstraps:
             groups = rows if self.groups is None else self.groups[rows]
             times = None if self.time_ranks is None else self.time_ranks[rows]
-            self._bootstraps[test_set] = Bootstrap(groups, self.metric, self.target, times)
+            weights = None if self.weights is None else self.weights[rows]
+            self._bootstraps[test_set] = Bootstrap(groups, self.metric, self.target, times, weights)
         sampler = self._bootstraps[test_set]
         scores = [sampler.scores(fit) for fit in [*fits, *minus]]
         if sampler.draws < 2 or any(found is None for found in scores):
