@@ -9,7 +9,8 @@ from scipy import sparse
 
 from chainforest.core import responses
 from chainforest.core.blocks import row_blocks
-from chainforest.core.prediction import LabelSets, Layers, Prediction
+from chainforest.core.outputs import LabelSets
+from chainforest.core.prediction import Layers, Prediction
 from chainforest.core.target import Target
 from chainforest.errors import describe
 from rbcc.base import MultiLabelClassifier
@@ -55,10 +56,16 @@ def predict_in_full(estimator: Any, X: Any, target: Target) -> Prediction:
     if isinstance(estimator, CascadeClassifier):
         layers = Layers(estimator.depth_, estimator.layer_scores_, estimator.predict_by_layer(X))
         return replace(prediction, layers=layers)
+    return replace(prediction, label_sets=likeliest_sets(estimator, X, target))
+
+
+def likeliest_sets(estimator: Any, X: Any, target: Target) -> LabelSets | None:
+    """None for a method that gives whole sets no probability."""
+    if _predicts_as(SeenSetsClassifier, estimator):
+        return _label_sets(estimator.predict_with_sets, X, target.size)[0]
     if isinstance(estimator, MultiLabelClassifier) and hasattr(estimator, "predict_top_k"):
-        sets, _ = _label_sets(estimator.predict_top_k, X, target.size)
-        return replace(prediction, label_sets=sets)
-    return prediction
+        return _label_sets(estimator.predict_top_k, X, target.size)[0]
+    return None
 
 
 def _predicts_as(base: Any, estimator: Any) -> bool:

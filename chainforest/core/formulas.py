@@ -54,7 +54,8 @@ def some_rows(truth: Truth, outputs: Outputs, rows: slice | np.ndarray) -> tuple
         None if matrix is None else matrix[rows]
         for matrix in (outputs.probabilities, outputs.scores)
     )
-    return truth.rows(rows), Outputs(outputs.decisions[rows], *matrices)
+    sets = outputs.label_sets and outputs.label_sets.rows(rows)
+    return truth.rows(rows), Outputs(outputs.decisions[rows], *matrices, label_sets=sets)
 
 
 @_in_blocks

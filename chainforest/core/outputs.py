@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from chainforest.core.blocks import row_blocks
 from chainforest.core.target import Kind
@@ -71,8 +72,21 @@ def weighted_sum(by_row: np.ndarray, weights: np.ndarray) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
+class LabelSets:
+    """Each row's k likeliest sets: (rows × k, labels) of 0 and 1, and (rows, k) probabilities."""
+
+    sets: sparse.csr_array
+    probabilities: np.ndarray
+
+    def rows(self, rows: np.ndarray | slice) -> "LabelSets":
+        n_rows, count = self.probabilities.shape
+        places = np.arange(n_rows)[rows, None] * count + np.arange(count)
+        return LabelSets(self.sets[places.ravel()], self.probabilities[rows])
+
+
+@dataclass(frozen=True, eq=False)
 class Outputs:
-    """`decisions` has the form of `Truth.y`. The other two are (rows, n_labels) of floats.
+    """`decisions` has the form of `Truth.y`. The next two are (rows, n_labels) of floats.
 
     `scores` stands in for the probabilities of a method that has only a decision function: higher
     is likelier, and a class or label that the method never saw has the lowest finite float32.
@@ -81,6 +95,7 @@ class Outputs:
     decisions: np.ndarray
     probabilities: np.ndarray | None = None
     scores: np.ndarray | None = None
+    label_sets: LabelSets | None = None
 
     @property
     def ranking(self) -> np.ndarray | None:
@@ -92,6 +107,21 @@ class Outputs:
         if self.probabilities is not None:
             return "probabilities"
         return "decisions" if self.scores is None else "scores"
+
+
+def joined(parts: Sequence[Outputs]) -> Outputs:
+    """One below the other, with the ranking and the label sets that all of them have."""
+    kinds = {part.richest for part in parts}
+    names = {"decisions", *(kinds if len(kinds) == 1 else ())}
+    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return Outputs(**arrays, label_sets=joined_sets(parts))
+
+
+def joined_sets(parts: Sequence[Outputs]) -> LabelSets | None:
+    if len(ranked := [part.label_sets for part in parts if part.label_sets]) < len(parts):
+        return None
+    sets = sparse.vstack([part.sets for part in ranked], format="csr")
+    return LabelSets(sets, np.concatenate([part.probabilities for part in ranked]))
 
 
 def rarer_class(y: np.ndarray) -> int:

@@ -5,17 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from chainforest.core.outputs import Outputs
-
-
-@dataclass(frozen=True, eq=False)
-class LabelSets:
-    """Each row's k likeliest sets: (rows × k, labels) of 0 and 1, and (rows, k) probabilities."""
-
-    sets: sparse.csr_array
-    probabilities: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +26,6 @@ class Prediction(Outputs):
     has only those. `origin` says where and with what the fit was made.
     """
 
-    label_sets: LabelSets | None = None
     layers: Layers | None = None
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0

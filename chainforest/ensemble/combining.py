@@ -12,7 +12,7 @@ from sklearn.utils import gen_batches
 
 from chainforest.core.decisions import Rule
 from chainforest.core.metrics import Metric
-from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.outputs import Outputs, Truth, joined
 from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
 from chainforest.ensemble import classes, labels
@@ -94,9 +94,7 @@ class LabelCombiner(Combiner):
 
 def outputs_of(combination: Combination, opinions: Opinions) -> Outputs:
     size = int(np.clip(CELLS_AT_ONCE // opinions.probabilities.shape[1], 1, MOST_ROWS_AT_ONCE))
-    parts = [combination.outputs(opinions.rows(rows)) for rows in gen_batches(len(opinions), size)]
-    decisions = np.concatenate([part.decisions for part in parts])
-    return Outputs(decisions, np.concatenate([part.probabilities for part in parts]))
+    return joined([combination.outputs(opinions.rows(r)) for r in gen_batches(len(opinions), size)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,4 +147,4 @@ def combine(given: CombinerInput) -> Combined:
 
 
 def _prediction(outputs: Outputs) -> Prediction:
-    return Prediction(outputs.decisions, outputs.probabilities)
+    return Prediction(outputs.decisions, outputs.probabilities, label_sets=outputs.label_sets)

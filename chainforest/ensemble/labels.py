@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, log_expit
 
-from chainforest.core.outputs import Outputs
-from chainforest.ensemble.chain import Chain
+from chainforest.core.outputs import LabelSets, Outputs
+from chainforest.ensemble.chain import BEAM_WIDTH, Chain
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.marginals import Marginals, pooled_logits, shared_weights
 from chainforest.ensemble.opinions import Opinions
@@ -31,8 +32,10 @@ class LabelCombination:
     def outputs(self, opinions: Opinions) -> Outputs:
         logits, (uses_sets, uses_chain) = self.marginals.logits(opinions.probabilities), self.uses
         beams = self.chain.likeliest(logits) if uses_chain else None
+        if beams is not None and not uses_sets:
+            return _chained(logits, beams, self.chain.log_probabilities(logits, beams))
         if not uses_sets:
-            return _unpooled(logits, beams)
+            return _unchained(logits)
         found = Candidates.of(opinions, logits, self.seen, beams)
         if uses_chain:
             found = found.with_term(self.chain.log_probabilities(logits, found.sets))
@@ -75,11 +78,14 @@ def candidates(
     beams = np.concatenate([chain.likeliest(logits[held]) for chain, held in pairs])[order]
     whole = Marginals.learn(h, Y), Chain.learn(logits, Y), SeenSets.learn(Y)
 
+    def chain_logs(sets: np.ndarray) -> np.ndarray:
+        logs = [chain.log_probabilities(logits[at], sets[at]) for chain, at in pairs]
+        return np.concatenate(logs)[order]
+
     def pooled(with_chain: bool) -> tuple[LabelCombination, Outputs]:
         found = Candidates.of(opinions, logits, whole[2], beams if with_chain else None, Y)
         if with_chain:
-            logs = [chain.log_probabilities(logits[at], found.sets[at]) for chain, at in pairs]
-            found = found.with_term(np.concatenate(logs)[order])
+            found = found.with_term(chain_logs(found.sets))
         chances = np.empty(found.offsets.shape)
         for learned, held in splits:
             chances[held] = found.probabilities(found.weights(Y, learned))[held]
@@ -90,17 +96,33 @@ def candidates(
         if name == "sets":
             return pooled(with_chain=False)
         combination = LabelCombination(*whole, np.empty(0), np.array([False, name == "chain"]))
-        return combination, _unpooled(logits, beams if name == "chain" else None)
+        if name == "chain":
+            return combination, _chained(logits, beams, chain_logs(beams))
+        return combination, _unchained(logits)
 
     mix = {"mix": pooled(with_chain=True)} if {"sets", "chain"} <= {*allowed} else {}
     return mix | {name: alone(name) for name in allowed}
 
 
-def _unpooled(logits: np.ndarray, beams: np.ndarray | None) -> Outputs:
-    return Outputs((logits > 0).astype(np.uint8) if beams is None else beams[:, 0], expit(logits))
+def _unchained(logits: np.ndarray) -> Outputs:
+    return Outputs((logits > 0).astype(np.uint8), expit(logits))
+
+
+def _chained(logits: np.ndarray, beams: np.ndarray, logs: np.ndarray) -> Outputs:
+    return Outputs(beams[:, 0], expit(logits), label_sets=_likeliest(beams, np.exp(logs)))
 
 
 def _pooled(logits: np.ndarray, sets: np.ndarray, chances: np.ndarray) -> Outputs:
     of_sets = (chances[:, None].astype(np.float32) @ sets)[:, 0].clip(0, 1)
     probabilities = OF_SETS * of_sets + (1 - OF_SETS) * expit(logits)
-    return Outputs(sets[np.arange(len(sets)), chances.argmax(axis=1)], probabilities)
+    decisions = sets[np.arange(len(sets)), chances.argmax(axis=1)]
+    return Outputs(decisions, probabilities, label_sets=_likeliest(sets, chances))
+
+
+def _likeliest(sets: np.ndarray, chances: np.ndarray) -> LabelSets:
+    """Always `BEAM_WIDTH` to a row, so that those of different combiners can be joined."""
+    lacking = [(0, 0), (0, max(BEAM_WIDTH - chances.shape[1], 0))]
+    sets, chances = np.pad(sets, [*lacking, (0, 0)]), np.pad(chances, lacking)
+    best = np.arange(len(sets))[:, None], np.argsort(-chances, kind="stable")[:, :BEAM_WIDTH]
+    members = sparse.csr_array(sets[best].reshape(-1, sets.shape[2]))
+    return LabelSets(members, chances[best].astype(np.float32))

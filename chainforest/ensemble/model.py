@@ -31,12 +31,12 @@ class Ensemble:
     is_multi_label: bool
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._outputs(X).decisions
+        return self.outputs(X).decisions
 
     def predict_proba(self, X: Any) -> np.ndarray | None:
-        return self._outputs(X).probabilities
+        return self.outputs(X).probabilities
 
-    def _outputs(self, X: Any) -> Outputs:
+    def outputs(self, X: Any) -> Outputs:
         target = Target(range(self.n_labels), self.is_multi_label)
         # Members share the forms, and an estimator may write to its input.
         said = [[predict_in_full(m.estimator, X[m.form].copy(), target)] for m in self.members]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, softmax
 
-from chainforest.core.prediction import LabelSets, Prediction
+from chainforest.core.outputs import LabelSets, joined_sets
+from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
 
 DOUBT = 0.1  # of a member that gives decisions alone
@@ -25,7 +25,8 @@ class Opinions:
     def of(cls, by_member: Sequence[Sequence[Prediction]], target: Target) -> Self:
         """Each member's predictions are joined, one below the other."""
         columns = [np.concatenate([_probabilities(p, target) for p in fits]) for fits in by_member]
-        return cls(np.stack(columns, axis=2, dtype=np.float32), tuple(map(_joined, by_member)))
+        sets = tuple(map(joined_sets, by_member))
+        return cls(np.stack(columns, axis=2, dtype=np.float32), sets)
 
     def __len__(self) -> int:
         return len(self.probabilities)
@@ -35,8 +36,7 @@ class Opinions:
         return len(self.label_sets)
 
     def rows(self, rows: np.ndarray | slice) -> "Opinions":
-        rows = np.arange(len(self))[rows]
-        sets = (ranked and _rows_of(ranked, rows) for ranked in self.label_sets)
+        sets = (ranked and ranked.rows(rows) for ranked in self.label_sets)
         return Opinions(self.probabilities[rows], tuple(sets))
 
     def members(self, members: Sequence[int]) -> "Opinions":
@@ -55,17 +55,3 @@ def _probabilities(prediction: Prediction, target: Target) -> np.ndarray:
     return (1 - DOUBT) * (prediction.decisions[:, None] == np.arange(target.size)) + (
         DOUBT / target.size
     )
-
-
-def _joined(predictions: Sequence[Prediction]) -> LabelSets | None:
-    parts = [fit.label_sets for fit in predictions if fit.label_sets]
-    if len(parts) < len(predictions):
-        return None
-    sets = sparse.vstack([part.sets for part in parts], format="csr")
-    return LabelSets(sets, np.concatenate([part.probabilities for part in parts]))
-
-
-def _rows_of(ranked: LabelSets, rows: np.ndarray) -> LabelSets:
-    count = ranked.probabilities.shape[1]
-    places = (rows[:, None] * count + np.arange(count)).ravel()
-    return LabelSets(ranked.sets[places], ranked.probabilities[rows])

@@ -1,6 +1,5 @@
 """What a model learns from out-of-fold predictions: its combination and its decision rule."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,10 +53,3 @@ class OutOfFold:
         if decision:
             outputs = replace(outputs, decisions=decision.apply(outputs))
         return Learned(members, combination, decision, outputs)
-
-
-def joined(parts: Sequence[Outputs]) -> Outputs:
-    """One below the other, with the ranking that all of them have."""
-    kinds = {part.richest for part in parts}
-    names = {"decisions", *(kinds if len(kinds) == 1 else ())}
-    return Outputs(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})

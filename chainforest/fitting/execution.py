@@ -9,14 +9,14 @@ import numpy as np
 from chainforest import costs
 from chainforest.budget import Deadline
 from chainforest.core.formulas import some_rows
-from chainforest.core.outputs import Outputs
+from chainforest.core.outputs import Outputs, joined
 from chainforest.core.prediction import Prediction
 from chainforest.data import Encoder
 from chainforest.devices import allowing_gpu
 from chainforest.ensemble.model import Member
 from chainforest.ensemble.opinions import Opinions
 from chainforest.errors import InputError
-from chainforest.fitting.combining import Learned, OutOfFold, joined
+from chainforest.fitting.combining import Learned, OutOfFold
 from chainforest.fitting.nodes import CombiningNode, EncoderNode, FoldsNode, RefitNode
 from chainforest.fitting.storage import FitStore
 from chainforest.running.budget.cutting import trial_counts

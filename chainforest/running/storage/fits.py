@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from chainforest.core.prediction import LabelSets, Layers, Prediction
+from chainforest.core.outputs import LabelSets
+from chainforest.core.prediction import Layers, Prediction
 from chainforest.core.target import Target
 from chainforest.running.plan.fits import Fit
 from chainforest.versions import libraries_text

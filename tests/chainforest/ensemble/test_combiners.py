@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from chainforest.core.metrics import METRICS
-from chainforest.core.outputs import Outputs, Truth
-from chainforest.core.prediction import LabelSets, Prediction
+from chainforest.core.outputs import LabelSets, Outputs, Truth
+from chainforest.core.prediction import Prediction
 from chainforest.core.responses import NEVER_SEEN
 from chainforest.core.target import Target
 from chainforest.ensemble.chain import Chain
