@@ -60,7 +60,7 @@ def increases(path: Path) -> dict[str, float]:
 
         with patch.object(lightgbm_features, "screened", smaller):
             model = lightgbm_features.LightGBMFeaturesClassifier(folds=2)
-            model.fit(X.iloc[train], data.y[train], splitter.within(train).context)
+            model.fit(X.iloc[train], data.y[train], context=splitter.within(train).context)
         found = model.predict_proba(X.iloc[held])
         if found.shape[1] == 2:
             return 1 - roc_auc_score(data.y[held], found[:, 1])

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from ray import cloudpickle
 
+from chainforest.core.context import weights_of
 from chainforest.core.prediction import Prediction
 from cluster.attempts import Attempt, Limits
 from cluster.devices import Hardware, placed
@@ -117,7 +118,8 @@ def _grow_piece(source: Any, members: range) -> tuple[bytes, float]:
     else:
         forest, spec, rows, workers = source
         with memory_shared(workers):
-            job = replace(forest.begin(*rows.training(), rows.context), spec=spec)
+            job = forest.begin(*rows.training(), weights_of(rows.context), context=rows.context)
+            job = replace(job, spec=spec)
             forest.check_memory(job)  # the bare forest has no folds, and this job may
     start = time.perf_counter()
     piece = job.grow(members)
@@ -136,7 +138,7 @@ def _assemble(
         estimator, (X, y) = placed(state, hardware), rows.training()
         with memory_shared(workers):
             start = time.perf_counter()
-            job = estimator.begin(X, y, rows.context)
+            job = estimator.begin(X, y, weights_of(rows.context), context=rows.context)
     job = estimator.add_layer(job, grown or job.grow())
     while job and not hand_back:
         job = estimator.add_layer(job, job.grow())

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from chainforest.core.context import Context, check_context
+from chainforest.core.context import Context, check_context, weighted_rows, weights_of
 from chainforest.portable.checks import quiet_checks
 from chainforest.portable.parameters import fitting
 
@@ -43,18 +43,27 @@ def varying_labels(Y: np.ndarray) -> np.ndarray:
     return np.flatnonzero(Y.min(axis=0) != Y.max(axis=0))
 
 
+def frequencies(Y: np.ndarray, context: Context | None) -> np.ndarray:
+    """Each label's share of the rows' weight."""
+    return np.average(Y, axis=0, weights=weights_of(context))
+
+
 class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
     """Base class. Subclasses see only the labels that vary in training.
 
     A label that is constant in training is predicted as that constant, with certainty.
     One that `uses_context` deals validation rows, and keeps to the `context` given to `fit`.
+    `_fit` finds the weights in the context, and never sees a row of weight 0.
     """
 
     uses_context = False
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, context: Context | None = None
+    ) -> Self:
         """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1."""
         with fitting(self):
+            X, y, context = weighted_rows(X, y, sample_weight, context)
             X, Y = self._begin_fit(X, y, context)
             if Y.shape[1]:
                 self._fit(X, Y, context)

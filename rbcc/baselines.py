@@ -1,5 +1,6 @@
 """Baselines that need no network: a logistic chain, a forest per label, and the majority."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -7,14 +8,16 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.utils import Tags, gen_batches
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, check_random_state, gen_batches
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
+from chainforest.core.thinning import tree_weights
 from chainforest.portable.checks import quiet_checks
 from chainforest.portable.logistic import logistic_regression
 from chainforest.portable.parameters import POSITIVE, Constraints, constraints_of
 from chainforest.portable.trees import Trees
-from rbcc.base import MultiLabelClassifier
+from rbcc.base import MultiLabelClassifier, frequencies
 from rbcc.scaling import FeatureScaler
 
 LEAVES_AT_ONCE = 2**23
@@ -45,7 +48,7 @@ class LogisticChainClassifier(MultiLabelClassifier):
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.scaler_ = FeatureScaler("range", self.robust).fit(X)
         X = self.scaler_.transform(X)
-        self.chain_ = np.argsort(-Y.sum(axis=0, dtype=np.int64), kind="stable")
+        self.chain_ = np.argsort(-frequencies(Y, context), kind="stable")
         n_features, n_labels = X.shape[1], Y.shape[1]
         if sparse.issparse(X):
             inputs = sparse.hstack([X, sparse.csr_array(Y[:, self.chain_])], format="csr")
@@ -55,7 +58,8 @@ class LogisticChainClassifier(MultiLabelClassifier):
         self.intercept_ = np.zeros(n_labels)
         for position, label in enumerate(self.chain_):
             known = n_features + position
-            link = logistic_regression(self.C, max_iter=1000).fit(inputs[:, :known], Y[:, label])
+            link = logistic_regression(self.C, max_iter=1000)
+            link.fit(inputs[:, :known], Y[:, label], sample_weight=weights_of(context))
             self.coef_[position, :known], self.intercept_[position] = link.coef_, link.intercept_[0]
 
     def _predict_proba(self, X: Any) -> np.ndarray:
@@ -90,10 +94,22 @@ class RelevanceForestClassifier(ForestParameters, MultiLabelClassifier):
 
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)
-        X = self.scaler_.transform(X)
-        forests = (RandomForestClassifier(**self.get_params()).fit(X, y) for y in Y.T)
+        X, weights = self.scaler_.transform(X), weights_of(context)
         with quiet_checks():
-            self.trees_ = Trees.join([positive_shares(forest) for forest in forests])
+            self.trees_ = Trees.join([positive_shares(self._forest(X, y, weights)) for y in Y.T])
+
+    def _forest(self, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Iterator[Any]:
+        if weights is None:
+            yield from RandomForestClassifier(**self.get_params()).fit(X, y)
+            return
+        X, rows = X.tocsc() if sparse.issparse(X) else X, np.arange(len(y))
+        for seed in check_random_state(self.random_state).randint(2**31, size=self.n_estimators):
+            drawn = tree_weights(rows, len(y), weights, True, np.random.default_rng(seed))
+            yield DecisionTreeClassifier(
+                max_features=self.max_features,
+                min_samples_leaf=self.min_samples_leaf,
+                random_state=seed,
+            ).fit(X, y, drawn)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         X, parts = self.scaler_.transform(X), []
@@ -105,9 +121,9 @@ class RelevanceForestClassifier(ForestParameters, MultiLabelClassifier):
         return np.concatenate(parts)
 
 
-def positive_shares(forest: Any) -> Trees:
+def positive_shares(forest: Iterable[Any]) -> Trees:
     """A fitted forest on one label, with the share of ones as its trees' value."""
-    trees = (estimator.tree_ for estimator in forest.estimators_)
+    trees = (estimator.tree_ for estimator in forest)
     return Trees.join([Trees.of(tree, tree.value[:, 0, 1]) for tree in trees])
 
 
@@ -117,8 +133,9 @@ class MajorityLabelSetClassifier(MultiLabelClassifier):
     _parameter_constraints: ClassVar[Constraints] = {}
 
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
-        sets, counts = np.unique(Y, axis=0, return_counts=True)
-        self.majority_, self.frequencies_ = sets[counts.argmax()], Y.mean(axis=0)
+        sets, classes = np.unique(Y, axis=0, return_inverse=True)
+        self.majority_ = sets[np.bincount(classes, weights_of(context)).argmax()]
+        self.frequencies_ = frequencies(Y, context)
 
     def _predict(self, X: Any) -> np.ndarray:
         return np.tile(self.majority_, (X.shape[0], 1))

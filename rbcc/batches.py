@@ -42,8 +42,16 @@ class Batches:
     """
 
     def __init__(
-        self, network: Network, X: Any, Y: np.ndarray, size: int, epochs: int, seed: int
+        self,
+        network: Network,
+        X: Any,
+        Y: np.ndarray,
+        size: int,
+        epochs: int,
+        seed: int,
+        sample_weight: np.ndarray | None = None,
     ) -> None:
+        self.sample_weight = sample_weight
         self.network, self.X, self.Y, self.size, self.seed = network, X, Y, size, seed
         self.decisions, random = network.decisions(Y), np.random.default_rng(seed)
         self.cells = X.size + CELLS_PER_LABEL * Y.size

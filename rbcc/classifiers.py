@@ -7,6 +7,7 @@ import numpy as np
 
 from chainforest.core.context import Context
 from chainforest.portable.parameters import COUNT_OR_ZERO, Constraints, StrOptions
+from rbcc.base import frequencies
 from rbcc.decoding.decoders import ChainDecoder, DagDecoder
 from rbcc.decoding.order_free import OrderFreeDecoder
 from rbcc.graph import LabelDag, check_edges
@@ -119,7 +120,7 @@ class RCCClassifier(NeuralClassifier):
     def _learn_structure(
         self, X: Any, Y: np.ndarray, names: list[str], context: Context | None
     ) -> None:
-        self.chain_ = np.argsort(-Y.sum(axis=0, dtype=np.int64), kind="stable")
+        self.chain_ = np.argsort(-frequencies(Y, context), kind="stable")
 
     def _network(self) -> Network:
         n_features = len(self.scaler_.columns)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from sklearn.utils import check_random_state, gen_batches
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weighted_rows, weights_of
 from chainforest.devices import choose_device
 from chainforest.portable.parameters import (
     AUTO,
@@ -51,6 +51,7 @@ PAPER_SETTINGS = {
 }
 
 READ_EVERY = 20  # epochs, so that a training that diverges soon ends
+LEAST_PRIOR = 1e-9  # very uneven weights can round a share to 1, whose logit is infinite
 
 # Each estimator's decoder, with the weights and the device that it was made from. It is kept apart
 # so that no copy or saved model holds a tensor.
@@ -151,6 +152,8 @@ class NeuralClassifier(MultiLabelClassifier):
         X: Any,
         y: Any,
         callback: Callable[[Self, float], Any] | None = None,
+        sample_weight: Any = None,
+        *,
         context: Context | None = None,
     ) -> Self:
         """Fit on features `X` and a (rows, labels) matrix `y` of 0 and 1.
@@ -158,14 +161,17 @@ class NeuralClassifier(MultiLabelClassifier):
         `callback(estimator, progress)` runs after each epoch of the final networks, with the share
         of epochs done. It may call `predict`, and stops the training by returning True.
         """
+        if not (callback is None or callable(callback)):
+            raise TypeError("callback must be a function. Pass weights as sample_weight=.")
         device = torch.device(choose_device(self.device, strict=True))
         with fitting(self):
+            X, y, context = weighted_rows(X, y, sample_weight, context)
             X, Y = self._begin_fit(X, y, context)
         self._learn_structure(X, Y, [str(name) for name in getattr(y, "columns", ())], context)
         self.loss_curve_: list[float] = []
         self.weights_: list[dict[str, np.ndarray]] = []
-        self.seen_sets_, counts = np.unique(Y, axis=0, return_counts=True)
-        self.novelty_ = float((counts == 1).sum() / len(Y))
+        self.seen_sets_, sets = np.unique(Y, axis=0, return_inverse=True)
+        self.novelty_ = float(np.average(np.bincount(sets)[sets] == 1, weights=weights_of(context)))
         if not Y.shape[1]:
             return self
         self.scaler_ = FeatureScaler("deviation" if self.scale else "none", self.scale).fit(X)
@@ -227,7 +233,8 @@ class NeuralClassifier(MultiLabelClassifier):
         is_open = self.epochs == "auto"
         epochs = MOST_EPOCHS if is_open else int(self.epochs)
         size = auto_batch_size(len(Y)) if self.batch_size == "auto" else int(self.batch_size)
-        batches = Batches(self._network().to(device), X, Y, size, epochs, for_batches)
+        network = self._network().to(device)
+        batches = Batches(network, X, Y, size, epochs, for_batches, weights_of(context))
         schedule = Schedule(epochs, self.learning_rate, self.weight_decay, self.schedule)
         options, start = candidates(self.dropout, self.sparsity), partial(self._start, batches)
         chosen, schedule = choose(start, batches, options, schedule, is_open, context)
@@ -236,7 +243,9 @@ class NeuralClassifier(MultiLabelClassifier):
         return start([Trainee(seed, chosen, np.ones(len(Y), bool)) for seed in seeds], schedule)
 
     def _start(self, batches: Batches, trainees: Sequence[Trainee], schedule: Schedule) -> Training:
-        network, priors = self._network(), batches.Y.mean(axis=0) if self.prior_bias else None
+        shares = np.average(batches.Y, axis=0, weights=batches.sample_weight)
+        network = self._network()
+        priors = shares.clip(LEAST_PRIOR, 1 - LEAST_PRIOR) if self.prior_bias else None
         weights = [network.drawn(np.random.default_rng(t.seed), priors) for t in trainees]
         return Training(network.load(weights, batches.network.device), trainees, batches, schedule)
 

@@ -10,7 +10,8 @@ from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from sklearn.utils import check_random_state, gen_batches
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
+from chainforest.core.thinning import tree_weights
 from chainforest.portable.checks import quiet_checks, quiet_fit
 from chainforest.portable.parameters import COUNT, POSITIVE, Constraints
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
@@ -37,9 +38,9 @@ class PowersetClassifier(SeenSetsClassifier):
     def _fit(self, X: Any, Y: np.ndarray, context: Context | None) -> None:
         self.seen_sets_, classes = np.unique(Y, axis=0, return_inverse=True)
         with quiet_fit(), quiet_checks():
-            self._fit_classes(X, classes)
+            self._fit_classes(X, classes, weights_of(context))
 
-    def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
+    def _fit_classes(self, X: Any, classes: np.ndarray, weights: np.ndarray | None) -> None:
         raise NotImplementedError
 
 
@@ -61,22 +62,24 @@ class PowersetTreesClassifier(ForestParameters, PowersetClassifier):
         "n_estimators": [COUNT, None],
     }
 
-    def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
+    def _fit_classes(self, X: Any, classes: np.ndarray, weights: np.ndarray | None) -> None:
         self.scaler_ = FeatureScaler("none").fit(X)
         X, random = self.scaler_.transform(X), check_random_state(self.random_state)
         by_column, sets = X.tocsc() if sparse.issparse(X) else X, sparse.csr_array(self.seen_sets_)
-        n_sets, trees = sets.shape[0], []
+        n_sets, rows, trees = sets.shape[0], np.arange(len(classes)), []
         counts_sets = n_sets <= max(COUNTED_SETS, COUNTED_CELLS / len(classes))
         n_trees = self.n_estimators or (TREES if len(classes) < MANY_ROWS else FEWER_TREES)
         for seed in random.randint(2**31 - 1, size=n_trees):
+            drawn = tree_weights(rows, len(rows), weights, False, np.random.default_rng([seed, 1]))
             tree = (ExtraTreeClassifier if counts_sets else ExtraTreeRegressor)(
                 max_features=self.max_features,
                 min_samples_leaf=self.min_samples_leaf,
                 random_state=seed,
-            ).fit(by_column, classes if counts_sets else _sketches(sets, seed)[classes])
+            ).fit(by_column, classes if counts_sets else _sketches(sets, seed)[classes], drawn)
             leaves, shape = tree.apply(X, check_input=False), (tree.tree_.node_count, n_sets)
-            shares = sparse.csr_array((np.ones(len(classes)), (leaves, classes)), shape)
-            shares.data /= tree.tree_.n_node_samples.repeat(np.diff(shares.indptr))
+            shares = sparse.csr_array((drawn, (leaves, classes)), shape)
+            shares.eliminate_zeros()
+            shares.data /= tree.tree_.weighted_n_node_samples.repeat(np.diff(shares.indptr))
             shares.indices, shares.indptr = sparse.safely_cast_index_arrays(shares, np.int32)
             trees.append(Trees.of(tree.tree_, shares))
         self.trees_ = Trees.join(trees)
@@ -138,12 +141,12 @@ class PowersetSVMClassifier(PowersetClassifier):
             "gamma_factor": {"low": 0.03, "high": 4.0, "log": True},
         }
 
-    def _fit_classes(self, X: Any, classes: np.ndarray) -> None:
+    def _fit_classes(self, X: Any, classes: np.ndarray, weights: np.ndarray | None) -> None:
         self.scaler_ = FeatureScaler("deviation", self.robust, self.text).fit(X)
         X = self.scaler_.transform(X)
         variance = float((X * X).sum() / X.shape[0] - (X.mean(axis=0) ** 2).sum())
         self.gamma_ = self.gamma_factor / max(variance, 1e-12)
-        svm = SVC(C=self.C, gamma=self.gamma_).fit(X, classes)
+        svm = SVC(C=self.C, gamma=self.gamma_).fit(X, classes, weights)
         self.duels_, self.support_vectors_ = Duels.of(svm), support_vectors(svm)
 
     def _set_probabilities(self, X: Any) -> np.ndarray:

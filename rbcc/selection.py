@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.core.folds import block_folds
 from rbcc.batches import Batches
 from rbcc.networks.base import Network
@@ -90,6 +90,7 @@ class _Contest:
         self.folds = [(int(random.integers(2**62)), np.isin(every_row, fit)) for fit, _ in folds]
         self.judged = batches.of(rows)
         self.held_out = np.column_stack([np.isin(rows, held) for _, held in folds])
+        self.weights = weights_of(context, rows[self.held_out.nonzero()[0]])
 
     def heat(self, options: list[Regularisation], epochs: int) -> np.ndarray:
         at_once = max(1, self._room() // len(self.folds))
@@ -118,7 +119,8 @@ class _Contest:
                 by_fold = self._losses(training.network).reshape(
                     len(self.held_out), len(options), -1
                 )
-                yield done, by_fold.transpose(1, 0, 2)[:, self.held_out].mean(axis=1)
+                held_out = by_fold.transpose(1, 0, 2)[:, self.held_out]
+                yield done, np.average(held_out, axis=1, weights=self.weights)
 
     @torch.no_grad()
     def _losses(self, network: Network) -> np.ndarray:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+from chainforest.core.context import weighted
 from rbcc.batches import Batch, Batches
 from rbcc.networks.base import Network
 
@@ -68,11 +69,15 @@ class Training:
         self.optimiser = _AdamW(list(network.parameters()), schedule.weight_decay)
         self.loss_sums = like = network.output_bias.new_zeros(schedule.epochs, len(trainees))
         terms = np.column_stack([trainee.rows * batches.decisions for trainee in trainees])
+        weights = weighted(terms > 0, batches.sample_weight)
 
         def shares(batch: Batch) -> Tensor:
-            """(rows, networks) weights that make a batch's loss each network's own mean."""
-            counted = terms[batch.rows]
-            return like.new_tensor((counted > 0) / np.maximum(counted.sum(axis=0), 1))
+            """(rows, networks) weights that make a batch's loss each network's own mean.
+
+            Dividing by the batch's weight instead would undo much of a rare, heavy row's.
+            """
+            counts = terms[batch.rows].sum(axis=0)
+            return like.new_tensor(weights[batch.rows] / np.maximum(counts, 1))
 
         self.shuffles = [[(batch, shares(batch)) for batch in part] for part in batches.shuffles]
         self.kept = self.sparsities = None

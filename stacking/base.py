@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from chainforest.core.context import Context, check_context
+from chainforest.core.context import Context, check_context, weighted_rows
 from chainforest.portable.checks import quiet_checks
 from chainforest.portable.parameters import (
     COUNT,
@@ -44,13 +44,17 @@ class MultiClassClassifier(ClassifierMixin, BaseEstimator):
 
     Subclasses see class numbers, and at least two classes: a single one is always predicted.
     One that `uses_context` deals validation rows, and keeps to the `context` given to `fit`.
+    `_fit` finds the weights in the context, and never sees a row of weight 0.
     """
 
     uses_context = True
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, context: Context | None = None
+    ) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
         with fitting(self):
+            X, y, context = weighted_rows(X, y, sample_weight, context)
             X, codes = self._begin_fit(X, y, context)
             if len(self.classes_) > 1:
                 self._fit(X, codes, context)
@@ -145,9 +149,11 @@ class LayeredClassifier(MultiClassClassifier):
         ),
     }
 
-    def fit(self, X: Any, y: Any, context: Context | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, context: Context | None = None
+    ) -> Self:
         """Fit on features `X`, which may be sparse or have missing values, and classes `y`."""
-        job: LayerJob | None = self.begin(X, y, context)
+        job: LayerJob | None = self.begin(X, y, sample_weight, context=context)
         while job:
             job = self.add_layer(job, job.grow())
         return self
@@ -165,9 +171,12 @@ class LayeredClassifier(MultiClassClassifier):
             int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
         )
 
-    def begin(self, X: Any, y: Any, context: Context | None = None) -> LayerJob:
+    def begin(
+        self, X: Any, y: Any, sample_weight: Any = None, *, context: Context | None = None
+    ) -> LayerJob:
         """Check the settings, the data and the memory, and return the first layer's job."""
         with fitting(self):
+            X, y, context = weighted_rows(X, y, sample_weight, context)
             x, codes = self._begin_fit(X, y, context)
         job = LayerJob(self.first_forest(), x, codes, len(self.classes_), context=context)
         self.check_memory(job)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from chainforest.core.context import context_of_rows
+from chainforest.core.context import context_of_rows, is_independent, weights_of
 from chainforest.core.folds import Fold, feature_folds, validation_folds
 from chainforest.portable.parameters import AUTO, COUNT, Constraints, StrOptions
 from stacking.base import EPSILON, FOLDS, LayeredClassifier, layer_bytes
@@ -180,12 +180,13 @@ class CascadeClassifier(LayeredClassifier):
         train, held = folds[0]
         seen, codes = np.unique(job.y[train], return_inverse=True)  # a fold may lack a class
         x, y, votes = job.x[held], np.searchsorted(seen, job.y[held]), None
-        context = context_of_rows(job.context, train)
+        weights, context = weights_of(job.context, held), context_of_rows(job.context, train)
         job = replace(job, x=job.x[train], y=codes, n_classes=len(seen), context=context)
         while votes is None or self._may_still_gain():
             grown = job.grow()
             votes = Layer(grown.members, job.wiring).votes(x, votes)
-            self.layer_scores_.append(float((mean_votes(votes).argmax(axis=1) == y).mean()))
+            is_right = mean_votes(votes).argmax(axis=1) == y
+            self.layer_scores_.append(float(np.average(is_right, weights=weights)))
             job = self._next_job(job, grown)
 
     def _cells_per_row(self) -> int:
@@ -206,7 +207,7 @@ class CascadeClassifier(LayeredClassifier):
 
 
 def _probe_folds(job: LayerJob) -> list[Fold]:
-    if job.context:
+    if not is_independent(job.context):
         return validation_folds(job.y, PROBE_FOLDS, 1, job.spec.seed, job.context)
     held = feature_folds(job.y, PROBE_FOLDS, np.random.default_rng(job.spec.seed))[0][1]
     held = np.setdiff1d(held, np.unique(job.y, return_index=True)[1])  # every class stays in

@@ -30,7 +30,7 @@ class SvmLearner:
         cells = n_rows * self.features.width(n_classes, n_trees)
         return 4 * cells + 8 * n_rows**2 if n_rows <= MOST_KERNEL_ROWS else 16 * cells
 
-    def fit(self, votes: np.ndarray, y: np.ndarray) -> None:
+    def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None) -> None:
         vectors = self.features.vectors(votes)
         self.centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         vectors -= self.centre  # distances from inner products lose less to rounding
@@ -41,7 +41,7 @@ class SvmLearner:
         del vectors
         svm = SVC(C=self.C, kernel="precomputed" if precomputed else "rbf", gamma=self.gamma)
         with quiet_fit():
-            svm.fit(inputs, y)
+            svm.fit(inputs, y, sample_weight)
         self.duels = Duels.of(svm)
         self.support_votes = votes[svm.support_] if precomputed else None
         self.support_vectors = None if precomputed else svm.support_vectors_
@@ -70,7 +70,9 @@ class SvmLearner:
 
 
 class KnnLearner:
-    """On `log` features its distance is the geodesic one."""
+    """On `log` features its distance is the geodesic one. A neighbour votes with its weight."""
+
+    sample_weight: np.ndarray | None = None  # for models that were saved before it existed
 
     def __init__(self, features: VoteFeatures, n_neighbors: int) -> None:
         self.features, self.n_neighbors = features, n_neighbors
@@ -78,14 +80,22 @@ class KnnLearner:
     def bytes_needed(self, n_rows: int, n_classes: int, n_trees: int) -> float:
         return 4 * n_rows * self.features.width(n_classes, n_trees)
 
-    def fit(self, votes: np.ndarray, y: np.ndarray) -> None:
-        self.votes, self.y = votes, y
+    def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None) -> None:
+        self.votes, self.y, self.sample_weight = votes, y, sample_weight
 
     def predictor(self) -> Callable[[np.ndarray], np.ndarray]:
         neighbours = KNeighborsClassifier(min(self.n_neighbors, len(self.y)), algorithm="brute")
         with quiet_fit():
             neighbours.fit(self.features.vectors(self.votes), self.y)
-        return lambda votes: neighbours.predict_proba(self.features.vectors(votes))
+        weights = np.ones(len(self.y)) if self.sample_weight is None else self.sample_weight
+
+        def probabilities(votes: np.ndarray) -> np.ndarray:
+            nearest = neighbours.kneighbors(self.features.vectors(votes), return_distance=False)
+            totals = np.zeros((len(votes), len(neighbours.classes_)))
+            np.add.at(totals, (np.arange(len(votes))[:, None], self.y[nearest]), weights[nearest])
+            return totals / totals.sum(axis=1, keepdims=True)
+
+        return probabilities
 
 
 def _rbf(first: np.ndarray, second: np.ndarray, gamma: float) -> np.ndarray:

@@ -17,8 +17,9 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from chainforest.core.context import Context, is_ordered
+from chainforest.core.context import Context, is_ordered, weights_of
 from chainforest.core.folds import Fold, feature_folds
+from chainforest.core.thinning import tree_weights
 from chainforest.portable.checks import quiet_fit
 from chainforest.portable.trees import Trees
 from stacking.features import VoteFeatures, mean_votes
@@ -148,7 +149,7 @@ class LayerJob:
     def _grow_member(
         self, number: int, inputs: Any, random: np.random.Generator, votes: np.ndarray
     ) -> Trees:
-        spec, n_rows = self.spec, len(self.y)
+        spec, n_rows, weights = self.spec, len(self.y), weights_of(self.context)
         is_random_forest = spec.forest == "random-forest" or (spec.forest == "mixed" and number % 2)
         grower = (DecisionTreeClassifier if is_random_forest else ExtraTreeClassifier)(
             max_depth=spec.max_depth,
@@ -160,9 +161,8 @@ class LayerJob:
 
         def grow_tree(rows: np.ndarray) -> Trees:
             # Rows are left out by a weight of zero: no copy, and every tree knows every class.
-            drawn = random.choice(rows, len(rows)) if is_random_forest else rows
-            weights = np.bincount(drawn, minlength=n_rows).astype(float)
-            grower.fit(by_column, self.y, weights, check_input=False)
+            drawn = tree_weights(rows, n_rows, weights, bool(is_random_forest), random)
+            grower.fit(by_column, self.y, drawn, check_input=False)
             return voting_tree(grower.tree_)
 
         trees, every_row, folds = [], np.arange(n_rows), self._folds(random)

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
 from sklearn.utils import gen_batches
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from chainforest.devices import choose_device
 from stacking.features import VoteFeatures
@@ -40,7 +42,7 @@ class NeuralLearner:
         cached = n_rows * cells if n_rows * cells <= MOST_CACHED_CELLS else 0
         return 4 * (cached + 4 * weights + 6 * BATCH_ROWS * cells)
 
-    def fit(self, votes: np.ndarray, y: np.ndarray) -> None:
+    def fit(self, votes: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None) -> None:
         device = torch.device(choose_device(self.device, strict=True))
         generator = torch.Generator().manual_seed(self.seed)
         self.shape = votes.shape[1:]
@@ -59,13 +61,12 @@ class NeuralLearner:
         optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
         steps = self.epochs * math.ceil(len(y) / BATCH_ROWS)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-        loss = nn.CrossEntropyLoss(label_smoothing=LABEL_SMOOTHING)
-        targets = torch.tensor(y, dtype=torch.int64, device=device)
+        loss = _loss(y, sample_weight, device)
         with torch.enable_grad():
             for _ in range(self.epochs):
                 for rows in torch.randperm(len(y), generator=generator).split(BATCH_ROWS):
                     optimiser.zero_grad()
-                    loss(network(batch_of(rows)), targets[rows]).backward()
+                    loss(network(batch_of(rows)), rows).backward()
                     optimiser.step()
                     schedule.step()
         self.weights = {name: w.cpu().numpy() for name, w in network.state_dict().items()}
@@ -150,3 +151,17 @@ class NeuralLearner:
                 width = CHANNELS * math.ceil(n_trees / 4) ** 2
             head = [nn.Linear(width, DENSE_UNITS), nn.ReLU(), nn.Linear(DENSE_UNITS, n_classes)]
             return nn.Sequential(*front, *head)
+
+
+def _loss(
+    y: np.ndarray, sample_weight: np.ndarray | None, device: torch.device
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """Of a batch, from its logits and its rows."""
+    targets = torch.tensor(y, dtype=torch.int64, device=device)
+    smoothed = partial(cross_entropy, label_smoothing=LABEL_SMOOTHING)
+    if sample_weight is None:
+        return lambda logits, rows: smoothed(logits, targets[rows])
+    weights = torch.tensor(sample_weight, dtype=torch.float32, device=device)
+    return lambda logits, rows: (
+        smoothed(logits, targets[rows], reduction="none") * weights[rows]
+    ).mean()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.portable.parameters import COUNT, POSITIVE, Constraints, StrOptions
 from stacking.base import EPSILON, FOLDS, LayeredClassifier
 from stacking.distance_learners import KnnLearner, SvmLearner
@@ -90,16 +90,18 @@ class StackedForestClassifier(LayeredClassifier):
             space["learning_rate"] = {"low": 1e-4, "high": 1e-2, "log": True}
         return space
 
-    def begin(self, X: Any, y: Any, context: Context | None = None) -> LayerJob:
+    def begin(
+        self, X: Any, y: Any, sample_weight: Any = None, *, context: Context | None = None
+    ) -> LayerJob:
         if (self.meta, self.features) == ("cnn", "trees"):
             raise ValueError("meta='cnn' needs matrices: set features to 'linear' or 'log'.")
-        return super().begin(X, y, context)
+        return super().begin(X, y, sample_weight, context=context)
 
     def add_layer(self, job: LayerJob, grown: Piece) -> None:
         self.meta_learner_ = self._meta_learner(job)
         if job.n_classes > 1:
             rows = job.voted_rows()
-            self.meta_learner_.fit(grown.votes[rows], job.y[rows])
+            self.meta_learner_.fit(grown.votes[rows], job.y[rows], weights_of(job.context, rows))
         self.layers_ = [Layer(grown.members, None)]
 
     def _meta_learner(self, job: LayerJob) -> Any:

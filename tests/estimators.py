@@ -20,6 +20,8 @@ QUICK = {
     "lightgbm": {"learning_rate": 0.5, "extra_trees": False},
     "lightgbm-features": {"learning_rate": 0.5, "extra_trees": False},
 }
+# scikit-learn's checks that a weight of 2 is two rows. Ours are relative, and a row stays one.
+AS_REPEATED_ROWS = {f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")}
 
 
 def each_class(kind):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
-from chainforest.core.context import Context, check_context
+from chainforest.core.context import Context, check_context, weighted_rows
 from chainforest.portable.checks import quiet_checks
 from rbcc.base import check_labels, varying_labels
 from rbcc.graph import Edge
@@ -35,6 +35,7 @@ def learn_dag(
     *,
     residual: str = "labels",
     max_parents: int = 4,
+    sample_weight: Any = None,
     context: Context | None = None,
 ) -> list[Edge]:
     """Learn the DAG of the labels `Y`, as sorted (parent, child) pairs of columns.
@@ -47,12 +48,14 @@ def learn_dag(
     - `error-halves`: the same with the first and second half of the rows as folds, as the
       paper's authors do. It is the only kind that depends on the order of the rows.
 
-    The folds of `probability` and `error` keep to the `context`.
+    The folds of `probability` and `error` keep to the `context`. With weights it is the DAG of the
+    weighted rows, whose evidence is that of Kish's effective number of rows.
     """
     if learner not in LEARNERS:
         raise ValueError(f"Unknown DAG learner {learner!r}. Choose from {', '.join(LEARNERS)}.")
     if residual not in RESIDUALS:
         raise ValueError(f"Unknown residual {residual!r}. Choose from {', '.join(RESIDUALS)}.")
+    X, Y, context = weighted_rows(X, Y, sample_weight, context)
     with quiet_checks():
         X, Y = check_array(X, accept_sparse="csr", dtype=np.float32), check_labels(Y)
     check_consistent_length(X, Y)
@@ -60,7 +63,7 @@ def learn_dag(
     labels = varying_labels(Y)
     if len(labels) < 2 or max_parents < 1:
         return []
-    values = label_residuals(X, Y[:, labels], residual, context)
+    values, weights = label_residuals(X, Y[:, labels], residual, context)
     informative = np.ptp(values, axis=0) > 0
     if informative.sum() < 2:
         return []
@@ -68,6 +71,6 @@ def learn_dag(
 
     from rbcc.structure import learners  # pgmpy takes seconds to import
 
-    statistics = (GaussianStatistics if residual == "probability" else DiscreteStatistics)(values)
-    edges = learners.BY_NAME[learner](statistics, max_parents)
+    kind = GaussianStatistics if residual == "probability" else DiscreteStatistics
+    edges = learners.BY_NAME[learner](kind(values, weights), max_parents)
     return sorted((int(labels[parent]), int(labels[child])) for parent, child in edges)

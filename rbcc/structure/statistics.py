@@ -2,6 +2,9 @@
 
 They equal pgmpy's `bic-d`, `bic-g`, `chi_square` and `fisher_z`, which go through pandas or
 statsmodels for every call and so spend nearly all of a structure search on overhead.
+
+Weighted rows count as Kish's effective number, (Σw)² / Σw². Counted in full, a few heavy rows
+would pass for strong evidence, and chance would make edges.
 """
 
 from collections.abc import Sequence
@@ -12,9 +15,11 @@ from scipy.special import chdtrc, ndtr, xlogy
 
 
 class DiscreteStatistics:
-    def __init__(self, values: np.ndarray) -> None:
-        self.n_rows, self.n_labels = values.shape
-        distinct, self.weights = np.unique(values, axis=0, return_counts=True)
+    def __init__(self, values: np.ndarray, weights: np.ndarray | None = None) -> None:
+        self.n_rows, self.n_labels = _effective_rows(len(values), weights), values.shape[1]
+        distinct, places = np.unique(values, axis=0, return_inverse=True)
+        totals = np.bincount(places, weights)
+        self.weights = totals * (self.n_rows / totals.sum())
         self.codes = np.array([np.unique(column, return_inverse=True)[1] for column in distinct.T])
         self.sizes = self.codes.max(axis=1) + 1
         states = np.arange(self.sizes.max())
@@ -40,7 +45,9 @@ class DiscreteStatistics:
         freedom = (((rows > 0).sum(axis=1) - 1) * ((columns > 0).sum(axis=1) - 1))[totals > 0].sum()
         if freedom == 0:
             return 1.0
-        expected = rows[:, :, None] * (columns / np.maximum(totals, 1)[:, None])[:, None, :]
+        expected = (
+            rows[:, :, None] * (columns / np.where(totals > 0, totals, 1)[:, None])[:, None, :]
+        )
         possible = expected > 0
         return float(
             chdtrc(freedom, ((counts - expected)[possible] ** 2 / expected[possible]).sum())
@@ -80,9 +87,9 @@ class DiscreteStatistics:
 
 
 class GaussianStatistics:
-    def __init__(self, values: np.ndarray) -> None:
-        self.n_rows, self.n_labels = values.shape
-        covariance = np.cov(values, rowvar=False, bias=True)
+    def __init__(self, values: np.ndarray, weights: np.ndarray | None = None) -> None:
+        self.n_rows, self.n_labels = _effective_rows(len(values), weights), values.shape[1]
+        covariance = np.cov(values, rowvar=False, bias=True, aweights=weights)
         # The ridge keeps identical labels from making a singular system.
         self.covariance = covariance + np.diag(1e-10 * np.diag(covariance))
 
@@ -120,6 +127,10 @@ class GaussianStatistics:
 
 
 Statistics = DiscreteStatistics | GaussianStatistics
+
+
+def _effective_rows(n_rows: int, weights: np.ndarray | None) -> float:
+    return n_rows if weights is None else float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _n_log_n(counts: np.ndarray) -> np.ndarray:

@@ -92,7 +92,7 @@ def test_no_validation_row_shares_a_group_with_training_or_comes_before_it(metho
 def test_near_copies_do_not_make_a_method_sure_of_noise(name, field):
     (X, Y, context), (X_new, Y_new, _) = patients(60, 5), patients(300, 1, seed=1)
     estimator = built(find_method(name, MULTI_CLASS), n_estimators=60)
-    estimator.fit(X, Y[:, 0], Context(**{field: context.units}))
+    estimator.fit(X, Y[:, 0], context=Context(**{field: context.units}))
     assert log_loss(Y_new[:, 0], estimator.predict_proba(X_new)) < 0.85
 
 
@@ -100,7 +100,7 @@ def test_a_few_copies_leave_kernel_ridge_as_it_is_without_them():
     X, _, _ = patients(200, 1)
     y, units = X[:, 0] * X[:, 1] > 0, np.r_[np.arange(200), 0, 1]
     plain = kernel_ridge.KernelRidgeClassifier().fit(X, y)
-    copied = kernel_ridge.KernelRidgeClassifier().fit(X[units], y[units], Context(units))
+    copied = kernel_ridge.KernelRidgeClassifier().fit(X[units], y[units], context=Context(units))
     X_new = patients(100, 1, seed=1)[0]
     assert abs(plain.predict_proba(X_new) - copied.predict_proba(X_new)).mean() < 0.01
 
@@ -120,7 +120,7 @@ def test_the_nystrom_method_leaves_out_whole_groups(monkeypatch):
     (X, Y, context), (X_new, Y_new, _) = patients(60, 5), patients(300, 1, seed=1)
     estimator = kernel_ridge.KernelRidgeClassifier(3.0, alpha=0.1)
     leaky = log_loss(Y_new[:, 0], estimator.fit(X, Y[:, 0]).predict_proba(X_new))
-    estimator.fit(X, Y[:, 0], Context(context.units))
+    estimator.fit(X, Y[:, 0], context=Context(context.units))
     assert log_loss(Y_new[:, 0], estimator.predict_proba(X_new)) < 0.8 < leaky
 
 
@@ -138,7 +138,7 @@ def test_a_class_of_the_last_group_alone_is_still_learned(method, field):
     y = np.r_[np.arange(60) % 2 * 2, np.ones(40, int)]
     X = np.eye(3)[y] + 0.05 * np.random.default_rng(0).normal(size=(100, 3))
     context = Context(**{field: np.minimum(np.arange(100) // 10, 6)})
-    estimator = built(method, n_estimators=20, max_layers=2).fit(X, y, context)
+    estimator = built(method, n_estimators=20, max_layers=2).fit(X, y, context=context)
     assert np.isfinite(estimator.predict_proba(X)).all()
     # A meta-learner cannot learn a class that no out-of-fold tree has seen.
     if not isinstance(estimator, StackedForestClassifier):
@@ -165,9 +165,11 @@ def test_fewer_groups_than_folds_give_a_fold_for_each():
 def test_in_time_order_votes_come_from_earlier_rows_however_the_forest_is_cut():
     X, Y, _ = patients()
     context, y = Context(times=np.arange(120)), Y[:, 0]
-    job = CascadeClassifier(n_estimators=4).begin(X, y, context)
+    job = CascadeClassifier(n_estimators=4).begin(X, y, context=context)
     votes = Piece.join([job.grow(range(1)), job.grow(range(1, 4))]).votes
-    changed = CascadeClassifier(n_estimators=4).begin(X, np.r_[y[:100], 1 - y[100:]], context)
+    changed = CascadeClassifier(n_estimators=4).begin(
+        X, np.r_[y[:100], 1 - y[100:]], context=context
+    )
     np.testing.assert_array_equal(votes, changed.grow().votes)
     assert (votes[:20] == 0.5).all()
     assert job.voted_rows().tolist() == list(range(20, 120))
@@ -175,8 +177,8 @@ def test_in_time_order_votes_come_from_earlier_rows_however_the_forest_is_cut():
 
 def test_the_papers_residuals_keep_their_halves():
     X, Y, context = patients()
-    expected = label_residuals(X, Y, "error-halves")
-    np.testing.assert_array_equal(label_residuals(X, Y, "error-halves", context), expected)
+    expected = label_residuals(X, Y, "error-halves")[0]
+    np.testing.assert_array_equal(label_residuals(X, Y, "error-halves", context)[0], expected)
 
 
 def test_a_pipeline_passes_the_context_to_our_estimator_alone(dealt):
@@ -190,7 +192,7 @@ def test_a_pipeline_passes_the_context_to_our_estimator_alone(dealt):
 def test_a_context_of_other_rows_is_refused():
     X, Y, context = patients()
     with pytest.raises(ValueError, match="units of 120 rows, but X has 100"):
-        LinearClassifier().fit(X[:100], Y[:100, 0], context)
+        LinearClassifier().fit(X[:100], Y[:100, 0], context=context)
 
 
 def test_only_groups_copies_or_times_make_a_context():

@@ -20,7 +20,7 @@ def contexts(monkeypatch):
 
     def recording(self, X, y, context=None):
         found.append(context)
-        return fit(self, X, y, context)
+        return fit(self, X, y, context=context)
 
     monkeypatch.setattr(LinearClassifier, "fit", recording)
     return found

@@ -191,7 +191,7 @@ def test_in_time_order_the_booster_screens_only_the_set_that_it_keeps(monkeypatc
         lightgbm_features, "screened", lambda *given: kinds.append(given[3]) or screened(*given)
     )
     X, y = np.random.default_rng(0).normal(size=(80, 2)), np.arange(80) % 2
-    lightgbm_features.LightGBMFeaturesClassifier(3).fit(X, y, Context(times=np.arange(80)))
+    lightgbm_features.LightGBMFeaturesClassifier(3).fit(X, y, context=Context(times=np.arange(80)))
     assert kinds == [Targets.in_order]
 
 

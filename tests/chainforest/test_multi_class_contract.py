@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from chainforest.blending import members
 from chainforest.methods import METHODS
 from stacking import base
-from tests.estimators import each_class, peak_bytes, quick, shrunk
+from tests.estimators import AS_REPEATED_ROWS, each_class, peak_bytes, quick, shrunk
 from tests.generators import classed_rows
 
 SMALL = {
@@ -40,7 +40,7 @@ def model(request):
 def test_scikit_learns_checks(model):
     ran = 0
     for estimator, check in estimator_checks_generator(model):
-        if check.func.__name__ not in NOT_APPLICABLE:
+        if check.func.__name__ not in NOT_APPLICABLE | AS_REPEATED_ROWS:
             needs_accuracy = check.func.__name__ in CHECKS_OF_ACCURACY
             check(estimator if needs_accuracy else shrunk(clone(estimator), TINY))
             ran += 1

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from chainforest.blending import members
 from chainforest.methods import METHODS
 from rbcc import base, neural
-from tests.estimators import each_class, peak_bytes, quick, shrunk
+from tests.estimators import AS_REPEATED_ROWS, each_class, peak_bytes, quick, shrunk
 from tests.generators import labelled_rows
 
 SMALL = {
@@ -35,6 +35,7 @@ TINY = {"epochs": 2, "dropout": 0.1, "n_estimators": 2}
 NOT_FOR_LABEL_MATRICES = {
     "check_classifiers_classes",
     "check_classifiers_one_label",
+    "check_classifiers_one_label_sample_weights",
     "check_classifiers_train",
     "check_classifier_not_supporting_multiclass",
     "check_classifier_multioutput",
@@ -60,7 +61,7 @@ def test_scikit_learns_checks(model, monkeypatch):
     ran = 0
     for estimator, check in estimator_checks_generator(shrunk(model, TINY)):
         name = check.func.__name__
-        if name not in NOT_FOR_LABEL_MATRICES | TOO_STRICT:
+        if name not in NOT_FOR_LABEL_MATRICES | TOO_STRICT | AS_REPEATED_ROWS:
             with suppress(SkipTest):  # one check's skip must not end the others
                 check(estimator)
                 ran += 1

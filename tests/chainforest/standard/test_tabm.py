@@ -202,14 +202,14 @@ def test_far_values_swamp_nothing():
 
 def test_each_network_holds_out_other_whole_groups(trained_rows):
     units = np.arange(240) // 5
-    small(n_networks=3, max_steps=1).fit(*classed_rows(240), Context(units=units))
+    small(n_networks=3, max_steps=1).fit(*classed_rows(240), context=Context(units=units))
     held = [set(units) - set(units[train]) for train in trained_rows]
     assert [5 * len(groups) for groups in held] == [240 - len(train) for train in trained_rows]
     assert len(set.union(*held)) == sum(map(len, held)) > 12
 
 
 def test_in_time_order_the_latest_rows_stop_it_and_all_are_then_learned(trained_rows):
-    small(max_steps=12).fit(*classed_rows(240), Context(times=np.arange(240)))
+    small(max_steps=12).fit(*classed_rows(240), context=Context(times=np.arange(240)))
     assert [train.tolist() for train in trained_rows] == [[*range(210)], [*range(240)]]
 
 
