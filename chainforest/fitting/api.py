@@ -20,7 +20,7 @@ from chainforest.data.dataset import EmbeddedFeature, Feature, TextFeature
 from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry
-from chainforest.fitting.execution import Fitted, Fitting, folds_of, model_task
+from chainforest.fitting.execution import Fitted, Fitting, folds_of, model_task, steps_of
 from chainforest.fitting.promise import expected_of, promise
 from chainforest.fitting.reading import read_source
 from chainforest.fitting.storage import folder_beside, store_in
@@ -165,7 +165,8 @@ def _announcement(task: Task) -> str:
     """It names the target, which may have been a guess."""
     data, names = task.rows.data, ", ".join(node.name for node in folds_of(task))
     aim = f", to predict {quoted(data.target)}" if data.target else ""
-    return f"Fitting {names} on {len(task.folds)} folds of {len(data.y):,} rows{aim}."
+    rows, steps = f"{len(task.folds)} folds of {len(data.y):,} rows", len(steps_of(task))
+    return f"Fitting {names} on {rows}{aim}. That takes {steps} steps."
 
 
 def _say(quiet: bool, line: str) -> None:

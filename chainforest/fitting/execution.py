@@ -24,7 +24,7 @@ from chainforest.running.budget.schedule import Schedule
 from chainforest.running.estimators.identity import content_key
 from chainforest.running.execute.executor import Executor
 from chainforest.running.execute.graph import Node
-from chainforest.running.execute.progress import Progress
+from chainforest.running.execute.progress import Count, Progress
 from chainforest.running.execute.results import out_of_fold_rows
 from chainforest.running.execution import Execution
 from chainforest.running.plan.estimates import CostEstimator
@@ -33,6 +33,9 @@ from chainforest.running.plan.tasks import MISSED_BUDGET, Plan, Task
 from chainforest.running.storage.fits import stored_prediction
 from cluster.devices import Hardware
 
+Step = tuple[str, str]  # a stage, and the method that it is of
+
+COMBINING = ("combining", "")
 FAILED = "it failed"
 SCORED_PARTS = 3  # each is scored by a combination and a rule that were chosen on the others
 FOLDS_SHARE = 0.6  # of a budget; the rest is for the refits
@@ -69,6 +72,13 @@ def folds_of(task: Task) -> list[FoldsNode]:
     return [FoldsNode(member, task) for member in task.members or [task]]
 
 
+def steps_of(task: Task) -> list[Step]:
+    """What `fit` announces and counts. A method alone has no combining to speak of."""
+    names = [node.name for node in folds_of(task)]
+    combining = [COMBINING] if task.members else []
+    return [*(("folds", n) for n in names), *combining, *(("refit", n) for n in names)]
+
+
 @dataclass(eq=False)
 class Fitting(Execution):
     """Unless it `uses_ray`, the work is done in this process."""
@@ -78,7 +88,7 @@ class Fitting(Execution):
     deadline: Deadline | None
 
     def fitted(self, plan: Plan) -> Fitted:
-        until = None
+        until, self.count = None, Count(steps_of(model_task(plan)))
         if self.deadline:  # time is kept to combine again, should a refit come too late
             until = self.deadline.earlier(CLOSING_SECONDS + _combining_seconds(model_task(plan)))
         task = self._with_folds(plan, until)
@@ -92,6 +102,7 @@ class Fitting(Execution):
             if not (encoder and self.graph.has(encoder) and {*forms} <= {*encoder.forms}):
                 encoder = EncoderNode(task.rows, forms, self.store)
             refits = {node.name: self._refit(node, encoder) for node in kept}
+            self._count_from({node.key: ("refit", name) for name, node in refits.items()})
             # A model that is late is better than none.
             is_last_hope = len(task.members) < 2
             self._end(task, [encoder, *refits.values()], None if is_last_hope else until)
@@ -124,6 +135,7 @@ class Fitting(Execution):
         for count in further:
             tuned = model_task(self._plan(count))
             tuned = replace(tuned.without(task.left_out), probe=None)
+            self.say(f"Next, the same folds with {count} trials.")
             if MISSED_BUDGET in (lacking := self._fit_folds(tuned, until)).values():
                 self.say(f"Tuning: {until} allowed {reached} of the {trials} trials.")
                 break
@@ -135,6 +147,7 @@ class Fitting(Execution):
         nodes = folds_of(task)
         self.graph.derive(nodes)
         to_do = [node for node in nodes if node.key not in self.graph.ended]
+        self._count_from({node.key: ("folds", node.name) for node in nodes}, "combining", "refit")
         if to_do and not (until and until.left <= 0):
             schedule = Schedule([task], until, can_stop=self.uses_ray) if until else None
             longest_first: list[Any] = sorted(to_do, key=lambda n: -(n.estimate or np.inf))
@@ -178,6 +191,7 @@ class Fitting(Execution):
         outer = np.unique(parts, return_inverse=True)[1] % SCORED_PARTS
         places = [np.flatnonzero(outer == part) for part in np.unique(outer) if outer.any()]
         checks = [CombiningNode(key, given, part) for part in places]
+        self._count_from({whole.key: COMBINING}, "refit")
         self._end(task, [whole, *checks], None, is_shown=bool(task.members))
         learned, *scored = (self.graph.ended[node.key] for node in (whole, *checks))
         if learned.error:
@@ -222,6 +236,12 @@ class Fitting(Execution):
             if not outcome or outcome.error
         }
 
+    def _count_from(self, stage: Mapping[str, Step], *later: str) -> None:
+        """Only these nodes' steps and the `later` stages are left. The rest are done or dropped."""
+        waiting = (step for key, step in stage.items() if key not in self.graph.ended)
+        self.count.leave([*waiting, *(step for step in self.count.units if step[0] in later)])
+        self.count.expect(stage)
+
     def _end(
         self, task: Task, nodes: Sequence[Node], until: Deadline | None, is_shown: bool = True
     ) -> None:
@@ -235,7 +255,8 @@ class Fitting(Execution):
         hardware = {n.key: n.fit.contender.hardware for n in nodes if isinstance(n, RefitNode)}
         executor.expect((), {node.key: (1, hardware.get(node.key, Hardware())) for node in nodes})
         steps = {node.key: ("", type(node).__name__) for node in nodes}
-        progress = Progress(steps, lambda: executor.workers, self.quiet or not is_shown, until)
+        quiet = self.quiet or not is_shown
+        progress = Progress(steps, lambda: executor.workers, quiet, until, self.count)
         with allowing_gpu(self.experiment.resources.gpus_per_trial != 0):
             self.graph.run(
                 [[(nodes, nodes.__len__)]], executor, progress, until.left if until else None

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from chainforest.budget import Deadline
@@ -16,6 +16,7 @@ from chainforest.running.budget.schedule import Schedule
 from chainforest.running.execute.executor import Executor
 from chainforest.running.execute.graph import Graph
 from chainforest.running.execute.probing import ProbeNode
+from chainforest.running.execute.progress import Count, Progress
 from chainforest.running.execute.ray_executor import RayExecutor
 from chainforest.running.execute.results import TaskNode, node_of
 from chainforest.running.messages import costly_skips, late_skips, overview
@@ -56,6 +57,7 @@ def execute(
         plan = run.settled(plan, deadline)
         to_do, done = run.unfinished(plan)
         run.say(*costly_skips(plan), *overview(folder, to_do, done))
+        run.count = Count(task.place for task in to_do)
         if deadline and to_do:
             run.within(deadline, plan, to_do)
         else:
@@ -86,6 +88,7 @@ class Execution:
     access: Access
     quiet: bool
     graph: Graph
+    count: Count = field(default_factory=Count, kw_only=True)
 
     def say(self, *lines: str) -> None:
         for line in () if self.quiet else lines:
@@ -126,7 +129,7 @@ class Execution:
         announce(graph, nodes, executor)
         # Only now, so that a request that the cluster refuses leaves earlier tables as they were.
         self._begin(plan)
-        progress = progress_of(graph, nodes, executor, self.quiet, deadline)
+        progress = progress_of(graph, nodes, executor, self.quiet, deadline, self.count)
         seconds = deadline.left if deadline else None
         with allowing_gpu(self.experiment.resources.gpus_per_trial != 0):
             graph.run(batches(graph, nodes, executor, schedule), executor, progress, seconds)
@@ -167,6 +170,7 @@ class _Run(Execution):
         schedule: Schedule | None = None,
     ) -> None:
         """With a `deadline` it stops there, and leaves the ensembles' last step to its caller."""
+        self.count.expect({task.key: task.place for task in to_do})
         if not to_do or (deadline and deadline.left < SHORTEST_WORK):
             self._begin(plan)
             return
@@ -180,6 +184,7 @@ class _Run(Execution):
         if further:
             plan = self.settled(self._plan(reached), deadline)
             to_do = self.unfinished(plan)[0]
+            self.count.leave(task.place for task in to_do)
         # An ensemble that is stored untuned has to be made again from its tuned members.
         schedule = cutting.schedule_for(plan, deadline, () if further else graph.ended)
         until, scheduled = schedule.deadline, set(schedule.tasks)
@@ -187,7 +192,10 @@ class _Run(Execution):
         plan = cutting.cut(plan, graph.has, schedule)
         for count in further:
             tuned = cutting.like(self._plan(count), plan)
-            self.work(tuned, self.unfinished(tuned)[0], until)
+            to_do = self.unfinished(tuned)[0]
+            self.say(f"Next, the same tasks with {count} trials.")
+            self.count.leave([*self.count.left, *(task.place for task in to_do)])
+            self.work(tuned, to_do, until)
             if not cutting.is_whole(tuned, graph.has):
                 notes.append(f"Tuning: {deadline} allowed {reached} of the {trials} trials.")
                 break
@@ -198,7 +206,10 @@ class _Run(Execution):
 
     def _with_ensembles(self, plan: Plan, deadline: Deadline) -> Plan:
         ensembles = [task for task in plan if isinstance(task, Task) and task.members]
-        self.graph.derive(node_of(task) for task in ensembles if deadline.left > 0)
+        self.count.expect({task.key: task.place for task in ensembles})
+        steps = {task.key: task.group for task in ensembles if task.key not in self.graph.ended}
+        progress = Progress(steps, quiet=self.quiet, deadline=deadline, count=self.count)
+        self.graph.derive((node_of(task) for task in ensembles if deadline.left > 0), progress)
         unfinished = {task.group for task in ensembles if task.key not in self.graph.ended}
         return [
             cutting.late(row, deadline)

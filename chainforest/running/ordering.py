@@ -8,7 +8,7 @@ from chainforest.budget import Deadline
 from chainforest.running.budget.schedule import Schedule
 from chainforest.running.execute.executor import Executor
 from chainforest.running.execute.graph import Batch, Graph, Node
-from chainforest.running.execute.progress import Group, Progress
+from chainforest.running.execute.progress import Count, Group, Progress
 from chainforest.running.execute.results import TaskNode, members_of, node_of
 from chainforest.running.plan.tasks import Task
 
@@ -50,7 +50,12 @@ def announce(graph: Graph, nodes: list[TaskNode], executor: Executor) -> None:
 
 
 def progress_of(
-    graph: Graph, nodes: list[TaskNode], executor: Executor, quiet: bool, deadline: Deadline | None
+    graph: Graph,
+    nodes: list[TaskNode],
+    executor: Executor,
+    quiet: bool,
+    deadline: Deadline | None,
+    count: Count,
 ) -> Progress:
     steps: dict[str, Group] = {node.key: node.group for node in nodes}
     for search in (node.search for node in nodes if not node.task.members):
@@ -59,7 +64,7 @@ def progress_of(
         steps |= dict.fromkeys(search.trial_keys, search.task.group)
         for dag in (dag for dag in search.dags if dag.key not in graph.store.keys("dags")):
             steps[dag.key] = (dag.rows.data.name, dag.request.learner)
-    return Progress(steps, lambda: executor.workers, quiet, deadline)
+    return Progress(steps, lambda: executor.workers, quiet, deadline, count)
 
 
 def batches(

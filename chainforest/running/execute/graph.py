@@ -67,15 +67,16 @@ class Graph:
     def has(self, node: Node) -> bool:
         return node.key in self.ended or node.stored(self.store) is not None
 
-    def derive(self, nodes: Iterable[Node]) -> None:
+    def derive(self, nodes: Iterable[Node], progress: Progress | None = None) -> None:
         """End those of `nodes` that need no new fit, here in this process."""
 
         async def one_by_one() -> None:
             for node in nodes:
                 await self.outcome(node)
 
-        self.executor, self.progress, self._may_learn = Executor(), Progress({}), False
-        _complete(one_by_one())
+        self.executor, self.progress, self._may_learn = Executor(), progress or Progress({}), False
+        with self.progress:
+            _complete(one_by_one())
 
     def run(
         self,

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Self
 
@@ -12,11 +12,40 @@ from rich.console import Console
 from chainforest.budget import Deadline
 
 Group = tuple[str, str]  # a data set, and the method or other kind of work done on it
+Unit = tuple[object, ...]  # the name of a task of a run, or of a step of `fit`
 ESTIMATE_SECONDS = 1.0
 
 
+class Count:
+    """The units of work that the plan announced. One count lasts through all of a run's stages."""
+
+    def __init__(self, units: Iterable[Unit] = ()) -> None:
+        self.units = frozenset(units)
+        self.left = set(self.units)
+        self._unit_of: dict[str, Unit] = {}
+
+    @property
+    def done(self) -> int:
+        return len(self.units) - len(self.left)
+
+    def expect(self, unit_of: Mapping[str, Unit]) -> None:
+        """Each of these units is done when the node with its key ends."""
+        self._unit_of = dict(unit_of)
+
+    def leave(self, units: Iterable[Unit]) -> None:
+        """All the others are done, or no longer needed."""
+        self.left = set(self.units.intersection(units))
+
+    def end(self, key: str) -> None:
+        if unit := self._unit_of.get(key):
+            self.left.discard(unit)
+
+
 class Progress:
-    """Counts the nodes whose keys are in `steps`. Those of one group take about equally long."""
+    """Shows the `count`, with a line for each node whose key is in `steps`.
+
+    The time left is that of the steps, of which those of one group take about equally long.
+    """
 
     def __init__(
         self,
@@ -24,24 +53,24 @@ class Progress:
         workers: Callable[[], int] = lambda: 1,
         quiet: bool = True,
         deadline: Deadline | None = None,
+        count: Count | None = None,
     ) -> None:
         self.steps, self.left = dict(steps), Counter(steps.values())
-        self.workers, self.deadline = workers, deadline
-        self.total, self.done = self.left.total(), 0
+        self.workers, self.deadline, self.count = workers, deadline, count or Count()
         self._seconds: dict[object, list[float]] = defaultdict(lambda: [0.0, 0])
         self._estimate, self._estimated_at = "", -ESTIMATE_SECONDS
         self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        total = len(self.count.units) or None  # a run's probes come before its plan is known
         self._bar = bars.Progress(
             bars.SpinnerColumn(),
-            bars.BarColumn(bar_width=20),
-            bars.MofNCompleteColumn(),
+            *([bars.BarColumn(bar_width=20), bars.MofNCompleteColumn()] if total else []),
             bars.TimeElapsedColumn(),
             bars.TextColumn("{task.description}", markup=False),
             console=self.console,
             transient=True,
             disable=quiet or not self.console.is_terminal,
         )
-        self._task = self._bar.add_task("starting", total=self.total)
+        self._task = self._bar.add_task("starting", total=total, completed=self.count.done)
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -57,22 +86,23 @@ class Progress:
         for alike in (group, group[1], None):
             self._seconds[alike][0] += seconds
             self._seconds[alike][1] += 1
-        estimate = self._time_left()
-        self._bar.update(self._task, completed=self.done, description=f"{estimate}  {message}")
+        estimate, done, total = self._time_left(), self.count.done, len(self.count.units)
+        self._bar.update(self._task, completed=done, description=f"{estimate}  {message}")
         if failed or not self.console.is_terminal:
-            self.console.print(f"[{self.done}/{self.total}, {estimate}] {message}", soft_wrap=True)
+            counted = f"{done}/{total}, " if total else ""
+            self.console.print(f"[{counted}{estimate}] {message}", soft_wrap=True)
 
     def skip(self, key: str) -> Group | None:
         """Count a step as done without a word. Gives its group, if it was still to do."""
+        self.count.end(key)
         if group := self.steps.pop(key, None):
             self.left[group] -= 1
-            self.done += 1
         return group
 
     def _time_left(self) -> str:
-        if self.done == self.total or time.monotonic() - self._estimated_at >= ESTIMATE_SECONDS:
+        if not self.steps or time.monotonic() - self._estimated_at >= ESTIMATE_SECONDS:
             work = sum(count * self._mean(group) for group, count in self.left.items())
-            seconds = work / max(1, min(self.workers(), self.total - self.done))
+            seconds = work / max(1, min(self.workers(), len(self.steps)))
             # DAGs and untuned baselines come first and are quick, so they understate the rest.
             is_guess = any(method not in self._seconds for _, method in +self.left)
             about = "probably over" if is_guess else "about"

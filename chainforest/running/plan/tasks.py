@@ -103,6 +103,11 @@ class Task:
         repeat = f", repeat {self.split.repeat}" if self.split.repeat else ""
         return f"{self.rows.data.name}, {self.contender.name}, {self.split.name}{repeat}"
 
+    @property
+    def place(self) -> tuple[str, str, str, int]:
+        """Its row of the results, whatever its trials and members."""
+        return *self.group, self.split.name, self.split.repeat
+
     def fits(
         self, params: Mapping[str, Any], folds: Sequence[Partition] | None = None
     ) -> list[Fit]:
