@@ -201,7 +201,8 @@ def explain(
 @app.command()
 def methods() -> None:
     """List the methods."""
-    rows = [[m.name, m.kind, "yes" if m.default else "", m.summary] for m in EVERY_METHOD]
+    kinds = {"multi-class": "binary, multi-class", "multi-label": "multi-label"}
+    rows = [[m.name, kinds[m.kind], "yes" if m.default else "", m.summary] for m in EVERY_METHOD]
     print_table(None, ["method", "for", "default", "what it is"], rows, text_columns=4)
 
 
@@ -214,5 +215,6 @@ def datasets(data_dir: flags.DataDir = None) -> None:
     rows = [[name, e.kind, "built in", e.description, e.credit] for name, e in BUILT_IN.items()]
     for name, entry in CATALOGUE.items():
         state = "cached" if is_present(name, data_dir) else "to download"
-        rows.append([name, entry.kind, state, entry.description, entry.credit])
+        kind = "binary" if entry.is_binary else entry.kind
+        rows.append([name, kind, state, entry.description, entry.credit])
     print_table(None, ["name", "kind", "files", "what it is", "credit"], rows, text_columns=5)

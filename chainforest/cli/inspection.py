@@ -44,7 +44,7 @@ def inspect(
     if as_json:
         print(json.dumps(summary, indent=2))
         return
-    print(f"{dataset.name}: {dataset.kind}\n")
+    print(f"{dataset.name}: {dataset.kind_name}\n")
     for title, text in _overview(dataset, summary).items():
         print(f"  {title:<21}{text}")
     _print_frequencies(summary)

@@ -63,9 +63,10 @@ def out_of_time(results: "pd.DataFrame") -> list[str]:
 
 def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
     """Each data set's main metrics. The report has them all."""
+    from reports.analysis.leaderboard import time_column
     from reports.analysis.metrics import main_metrics
-    from reports.wording.notes import decided_by, missing_notes, positive_note
-    from reports.wording.phrases import MISSING, score
+    from reports.wording.notes import decided_by, missing_notes, positive_note, time_heading
+    from reports.wording.phrases import MISSING, score, seconds
 
     for name, board in leaderboard.groupby("dataset", sort=False):
         metrics, records = main_metrics(board), board.to_dict("records")
@@ -73,13 +74,13 @@ def print_leaderboard(leaderboard: "pd.DataFrame") -> None:
             [
                 row["method"],
                 *(score(row[metric.name]).replace(MISSING, "-") for metric in metrics),
-                f"{row['fit_seconds']:.1f}" if row["finished"] else "-",
+                seconds(row[time_column(board)]) if row["finished"] else "-",
                 f"{row['finished']}/{row['planned']}",
             ]
             for row in records
         ]
-        header = ["method", *(metric.name.replace("_", " ") for metric in metrics), "fit s", "done"]
-        print_table(str(name), header, rows, text_columns=1)
+        header = ["method", *(metric.name.replace("_", " ") for metric in metrics)]
+        print_table(str(name), [*header, f"{time_heading(board)} s", "done"], rows, text_columns=1)
         notes = [positive_note(board, metrics), *missing_notes(board, metrics)]
         if board["rule_splits"].any():
             rules = (f"{row['method']}: {decided_by(row)}" for row in records if row["finished"])

@@ -22,3 +22,10 @@ class Target:
     @property
     def size(self) -> int:
         return len(self.labels)
+
+
+def kind_name(kind: str, *sizes: int) -> str:
+    """What a person reads for tasks of this kind, with these numbers of classes or labels."""
+    if kind == "multi-label":
+        return kind
+    return " and ".join(sorted({"binary" if size == 2 else kind for size in sizes}))

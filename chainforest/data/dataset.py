@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.target import Kind
+from chainforest.core.target import Kind, kind_name
 from chainforest.data.conventions import Conventions
 
 
@@ -147,6 +147,10 @@ class Dataset:
         rows, width = self.X.shape
         noun = "labels" if self.kind == "multi-label" else "classes"
         return f"Dataset({self.name!r}: {rows} rows, {width} features, {len(self.labels)} {noun})"
+
+    @property
+    def kind_name(self) -> str:
+        return kind_name(self.kind, len(self.labels))
 
     @cached_property
     def has_text(self) -> bool:

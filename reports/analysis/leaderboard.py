@@ -21,6 +21,7 @@ def leaderboard(results: pd.DataFrame, plan: pd.DataFrame, datasets: pd.DataFram
     finished = done.groupby(_KEYS)
     board = planned.to_frame().join(finished.size().rename("finished"))
     board = board.join(finished[[*METRICS, "fit_seconds", "predict_seconds"]].mean())
+    board = board.join(finished["total_seconds"].mean(skipna=False))
     board[list(METRICS)] = board[list(METRICS)].mask(_gaps(done).reindex(board.index) > 0)
     board = board.join(_poorest_outputs(done)).join(finished[["rule", "note"]].first())
     board = board.join(finished["rule"].count().rename("rule_splits")).reset_index()
@@ -36,6 +37,12 @@ def leaderboard(results: pd.DataFrame, plan: pd.DataFrame, datasets: pd.DataFram
         )
         ranked.append(rows.iloc[np.lexsort((-metric.sign * score, is_partial, score.isna()))])
     return pd.concat(ranked, ignore_index=True)
+
+
+def time_column(board: pd.DataFrame) -> str:
+    """The time to fit by which one data set's methods are compared. Older results lack a total."""
+    has_totals = board["total_seconds"][board["finished"] > 0].notna().all()
+    return "total_seconds" if has_totals else "fit_seconds"
 
 
 def with_every_metric(results: pd.DataFrame) -> pd.DataFrame:

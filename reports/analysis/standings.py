@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.metrics import Metric
+from chainforest.core.target import kind_name
 from reports.analysis.ranks import Ranking, rank
 from reports.analysis.study import Study
 
@@ -19,6 +20,7 @@ class Standing:
     """
 
     kind: str
+    kind_name: str
     metric: Metric
     scores: pd.DataFrame
     ranking: Ranking
@@ -99,6 +101,7 @@ def _standing(group: list[Study]) -> Standing | None:
     methods = [name for name in shared if name not in scores.columns]
     return Standing(
         first.kind,
+        kind_name(first.kind, *(len(s.labels) for s in group if s.name in scores.index)),
         first.metric,
         scores.iloc[:, order],
         rank(signed[:, order]),

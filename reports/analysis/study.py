@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from chainforest.core.metrics import METRICS, Metric
 from chainforest.core.statistics.comparison import Comparison
-from chainforest.core.target import Target
+from chainforest.core.target import Target, kind_name
 from reports.analysis.exported import choose_result, with_exported_rules
 from reports.analysis.fits import ScoredFit
-from reports.analysis.leaderboard import leaderboard, with_every_metric
+from reports.analysis.leaderboard import leaderboard, time_column, with_every_metric
 from reports.store.folder import Rankings
 from reports.store.gathering import prediction_spans
 
@@ -54,8 +54,17 @@ class Study:
     published: pd.DataFrame
 
     @property
+    def kind_name(self) -> str:
+        return kind_name(self.kind, len(self.labels))
+
+    @property
     def sign(self) -> int:
         return self.metric.sign
+
+    @property
+    def seconds(self) -> pd.Series:
+        """Each method's time to fit."""
+        return self.board.set_index("method")[time_column(self.board)]
 
     @property
     def scored(self) -> pd.DataFrame:

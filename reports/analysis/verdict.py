@@ -102,7 +102,7 @@ def _fastest(
         for method in [comparison.leader, *comparison.not_told_apart]
         if method and method not in baselines and comparison.has_leaders_splits(method)
     ]
-    seconds = study.board.set_index("method").loc[alike, "fit_seconds"].dropna()
+    seconds = study.seconds.loc[alike].dropna()
     for method in seconds.sort_values(kind="stable").index:
         if method not in weak:
             return method, tuple(too_weak)

@@ -15,7 +15,7 @@ MARKER = np.array([0.06, 0.075])
 
 def speed_figure(study: Study) -> Picture | None:
     """Points are numbered by leaderboard place. No faster method beats a blue one."""
-    board = study.scored.dropna(subset="fit_seconds")
+    board = study.scored.join(study.seconds.rename("seconds"), "method").dropna(subset="seconds")
     # A mean over other splits may be of easier rows, and would seem to beat slower methods.
     unlike = [name for name in board["method"] if not study.comparison.has_leaders_splits(name)]
     board = board[~board["method"].isin(unlike)]
@@ -25,7 +25,7 @@ def speed_figure(study: Study) -> Picture | None:
     far = far_behind(ends.min(axis="columns").to_numpy(), ends.max(axis="columns").to_numpy())
     omitted = [f"{row.method} ({score(row.score)})" for row in board[far].itertuples()]
     board = board[~far]
-    x = np.log10(board["fit_seconds"].clip(lower=SHORTEST_SECONDS).to_numpy())
+    x = np.log10(board["seconds"].clip(lower=SHORTEST_SECONDS).to_numpy())
     y = board["score"].to_numpy()
     frontier: list[int] = []
     for point in np.lexsort((-study.sign * y, x)):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from chainforest.core.statistics.estimate import ROUNDING
+from chainforest.core.target import kind_name
 from chainforest.drawing.names import text_width
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
@@ -123,7 +124,8 @@ def _tabular(
 
 def _title(family: Family) -> str:
     first = next(iter(family))
-    return latex_text(f"{metric_heading(first.metric)} on {first.kind} data")
+    kind = kind_name(first.kind, *(len(study.labels) for study in family))
+    return latex_text(f"{metric_heading(first.metric)} on {kind} data")
 
 
 def _caption(family: Family, standing: Standing | None) -> str:

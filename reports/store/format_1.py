@@ -19,6 +19,7 @@ _ADDED = {
     "scoring",
     "ensemble",
     "device",
+    "total_seconds",
 }
 
 

@@ -26,6 +26,7 @@ _ORIGIN = [
     _LIBRARIES,
     ("ensemble", _TEXT),
     _DEVICE,
+    ("total_seconds", _NUMBER),
 ]
 _SIZES = [("train_rows", _COUNT), ("test_rows", _COUNT)]
 _LAYER = [

@@ -12,7 +12,8 @@ PUBLISHED_ROUNDING = 0.0005  # papers give about three decimals
 
 def leaderboard_table(study: Study) -> pd.DataFrame:
     columns = ["place", "method", "metric", "score", "low", "high", "finished", "planned"]
-    return study.board[[*columns, *METRICS, "fit_seconds", "predict_seconds", "rule", "positive"]]
+    times = ["fit_seconds", "predict_seconds", "total_seconds"]
+    return study.board[[*columns, *METRICS, *times, "rule", "positive"]]
 
 
 def best_scores(board: pd.DataFrame, metrics: list[Metric]) -> dict[str, float]:

@@ -75,7 +75,7 @@ def _unscored(study: Study) -> Markup:
 
 def _rank_sentence(standing: Standing) -> Markup:
     (first, second, *_), ranks = standing.methods, standing.ranking.mean_ranks
-    scope = f"Over {len(standing.scores)} {standing.kind} data sets"
+    scope = f"Over {len(standing.scores)} {standing.kind_name} data sets"
     if standing.shared_methods_only:
         scope += f" and {len(standing.methods)} methods that they share"
     place = f"mean rank {ranks[0]:.2f} of {len(ranks)}"

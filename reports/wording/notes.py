@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.metrics import Metric
+from reports.analysis.leaderboard import time_column
 from reports.wording.folder_names import without_folders
 from reports.wording.phrases import listed
 
@@ -63,3 +64,19 @@ def decided_by(row: Mapping[str, Any]) -> str:
     if 0 < row["rule_splits"] < row["finished"]:
         return f"{rule} (a rule on {row['rule_splits']} of {row['finished']} splits)"
     return rule
+
+
+def time_heading(board: pd.DataFrame) -> str:
+    return "total fit" if time_column(board) == "total_seconds" else "fit"
+
+
+def time_note(board: pd.DataFrame) -> str:
+    if time_column(board) == "total_seconds":
+        return (
+            "Times are for one split. Total fit is all that a method needs to make its model, as "
+            "if it ran alone: any tuning, inner folds and members, and the final fit."
+        )
+    return (
+        "Times are for one split, without tuning. This run stored one fit's time for a method, but "
+        "all the members' fits and folds for an ensemble. Repeat the run to get totals."
+    )

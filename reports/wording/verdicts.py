@@ -66,7 +66,7 @@ def standing_answer(standing: Standing, judged: Sequence[tuple[Study, Verdict]])
     if not all(verdict.nothing_learned for _, verdict in ranked):
         return overall_answer(standing)
     return Markup("{}{} on any of {} {} data sets.").format(
-        _opening(ranked), " so far" if standing.is_waiting else "", len(ranked), standing.kind
+        _opening(ranked), " so far" if standing.is_waiting else "", len(ranked), standing.kind_name
     )
 
 
@@ -124,7 +124,7 @@ def _fastest(study: Study, verdict: Verdict) -> Markup:
     tested = [pair for pair in comparison.paired_tests if pair.verdict != "not tested"]
     if fastest is None or not tested:
         return Markup()
-    times = study.board.set_index("method")["fit_seconds"]
+    times = study.seconds
     if comparison.has_winner:
         return Markup(
             "Every other method is significantly worse, so <b>{}</b> is also the fastest good "

@@ -49,6 +49,7 @@ class Entry:
     target: str | None = None
     drop: tuple[str, ...] = ()
     train_rows: int | None = None
+    is_binary: bool = False
     mended: Mapping[str, str] = field(default_factory=dict)
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 from chainforest.core.metrics import Metric, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.responses import NEVER_SEEN, richest_response
+from chainforest.core.target import kind_name
 from chainforest.data import ReadOptions
 from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.spelling import listed
@@ -58,7 +59,8 @@ def metric_of(
         own = [known[model.metric] for model in models.values() if model.metric in known]
         return next(m for m in [*own, *known.values()] if not _obstacle(m, outputs, truth))
     if name not in known:
-        raise InputError(f"'{name}' is no metric of {truth.kind} data. {suggestion(name, known)}")
+        kind = kind_name(truth.kind, truth.n_labels)
+        raise InputError(f"'{name}' is no metric of {kind} data. {suggestion(name, known)}")
     if obstacle := _obstacle(known[name], outputs, truth):
         raise InputError(f"{obstacle} Choose another --metric.")
     return known[name]

@@ -8,6 +8,7 @@ import numpy as np
 from chainforest.core.metrics import Metric, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.responses import richest_response
+from chainforest.core.target import kind_name
 from chainforest.errors import InputError, suggestion
 from chainforest.models.predictor import Predictor
 
@@ -41,7 +42,8 @@ def metric_of(model: Predictor, name: str | None) -> Metric:
     """The one that is named, else the model's, else the usual one."""
     known = {metric.name: metric for metric in metrics_for(model.kind)}
     if name is not None and name not in known:
-        raise InputError(f"'{name}' is no metric of {model.kind} data. {suggestion(name, known)}")
+        kind = kind_name(model.kind, len(model.labels))
+        raise InputError(f"'{name}' is no metric of {kind} data. {suggestion(name, known)}")
     metric = known.get(name or model.metric or "", next(iter(known.values())))
     if not metric.can_score(richest_response(model.estimator)):
         raise InputError(

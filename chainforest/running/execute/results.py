@@ -112,6 +112,9 @@ class TaskNode(Node):
         return facts["scoring"] == scoring_key(self.task) and bool(scored_task(store, self.key))
 
     def _kept(self, store: Store, record: dict[str, Any], seconds: float = 0.0) -> Attempt:
+        if record["status"] == "ok":
+            searches = map(SearchNode, self.task.members or [self.task])
+            record["total_seconds"] += sum(search.seconds(store) for search in searches)
         store.put("tasks", self.key, record)
         facts = {name: record.get(name) for name in (*FACTS, "scores")}
         return Attempt(facts, record.get("error"), seconds)

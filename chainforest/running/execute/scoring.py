@@ -80,6 +80,7 @@ def scored_record(
         "scores": dict.fromkeys(METRICS) | all_scores(truth, outputs) | old.get("scores", {}),
         "fit_seconds": final.fit_seconds,
         "predict_seconds": final.predict_seconds,
+        "total_seconds": sum(prediction.fit_seconds for prediction in predictions),
         "params": to_json(params),
         "outputs": None if old else outputs.richest,
         "rule": decision and decision.describe(data.labels),

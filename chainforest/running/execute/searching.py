@@ -54,6 +54,11 @@ class SearchNode(Node):
         is_whole = facts and all(t and t["status"][0].as_py() != "failed" for t in trials)
         return json.loads(facts["params"]) if is_whole else None
 
+    def seconds(self, store: Store) -> float:
+        """What its trials took, in whichever run."""
+        trials = (store.get("trials", key) for key in self.trial_keys)
+        return sum(trial["seconds"][0].as_py() or 0 for trial in trials if trial)
+
     async def needs(self, graph: Graph) -> Sequence[Node]:
         return self.dags
 

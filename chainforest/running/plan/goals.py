@@ -89,7 +89,7 @@ def _metric(name: str | None, data: Dataset) -> Metric:
         return next(iter(known.values()))
     if name not in known:
         raise InputError(
-            f"'{name}' is no metric for {data.name}, which is {data.kind}. "
+            f"'{name}' is no metric for {data.name}, which is {data.kind_name}. "
             f"{suggestion(name, known)}"
         )
     return known[name]

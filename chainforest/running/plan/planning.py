@@ -106,7 +106,7 @@ def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterat
         found: dict[str, Task | Skipped] = {}
         for name, contender in contenders.items():
             if contender is None:
-                reason = f"it is not for {data.kind} data"
+                reason = f"it is not for {data.kind_name} data"
                 found[name] = Skipped(goal, name, split, reason, is_unsuited=True)
                 continue
             found[name] = task = Task(
