@@ -86,8 +86,9 @@ def run(
     groups: str | None = None,
     time: str | None = None,
     weights: str | None = None,
+    fold_column: str | None = None,
     methods: Any = None,
-    folds: int | None = None,
+    folds: Any = None,
     holdout: float | None = None,
     ordered: bool | None = None,
     split_copies: bool | None = None,
@@ -111,7 +112,8 @@ def run(
     `source` is an experiment file, a recipe, a catalogue name, a data file, or what `load_dataset`
     returns. The other arguments are the flags of `chainforest run`. `methods` is one method or a
     sequence of them: a name, an estimator, a pipeline, a class, or a table as in an experiment
-    file, such as `{"method": "rbcc", "params": {"epochs": 20}}`.
+    file, such as `{"method": "rbcc", "params": {"epochs": 20}}`. `folds` is a count, a
+    scikit-learn splitter, or (train, test) pairs of row numbers.
 
     Bad input raises `InputError` before any fit. A task that fails is a row of the results.
     """
@@ -121,7 +123,7 @@ def run(
     read = {name: v for name, v in asdict(read_options(reading)).items() if v is not None}
     options = {
         **{"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups},
-        **{"weights": weights},
+        **{"weights": weights, "fold_column": fold_column},
         **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
         **{"positive": positive, "decision_rules": decision_rules},
@@ -140,6 +142,7 @@ def run(
         Access(address, asked.workers, asked.gpus_per_trial, wait) as access,
     ):
         sources = load_sources(experiment, source, data_dir)
+        sources = [loaded.with_folds(folds, experiment.seed) for loaded in sources]
         with as_input_errors(), collector_paused():
             head_start.start_early(access, experiment, out)
         with collector_paused():  # these imports take seconds, for which bad input need not wait

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from chainforest.data import Dataset, load_dataset
+from chainforest.data.tables.weights import has_weight
 from chainforest.fitting.api import fit_and_describe, metric_for, warn_of_doubts
 
 
@@ -32,7 +34,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     matrix or a list of texts. y holds classes, or is a matrix of 0 and 1. It writes no files.
 
     `methods`, `metric`, `budget` and `positive` are those of `fit`. With `n_jobs` above 1, or -1
-    for all CPUs, it may start Ray. Otherwise the fits run in this process.
+    for all CPUs, it may start Ray. Otherwise the fits run in this process. `cv` is `fit`'s `folds`.
 
     After a fit, `model_` is the `Model`, with its `expected` score and `save`. `classes_` has the
     classes, or the labels' column names or numbers. `predict` follows the metric's decision rule,
@@ -46,6 +48,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         budget: Any = None,
         *,
         positive: Any = None,
+        cv: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -53,14 +56,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.metric = metric
         self.budget = budget
         self.positive = positive
+        self.cv = cv
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` has a value for each row. No inner fold splits a group."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """No inner fold splits one of the `groups`. Rows of weight 0 are left out."""
         validate_data(self, X := _checked(X), y, skip_check_array=True)
         self._columns = X.columns if isinstance(X, pd.DataFrame) else None
-        data, metric = self._dataset(X, y, groups), self.metric
+        data, metric = self._dataset(X, y, groups, sample_weight), self.metric
         if metric is None and (choice := metric_for(data)):
             metric = choice[0]
             warnings.warn(choice[1].replace("--metric", "metric="), stacklevel=2)
@@ -73,6 +77,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             metric=metric,
             budget=self.budget,
             positive=self.positive,
+            folds=self.cv,
             seed=int(seed),
             workers=None if self.n_jobs == -1 else self.n_jobs,
             allows_ray=self.n_jobs not in (None, 1),
@@ -103,25 +108,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _dataset(self, X: Any, y: Any, groups: Any) -> Dataset:
+    def _dataset(self, X: Any, y: Any, groups: Any, weights: Any) -> Dataset:
         """The classes go in as numbers, since reading would merge names such as 'a' and 'A'."""
-        groups = None if groups is None else np.asarray(groups)
+        groups, weights = (None if v is None else np.asarray(v) for v in (groups, weights))
+        load = partial(load_dataset, X, groups=groups, sample_weight=weights)
         if is_multilabel(y := _with_numpy_types(y)):
             Y = y.toarray() if sparse.issparse(y) else np.asarray(y)
             if not np.isin(Y, (0, 1)).all():
                 raise ValueError("y has several columns, so it must hold only 0 and 1.")
             self.classes_ = np.asarray(getattr(y, "columns", range(Y.shape[1])))
             self._label_type = Y.dtype
-            data = load_dataset(X, Y.astype(np.uint8), groups=groups)
+            data = load(Y.astype(np.uint8))
             return replace(data, labels=tuple(map(str, self.classes_)))
         name = getattr(y, "name", None)
-        if pd.isna(y := column_or_1d(y, warn=True)).any():
+        y = column_or_1d(y, warn=True)
+        kept = has_weight(weights, len(y))
+        if pd.isna(y := y[kept]).any():
             raise ValueError("Input y contains NaN. Leave out the rows that have no class.")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has one class, and a classifier needs at least two.")
-        data, is_text = load_dataset(X, codes, groups=groups), y.dtype.kind not in "biuf"
+        of_all_rows = np.zeros(len(kept), np.int64)
+        of_all_rows[kept] = codes
+        data, is_text = load(of_all_rows), y.dtype.kind not in "biuf"
         class_type: Any = None if is_text else y.dtype.name.replace("float16", "float32")
         return replace(
             data,

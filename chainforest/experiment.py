@@ -20,6 +20,7 @@ from chainforest.errors import InputError, suggestion
 from chainforest.estimator_objects import is_estimator
 
 OBJECTS = "objects"  # marks a stored method that only its live Run can rebuild
+ROLES = ("groups", "time", "weights", "fold_column")  # options that name a column
 
 
 # A class is named as its column spells it, or by the number or truth value that stands there.
@@ -135,6 +136,7 @@ class DatasetEntry(_Section):
     groups: str | None = None
     time: str | None = None
     weights: str | None = None
+    fold_column: str | None = None
     read: dict[str, Any] = {}
     splits: Splits | None = None
     methods: list[str] | str | None = None
@@ -145,7 +147,7 @@ class DatasetEntry(_Section):
     def reading(self) -> dict[str, Any]:
         """What a model keeps for `fit --like`. Its encoder records any embedding model."""
         read = {name: v for name, v in self.read.items() if not name.startswith("embedding")}
-        return {"groups": self.groups, "time": self.time, "weights": self.weights, "read": read}
+        return {**{role: getattr(self, role) for role in ROLES}, "read": read}
 
 
 class Experiment(_Section):

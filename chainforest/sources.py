@@ -5,7 +5,7 @@ import re
 import sys
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,15 @@ from chainforest.data import Dataset, catalogue, load_dataset
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import Named, resolve
 from chainforest.data.options import as_list, read_options
+from chainforest.data.own_folds import are_own, with_splitter
 from chainforest.data.splitter import Splitter
 from chainforest.devices import allowing_gpu
 from chainforest.errors import InputError
 from chainforest.estimator_objects import method_tables
-from chainforest.experiment import DatasetEntry, Experiment, Splits, parse_experiment
+from chainforest.experiment import ROLES, DatasetEntry, Experiment, Splits, parse_experiment
 from chainforest.methods import ENSEMBLES
 
-DATA_OPTIONS = ("test", "labels", "target", "drop", "groups", "time", "weights")
+DATA_OPTIONS = ("test", "labels", "target", "drop", *ROLES)
 _SUFFIXES = re.compile(r"(?i)(?<=.)\.[a-z]\w*?(\.(gz|bz2|xz|zip))?$")
 SECTION_OF = {
     "trials": "tuning",
@@ -44,6 +45,10 @@ class Source:
     def splitter(self, experiment: Experiment) -> Splitter:
         asked = self.splitting(experiment)
         return Splitter.of(self.data, ordered=asked.ordered, split_copies=asked.split_copies)
+
+    def with_folds(self, folds: Any, seed: int) -> "Source":
+        """Unchanged unless `folds` is a splitter or pairs."""
+        return replace(self, data=with_splitter(self.data, folds, seed))
 
 
 def resolve_experiment(source: Any, options: Mapping[str, Any]) -> Experiment:
@@ -204,6 +209,8 @@ def _plain(option: str, value: Any) -> Any:
         return os.fspath(value)
     if option == "methods":
         return method_tables(value)
+    if option == "folds" and are_own(value):
+        return None  # they go with the data, and replace a file's folds or holdout
     if option in ("labels", "drop"):
         return as_list(value)
     if option in ("groups", "weights") and isinstance(value, Iterable):

@@ -53,6 +53,7 @@ def run(
     groups: flags.Groups = None,
     time: flags.Time = None,
     weights: flags.Weights = None,
+    fold_column: flags.FoldColumn = None,
     methods: Annotated[str | None, Option(help="Names or module:Class, with commas.")] = None,
     folds: Annotated[int | None, Option(help="K-fold cross-validation. [default: 5]")] = None,
     holdout: Annotated[float | None, Option(help="The share of rows to test on.")] = None,

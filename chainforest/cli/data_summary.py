@@ -27,6 +27,13 @@ def columns_by_type(dataset: Dataset) -> dict[str, list[str]]:
     }
 
 
+def _weights(weights: np.ndarray) -> dict[str, float]:
+    """With Kish's effective sample size."""
+    shares = weights / weights.sum()
+    lowest, highest = float(weights.min()), float(weights.max())
+    return {"lowest": lowest, "highest": highest, "effective_rows": float(1 / (shares @ shares))}
+
+
 def summarise(dataset: Dataset) -> dict[str, Any]:
     """Plain values, ready for JSON. A class counts as a label of which each row has one."""
     types = {kind: len(names) for kind, names in columns_by_type(dataset).items()}
@@ -39,7 +46,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     else:
         counts = np.bincount(y, minlength=len(dataset.labels))
         label_sets = int(np.count_nonzero(counts))
-    positives, cut = int(counts.sum()), dataset.train_rows
+    positives, cut, folds = int(counts.sum()), dataset.train_rows, dataset.folds
     return {
         "name": dataset.name,
         "kind": dataset.kind,
@@ -47,6 +54,8 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "train_rows": cut,
         "test_rows": None if cut is None else rows - cut,
         "groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
+        "weights": None if dataset.weights is None else _weights(dataset.weights),
+        "folds": folds and dict(zip(folds.names, folds.is_test.sum(axis=1).tolist(), strict=True)),
         "features": width,
         "feature_types": types,
         "sparse": sparse.issparse(X),

@@ -33,6 +33,9 @@ def evaluate(
     time: Annotated[
         str | None, Option(help="A column that orders the rows. [default: the model's]")
     ] = None,
+    weights: Annotated[
+        str | None, Option(help="A column of the rows' weights. [default: the model's]")
+    ] = None,
     keep_trained: Annotated[
         bool, Option("--keep-trained", help="Also score the rows that a model was trained on.")
     ] = False,
@@ -65,6 +68,7 @@ def evaluate(
             positive=positive,
             groups=groups,
             time=time,
+            weights=weights,
             keep_trained=keep_trained,
             reading=reading,
         )

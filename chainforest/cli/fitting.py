@@ -25,6 +25,7 @@ def fit(
         str | None, Option(help="A column that orders the rows: score on later ones.")
     ] = None,
     weights: flags.Weights = None,
+    fold_column: flags.FoldColumn = None,
     methods: Annotated[
         str | None,
         Option(help="One name or module:Class, or several to combine. [default: ensemble]"),

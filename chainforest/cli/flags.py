@@ -20,6 +20,9 @@ Time = Annotated[
     str | None, Option(help="A column that orders the rows: test on the latest, as --ordered does.")
 ]
 Weights = Annotated[str | None, Option(help="A column that says how much each row counts.")]
+FoldColumn = Annotated[
+    str | None, Option(help="A column that names each row's fold; -1 is always trained on.")
+]
 DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINFOREST_DATA]")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Allow an estimator class of your own to be imported.")

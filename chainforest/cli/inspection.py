@@ -28,6 +28,7 @@ def inspect(
     groups: flags.Groups = None,
     time: flags.Time = None,
     weights: flags.Weights = None,
+    fold_column: flags.FoldColumn = None,
     data_dir: flags.DataDir = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     **reading: Any,
@@ -37,7 +38,7 @@ def inspect(
     from chainforest.data import load_dataset
 
     reading.update(test=test, labels=labels, target=target, drop=drop, groups=groups, time=time)
-    reading.update(weights=weights)
+    reading.update(weights=weights, fold_column=fold_column)
     given = {name: value for name, value in reading.items() if value is not None}
     dataset = load_dataset(source, data_dir=data_dir, **given)
     summary = summarise(dataset)
@@ -61,6 +62,16 @@ def _overview(dataset: "Dataset", summary: Mapping[str, Any]) -> dict[str, str]:
         lines["Rows"] += f" ({summary['train_rows']:,} train, {summary['test_rows']:,} test)"
     if summary["groups"] is not None:
         lines["Groups"] = f"{summary['groups']:,}"
+    if weights := summary["weights"]:
+        lines["Weights"] = (
+            f"{weights['lowest']:g} to {weights['highest']:g}, as informative as "
+            f"{weights['effective_rows']:,.0f} equal rows"
+        )
+    elif dataset.weights_column:
+        lines["Weights"] = "all equal"
+    if folds := summary["folds"]:
+        sizes = (f"{name}: {rows:,} rows" for name, rows in folds.items())
+        lines["Folds"] = f"{len(folds)} ({_first_of(sizes)})"
     if (copies := copies_in(dataset)) is not None:
         lines["Copies"] = f"{len(copies) - len(set(copies.tolist())):,} rows copy an earlier row"
     lines["Features"] = f"{summary['features']:,}{' (sparse)' if summary['sparse'] else ''}"

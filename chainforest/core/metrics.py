@@ -107,9 +107,9 @@ def all_scores(truth: Truth, outputs: Outputs) -> dict[str, float | None]:
     return {metric.name: metric.score(truth, outputs) for metric in metrics_for(truth.kind)}
 
 
-def metric_advice(metric_name: str, class_counts: Sequence[int]) -> str | None:
+def metric_advice(metric_name: str, class_counts: Sequence[float]) -> str | None:
     """A warning where very uneven classes make accuracy a poor guide. Give each class's rows."""
-    present = [int(count) for count in class_counts if count]
+    present = [count for count in class_counts if count]
     if metric_name != "accuracy" or len(present) < 2:
         return None
     share = max(present) / sum(present)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from chainforest.core.target import Kind, kind_name
 from chainforest.data.conventions import Conventions
+from chainforest.errors import InputError
 
 
 class Feature(NamedTuple):
@@ -108,6 +109,36 @@ def features_from(plain: Iterable[Sequence[Any]]) -> tuple[Feature, ...]:
 ANONYMOUS = Feature("")
 
 
+class OwnFolds(NamedTuple):
+    """Folds that the user gave. The masks are (folds, rows). `origin` names them in a sentence."""
+
+    origin: str
+    names: tuple[str, ...]
+    is_train: np.ndarray
+    is_test: np.ndarray
+
+    def pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for train, test in zip(self.is_train, self.is_test, strict=True):
+            yield np.flatnonzero(train), np.flatnonzero(test)
+
+    def within(self, rows: np.ndarray) -> Self:
+        return self._replace(is_train=self.is_train[:, rows], is_test=self.is_test[:, rows])
+
+    @property
+    def tests_a_row_twice(self) -> bool:
+        return bool(self.is_test.sum() > self.is_test.any(axis=0).sum())
+
+    def parted(self, groups: np.ndarray | None) -> int:
+        """How many of the groups are on both sides of some fold."""
+        if groups is None:
+            return 0
+        shared = [np.intersect1d(groups[train], groups[test]) for train, test in self.pairs()]
+        return len(np.unique(np.concatenate(shared)))
+
+    def conflict(self, other: str) -> InputError:
+        return InputError(f"The folds come from {self.origin}, so {other} cannot be used as well.")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Features and labels, before any imputing or one-hot encoding.
@@ -142,6 +173,8 @@ class Dataset:
     id_columns: tuple[str, ...] = ()  # left out as IDs
     weights: np.ndarray | None = None  # float64 above 0, or None where all are equal
     weights_column: str | None = None  # the name given to --weights
+    group_names: tuple[str, ...] = ()  # by their codes
+    folds: OwnFolds | None = None  # no part of the fingerprint, since a fit's key has its rows
 
     def __repr__(self) -> str:
         rows, width = self.X.shape
@@ -155,6 +188,12 @@ class Dataset:
     @cached_property
     def has_text(self) -> bool:
         return any(isinstance(feature, TextFeature) for feature in self.features)
+
+    def class_sizes(self) -> np.ndarray:
+        """Each class's rows, counted by weights whose mean is 1."""
+        return np.bincount(
+            self.y, None if self.weights is None else self.weights / self.weights.mean()
+        )
 
     def described(self) -> bytes:
         """The content apart from the arrays, as JSON."""

@@ -29,6 +29,7 @@ from chainforest.data.formats.arff import split_advice
 from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, as_list, read_options
+from chainforest.data.own_folds import with_fold_column
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, parts, text_columns
@@ -36,7 +37,7 @@ from chainforest.data.tables.class_values import class_conventions
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_unused_renames
 from chainforest.data.tables.roles import Roles, find_outcome, role_columns
-from chainforest.data.tables.targets import read_groups, read_outcome
+from chainforest.data.tables.targets import read_codes, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
 from chainforest.data.tables.weights import WeightReader, given_weights
 from chainforest.errors import InputError
@@ -55,6 +56,7 @@ def load_dataset(
     time: str | None = None,
     weights: str | None = None,
     sample_weight: Any = None,
+    fold_column: str | None = None,
     name: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -66,8 +68,8 @@ def load_dataset(
     'first:N', 'last:N' or one column of tags. `test` is a second source, or `(X, y)` when `y` is
     given. `groups` is a column's name or one value per row, and `time` names the column that
     orders the rows. `weights` names a column of weights, and `sample_weight` holds one for each
-    row, test rows last. `options` are ReadOptions' fields. Columns of IDs are left out, and so are
-    rows of weight 0.
+    row, test rows last. `fold_column` names the column of each row's fold. `options` are
+    ReadOptions' fields. Columns of IDs are left out, and so are rows of weight 0.
     """
     weights = given_weights(weights, sample_weight)
     reading = read_options(options)
@@ -78,7 +80,8 @@ def load_dataset(
         (named := resolve(source)).refuse_unless_data()
         if named.meaning == "built-in":
             given = {"y": y, "test": test, "labels": labels, "target": target, "groups": groups}
-            given |= {"drop": as_list(drop) or None, "time": time, "weights": weights, **options}
+            given |= {"drop": as_list(drop) or None, "time": time, "weights": weights}
+            given |= {"fold_column": fold_column, **options}
             named.refuse_reading_options(key for key, value in given.items() if value is not None)
             return replace(BUILT_IN[named.name].make(), name=name or named.name)
         entry = catalogue.CATALOGUE[named.name] if named.meaning == "catalogue" else None
@@ -93,8 +96,10 @@ def load_dataset(
     if y is not None and (labels is not None or target is not None):
         raise InputError("Give y, or name its columns with labels or target, but not both.")
 
+    if not isinstance(fold_column, str | None):
+        raise InputError("fold_column names a column. Give other folds to run or fit as folds=.")
     drop = drop if isinstance(drop, str) else as_list(drop)
-    roles = {"--groups": groups, "--weights": weights}
+    roles = {"--groups": groups, "--weights": weights, "--fold-column": fold_column}
     chosen = {"labels": labels, "target": target, "drop": drop, "roles": roles}
     texts = partial(text_columns.in_training, **chosen, options=reading)
     asked = [column for column in (target, time, *roles.values()) if isinstance(column, str)]
@@ -104,6 +109,8 @@ def load_dataset(
     set_aside = [*(dropped := table.select(drop, "--drop")), *aside.values()]
     if target is not None and table.outcome is None:
         _refuse_predicted(table, roles | {"--groups": None}, table.find([str(target)], "--target"))
+    if fold_column is not None and (test is not None or table.test is not None):
+        raise InputError("--fold-column and test rows are two ways to split. Give only one.")
     weight_reader = WeightReader(weights, source, reading)
     table = weight_reader.weighed(table, is_last=test is None and table.test is None)
     if y is not None:
@@ -138,10 +145,12 @@ def load_dataset(
     else:
         table.warnings += split_advice(table)
     newest_first, shuffled_dates = unordered_times(dataset, train.table, dropped, reading)
+    group_codes, group_names = _groups(loaded, groups, reading, source)
     dataset = replace(
         dataset,
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
-        groups=_groups(loaded, groups, reading, source),
+        groups=group_codes,
+        group_names=group_names,
         dropped_rows=tuple(np.flatnonzero(~_kept(loaded)).tolist()),
         times=None if time is None else time_ranks([p.table for p in loaded], str(time), reading),
         time_column=time,
@@ -162,7 +171,12 @@ def load_dataset(
     noted = [w for part in loaded for t in (part.table, part.outcome_table) for w in t.warnings]
     doubts = column_doubts(dataset, kept_ids)
     warnings = [*noted, *find_warnings(dataset, kept_ids), *doubts, *given_split_doubts(dataset)]
-    return replace(dataset, warnings=tuple(dict.fromkeys(map(str, warnings))), doubts=tuple(doubts))
+    warnings = list(dict.fromkeys(map(str, warnings)))
+    dataset = replace(dataset, warnings=tuple(warnings), doubts=tuple(doubts))
+    if fold_column is None:
+        return dataset
+    folds = read_codes([(train.table, aside["--fold-column"])], reading, "fold")
+    return with_fold_column(dataset, fold_column, *folds)
 
 
 def _refuse_predicted(table: Table, roles: Roles, predicted: Sequence[int]) -> None:
@@ -272,12 +286,12 @@ def _kept(loaded: list[Part]) -> np.ndarray:
 
 def _groups(
     loaded: list[Part], groups: Any, options: ReadOptions, source: Any
-) -> np.ndarray | None:
+) -> tuple[np.ndarray | None, tuple[str, ...]]:
     if groups is None:
-        return None
+        return None, ()
     if isinstance(groups, str):
-        tables = [part.table for part in loaded]
-        return read_groups([(t, t.find([groups], "--groups")[0]) for t in tables], options)
+        columns = [(part.table, part.table.find([groups], "--groups")[0]) for part in loaded]
+        return read_codes(columns, options, "group")
     kept = _kept(loaded)
     table = parts.one_column(groups, len(kept), "groups", source)
-    return read_groups([(table.only_rows(kept), 0)], options)
+    return read_codes([(table.only_rows(kept), 0)], options, "group")

@@ -31,7 +31,7 @@ def make_splits(
     seed: int = 0,
     split_copies: bool = False,
 ) -> list[Split]:
-    """The data set's own test rows, else a stratified holdout or K folds, for each repeat.
+    """The data set's own folds or test rows, else a stratified holdout or K folds, for each repeat.
 
     No group is split, nor are the copies of a row, unless `split_copies` allows that. With
     `ordered`, the rows are in time order and every test row comes after every training row. A data
@@ -47,6 +47,12 @@ def make_splits(
         raise InputError(f"--repeats must be at least 1, not {repeats}.")
     if seed < 0:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
+    if own := dataset.folds:
+        others = {"--folds": folds, "--holdout": holdout, "--repeats": repeats > 1}
+        others |= {"--ordered": ordered, "the data's test rows": dataset.train_rows}
+        if given := [name for name, value in others.items() if value]:
+            raise own.conflict(given[0])
+        return [Split(name, 0, *rows) for name, rows in zip(own.names, own.pairs(), strict=True)]
     splitter = Splitter.of(dataset, ordered=ordered, split_copies=split_copies)
     return [
         Split(name, repeat, *rows)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.core.context import Context
-from chainforest.data.dataset import Dataset
+from chainforest.data.dataset import Dataset, OwnFolds
 from chainforest.data.diagnostics.copies import copies_in
 from chainforest.data.spelling import quoted
 from chainforest.data.stratification import deal
@@ -27,13 +27,15 @@ _MOST_WEIGHED = 20_000
 class Splitter:
     """Each array has one entry for each row. Equal codes in `groups` or `copies` belong together.
 
-    With `times`, every test row is later than every training row.
+    With `times`, every test row is later than every training row. Inner folds and validation
+    rows keep the user's `own` folds whole, since those may stand for sites or batches.
     """
 
     y: np.ndarray
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     copies: np.ndarray | None = None
+    own: OwnFolds | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, *, ordered: bool = False, split_copies: bool = False) -> Self:
@@ -46,7 +48,11 @@ class Splitter:
                     f"{shlex.quote(column)}, which orders the rows by that column."
                 )
             times = np.arange(len(dataset.y))
-        return cls(dataset.y, dataset.groups, times, None if split_copies else copies_in(dataset))
+        own = dataset.folds
+        if own and (times is not None or own.tests_a_row_twice or own.parted(dataset.groups)):
+            own = None
+        copies = None if split_copies else copies_in(dataset)
+        return cls(dataset.y, dataset.groups, times, copies, own)
 
     def within(self, rows: np.ndarray) -> Self:
         """For these rows alone. Its splits hold positions among them."""
@@ -55,7 +61,8 @@ class Splitter:
             for codes in (self.groups, self.times, self.copies)
         )
         has_copies = copies is not None and len(np.unique(copies)) < len(copies)
-        return type(self)(self.y[rows], groups, times, copies if has_copies else None)
+        own = self.own and self.own.within(rows)
+        return type(self)(self.y[rows], groups, times, copies if has_copies else None, own)
 
     @property
     def is_ordered(self) -> bool:
@@ -105,15 +112,30 @@ class Splitter:
             raise InputError(f"The validation share must be between 0 and 1, not {fraction}.")
         if len(self.y) < 2:
             raise InputError("Tuning needs at least 2 training rows. Use --trials 0.")
+        if own := self._own_folds(max(2, round(1 / fraction))):
+            return min(own, key=lambda fold: abs(len(fold[1]) - fraction * len(self.y)))
         return self._divisible().holdout(fraction, np.random.default_rng(seed))
 
     def inner_folds(self, most: int, seed: int) -> list[TrainTest]:
         """Folds of training rows. One that would learn from one class alone is left out."""
+        if own := self._own_folds(most):
+            return own
         splitter = self._divisible()
         if (parts := min(most + self.is_ordered, splitter.most_parts)) < 2:
             return []
         found = splitter.folds(parts - self.is_ordered, np.random.default_rng([seed, 1]))
         return [(fit, held) for fit, held in found if self._can_teach(fit)]
+
+    def _own_folds(self, most: int) -> list[TrainTest]:
+        """Those that test some of these rows, joined into `most`. Empty unless two can teach."""
+        if self.own is None or len(tested := np.flatnonzero(self.own.is_test.any(axis=1))) < 2:
+            return []
+        joined = [
+            self._purged(self.own.is_train[part].all(axis=0), self.own.is_test[part].any(axis=0))
+            for part in np.array_split(tested, min(most, len(tested)))
+        ]
+        found = [(fit, held) for fit, held in joined if self._can_teach(fit)]
+        return found if len(found) > 1 else []
 
     def _divisible(self) -> Self:
         """Gives up what allows no split of training rows, such as their being one group.

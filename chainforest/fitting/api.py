@@ -25,7 +25,7 @@ from chainforest.fitting.promise import expected_of, promise
 from chainforest.fitting.reading import read_source
 from chainforest.fitting.storage import folder_beside, store_in
 from chainforest.models.archive import load_model
-from chainforest.models.assembling import VerdictWarning, assembled, check_names
+from chainforest.models.assembling import VerdictWarning, assembled, check_names, weighting
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
 from chainforest.running.estimators.identity import to_json
@@ -40,7 +40,7 @@ from chainforest.sources import Source
 from cluster.access import Access
 from cluster.session import WAIT_SECONDS, refuse_unreachable, terminate_as_ctrl_c
 from reports.store.location import Location
-from reports.wording.phrases import one_line
+from reports.wording.phrases import counted, one_line
 
 # Ray is not worth starting for less work than the first, or within less time than the second.
 LEAST_WORK, LEAST_TIME = 30.0, 20.0
@@ -58,6 +58,8 @@ def fit(
     time: str | None = None,
     weights: str | None = None,
     sample_weight: Any = None,
+    fold_column: str | None = None,
+    folds: Any = None,
     methods: Any = None,
     like: Place | Model | None = None,
     metric: str | None = None,
@@ -76,7 +78,7 @@ def fit(
 
     `source` and `y` are as `load_dataset` takes them, or what it returns. The other arguments are
     the flags of `chainforest fit`. `methods` is as in `run`: one gives that method's model, and
-    several give their ensemble.
+    several give their ensemble. `folds` is a count, a scikit-learn splitter or (train, test) pairs.
 
     Nothing is written without `out`. With it, the model is saved there, and a call that was
     stopped goes on from its finished fits. Doubts about the score are a `VerdictWarning`.
@@ -150,14 +152,15 @@ def fit_and_describe(
 def metric_for(data: Dataset) -> tuple[str, str] | None:
     """One that suits very uneven classes or mostly empty label sets, with the words that say so."""
     if data.kind == "multi-label":
-        if (share := 1 - data.y.any(axis=1).mean()) < UNEVEN_SHARE:
+        if (share := 1 - np.average(data.y.any(axis=1), weights=data.weights)) < UNEVEN_SHARE:
             return None
         name, cause = "micro_f1", f"{share:.1%} of the rows have no label"
     else:
-        if not metric_advice("accuracy", (counts := np.bincount(data.y)).tolist()):
+        if not metric_advice("accuracy", (counts := data.class_sizes()).tolist()):
             return None
         name = "f1" if len(data.labels) == 2 else "macro_f1"
         cause = f"The classes are very uneven: one has {counts.max() / len(data.y):.1%} of the rows"
+    cause += "" if data.weights is None else ", by weight"
     return name, f"{cause}. So the metric is {name}, and not accuracy; --metric sets another."
 
 
@@ -165,8 +168,10 @@ def _announcement(task: Task) -> str:
     """It names the target, which may have been a guess."""
     data, names = task.rows.data, ", ".join(node.name for node in folds_of(task))
     aim = f", to predict {quoted(data.target)}" if data.target else ""
-    rows, steps = f"{len(task.folds)} folds of {len(data.y):,} rows", len(steps_of(task))
-    return f"Fitting {names} on {rows}{aim}. That takes {steps} steps."
+    rows = f"{len(data.y):,} {'rows' if data.weights is None else 'weighted rows'}"
+    origin = f", from {data.folds.origin}" if data.folds else ""
+    folds, steps = counted(len(task.folds), "fold"), len(steps_of(task))
+    return f"Fitting {names} on {folds} of {rows}{origin}{aim}. That takes {steps} steps."
 
 
 def _say(quiet: bool, line: str) -> None:
@@ -188,7 +193,7 @@ def _with_one_model(experiment: Experiment) -> Experiment:
 
 def _refuse_undivided(source: Source, experiment: Experiment) -> None:
     """A run's inner folds would then ignore the groups, but here they give the score."""
-    if (splitter := source.splitter(experiment)).most_parts > 1:
+    if (splitter := source.splitter(experiment)).most_parts > 1 or source.data.folds:
         return
     flag = "--groups" if splitter.groups is not None else "--time" if splitter.is_ordered else None
     remedy = f"{flag} allows no split of its rows" if flag else "all its rows are alike"
@@ -217,7 +222,7 @@ def _model(fitted: Fitted, source: Source, fit_seconds: float) -> Model:
         "dataset": data.name,
         "params": tuned if task.members else fitted.params[task.contender.name],
         "score_in_run": {expected.metric: expected.score},
-        "reading": source.entry.reading,
+        "reading": source.entry.reading | weighting(data),
         "fit_seconds": fit_seconds,
     }
     return replace(

@@ -9,8 +9,10 @@ from chainforest.core.outputs import class_number
 from chainforest.data import Dataset
 from chainforest.data.dataset import Feature, TextFeature, embedder_of
 from chainforest.data.options import as_list
+from chainforest.data.own_folds import are_own
 from chainforest.data.spelling import listed, loosely
 from chainforest.ensemble.model import Member
+from chainforest.experiment import ROLES
 from chainforest.methods import rows_of_class
 from chainforest.models.file.trust import is_ensemble
 from chainforest.models.model import Model
@@ -21,7 +23,7 @@ from chainforest.running.plan.goals import has_two_classes
 SET_BY_A_FIT = ("random_state", "device", "text")
 
 
-def options_like(model: Model, given: dict[str, Any]) -> dict[str, Any]:
+def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, Any]:
     """`given`, with the model's in place of what it lacks. `read` holds the reading options."""
     recorded = dict(model.provenance.get("reading", {}))
     read = model.conventions.options | recorded.pop("read", {})
@@ -36,7 +38,13 @@ def options_like(model: Model, given: dict[str, Any]) -> dict[str, Any]:
         else:
             options["labels"] = model.conventions.headerless_outcome
     chosen = {name: options.get(name) if value is None else value for name, value in given.items()}
-    for name in ("groups", "time"):
+    if (
+        given["time"] or folds is not None
+    ):  # each is a way to split, so one given anew replaces the model's
+        chosen["fold_column"] = given["fold_column"]
+    if given["fold_column"] or are_own(folds):
+        chosen["time"] = given["time"]
+    for name in ROLES:
         if isinstance(chosen[name], str):
             chosen[name] = chosen[name] or None  # '' does without the model's
     return chosen | {"read": read | given["read"]}

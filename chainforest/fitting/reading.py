@@ -3,17 +3,24 @@
 import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from numbers import Integral
 from typing import Any
 
 from chainforest.api import Place
 from chainforest.data import Dataset, load_dataset
 from chainforest.data.options import read_options
+from chainforest.data.own_folds import are_own
+from chainforest.data.spelling import quoted
+from chainforest.data.tables.roles import RoleError
 from chainforest.data.tables.weights import given_weights
 from chainforest.errors import InputError
-from chainforest.experiment import Experiment
+from chainforest.experiment import ROLES, Experiment
 from chainforest.fitting.like import options_like, positive_like, with_its_columns
 from chainforest.models.model import Model
 from chainforest.sources import DATA_OPTIONS, Source, load_sources, resolve_experiment
+
+# The columns of a model that new rows may lack.
+_OPTIONAL_ROLES = {"--weights": "weights", "--fold-column": "fold_column"}
 
 
 def read_source(
@@ -25,15 +32,55 @@ def read_source(
     say: Callable[[str], None],
 ) -> tuple[Experiment, Source]:
     """`given` has the keywords of `fit`, and `like` fills in those that are None."""
-    options = _options(given)
-    if not like:
-        return _read(source, y, options, data_dir)
-    chosen = options_like(like, options)
+    folds = given.pop("folds", None)
+    options = _options(given, folds)
+    if like:
+        chosen = options_like(like, options, folds)
+        experiment, loaded = _read_like(like, source, y, options, chosen, data_dir, say)
+    else:
+        experiment, loaded = _read(source, y, options, data_dir)
+    loaded = loaded.with_folds(folds, experiment.seed)
+    if (own := loaded.data.folds) and folds is not None and not are_own(folds):
+        raise own.conflict("a number of folds")
+    if own and own.tests_a_row_twice:
+        raise InputError(
+            f"The folds from {own.origin} test some rows more than once, but a model is combined "
+            "and scored on one prediction of each row. Give folds that share no test row, as KFold "
+            "and GroupKFold do. run takes any."
+        )
+    return experiment, loaded
+
+
+def _read_like(
+    like: Model,
+    source: Any,
+    y: Any,
+    options: dict[str, Any],
+    chosen: dict[str, Any],
+    data_dir: Place | None,
+    say: Callable[[str], None],
+) -> tuple[Experiment, Source]:
+    """`options` are the user's, and `chosen` has the model's too."""
     if isinstance(source, Dataset):
         chosen |= {name: options.get(name) for name in (*DATA_OPTIONS, "read")}
     elif y is not None:
         chosen |= {"target": options["target"], "labels": options["labels"]}
-    experiment, loaded = _read(source, y, chosen, data_dir)
+    while True:
+        try:
+            experiment, loaded = _read(source, y, chosen, data_dir)
+            break
+        except RoleError as error:
+            role = _OPTIONAL_ROLES.get(error.flag)
+            if role is None or options[role] is not None:
+                raise
+            say(f"Warning: the model had {error.flag} {quoted(chosen[role])}, which the rows lack.")
+            chosen[role] = None
+    for flag, role in _OPTIONAL_ROLES.items():
+        if options[role] is None and chosen[role] is not None:
+            say(f"Using {flag} {quoted(chosen[role])}, as the model did.")
+    was_weighted = like.provenance.get("reading", {}).get("is_weighted")
+    if was_weighted and loaded.data.weights is None:
+        say("Warning: the model learned from weights, but for the new one all rows count alike.")
     if not isinstance(source, Dataset):
         if y is None and loaded.data.target and chosen["target"] is chosen["labels"] is None:
             raise InputError(
@@ -48,11 +95,15 @@ def read_source(
     return experiment, loaded
 
 
-def _options(given: dict[str, Any]) -> dict[str, Any]:
+def _options(given: dict[str, Any], folds: Any) -> dict[str, Any]:
     """As `resolve_experiment` takes them."""
     names = ("methods", "metric", "positive", "trials", "seed", "workers", "budget")
     options = {name: given.pop(name, None) for name in (*names, *DATA_OPTIONS) if name != "test"}
     options["weights"] = given_weights(options["weights"], given.pop("sample_weight", None))
+    if not (folds is None or are_own(folds)):
+        if not isinstance(folds, Integral) or folds < 2:
+            raise InputError(f"The folds must be 2 or more, a splitter, or pairs, not {folds!r}.")
+        options["inner_folds"] = int(folds)
     read = asdict(read_options(given))
     return options | {"read": {name: value for name, value in read.items() if value is not None}}
 
@@ -74,7 +125,7 @@ def _read(
         reading = {name: options.get(name) for name in DATA_OPTIONS}
         data = load_dataset(source, y, **reading, data_dir=data_dir, **options["read"])
         experiment = resolve_experiment(data, options | dict.fromkeys([*reading, "read"]))
-        kept = {name: v for name in ("groups", "time") if isinstance(v := reading[name], str)}
+        kept = {name: v for name in ROLES if isinstance(v := reading[name], str)}
         entry = experiment.datasets[0].model_copy(update={**kept, "read": options["read"]})
         loaded = Source(entry, data)
     if loaded.data.train_rows:  # a model learns from the test rows too

@@ -69,6 +69,11 @@ def model_of(method: str, data: Dataset, encoder: Encoder, estimator: Any) -> Mo
     )
 
 
+def weighting(data: Dataset) -> dict[str, Any]:
+    """What a model records of its rows' weights, for `fit --like` and `evaluate`."""
+    return {"weights": data.weights_column, "is_weighted": data.weights is not None}
+
+
 def check_names(estimator: Any, title: str) -> None:
     """A model holds no code, only the names by which loading finds its functions and classes."""
     try:

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from chainforest.api import LIVE, Live, Run, content_of
-from chainforest.core.context import Context, context_arguments
+from chainforest.core.context import Context, context_arguments, with_weights
 from chainforest.core.decisions import Decision
 from chainforest.core.outputs import rarer_class
 from chainforest.data import Dataset, Encoder
@@ -26,7 +26,7 @@ from chainforest.errors import InputError, suggestion
 from chainforest.experiment import OBJECTS, DatasetEntry, MethodEntry, Splits
 from chainforest.methods import revisions
 from chainforest.models.archive import VersionWarning
-from chainforest.models.assembling import VerdictWarning, assembled, check_names
+from chainforest.models.assembling import VerdictWarning, assembled, check_names, weighting
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
 from chainforest.running.estimators.contenders import Contender, make_contender
@@ -88,7 +88,7 @@ def refit_and_save(
     (model, params), chosen = refit.model(), refit.chosen
     score = {chosen["metric"]: None if pd.isna(chosen["score"]) else chosen["score"]}
     provenance = {"dataset": chosen["dataset"], "params": params, "score_in_run": score}
-    reading = json.loads(to_json(refit.reading))
+    reading = json.loads(to_json(refit.reading | weighting(refit.data)))
     (model := replace(model, provenance=provenance | {"reading": reading})).save(path)
     return model, said
 
@@ -277,7 +277,8 @@ class Refit:
     def _context(self) -> Context | None:
         """As in the run, a method's validation rows respect groups, copies and time order."""
         ordered, split_copies = self.splits.ordered, self.splits.split_copies
-        return Splitter.of(self.data, ordered=ordered, split_copies=split_copies).context
+        splitter = Splitter.of(self.data, ordered=ordered, split_copies=split_copies)
+        return with_weights(splitter.context, self.data.weights)
 
     def _fitted(self, contender: Contender, params: dict[str, Any], X: Any) -> Any:
         estimator, name = contender.build(self.seed, params), contender.name

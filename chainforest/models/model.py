@@ -128,6 +128,8 @@ class Model(Predictor):
         positive: Any = None,
         groups: Any = None,
         time: str | None = None,
+        weights: str | None = None,
+        sample_weight: Any = None,
         keep_trained: bool = False,
         quiet: bool = False,
         **reading: Any,
@@ -151,6 +153,8 @@ class Model(Predictor):
             positive=positive,
             groups=groups,
             time=time,
+            weights=weights,
+            sample_weight=sample_weight,
             keep_trained=keep_trained,
             reading=reading,
         )

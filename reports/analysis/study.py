@@ -42,6 +42,7 @@ class Study:
     kept_together: list[str]
     time: str | None
     id_columns: list[str]
+    folds_from: str | None  # where the user gave the folds
     weights_column: str | None
     weights: np.ndarray | None  # of each row
     board: pd.DataFrame
@@ -139,7 +140,8 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
         stored = (tables["datasets"][column][number] for column in _BY_ROW)
         groups, time_ranks, weights = (c.values.to_numpy() if c.is_valid else None for c in stored)
         facts["weights"] = weights
-        if time_ranks is None and is_in_time_order(parts["plan"], facts["rows"]):
+        is_ordered = not facts["folds_from"] and is_in_time_order(parts["plan"], facts["rows"])
+        if time_ranks is None and is_ordered:
             time_ranks = np.arange(facts["rows"])  # formats 1 and 2 took the rows' order for time
         positive = None if facts["positive"] is None else labels.index(facts["positive"])
         target = Target(labels, facts["kind"] == "multi-label", positive)

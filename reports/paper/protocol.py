@@ -10,7 +10,7 @@ from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.wording.doubts import doubts_for_paper
 from reports.wording.phrases import counted, listed, setting
-from reports.wording.splits import kept_together, left_out_ids, time_order
+from reports.wording.splits import kept_together, left_out_ids, time_order, weighting
 
 _ALL = 10**6  # a protocol leaves no name out
 
@@ -71,6 +71,8 @@ def _scheme(study: Study) -> str:
         if order
         else f"by stratified {len(names)}-fold cross-validation"
     )
+    if study.folds_from:
+        scheme = f"on {counted(len(names), 'fold')} from {study.folds_from}"
     kept = {
         "groups": ", keeping groups of rows whole",
         "copies": ", never training on a copy of a test row",
@@ -78,6 +80,8 @@ def _scheme(study: Study) -> str:
     scheme += "".join(kept[unit] for unit in kept_together(study))
     if repeats > 1:
         scheme += f", repeated with {repeats} seeds"
+    if weighting(study):
+        scheme += f", with the rows {weighting(study)}"
     scored = len(set().union(*study.comparison.fits.values()))
     return scheme + (f" ({scored} of the {len(splits)} splits have results)") * (
         scored < len(splits)

@@ -89,6 +89,7 @@ PLANNED = {
             ("time_ranks", pa.list_(_COUNT)),
             ("weights", _NUMBERS),
             ("weights_column", _TEXT),
+            ("folds_from", _TEXT),
         ]
     ),
     "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),

@@ -15,6 +15,8 @@ def splitting(study: Study) -> str:
         "holdout": "A random holdout",
         "time": f"A split {order}",
     }.get(names[0], f"{counted(len(names), 'fold')} {order}".strip())
+    if study.folds_from:
+        text = f"{counted(len(names), 'fold')} from {study.folds_from}"
     if repeats > 1:
         is_fixed = names[0] == "test" or order
         text += f", with {repeats} seeds" if is_fixed else f", repeated {repeats} times"
@@ -28,7 +30,14 @@ def splitting(study: Study) -> str:
     }
     sentences = [f"{text}: {train} rows to train on and {test} to test on."]
     sentences += [kept[unit] for unit in kept_together(study)]
+    sentences += [f"Rows are {weighting(study)}."] * bool(weighting(study))
     return " ".join([*sentences, *filter(None, [left_out_ids(study)])])
+
+
+def weighting(study: Study) -> str:
+    """Empty where all rows count alike."""
+    column = f" by column '{study.weights_column}'" if study.weights_column else ""
+    return "" if study.weights is None else f"weighted{column} in training and in every score"
 
 
 def time_order(study: Study) -> str:
@@ -38,8 +47,9 @@ def time_order(study: Study) -> str:
 
 
 def kept_together(study: Study) -> list[str]:
-    """A data set's own test rows are taken as they come, and may share groups with the rest."""
-    return [] if (study.splits["split"] == "test").any() else study.kept_together
+    """A data set's own test rows or folds are taken as they come, and may part groups."""
+    is_given = study.folds_from or (study.splits["split"] == "test").any()
+    return [] if is_given else study.kept_together
 
 
 def left_out_ids(study: Study) -> str:

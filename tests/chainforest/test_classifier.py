@@ -21,6 +21,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::chainforest.models.assembling.V
 LINEAR = {"method": "linear", "params": {"C": 1.0}}
 KERNEL_RIDGE = {"method": "kernel-ridge", "params": {"gamma": 1.0, "alpha": 0.3}}
 QUICK = [LINEAR, "discriminant"]
+NO_REPEATS = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "a weight is relative, and repeats no row"
+    for kind in ("dense", "sparse")
+}
 
 
 @pytest.fixture(autouse=True)
@@ -39,9 +43,8 @@ def numbers():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([Classifier(KERNEL_RIDGE)])
+@parametrize_with_checks([Classifier(KERNEL_RIDGE)], expected_failed_checks=lambda _: NO_REPEATS)
 def test_scikit_learns_checks(estimator, check):
-    """None is expected to fail."""
     check(estimator)
 
 

@@ -31,6 +31,7 @@ def test_json(pets):
     assert summary.pop("warnings") == []
     assert summary == {
         **{"name": "pets", "kind": "multi-label", "target": None, "groups": None},
+        **{"weights": None, "folds": None},
         **{"rows": 4, "train_rows": None, "test_rows": None},
         **{"features": 3, "feature_types": {"numeric": 2, "categorical": 1}},
         **{"sparse": False, "missing_cells": 1, "labels": 2, "positives": 5},

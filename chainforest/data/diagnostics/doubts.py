@@ -46,6 +46,15 @@ def given_split_doubts(dataset: Dataset) -> list[str]:
     return doubts
 
 
+def own_fold_doubts(dataset: Dataset) -> list[str]:
+    if not (dataset.folds and (count := dataset.folds.parted(dataset.groups))):
+        return []
+    return [
+        f"The folds from {dataset.folds.origin} put {count:,} of the groups on both sides of a "
+        "split. To keep groups apart, give folds that do, or none of your own."
+    ]
+
+
 def order_doubts(dataset: Dataset) -> list[str]:
     """For splits that take the order of the rows for their order in time."""
     if dataset.times is not None or (column := dataset.shuffled_dates) is None:

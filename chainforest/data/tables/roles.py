@@ -21,6 +21,14 @@ _MEKA = re.compile(r"[\s:]-C\s+(-?\d{1,9})(?!\d)")
 Roles = Mapping[str, Any]
 
 
+class RoleError(InputError):
+    """The table lacks the column that `flag` names."""
+
+    def __init__(self, message: str, flag: str = "") -> None:
+        super().__init__(message)
+        self.flag = flag
+
+
 class Outcome(NamedTuple):
     """The columns to predict: one of classes, one of tags, or one for each label."""
 
@@ -29,8 +37,14 @@ class Outcome(NamedTuple):
 
 
 def role_columns(table: Table, roles: Roles) -> dict[str, int]:
-    named = {flag: name for flag, name in roles.items() if isinstance(name, str)}
-    return {flag: table.find([name], flag)[0] for flag, name in named.items()}
+    found = {}
+    for flag, name in roles.items():
+        if isinstance(name, str):
+            try:
+                (found[flag],) = table.find([name], flag)
+            except InputError as error:
+                raise RoleError(str(error), flag) from None
+    return found
 
 
 def find_outcome(

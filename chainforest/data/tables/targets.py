@@ -58,16 +58,25 @@ def read_outcome(
 
 
 def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> np.ndarray:
-    """One code per row of the tables, in order of first appearance."""
+    return read_codes(columns, options, "group")[0]
+
+
+def read_codes(
+    columns: Sequence[tuple[Table, int]], options: ReadOptions, noun: str
+) -> tuple[np.ndarray, Names]:
+    """One code per row of the tables, in order of first appearance, and each code's name."""
     codes: dict[str, int] = {}
+    names: dict[int, str] = {}
     parts = []
     for table, column in columns:
         values = words(table, column, options)
-        _require_present(values, "group", lambda: "Fill it in, or remove the row.")
+        _require_present(values, noun, lambda: "Fill it in, or remove the row.")
         key = str.casefold if table.is_free_text and options.letter_case != "keep" else str
         lookup = [codes.setdefault(key(text), len(codes)) for text in values.texts]
+        for code, text in zip(lookup, values.texts, strict=True):
+            names.setdefault(code, text)
         parts.append(np.array(lookup, dtype=np.int64)[values.index])
-    return np.concatenate(parts)
+    return np.concatenate(parts), tuple(names.values())
 
 
 def unlabelled_rows(

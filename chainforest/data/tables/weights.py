@@ -25,6 +25,12 @@ def given_weights(weights: Any, sample_weight: Any) -> Any:
     return sample_weight if weights is None else weights
 
 
+def has_weight(sample_weight: Any, rows: int) -> np.ndarray:
+    """Which of the rows have a weight above 0, or no weight."""
+    table = WeightReader(sample_weight, None, ReadOptions()).weighed(Table(source="X", rows=rows))
+    return np.ones(rows, bool) if table.kept is None else table.kept
+
+
 @dataclass
 class WeightReader:
     """Reads the weights of the training table, and then of any test table.
@@ -45,7 +51,7 @@ class WeightReader:
         if (kept := weights > 0).all():
             return table
         if not kept.any():
-            raise InputError(f"{table.source}: every row has the weight 0, so none is left.")
+            raise InputError(f"{table.source}: every weight is zero, so no row is left.")
         table.warnings.append(
             f"Rows of weight 0 were left out of {table.source}: {(~kept).sum():,} of {len(kept):,}."
         )

@@ -15,6 +15,7 @@ from chainforest.core.statistics.one_sample import ScoredOutputs, compare
 from chainforest.data import ReadingWarning
 from chainforest.data.limits import within_memory
 from chainforest.data.spelling import listed
+from chainforest.data.tables.weights import given_weights
 from chainforest.errors import InputError
 from chainforest.models.evaluating.drift import Drift, find_drift
 from chainforest.models.evaluating.overlap import Overlap, find_overlap
@@ -55,14 +56,17 @@ def evaluate(
     positive: Any = None,
     groups: Any = None,
     time: str | None = None,
+    weights: str | None = None,
+    sample_weight: Any = None,
     keep_trained: bool = False,
     reading: Mapping[str, Any],
 ) -> Evaluation:
     """All the models are scored on the same rows: those that none of them was trained on."""
     _require_one_task(models)
     models = {name: model.with_embeddings(reading) for name, model in models.items()}
+    weights = given_weights(weights, sample_weight)
     with within_memory():
-        labelled = read_sample(models, source, y, target, groups, time, reading)
+        labelled = read_sample(models, source, y, target, groups, time, weights, reading)
     for warning in dict.fromkeys(labelled.warnings):
         warnings.warn(warning, ReadingWarning, stacklevel=3)
     _require_known_labels(labelled)

@@ -24,6 +24,7 @@ from chainforest.data.tables.roles import Outcome
 from chainforest.data.tables.tags import split_tags
 from chainforest.data.tables.targets import read_groups, read_outcome, unlabelled_rows
 from chainforest.data.tables.time_order import time_ranks
+from chainforest.data.tables.weights import WeightReader
 from chainforest.errors import InputError, suggestion
 from chainforest.models.predictor import Predictor
 from chainforest.models.truth import find_truth, is_blank
@@ -60,6 +61,9 @@ class Sample:
     times: np.ndarray | None
     time_column: str | None
     warnings: list[str]
+    weights: np.ndarray | None = None
+    weights_column: str | None = None
+    n_weightless: int = 0  # rows of `table` that were left out for their weight of 0
 
     def only(self, kept: np.ndarray) -> Self:
         if kept.all():
@@ -67,8 +71,9 @@ class Sample:
         chosen = np.flatnonzero(kept)
         views = {name: view._replace(X=view.X[chosen]) for name, view in self.views.items()}
         rows, y = self.rows[chosen], self.y[chosen]
-        groups, times = (None if v is None else v[chosen] for v in (self.groups, self.times))
-        return replace(self, rows=rows, y=y, views=views, groups=groups, times=times)
+        by_row = {"groups": self.groups, "times": self.times, "weights": self.weights}
+        by_row = {name: None if v is None else v[chosen] for name, v in by_row.items()}
+        return replace(self, rows=rows, y=y, views=views, **by_row)  # type: ignore[arg-type]
 
     @property
     def label_counts(self) -> np.ndarray:
@@ -92,9 +97,10 @@ def read_sample(
     target: str | None,
     groups: Any,
     time: str | None,
+    weights: Any,
     options: Mapping[str, Any],
 ) -> Sample:
-    """Rows without a label are left out, unless the options refuse them."""
+    """Rows of weight 0 are left out. So are those without a label, unless the options refuse."""
     grouping, ordering = _recorded(models, "groups"), _recorded(models, "time")
     asked = (target, groups, time, *grouping, *ordering, *(m.target for m in models.values()))
     named = [name for name in asked if isinstance(name, str)]
@@ -112,6 +118,10 @@ def read_sample(
     kept = ~unlabelled_rows(part.outcome_table, part.outcome, reading, known)
     if reading.unlabelled == "refuse":
         kept[:] = True
+    weights = _chosen(weights, _recorded(models, "weights"), table)
+    weight_reader = WeightReader(weights, source, reading)
+    if (weighed := weight_reader.weighed(replace(table, warnings=[]))).kept is not None:
+        kept &= weighed.kept
     if not kept.any():
         raise InputError(f"Every row of {table.source} lacks a label, so none can be scored.")
     truth, labels = _read_truth(_only(part.outcome_table, kept), part.outcome, reading, known)
@@ -127,11 +137,14 @@ def read_sample(
     codes = _groups(table, kept, groups, reading, source)
     times = None if time is None else time_ranks([labelled], str(time), reading)
     noted += [w for one in tables.values() for w in one.warnings if _UNKNOWN not in w]
-    return Sample(table, np.flatnonzero(kept), truth, labels, views, codes, times, time, noted)
+    column = weights if isinstance(weights, str) else None
+    weighting = (weight_reader.of_rows(kept), column, table.rows - weighed.rows)
+    rows = np.flatnonzero(kept)
+    return Sample(table, rows, truth, labels, views, codes, times, time, noted, *weighting)
 
 
 def _recorded(models: Models, role: str) -> list[str]:
-    """The columns that the models had as `--groups` or `--time`."""
+    """The columns that the models had as `--groups`, `--time` or `--weights`."""
     found = (model.provenance.get("reading", {}).get(role) for model in models.values())
     return [column for column in found if column]
 
@@ -266,7 +279,5 @@ def _groups(
         return None
     if isinstance(groups, str):
         return read_groups([(_only(table, kept), table.find([groups], "--groups")[0])], reading)
-    given, _ = parts.given_apart(groups, table.rows, "groups", source)
-    if len(given.names) != 1:
-        raise InputError(f"groups has {len(given.names)} columns. Give one value for each row.")
+    given = parts.one_column(groups, table.rows, "groups", source)
     return read_groups([(_only(given, kept), 0)], reading)

@@ -43,7 +43,7 @@ def truth_of(models: Models, sample: Sample, positive: Any) -> Truth:
         rarer = first[::-1][sample.label_counts[first[::-1]].argmin()]
         own = (positive_of(model, sample.views[name]) for name, model in models.items())
         number = next((found for found in own if found is not None), int(rarer))
-    return Truth(sample.y, len(sample.labels), number)
+    return Truth(sample.y, len(sample.labels), number, sample.weights)
 
 
 def positive_of(model: Predictor, view: View) -> int | None:

@@ -27,13 +27,17 @@ def promise_of(model: Predictor) -> Promise | None:
 
 
 def promised(found: Evaluation, name: str) -> Promise | None:
-    """None too if it was of another metric or positive class, and so does not compare."""
+    """None too if it does not compare: for its metric, its positive class or its weights."""
     model, metric = found.models[name], found.metric
     if not (promise := promise_of(model)) or promise.metric != metric.name:
         return None
     positive = positive_of(model, found.scored.views[name])
     is_other = metric.of_positive and positive not in (None, found.truth.positive)
-    return None if is_other else promise
+    return None if is_other or is_weighted(model) != (found.truth.weights is not None) else promise
+
+
+def is_weighted(model: Predictor) -> bool:
+    return bool(model.provenance.get("reading", {}).get("is_weighted"))
 
 
 def score_table(found: Evaluation) -> pd.DataFrame:

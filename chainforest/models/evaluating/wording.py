@@ -12,7 +12,7 @@ from chainforest.core.statistics.estimate import ALPHA
 from chainforest.data.spelling import listed, quoted
 from chainforest.models.evaluating.drift import Drift
 from chainforest.models.evaluating.evaluation import Evaluation
-from chainforest.models.evaluating.tables import promise_of, promised
+from chainforest.models.evaluating.tables import is_weighted, promise_of, promised
 
 MOST_RANGES, MOST_COLUMNS = 8, 10
 
@@ -28,7 +28,13 @@ def verdict(found: Evaluation) -> list[str]:
     if not pairs or not pairs[0].lead:
         standing = "ties for first, with" if pairs else "has"
     score = number(comparison.score(leader)) + _interval(*comparison.interval(leader))
-    lines = [f"{leader} {standing} {title} {score} on {_rows(len(found.truth.y))}."]
+    column = found.scored.weights_column
+    by = (
+        ""
+        if found.truth.weights is None
+        else f", weighted{f' by {quoted(column)}' if column else ''}"
+    )
+    lines = [f"{leader} {standing} {title} {score} on {_rows(len(found.truth.y))}{by}."]
     lines += [f"It is {_margin(pair, pair.rival, pair.adjusted_p)}." for pair in pairs]
     # The leader was picked after seeing the scores, so any of the models might have been tested.
     pair = found.over_majority[leader]
@@ -83,6 +89,12 @@ def _promises(found: Evaluation) -> Iterator[str]:
         metric, origin = METRICS[promise.metric], "was promised" if model.expected else "had"
         said = f"{name} {origin} {metric.title} {number(promise.score)}"
         said += _interval(promise.low, promise.high) if model.expected else " in its run"
+        if is_weighted(model) != (found.truth.weights is not None):
+            contrast = "was weighted, and today's is not. To compare them, give the same --weights"
+            if not is_weighted(model):
+                contrast = "was not weighted, and today's is, so they do not compare"
+            yield f"{said}. That score {contrast}."
+            continue
         if not promised(found, name):
             flag = f"--metric {metric.name}" if metric != found.metric else "its own --positive"
             yield f"{said}. Give {flag} to compare that with today's."
@@ -105,10 +117,12 @@ def _promises(found: Evaluation) -> Iterator[str]:
 
 def _left_out(found: Evaluation) -> Iterator[str]:
     table, rows = found.labelled.table, found.labelled.rows
-    if len(unlabelled := np.setdiff1d(np.arange(table.rows), rows, assume_unique=True)):
+    if len(left_out := np.setdiff1d(np.arange(table.rows), rows, assume_unique=True)):
+        weightless = found.labelled.n_weightless
+        causes = ["no label"] * (len(left_out) > weightless) + ["the weight 0"] * bool(weightless)
         yield (
-            f"Left out for having no label: {len(unlabelled):,} of {_rows(table.rows)} "
-            f"({_places(unlabelled)})."
+            f"Left out for having {_either(causes)}: {len(left_out):,} of {_rows(table.rows)} "
+            f"({_places(left_out)})."
         )
 
 
@@ -196,7 +210,10 @@ def _method(found: Evaluation) -> Iterator[str]:
     if len(found.models) > 1:
         yield "The p-values allow for the number of models. Each interval holds for its pair alone."
     known = np.unique(np.concatenate([view.places for view in sample.views.values()]))
-    if advice := metric_advice(found.metric.name, sample.label_counts[known].tolist()):
+    sizes = sample.label_counts
+    if sample.y.ndim == 1:
+        sizes = np.bincount(sample.y, sample.weights, len(sample.labels))
+    if advice := metric_advice(found.metric.name, sizes[known].tolist()):
         yield advice
 
 

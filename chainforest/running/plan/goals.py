@@ -38,7 +38,7 @@ class Goal:
 
     def advice(self) -> Iterator[str]:
         if self.data.kind == "multi-class" and (
-            advice := metric_advice(self.metric.name, np.bincount(self.data.y).tolist())
+            advice := metric_advice(self.metric.name, self.data.class_sizes().tolist())
         ):
             yield advice
 

@@ -150,6 +150,8 @@ def _with_members(
 
 def _enough(folds: tuple[Partition, ...]) -> tuple[Partition, ...]:
     """For an ensemble: the last folds, since in time order they learn from the most rows."""
+    if folds and folds[0].data.folds:  # each of the user's may be a site unlike the others
+        return folds
     counts = np.cumsum([len(fold.held) for fold in folds[::-1]])
     return folds[-1 - int(counts.searchsorted(ENOUGH_ROWS)) :]
 
@@ -183,5 +185,6 @@ def _validation(
 def _folds(rows: Partition, count: int | None, inner: Splitter, seed: int) -> tuple[Partition, ...]:
     train = rows.train
     count = count or (FEWER_INNER_FOLDS if len(train) > MANY_ROWS else INNER_FOLDS)
-    found = inner.inner_folds(count, seed)
+    own = None if len(rows.held) else rows.data.folds  # a model is scored on the user's own
+    found = own.pairs() if own else inner.inner_folds(count, seed)
     return tuple(replace(rows, train=train[fit], held=train[held]) for fit, held in found)

@@ -55,7 +55,7 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
     if X is None:
         X = sparse.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=shape)
     by_row: dict[str, Any] = {key: arrays.get(key) for key in _BY_ROW}
-    target, conventions, origin = _stored_notes(folder, name)
+    named, conventions, origin = _stored_notes(folder, name)
     known = list(features_from(features))
     for column, plain in enumerate(features):
         if (vectors := arrays.get(f"vectors.{column}")) is not None:
@@ -64,13 +64,15 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
             known[column] = EmbeddedFeature.of(known[column], embedder, vectors)
         elif key_of(known[column].name, column) in conventions.dates:
             known[column] = ConvertedFeature.of(known[column], conventions)  # for the encoder
-    described = (name, kind, X, arrays["y"], tuple(known), tuple(labels), target)
-    return Dataset(*described, train_rows=train_rows, conventions=conventions, **by_row)
+    described = (name, kind, X, arrays["y"], tuple(known), tuple(labels))
+    return Dataset(*described, train_rows=train_rows, conventions=conventions, **named, **by_row)
 
 
 def _store_notes(folder: RunFolder, data: Dataset) -> None:
     """What is outside the fingerprint, and so may differ between data sets that share a copy."""
     content: dict[str, Any] = {"target": data.target, "conventions": asdict(data.conventions)}
+    if data.weights_column:
+        content["weights_column"] = data.weights_column
     if embedder := embedder_of(data.features):
         content |= {
             "embeddings": embedder.source,
@@ -85,14 +87,15 @@ def _store_notes(folder: RunFolder, data: Dataset) -> None:
 
 def _stored_notes(
     folder: RunFolder, dataset: str
-) -> tuple[str | None, Conventions, dict[str, Any]]:
+) -> tuple[dict[str, Any], Conventions, dict[str, Any]]:
     try:
         notes = json.loads(folder.location.read(_notes_name(dataset)))
         if notes.pop("checksum", None) not in (None, _checksum(notes)):  # format 1 has none
             raise ValueError("their checksum differs")
         origin = {"source": notes.get("embeddings", ""), "commit": notes.get("commit")}
         origin["probe"] = tuple(map(tuple, notes.get("probe", ())))
-        return notes["target"], Conventions(**notes["conventions"]), origin
+        named = {"target": notes["target"], "weights_column": notes.get("weights_column")}
+        return named, Conventions(**notes["conventions"]), origin
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"The run's notes on how {dataset} was read are missing or damaged ({error}). "

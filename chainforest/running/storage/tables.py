@@ -92,6 +92,7 @@ def _dataset_row(
         "time": data.time_column,
         "weights": data.weights,
         "weights_column": data.weights_column,
+        "folds_from": data.folds and data.folds.origin,
         "id_columns": data.id_columns,
         "dropped_rows": data.dropped_rows,
         "first_test_row": data.first_test_row or data.train_rows,

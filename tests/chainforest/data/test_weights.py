@@ -96,7 +96,7 @@ def test_values_go_on_to_the_test_rows():
         ({"weights": "w", "test": frame()}, "test has no column 'w', which --weights names"),
         ({"weights": "y"}, "--weights names 'y', which is also what is predicted"),
         ({"weights": "w", "sample_weight": WEIGHTS}, "Give only one"),
-        ({"sample_weight": np.zeros(ROWS)}, "every row has the weight 0"),
+        ({"sample_weight": np.zeros(ROWS)}, "every weight is zero"),
         ({"sample_weight": 2}, "one value for each row"),
         ({"sample_weight": np.ones((ROWS, 2))}, "has 2 columns"),
         ({"sample_weight": frame(w=WEIGHTS)["w"][::-1]}, "same index in different orders"),
