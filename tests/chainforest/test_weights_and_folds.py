@@ -22,7 +22,7 @@ QUICK = {"methods": [LINEAR], "quiet": True}
 
 def visits(seed=0):
     random = np.random.default_rng(seed)
-    x = random.normal(size=90).round(4)
+    x = random.normal(size=90).round(6)
     y = np.where(x + random.normal(size=90) > 0, "yes", "no")
     site = np.tile(["Leeds", "<York>", "Hull"], 30)
     return pd.DataFrame({"x": x, "y": y, "w": random.uniform(1, 9, 90).round(2), "site": site})
