@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics.pairwise import manhattan_distances
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.portable.checks import quiet_fit
 from chainforest.portable.logistic import Logistic, logistic_regression
-from chainforest.standard.ridge import Nystrom, solve
+from chainforest.standard.ridge import Nystrom, ridges, solve
 from rbcc.scaling import FeatureScaler
 
 PROBABILITY_FLOOR = 0.01  # so that no member's zero is a veto
@@ -60,8 +60,9 @@ class LogisticMember(ClassesMember):
 
     def fit(self, X: Any, target: np.ndarray, context: Context | None = None) -> Self:
         self.scaler = FeatureScaler("deviation", robust=True).fit(X)
+        regression = logistic_regression(max_iter=200)
         with quiet_fit():
-            regression = logistic_regression(max_iter=200).fit(self.scaler.transform(X), target)
+            regression.fit(self.scaler.transform(X), target, sample_weight=weights_of(context))
         self.estimator = Logistic.of(regression)
         return self
 
@@ -85,7 +86,8 @@ class KernelMember:
             self.candidates = np.eye(target.shape[1], dtype=np.uint8)
         else:
             self.candidates = np.unique(target, axis=0)
-        self.scaler, self.mean = FeatureScaler("deviation", robust=True).fit(X), target.mean(axis=0)
+        self.scaler = FeatureScaler("deviation", robust=True).fit(X)
+        self.mean = np.average(target, axis=0, weights=(sample_weight := weights_of(context)))
         X, n_rows = self.scaler.transform(X), len(target)
         sample = np.random.default_rng(self.seed).permutation(n_rows)[:MOST_CENTRES]
         self.centres = X[np.sort(sample)]
@@ -93,10 +95,11 @@ class KernelMember:
         self.width = max(float(system.mean()), 1e-12) / self.gamma
         np.exp(np.divide(system, -self.width, out=system), out=system)
         if n_rows <= MOST_CENTRES:
-            self.weights = solve(system, target - self.mean, self.alpha)[0]
+            self.weights = solve(system, target - self.mean, ridges(self.alpha, sample_weight))[0]
         else:
             system *= self.alpha
-            self.weights = Nystrom(system, self._kernel, X, target - self.mean).solve()[0]
+            equations = Nystrom(system, self._kernel, X, target - self.mean, sample_weight)
+            self.weights = equations.solve()[0]
         return self
 
     def scores(self, X: Any) -> np.ndarray:

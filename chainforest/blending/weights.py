@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from chainforest.blending.members import Member
 from chainforest.core.calibrator import Calibrator, Evidence
-from chainforest.core.context import Context, context_of_rows
+from chainforest.core.context import Context, context_of_rows, weights_of
 from chainforest.core.folds import feature_folds
 
 ENOUGH_ROWS = 3000  # for a handful of weights
@@ -37,7 +37,8 @@ def choose_weights(
         held = np.sort(random.permutation(held)[:ENOUGH_ROWS])
         within = context_of_rows(context, fit)
         scores = [member.fit(X[fit], target[fit], within).scores(X[held]) for member in make()]
-        evidence.append(([s.astype(float) for s in scores], classes[held, None] == known, 0, None))
+        terms, truth = [s.astype(float) for s in scores], classes[held, None] == known
+        evidence.append((terms, truth, 0, weights_of(context, held)))
         if sum(len(truth) for _, truth, *_ in evidence) >= ENOUGH_ROWS:
             break
     count = len(make())

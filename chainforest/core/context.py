@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+LEAST_WEIGHT = 1e-8  # of the mean, so that no class's share rounds to 0 or 1
+
 
 @dataclass(frozen=True, eq=False)
 class Context:
@@ -42,7 +44,8 @@ def with_weights(context: Context | None, sample_weight: Any) -> Context | None:
         raise ValueError("sample_weight must hold at least one weight above zero.")
     if not np.ptp(weights):
         return context
-    return replace(context or Context(), weights=weights / weights.mean())
+    scaled = np.maximum(weights / weights.mean(), LEAST_WEIGHT * (weights > 0))
+    return replace(context or Context(), weights=scaled)
 
 
 def weighted_rows(

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.context import Context, is_independent, is_ordered
+from chainforest.core.context import Context, is_independent, is_ordered, weights_of
 
 Fold = tuple[np.ndarray, np.ndarray]  # the training rows, and the held-out rows
 
@@ -75,6 +75,17 @@ def is_representative(y: np.ndarray, folds: list[Fold], context: Context | None)
             for train, _ in folds
         )
     )
+
+
+def epoch(train: np.ndarray, random: np.random.Generator, context: Context | None) -> np.ndarray:
+    """A network's next pass over the rows, each of which comes as often as its weight says.
+
+    The mean gradient is that of the weighted loss, and no heavy row jolts a step.
+    """
+    if (weights := weights_of(context, train)) is not None:
+        marks = (np.arange(len(train)) + random.random()) * weights.mean()
+        train = train[weights.cumsum()[:-1].searchsorted(marks)]
+    return random.permutation(train)
 
 
 def _by_place(places: np.ndarray, numbers: Iterable[int]) -> Iterator[Fold]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.generated.columns import OPERATIONS, GeneratedColumns, Recipe
 from chainforest.generated.shares import Targets
 
@@ -148,7 +148,8 @@ def _gains(
         "min_data_in_leaf": int(np.clip(len(made) // 20, 1, 20)),
         "seed": int(random.integers(2**31)),
     }
-    rows, gains = lightgbm.Dataset(made, params=settings).construct(), np.zeros(made.shape[1])
+    rows = lightgbm.Dataset(made, weight=weights_of(targets.context, sample), params=settings)
+    rows, gains = rows.construct(), np.zeros(made.shape[1])
     for target in targets.columns.take(sample, axis=1):
         is_binary = len(np.unique(target)) == 2
         rows.set_label(1.0 * (target > target.min()) if is_binary else target)

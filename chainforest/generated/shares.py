@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from chainforest.core.context import Context, context_of_rows
+from chainforest.core.context import Context, context_of_rows, weighted, weights_of
 from chainforest.core.folds import Fold, feature_folds
 from chainforest.generated.lookup import Lookup
 
@@ -96,12 +96,22 @@ class Targets:
         """Of some rows, but at the mean and the number of all, so that folds are alike."""
         n_rows, cells, columns = len(cells), cells[rows], self.columns[:, rows]
         counts, n_taken = np.bincount(cells, minlength=size)[:, None], max(len(cells), 1)
-        sums = np.column_stack([np.bincount(cells, column, size) for column in columns])
-        excess = (sums - counts * sums.sum(axis=0) / n_taken) / (counts + SMOOTHING)
+        masses, usual = counts, np.ones((size, 1))
+        if (weights := weights_of(self.context, rows)) is not None:
+            # The added rows weigh as the cell's own do, so one heavy row is still only one row.
+            masses = np.bincount(cells, weights, size)[:, None]
+            np.divide(
+                np.bincount(cells, weights**2, size)[:, None], masses, usual, where=counts > 0
+            )
+        sums = np.column_stack([np.bincount(cells, weighted(c, weights), size) for c in columns])
+        expected = masses * sums.sum(axis=0) / (masses.sum() or 1)
+        excess = (sums - expected) / (masses + SMOOTHING * usual)
         excess[0] = counts[0] = 0
         shares = (self._overall + excess).clip(min=0)
         return np.hstack([shares, np.log1p(counts * n_rows / n_taken)])
 
     @cached_property
     def _overall(self) -> np.ndarray:
-        return self.columns.mean(axis=1, dtype=np.float64)
+        if (weights := weights_of(self.context)) is None:
+            return self.columns.mean(axis=1, dtype=np.float64)
+        return self.columns @ weights / weights.sum()

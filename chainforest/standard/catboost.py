@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from chainforest.core.context import weights_of
 from chainforest.portable.parameters import NOT_NEGATIVE, Constraints, Interval
 from chainforest.portable.prior import Prior
 from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
@@ -62,8 +63,9 @@ class _CatBoost(Boosting):
             "allow_writing_files": False,
             "logging_level": "Silent",
         }
+        weights = weights_of(effort.context)
         for y in targets:
-            rows, folds = pool(X, coded, y), effort.folds(y)
+            rows, folds = pool(X, coded, y, weights), effort.folds(y)
             chosen = settings | {"loss_function": "MultiClass" if y.max() > 1 else "Logloss"}
             stopping = {"early_stopping_rounds": int(np.ceil(PATIENCE / rate))}
             models = [
@@ -76,7 +78,7 @@ class _CatBoost(Boosting):
                 models = []
             if not models and (whole := _fitted(chosen, rows)):
                 models = [whole]
-            shares = Prior(np.unique(y), np.bincount(y) / len(y))
+            shares = Prior(np.unique(y), np.bincount(y, weights) / len(y))
             yield [CatBoostFile.of(model, coded) for model in models] or [shares]
 
 

@@ -36,7 +36,7 @@ class CatBoostFile:
         return _LOADED[self].predict(pool(X, self.coded), "Probability", thread_count=1)
 
 
-def pool(X: Any, coded: np.ndarray, y: np.ndarray | None = None) -> Any:
+def pool(X: Any, coded: np.ndarray, y: np.ndarray | None = None, weights: Any = None) -> Any:
     """CatBoost takes categories as whole numbers and without gaps, so a gap is one more."""
     import catboost
     import pandas as pd
@@ -45,4 +45,4 @@ def pool(X: Any, coded: np.ndarray, y: np.ndarray | None = None) -> Any:
         X = pd.DataFrame(X)
         for place in coded:
             X[place] = X[place].fillna(-1).astype(np.int32)
-    return catboost.Pool(X, y, cat_features=coded.tolist(), thread_count=1)
+    return catboost.Pool(X, y, weight=weights, cat_features=coded.tolist(), thread_count=1)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from chainforest.core.calibrator import Calibrator
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weighted, weights_of
 from chainforest.core.folds import validation_folds
 from chainforest.portable.cells import dense
 from chainforest.portable.parameters import POSITIVE, Constraints
@@ -39,15 +39,27 @@ class Bells:
     whiteners: np.ndarray
 
     @classmethod
-    def learn(cls, X: np.ndarray, y: np.ndarray, pooling: float, noise: np.ndarray) -> Self:
+    def learn(
+        cls,
+        X: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        pooling: float,
+        noise: np.ndarray,
+    ) -> Self:
         """`noise` is a covariance that is added to every class's."""
-        counts, d = np.bincount(y), X.shape[1]
-        parts = [X[y == k] for k in range(len(counts))]
-        means = np.array([part.mean(axis=0) for part in parts])
-        spreads = [part - mean for part, mean in zip(parts, means, strict=True)]
+        if weights is not None:
+            # A class counts as its effective rows, (Σw)² / Σw². Its weight sets only its prior.
+            weights = weights * (np.bincount(y, weights) / np.bincount(y, weights**2))[y]
+        counts, d = np.bincount(y, weights), X.shape[1]
+        parts = [y == k for k in range(len(counts))]
+        summed = weighted(X, weights)
+        means = np.array([summed[part].sum(axis=0) for part in parts]) / counts[:, None]
+        away = weighted(X - means[y], None if weights is None else np.sqrt(weights))
+        spreads = (away[part] for part in parts)
         scatters = np.array([spread.T @ spread for spread in spreads])
         ridge = 0.1 * d * (X.var(axis=0).mean() + 1e-6)
-        common = (scatters.sum(axis=0) + ridge * np.eye(d)) / len(y)
+        common = (scatters.sum(axis=0) + ridge * np.eye(d)) / counts.sum()
         covariances = (scatters + pooling * d * common) / (counts + pooling * d)[:, None, None]
         covariances += noise
         return cls(means, np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1))
@@ -97,7 +109,8 @@ class DiscriminantClassifier(MultiClassClassifier):
             covariance = np.cov(self._prepared(X), rowvar=False, ddof=0)
             self.directions_ = np.linalg.eigh(np.atleast_2d(covariance))[1]
         noise = self._noise(self.scaler_.transform(X), self.directions_)
-        X, self.log_shares_ = self._prepared(X), np.log(np.bincount(y) / len(y))
+        X, weights = self._prepared(X), weights_of(context)
+        self.log_shares_ = np.log(np.bincount(y, weights) / len(y))
         # Columns that went together in training may part, and such a row is far from every class.
         self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
         folds = validation_folds(y, N_FOLDS, ENOUGH_ROWS, seed, context)
@@ -108,15 +121,16 @@ class DiscriminantClassifier(MultiClassClassifier):
             for train, held in folds:
                 held = held[:: 1 + len(held) // SAMPLE_ROWS]
                 seen, codes = np.unique(y[train], return_inverse=True)
-                densities = Bells.learn(X[train], codes, pooling, noise).log_densities(X[held])
-                evidence.append(([densities], y[held, None] == seen, self.log_shares_[seen], None))
+                bells = Bells.learn(X[train], codes, weights_of(context, train), pooling, noise)
+                terms, truth = [bells.log_densities(X[held])], y[held, None] == seen
+                evidence.append((terms, truth, self.log_shares_[seen], weights_of(context, held)))
             return CALIBRATOR.fit(evidence, multi_class=True)
 
         self.pooling_ = self.pooling or descend(
             lambda pooling: calibration(pooling)[1], FIRST_POOLING, FACTOR, STEPS
         )
         self.slope_ = float(calibration(self.pooling_)[0][0])
-        self.bells_ = Bells.learn(X, y, self.pooling_, noise)
+        self.bells_ = Bells.learn(X, y, weights, self.pooling_, noise)
 
     def _noise(self, scaled: Any, directions: np.ndarray) -> np.ndarray:
         least = 0 if self.scaler_.is_text else LEAST_VARIANCE  # every n-gram is rare

@@ -10,10 +10,10 @@ from sklearn import config_context
 from sklearn.svm import LinearSVC
 
 from chainforest.core.calibrator import FREE, RISING, Calibrator
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.portable.checks import quiet_fit
 from chainforest.standard.lines import Lines, pieces
-from chainforest.standard.probes import Probes
+from chainforest.standard.probes import Probes, Rows
 from chainforest.standard.search import descend
 
 FACTOR, STEPS = 3.0, 4
@@ -31,16 +31,19 @@ def calibrated_machines(
     fitted on held-out rows of a few, so a rare label borrows from the rest and many labels cost
     no more than a few.
     """
-    probes = Probes(X, Y, seed, context)
+    probes, sample_weight = Probes(X, Y, seed, context), weights_of(context)
 
     @cache
     def calibration(C: float) -> tuple[np.ndarray, float]:
         terms, truth = [np.empty((0, len(CALIBRATOR.bounds)))], [np.empty(0)]
-        for X_train, y, X_held, y_held in probes:
-            weights, intercept = _machine(X_train, y, C, seed)
-            terms.append(_terms(X_held @ weights + intercept, logit(y.mean())))
+        held_weights = [np.empty(0)]
+        for train, (X_held, y_held, of_held) in probes:
+            weights, intercept = _machine(train, C, seed)
+            terms.append(_terms(X_held @ weights + intercept, _odds(*train[1:])))
             truth.append(y_held)
-        evidence = list(np.concatenate(terms).T), np.concatenate(truth), 0, None
+            held_weights.append(np.ones(len(y_held)) if of_held is None else of_held)
+        columns = list(np.concatenate(terms).T)
+        evidence = columns, np.concatenate(truth), 0, np.concatenate(held_weights)
         return CALIBRATOR.fit([evidence], multi_class=False)
 
     if C is None:
@@ -49,19 +52,26 @@ def calibrated_machines(
         C = descend(lambda C: calibration(C)[1], first, FACTOR, STEPS) if probes else first
     weights, intercepts = np.empty((X.shape[1], Y.shape[1]), np.float32), np.empty(Y.shape[1])
     for label, y in enumerate(Y.T):
-        weights[:, label], intercepts[label] = _machine(X, y, C, seed)
+        weights[:, label], intercepts[label] = _machine((X, y, sample_weight), C, seed)
     *slopes, by_odds, offset = calibration(C)[0]
-    return Lines(weights, intercepts, np.array(slopes), by_odds * logit(Y.mean(axis=0)) + offset), C
+    return Lines(
+        weights, intercepts, np.array(slopes), by_odds * _odds(Y, sample_weight) + offset
+    ), C
 
 
-def _machine(X: Any, y: np.ndarray, C: float, seed: int) -> tuple[np.ndarray, float]:
+def _odds(Y: np.ndarray, sample_weight: np.ndarray | None) -> Any:
+    return logit(np.average(Y, axis=0, weights=sample_weight))
+
+
+def _machine(rows: Rows, C: float, seed: int) -> tuple[np.ndarray, float]:
+    X, y, sample_weight = rows
     # The dual solver suits sparse rows, and is then as accurate as it gets within a few passes.
     is_dual = sparse.issparse(X) or X.shape[0] < X.shape[1]
     machine = LinearSVC(
         C=C, dual=is_dual, tol=0.3 if is_dual else 1e-3, max_iter=200, random_state=seed
     )
     with quiet_fit(), config_context(assume_finite=True):
-        machine.fit(X, y)
+        machine.fit(X, y, sample_weight=sample_weight)
     return machine.coef_[0], machine.intercept_[0]
 
 

@@ -10,11 +10,17 @@ from scipy.special import expit, logit, softmax
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
 from chainforest.core.calibrator import FREE, RISING, Calibrator
-from chainforest.core.context import Context, context_of_rows, is_ordered
+from chainforest.core.context import (
+    Context,
+    context_of_rows,
+    is_independent,
+    is_ordered,
+    weights_of,
+)
 from chainforest.core.folds import Fold, validation_folds
 from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.standard.quantiles import Quantiles
-from chainforest.standard.ridge import Nystrom, leave_one_out, solve
+from chainforest.standard.ridge import Nystrom, leave_one_out, ridges, solve
 from chainforest.standard.scaling import ColumnScaler
 from chainforest.standard.search import descend, seed_of
 from rbcc.base import MultiLabelClassifier
@@ -62,30 +68,35 @@ class _KernelRidge:
         self.quantiles_ = Quantiles.learn(self.scaler_.transform(X)) if dense else None
         seed = seed_of(self.random_state)
         order = np.random.default_rng(seed).permutation(len(Y))
-        X, Y, shares = self._prepared(X)[order], Y[order], Y.mean(axis=0)
+        shares = np.average(Y, axis=0, weights=weights_of(context))
+        X, Y, context = self._prepared(X)[order], Y[order], context_of_rows(context, order)
         odds, centred = logit(shares.clip(1e-6, 1 - 1e-6)), Y - shares
         priors = np.log(shares) if multi_class else odds
         self.centres_ = X if len(Y) <= EXACT_ROWS else X[:CENTRES]
         distances = _distances(self.centres_, self.centres_)
         usual = max(float(distances.mean()), 1e-12)
-        units = _nearly_single_rows(context_of_rows(context, order), len(Y))
+        units = _nearly_single_rows(context, len(Y))
 
         def folds(n_rows: int) -> list[Fold]:
             """Of the first rows."""
             strata = Y[:n_rows].argmax(axis=1) * multi_class
-            within = context_of_rows(context, order[:n_rows])
+            within = context_of_rows(context, slice(n_rows))
             return validation_folds(strata, N_FOLDS, ENOUGH_ROWS, seed, within)
 
         def exact(kernel: np.ndarray, alpha: float) -> tuple[np.ndarray, list[HeldOut]]:
             """On the first rows: the weights, and held-out rows' outputs. Overwrites `kernel`."""
             rows = slice(len(kernel))
+            ridge = np.broadcast_to(ridges(alpha, weights_of(context, rows)), len(kernel))
             if units is None:
-                return _by_folds(kernel, centred[rows], alpha, folds(len(kernel)))
-            weights, outputs = leave_one_out(kernel, centred[rows], alpha, units[rows])
+                return _by_folds(kernel, centred[rows], ridge, folds(len(kernel)))
+            weights, outputs = leave_one_out(kernel, centred[rows], ridge, units[rows])
             return weights, [(rows, outputs)]
 
         def calibration(held_out: list[HeldOut]) -> tuple[np.ndarray, float]:
-            evidence = [([outputs, priors, 1], Y[rows], 0, None) for rows, outputs in held_out]
+            evidence = [
+                ([outputs, priors, 1], Y[rows], 0, weights_of(context, rows))
+                for rows, outputs in held_out
+            ]
             return CALIBRATOR.fit(evidence, multi_class)
 
         @cache
@@ -104,8 +115,9 @@ class _KernelRidge:
         if len(Y) <= EXACT_ROWS:
             weights, held_out = exact(kernel, alpha)
         else:
-            equations = Nystrom(alpha * kernel, self._kernel, X, centred)
-            weights, held_out = _approximate(equations, folds(len(Y)) if context else None)
+            equations = Nystrom(alpha * kernel, self._kernel, X, centred, weights_of(context))
+            dealt = None if is_independent(context) else folds(len(Y))
+            weights, held_out = _approximate(equations, dealt)
         slope, by_prior, offset = calibration(held_out)[0]
         self.weights_, self.intercepts_ = slope * weights, by_prior * priors + offset
 
@@ -169,13 +181,13 @@ def _nearly_single_rows(context: Context | None, n_rows: int) -> np.ndarray | No
 
 
 def _by_folds(
-    kernel: np.ndarray, Y: np.ndarray, alpha: float, folds: list[Fold]
+    kernel: np.ndarray, Y: np.ndarray, ridge: np.ndarray, folds: list[Fold]
 ) -> tuple[np.ndarray, list[HeldOut]]:
     held_out: list[HeldOut] = []
     for train, held in folds:
-        weights = solve(kernel[np.ix_(train, train)], Y[train], alpha)[0]
+        weights = solve(kernel[np.ix_(train, train)], Y[train], ridge[train])[0]
         held_out.append((held, kernel[np.ix_(held, train)] @ weights))
-    return solve(kernel, Y, alpha)[0], held_out
+    return solve(kernel, Y, ridge)[0], held_out
 
 
 def _approximate(equations: Nystrom, folds: list[Fold] | None) -> tuple[np.ndarray, list[HeldOut]]:
@@ -184,7 +196,8 @@ def _approximate(equations: Nystrom, folds: list[Fold] | None) -> tuple[np.ndarr
     if folds is None:
         rows = slice(MOST_HELD_ROWS)
         kernel, Y = equations.kernel(X[rows]), equations.Y[rows]
-        leverage = np.square(linalg.solve_triangular(lower, kernel.T, lower=True)).sum(axis=0)
+        whitened = linalg.solve_triangular(lower, equations.scaled(kernel, rows).T, lower=True)
+        leverage = np.square(whitened).sum(axis=0)
         return weights, [(rows, Y - (Y - kernel @ weights) / (1 - leverage[:, None]))]
     folds = [(train, held[:MOST_HELD_ROWS]) for train, held in folds]
     return weights, [

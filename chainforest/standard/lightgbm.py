@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats.contingency import chi2_contingency, crosstab
 
+from chainforest.core.context import weights_of
 from chainforest.portable.parameters import COUNT, NOT_NEGATIVE, Constraints, Interval
 from chainforest.standard.boosting import Booster, Boosting, ClassBoosting, Effort, LabelBoosting
 from chainforest.standard.lightgbm_text import ONE_QUIET_THREAD, LightGBMText
@@ -70,7 +71,9 @@ class LightGBM(Boosting):
         needs_small = [any(_small_categories_tell(X[:, c], y) for c in coded) for y in targets]
         bins = binning(X, effort.seed, 255) | ({"min_data_in_bin": 1} if any(needs_small) else {})
         # Every label and fold shares these bins, which depend on no label.
-        rows = lightgbm.Dataset(X, categorical_feature=coded.tolist(), params=bins).construct()
+        weights = weights_of(effort.context)
+        rows = lightgbm.Dataset(X, weight=weights, categorical_feature=coded.tolist(), params=bins)
+        rows.construct()
         for y, keeps_small in zip(targets, needs_small, strict=True):
             rows.set_label(y)
             settings = bins | self._settings(y, X, effort.learning_rate)

@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.context import Context, is_ordered
+from chainforest.core.context import Context, is_ordered, weighted, weights_of
 from chainforest.core.folds import Fold, is_representative, validation_folds
 from chainforest.generated.columns import GeneratedColumns
 from chainforest.generated.screening import screened
@@ -78,16 +78,17 @@ class _LightGBMFeatures(LightGBM):
         count, bins = usual if self.folds is None else self.folds, binning(made, seed, BINS)
         parts = max(N_PARTS, count, X.shape[0] // MOST_HELD_ROWS)
         folds = validation_folds(labels.classes, parts, np.inf, seed, context)[:count]
-        whole = None
+        whole, weights = None, weights_of(context)
         if not (folds and is_representative(labels.classes, folds, context)):
-            whole = lightgbm.Dataset(made, params=bins).construct()
+            whole = lightgbm.Dataset(made, weight=weights, params=bins).construct()
             del self.features_[1:]
 
         def drawn(place: int, fold: Fold) -> _Draw:
             Z = X
             if kinds:
                 Z = GeneratedColumns.learn(X, kinds[place](labels, random, fold), recipes[place])[1]
-            return _Draw(lightgbm.Dataset(Z, params=bins).construct(), fold, Z[fold[1]])
+            rows = lightgbm.Dataset(Z, weight=weights, params=bins).construct()
+            return _Draw(rows, fold, Z[fold[1]])
 
         draws = [[drawn(n, fold) for fold in folds] for n in range(len(self.features_) or 1)]
         self.boosters_ = []
@@ -95,7 +96,7 @@ class _LightGBMFeatures(LightGBM):
             settings = bins | self._settings(y, made, self.learning_rate or rate_for(work))
             halves = list(self._halves(settings, made.shape[1]))
             found = [self._boosters(halves, some, whole, y) for some in draws]
-            places = _better(found, draws, y)
+            places = _better(found, draws, y, context)
             self.boosters_.append([OnFeatures(n, text) for n in places for text in found[n]])
 
     def _halves(self, settings: Settings, n_columns: int) -> Iterator[Settings]:
@@ -126,7 +127,12 @@ class _LightGBMFeatures(LightGBM):
         return [found[place] for place in sorted(found)]
 
 
-def _better(found: list[list[LightGBMText]], draws: list[list[_Draw]], y: np.ndarray) -> list[int]:
+def _better(
+    found: list[list[LightGBMText]],
+    draws: list[list[_Draw]],
+    y: np.ndarray,
+    context: Context | None,
+) -> list[int]:
     """Both kinds of shares, unless one alone beats their mean by a standard error."""
     if len(found) == 1:
         return [0]
@@ -135,8 +141,9 @@ def _better(found: list[list[LightGBMText]], draws: list[list[_Draw]], y: np.nda
         return booster.predict_proba(draw.held_out)[np.arange(len(draw.fold[1])), y[draw.fold[1]]]
 
     given = [np.concatenate([*map(likelihood, *kind)]) for kind in zip(found, draws, strict=True)]
+    weights = weights_of(context, np.concatenate([draw.fold[1] for draw in draws[0]]))
     for place, alone in enumerate(given):
-        gains = np.log(alone + 1e-6) - np.log(np.mean(given, axis=0) + 1e-6)
+        gains = weighted(np.log(alone + 1e-6) - np.log(np.mean(given, axis=0) + 1e-6), weights)
         if gains.mean() > gains.std() / np.sqrt(len(gains)):
             return [place]
     return [0, 1]

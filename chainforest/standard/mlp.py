@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn import config_context, neural_network
 
-from chainforest.core.context import Context
-from chainforest.core.folds import Fold, is_representative, validation_folds
+from chainforest.core.context import Context, weights_of
+from chainforest.core.folds import Fold, epoch, is_representative, validation_folds
 from chainforest.portable.parameters import COUNT, NOT_NEGATIVE, POSITIVE, Constraints
 from chainforest.standard.scaling import ColumnScaler
 from chainforest.standard.search import LEAST_GAIN, seed_of
@@ -85,19 +85,22 @@ class MLPClassifier(MultiClassClassifier):
         folds = validation_folds(y, parts, count * len(y) / parts, seed, context)[:count]
         self.networks_ = []
         for place, fold in enumerate(folds or [(every_row, every_row)]):
-            network, checks = self._stopped_early(X, y, fold, seed + place)
+            network, checks = self._stopped_early(X, y, fold, seed + place, context)
             if not is_representative(y, [fold], context):
-                training = self._training(X, y, every_row, seed + place)
+                training = self._training(X, y, every_row, seed + place, context)
                 network = next(islice(training, checks - 1, None))
             self.networks_.append(network)
 
-    def _stopped_early(self, X: Any, y: np.ndarray, fold: Fold, seed: int) -> tuple[Network, int]:
+    def _stopped_early(
+        self, X: Any, y: np.ndarray, fold: Fold, seed: int, context: Context | None
+    ) -> tuple[Network, int]:
         """The network with the least held-out loss, and after how many checks it came."""
         train, held = fold
         X_held, true = X[held], (np.arange(len(held)), y[held])
         least, mark, waited = np.inf, np.inf, 0
-        for check, network in enumerate(self._training(X, y, train, seed)):
-            loss = -np.log(network.predict_proba(X_held)[true] + 1e-4).mean()
+        for check, network in enumerate(self._training(X, y, train, seed, context)):
+            logs = np.log(network.predict_proba(X_held)[true] + 1e-4)
+            loss = -np.average(logs, weights=weights_of(context, held))
             if loss < least or not check:
                 least, best = loss, (network, check + 1)
             has_gained = loss < min(mark * (1 - LEAST_GAIN / 2), mark - LEAST_FALL)
@@ -106,7 +109,9 @@ class MLPClassifier(MultiClassClassifier):
                 break
         return best
 
-    def _training(self, X: Any, y: np.ndarray, train: np.ndarray, seed: int) -> Iterator[Network]:
+    def _training(
+        self, X: Any, y: np.ndarray, train: np.ndarray, seed: int, context: Context | None
+    ) -> Iterator[Network]:
         """The running mean of the weights, at each check."""
         random = np.random.default_rng(seed)
         batch = int(np.clip(len(train) // 16, 32, 256))
@@ -124,7 +129,7 @@ class MLPClassifier(MultiClassClassifier):
         mean: list[np.ndarray] = []
         for check in range(-(-self.max_steps // steps)):
             while len(waiting) < steps * batch:
-                waiting = np.append(waiting, random.permutation(train))
+                waiting = np.append(waiting, epoch(train, random, context))
             rows, waiting = np.split(waiting, [steps * batch])
             with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
                 learner.partial_fit(X[rows], y[rows], classes=None if check else classes)

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.core.folds import validation_folds
 
 N_FOLDS, ENOUGH_ROWS = 5, 1000
 FEWEST_LABELS, MOST_LABELS = 5, 24
 CELLS_READ = 2e7  # by the fits that try one penalty, unless the fewest labels need more
+
+Rows = tuple[Any, np.ndarray, np.ndarray | None]  # X, y and the rows' weights
 
 
 class Probes:
@@ -26,7 +28,7 @@ class Probes:
         affordable = CELLS_READ // max(X.size * len(self.folds), 1)
         n_labels = min(len(usable), int(np.clip(affordable, FEWEST_LABELS, MOST_LABELS)))
         labels = usable[np.linspace(len(usable) - 1, 0, n_labels).round().astype(int)]
-        self.X, self.Y = X, Y
+        self.X, self.Y, self.context = X, Y, context
         self.labels = [
             [k for k in labels if 0 < Y[train, k].sum() < len(train)] for train, _ in self.folds
         ]
@@ -34,9 +36,9 @@ class Probes:
     def __bool__(self) -> bool:
         return any(self.labels)
 
-    def __iter__(self) -> Iterator[tuple[Any, np.ndarray, Any, np.ndarray]]:
-        """For each fold and label: X and y to learn from, then those held out."""
-        for (train, held), labels in zip(self.folds, self.labels, strict=True):
-            X_train, X_held = self.X[train], self.X[held]
+    def __iter__(self) -> Iterator[list[Rows]]:
+        """For each fold and label: the rows to learn from, then those held out."""
+        for fold, labels in zip(self.folds, self.labels, strict=True):
+            sides = [(self.X[rows], self.Y[rows], weights_of(self.context, rows)) for rows in fold]
             for label in labels:
-                yield X_train, self.Y[train, label], X_held, self.Y[held, label]
+                yield [(X, Y[:, label], weights) for X, Y, weights in sides]

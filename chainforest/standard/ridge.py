@@ -7,21 +7,28 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import gen_batches
 
+from chainforest.core.context import weighted
+
 BLOCK_ROWS = 1024
 
 
-def solve(system: np.ndarray, Y: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
-    """(system + ridge · I)⁻¹ Y, and the lower Cholesky factor. Overwrites `system`."""
+def ridges(alpha: float, sample_weight: np.ndarray | None) -> Any:
+    """Each row's entry on the diagonal. A heavy row is fitted as one with less noise is."""
+    return alpha if sample_weight is None else alpha / sample_weight
+
+
+def solve(system: np.ndarray, Y: np.ndarray, ridge: Any) -> tuple[np.ndarray, np.ndarray]:
+    """(system + diag(ridge))⁻¹ Y, and the lower Cholesky factor. Overwrites `system`."""
     system.flat[:: len(system) + 1] += ridge
     lower = linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
     return linalg.cho_solve((lower, True), Y, check_finite=False), lower
 
 
 def leave_one_out(
-    kernel: np.ndarray, Y: np.ndarray, alpha: float, units: np.ndarray
+    kernel: np.ndarray, Y: np.ndarray, ridge: Any, units: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights, and each row's output had its unit been left out. Overwrites `kernel`."""
-    weights, lower = solve(kernel, Y, alpha)
+    weights, lower = solve(kernel, Y, ridge)
     inverse = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
     errors = weights / np.einsum("ij,ij->j", inverse, inverse)[:, None]
     for unit in np.flatnonzero(np.bincount(units) > 1):
@@ -32,15 +39,22 @@ def leave_one_out(
 
 
 class Nystrom:
-    """The normal equations (α · C + KᵀK) w = KᵀY of a kernel that is centred on a sample.
+    """The normal equations (α · C + KᵀSK) w = KᵀSY of a kernel that is centred on a sample.
 
     `penalty` is α · C, where C is the kernel among the centres. `kernel` gives rows of K.
+    S has `sample_weight` on its diagonal.
     """
 
     def __init__(
-        self, penalty: np.ndarray, kernel: Callable[[Any], np.ndarray], X: Any, Y: np.ndarray
+        self,
+        penalty: np.ndarray,
+        kernel: Callable[[Any], np.ndarray],
+        X: Any,
+        Y: np.ndarray,
+        sample_weight: np.ndarray | None,
     ) -> None:
         self.kernel, self.X, self.Y = kernel, X, Y
+        self.roots = None if sample_weight is None else np.sqrt(sample_weight)
         self.system, self.right = penalty, np.zeros((len(penalty), Y.shape[1]))
         self._add(self.system, self.right, np.arange(len(Y)), np.add)
 
@@ -51,8 +65,12 @@ class Nystrom:
             self._add(system, right, np.delete(np.arange(len(self.Y)), train), np.subtract)
         return solve(system, right, 1e-8 * len(self.Y))
 
+    def scaled(self, values: np.ndarray, rows: Any) -> np.ndarray:
+        """The `values` of those rows, times the roots of their weights."""
+        return weighted(values, None if self.roots is None else self.roots[rows])
+
     def _add(self, system: np.ndarray, right: np.ndarray, rows: np.ndarray, add: np.ufunc) -> None:
-        for block in gen_batches(len(rows), BLOCK_ROWS):
-            kernel = self.kernel(self.X[rows[block]])
+        for block in (rows[part] for part in gen_batches(len(rows), BLOCK_ROWS)):
+            kernel = self.scaled(self.kernel(self.X[block]), block)
             add(system, kernel.T @ kernel, out=system)
-            add(right, kernel.T @ self.Y[rows[block]], out=right)
+            add(right, kernel.T @ self.scaled(self.Y[block], block), out=right)

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC
 
 from chainforest.core.calibrator import FREE, RISING, Calibrator
-from chainforest.core.context import Context, context_of_rows
+from chainforest.core.context import Context, context_of_rows, weighted, weights_of
 from chainforest.core.folds import validation_folds
 from chainforest.portable.checks import quiet_fit
 from chainforest.portable.parameters import POSITIVE, Constraints
@@ -72,9 +72,10 @@ class SVMClassifier(MultiClassClassifier):
         if self.C is None and self.gamma_factor is None:  # a wider kernel bears a weaker penalty
             C = descend(lambda C: calibration(C, factor)[1], C, FACTOR, STEPS)
         self.C_, self.gamma_factor_, self.gamma_ = C, factor, factor / variance
-        self.curve_, self.counts_ = calibration(C, factor)[0], np.bincount(y)
+        weights = weights_of(context)
+        self.curve_, self.counts_ = calibration(C, factor)[0], np.bincount(y, weights)
         with quiet_fit():
-            machine = SVC(C=C, gamma=self.gamma_).fit(X, y)
+            machine = SVC(C=C, gamma=self.gamma_).fit(X, y, sample_weight=weights)
         self.vectors_, self.duels_ = support_vectors(machine), Duels.of(machine)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
@@ -103,13 +104,15 @@ def _calibration(
 ) -> Callable[[float, float], tuple[np.ndarray, float]]:
     """A function from C and γ's factor to the likeliest curve on held-out rows, and its loss."""
     sample = np.random.default_rng(seed).permutation(len(y))[:SAMPLE_ROWS]
-    _, y, counts = np.unique(y[sample], return_inverse=True, return_counts=True)
-    folds = validation_folds(y, N_FOLDS, ENOUGH_ROWS, seed, context_of_rows(context, sample))
+    y, context = np.unique(y[sample], return_inverse=True)[1], context_of_rows(context, sample)
+    counts = np.bincount(y, weights_of(context))
+    folds = validation_folds(y, N_FOLDS, ENOUGH_ROWS, seed, context)
     if len(counts) == 1 or not folds:
         return lambda C, factor: (np.array(CALIBRATOR.prior_mean, float), 0.0)
     distances = euclidean_distances(X[sample], squared=True).astype(np.float32)
-    truth = np.concatenate([y[held] for _, held in folds])
-    read = slice(None, None, 1 + len(truth) * len(counts) ** 2 // (2 * MOST_MARGINS))
+    held_out = np.concatenate([held for _, held in folds])
+    read = slice(None, None, 1 + len(held_out) * len(counts) ** 2 // (2 * MOST_MARGINS))
+    truth, weights = y[held_out[read]], weights_of(context, held_out[read])
 
     @lru_cache(maxsize=1)
     def kernel(factor: float) -> np.ndarray:
@@ -119,14 +122,16 @@ def _calibration(
     def calibration(C: float, factor: float) -> tuple[np.ndarray, float]:
         margins = []
         for train, held in folds:
-            columns = kernel(factor)[:, train]
+            columns, machine = kernel(factor)[:, train], SVC(C=C, kernel="precomputed")
             with quiet_fit():
-                machine = SVC(C=C, kernel="precomputed").fit(columns[train], y[train])
+                machine.fit(columns[train], y[train], sample_weight=weights_of(context, train))
             found = Duels.of(machine).margins(columns[held][:, machine.support_])
             margins.append(_all_duels(found, np.isin(np.arange(len(counts)), y[train])))
         sampled = np.concatenate(margins)[read]
-        true = np.arange(len(sampled)), truth[read]
-        return CALIBRATOR.minimise(lambda curve: -coupled(sampled, curve, counts)[true].sum())
+        true = np.arange(len(sampled)), truth
+        return CALIBRATOR.minimise(
+            lambda curve: -weighted(coupled(sampled, curve, counts)[true], weights).sum()
+        )
 
     return calibration
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from scipy.special import logit
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.core.folds import is_representative, validation_folds
 from chainforest.devices import choose_device
 from chainforest.portable.parameters import BELOW_ONE, COUNT, NOT_NEGATIVE, POSITIVE, Constraints
@@ -90,7 +90,7 @@ class _TabM(TakesCategories):
         self.n_members_, self.hidden_size_ = size.n_members, size.hidden_size
         self.inputs_ = Inputs.learn(X, self.columns_.coded, self.n_bins, self.text)
         rows, every_row = self.inputs_.transform(X), np.arange(n_rows)
-        table = Table(self.inputs_, rows, targets, device)
+        table = Table(self.inputs_, rows, targets, device, context)
 
         count = self.n_networks or 1 + (n_rows < TWO_NETWORKS_BELOW) + (
             n_rows < THREE_NETWORKS_BELOW
@@ -98,7 +98,11 @@ class _TabM(TakesCategories):
         parts = max(count, 8, n_rows // MOST_HELD_ROWS)
         folds = validation_folds(y, parts, count * n_rows / parts, seed, context)[:count]
         folds = folds or [(every_row, every_row)]
-        priors = np.log(np.bincount(y)) if targets.ndim == 1 else logit(targets.mean(axis=0))
+        weights = weights_of(context)
+        if targets.ndim == 1:
+            priors = np.log(np.bincount(y, weights))
+        else:
+            priors = logit(np.average(targets, axis=0, weights=weights))
         starts = [Network.drawn(size, self.inputs_, rows, priors, seed + n) for n in range(count)]
         schedule = Schedule(
             self.max_steps or most_steps(n_rows, starts[0].n_inputs, size.n_members),
@@ -112,7 +116,7 @@ class _TabM(TakesCategories):
             return Training(table, starts[place], train, schedule, seed + place)
 
         watched = [(training(place, train), held) for place, (train, held) in enumerate(folds)]
-        self.networks_, self.n_steps_ = _stopped_early(watched, schedule)
+        self.networks_, self.n_steps_ = _stopped_early(watched, schedule, weights)
         if not is_representative(y, folds, context):
             for place in range(len(folds)):
                 (whole := training(place, every_row)).run_to(self.n_steps_)
@@ -125,14 +129,15 @@ class _TabM(TakesCategories):
 
 
 def _stopped_early(
-    watched: list[tuple["Training", np.ndarray]], schedule: Schedule
+    watched: list[tuple["Training", np.ndarray]], schedule: Schedule, weights: np.ndarray | None
 ) -> tuple[list[Network], int]:
     """Train in step. The networks at their least summed loss on held-out rows, and its step."""
     least, mark, marked, best = np.inf, np.inf, 0, None
+    total = sum(len(held) if weights is None else weights[held].sum() for _, held in watched)
     for step in schedule.checks():
         for training, _ in watched:
             training.run_to(step)
-        loss = sum(t.held_loss(held) for t, held in watched) / sum(len(h) for _, h in watched)
+        loss = sum(t.held_loss(held) for t, held in watched) / total
         if loss < least or best is None:
             least, best = loss, ([training.network() for training, _ in watched], step)
         if loss < min(mark * (1 - LEAST_GAIN), mark - LEAST_FALL):

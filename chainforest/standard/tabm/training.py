@@ -12,6 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.adamw import adamw
 
+from chainforest.core.context import Context, weights_of
+from chainforest.core.folds import epoch
 from chainforest.standard.tabm.inputs import Inputs, Rows
 from chainforest.standard.tabm.network import Network, n_layers
 from chainforest.standard.tabm.schedule import Schedule
@@ -35,8 +37,15 @@ class Table:
     `targets` are class numbers, or a matrix of 0 and 1.
     """
 
-    def __init__(self, inputs: Inputs, rows: Rows, targets: np.ndarray, device: str) -> None:
-        self.device = torch.device(device)
+    def __init__(
+        self,
+        inputs: Inputs,
+        rows: Rows,
+        targets: np.ndarray,
+        device: str,
+        context: Context | None = None,
+    ) -> None:
+        self.device, self.context = torch.device(device), context
         self.slopes, self.offsets = self.tensor(inputs.slopes), self.tensor(inputs.offsets)
         self.rows = Rows(*(part if sparse.issparse(part) else self.tensor(part) for part in rows))
         self.targets = self.tensor(targets)
@@ -72,7 +81,10 @@ class Table:
         return torch.baddbmm(w["priors"], w["heads"], x.view(len(w["heads"]), len(rows), -1).mT)
 
     def loss(self, logits: Tensor, rows: np.ndarray, *, is_pooled: bool = False) -> Tensor:
-        """The rows' summed log loss: the members' mean, or that of their mean probability."""
+        """The rows' summed log loss: the members' mean, or that of their mean probability.
+
+        The second is for held-out rows, and weighted. A batch's rows were drawn by their weights.
+        """
         targets = self.targets.index_select(0, self.tensor(rows))
         if targets.ndim == 1:
             losses = functional.cross_entropy(
@@ -83,6 +95,8 @@ class Table:
         if is_pooled:
             losses = -((-losses).exp().mean(0, keepdim=True) + LEAST_PROBABILITY).log()
         by_row = losses.mean(dim=(0, 1))
+        if is_pooled and (sample_weight := weights_of(self.context, rows)) is not None:
+            by_row = by_row * self.tensor(sample_weight.astype(np.float32))
         return by_row.sum()
 
 
@@ -111,7 +125,8 @@ class Training:
         with _flushing_denormals():
             while self.done < step:
                 while len(self.waiting) < batch:
-                    self.waiting = np.append(self.waiting, self.random.permutation(self.train))
+                    drawn = epoch(self.train, self.random, self.table.context)
+                    self.waiting = np.append(self.waiting, drawn)
                 rows, self.waiting = self.waiting[:batch], self.waiting[batch:]
                 logits = self.table.logits(self.weights, rows, dropout)
                 (self.table.loss(logits, rows) / batch).backward()

@@ -16,17 +16,22 @@ class Selection:
     columns: np.ndarray
 
     @classmethod
-    def learn(cls, tfidf: Any, Y: np.ndarray | None, limit: int) -> Self:
+    def learn(
+        cls, tfidf: Any, Y: np.ndarray | None, limit: int, weights: np.ndarray | None = None
+    ) -> Self:
         """Each label in turn takes its next best n-gram, so that rare labels get theirs.
 
-        `Y` is (rows, labels) of 0 and 1.
+        `Y` is (rows, labels) of 0 and 1, and the rows' `weights` count with it.
         """
+        if Y is not None and weights is not None:
+            tfidf = sparse.diags_array(weights) @ tfidf
         mass = tfidf.sum(axis=0, dtype=np.float64)
         turn = np.full(len(mass), len(mass))
         if Y is not None and len(mass) > limit:
             members = sparse.csr_array(Y).astype(np.float32)
             observed = sparse.csr_array((tfidf.T @ members).T)
-            for label, share in enumerate(members.sum(axis=0) / tfidf.shape[0]):
+            totals = members.sum(axis=0) if weights is None else weights @ members
+            for label, share in enumerate(totals / tfidf.shape[0]):
                 cells = slice(*observed.indptr[label : label + 2])
                 columns, found = observed.indices[cells], observed.data[cells]
                 expected = mass[columns] * share
