@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from chainforest.core.weight_routing import needs_routing, routing, weights_parameter
+
 LEAST_WEIGHT = 1e-8  # of the mean, so that no class's share rounds to 0 or 1
 
 
@@ -115,22 +117,25 @@ def context_parameter(estimator: Any) -> str | None:
     return "context" if "context" in inspect.signature(estimator.fit).parameters else None
 
 
-def weights_parameter(estimator: Any) -> str | None:
-    """The parameter of `fit` that takes the rows' weights, or None if it cannot learn from them."""
-    if isinstance(steps := getattr(estimator, "steps", None), list):
-        name, last = steps[-1]
-        inner = weights_parameter(last)
-        is_resampled = any(hasattr(step, "fit_resample") for _, step in steps)
-        return f"{name}__{inner}" if inner and not is_resampled else None
-    takes_weights = "sample_weight" in inspect.signature(estimator.fit).parameters
-    return "sample_weight" if takes_weights else None
-
-
 def context_arguments(estimator: Any, context: Context | None) -> dict[str, Any]:
-    """For `estimator.fit(X, y, **arguments)`, whoever wrote the estimator."""
+    """What the estimator's `fit` takes of the context, while metadata routing is off."""
     arguments: dict[str, Any] = {}
     if context and not is_independent(context) and (name := context_parameter(estimator)):
         arguments[name] = context if context.weights is None else replace(context, weights=None)
     if context and context.weights is not None and (name := weights_parameter(estimator)):
         arguments[name] = context.weights
     return arguments
+
+
+def fit_with_context(estimator: Any, X: Any, y: Any, context: Context | None, **more: Any) -> None:
+    """Fit anyone's estimator with as much of the context as it can take."""
+    from sklearn import config_context
+
+    if (weights := weights_of(context)) is not None and needs_routing(estimator):
+        with routing(estimator):
+            estimator.fit(X, y, sample_weight=weights, **more)
+        return
+    arguments = context_arguments(estimator, context)
+    # The caller may have routing on. Workers do not, and the fit must be the same everywhere.
+    with config_context(enable_metadata_routing=False if arguments else None):
+        estimator.fit(X, y, **arguments, **more)
