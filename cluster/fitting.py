@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import ray
 
-from chainforest.core.context import Context, context_arguments
+from chainforest.core.context import Context, fit_with_context
 from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
 from chainforest.devices import device_parameters
@@ -90,7 +90,7 @@ def run_fit(
 
     callback = {"callback": after_epoch} if checkpoints else {}
     start = time.perf_counter()
-    estimator.fit(X, y, **callback, **context_arguments(estimator, rows.context))
+    fit_with_context(estimator, X, y, rows.context, **callback)
     seconds = time.perf_counter() - start
     last = earlier[-1] if is_stopped else predict_held_out(estimator, rows, seconds)
     return replace(last, earlier=tuple(earlier), stopped=is_stopped)
@@ -101,7 +101,7 @@ def refit(estimator: Any, hardware: Hardware, rows: Rows) -> Any:
     automatic = {
         n: device for n, device in device_parameters(estimator).items() if device == "auto"
     }
-    placed(estimator, hardware).fit(*rows.training(), **context_arguments(estimator, rows.context))
+    fit_with_context(placed(estimator, hardware), *rows.training(), rows.context)
     if automatic and hardware.gpu is not False:
         estimator.set_params(**automatic)
     return estimator

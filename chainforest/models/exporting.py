@@ -15,9 +15,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from chainforest.api import LIVE, Live, Run, content_of
-from chainforest.core.context import Context, context_arguments, with_weights
+from chainforest.core.context import Context, context_arguments, fit_with_context, with_weights
 from chainforest.core.decisions import Decision
 from chainforest.core.outputs import rarer_class
+from chainforest.core.weight_routing import learns_from_weights
 from chainforest.data import Dataset, Encoder
 from chainforest.data.splitter import Splitter
 from chainforest.devices import replace_auto
@@ -40,6 +41,7 @@ from reports.analysis.study import studies
 from reports.analysis.verdict import verdict
 from reports.store.folder import RunFolder
 from reports.store.manifest import method_entry
+from reports.wording.notes import unweighted_note
 from reports.wording.statements import Statement, statement
 
 
@@ -289,9 +291,10 @@ class Refit:
             estimator.set_params(full_size=bool(devices.eq("cuda").any()))
         if self.entry(name).holds_objects:
             check_names(estimator, name)
+        if self.data.weights is not None and not learns_from_weights(estimator):
+            warnings.warn(unweighted_note([name]), VerdictWarning, stacklevel=5)
         try:
-            context = context_arguments(estimator, self._context)
-            estimator.fit(X, self.data.y.astype(np.int64), **context)
+            fit_with_context(estimator, X, self.data.y.astype(np.int64), self._context)
         except (ValueError, MemoryError) as error:
             raise InputError(f"{name} cannot be refitted on all the rows: {error}") from None
         return estimator

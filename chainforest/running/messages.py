@@ -15,6 +15,7 @@ from chainforest.sources import Source
 from chainforest.versions import library_versions
 from reports.store.folder import RunFolder
 from reports.store.location import RunFolderError
+from reports.wording.notes import unweighted_note
 
 _SETTINGS = ("name", "params", "space", "paper", "members", OBJECTS)
 
@@ -33,6 +34,8 @@ def plan_warnings(experiment: Experiment, sources: list[Source], plan: Plan) -> 
         data, name = task.rows.data, task.contender.name
         if task.excess:
             yield f"{data.name}: {name} runs as asked, but {task.excess}."
+        if task.ignores_weights({}):
+            yield f"{data.name}: {unweighted_note([name])}"
         is_exposed = name not in with_input and is_scale_sensitive(task.contender.estimator)
         if is_exposed and has_raw_columns(data):
             yield (

@@ -13,6 +13,8 @@ from reports.analysis.leaderboard import time_column
 from reports.wording.folder_names import without_folders
 from reports.wording.phrases import listed
 
+UNWEIGHTED = "it cannot learn from weights"  # the start of a result's `note`
+
 
 def why_missing(metric: Metric, row: pd.Series) -> str:
     """Why a row of the leaderboard has no value, though the method finished."""
@@ -21,8 +23,8 @@ def why_missing(metric: Metric, row: pd.Series) -> str:
         return "it is undefined on some test rows, or the run did not score it"
     if pd.isna(outputs):
         return "the results were stored before probabilities were kept"
-    if pd.notna(row["note"]):
-        return textwrap.shorten(without_folders(row["note"]), 200, placeholder="…").rstrip(".")
+    if pd.notna(row["note"]) and (note := row["note"].removeprefix(UNWEIGHTED).lstrip("; ")):
+        return textwrap.shorten(without_folders(note), 200, placeholder="…").rstrip(".")
     if metric.needs == "probabilities":
         return "the method gives no probabilities"
     return "the method gives neither probabilities nor a decision function"
@@ -38,15 +40,25 @@ def lacking(board: pd.DataFrame, metric: Metric) -> dict[str, list[str]]:
 
 
 def missing_notes(board: pd.DataFrame, metrics: Sequence[Metric]) -> list[str]:
-    """Metrics that the same methods lack for the same reason share a sentence."""
+    """Which methods lack metrics or the weights. Those with one reason share a sentence."""
     titles = defaultdict(list)
     for metric in metrics:
         for reason, methods in lacking(board, metric).items():
             titles[listed(methods), reason].append(metric.title)
-    return [
+    notes = [
         f"No {listed(names, last='or')} for {methods}: {reason}."
         for (methods, reason), names in titles.items()
     ]
+    unweighted = board["method"][board["note"].astype(str).str.startswith(UNWEIGHTED, na=False)]
+    return [*notes, unweighted_note(list(unweighted))] if len(unweighted) else notes
+
+
+def unweighted_note(methods: Sequence[str]) -> str:
+    subject = "they are" if methods[1:] else "it is"
+    return (
+        f"{listed(methods, len(methods))} cannot learn from weights, so {subject} fitted without "
+        "them and scored with them."
+    )
 
 
 def positive_note(board: pd.DataFrame, metrics: Sequence[Metric]) -> str:

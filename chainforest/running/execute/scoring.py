@@ -17,6 +17,7 @@ from chainforest.running.estimators.identity import content_key, to_json
 from chainforest.running.plan.tasks import Task
 from cluster.attempts import PLACE, Attempt
 from reports.store.pieces import Store
+from reports.wording.notes import UNWEIGHTED
 
 FACTS = ("status", "params", "outputs", "scoring", "libraries", "fit")
 
@@ -70,6 +71,9 @@ def scored_record(
         outputs = replace(outputs, decisions=decision.apply(outputs))
     notes = [prediction.note for prediction in predictions]
     notes += [f"its {outputs.richest} allowed no decision rule"] * bool(task.rule and not decision)
+    note = next(filter(None, notes), None)
+    if task.ignores_weights(params):
+        note = f"{UNWEIGHTED}; {note}" if note else UNWEIGHTED
     truth = task.goal.truth(rows)
     correct = (truth.y == outputs.decisions).reshape(len(rows), -1).all(axis=1)
     columns = [rows, _names(data, truth.y), _names(data, outputs.decisions), correct]
@@ -85,7 +89,7 @@ def scored_record(
         "outputs": None if old else outputs.richest,
         "rule": decision and decision.describe(data.labels),
         "decision": decision and json.dumps(decision.to_json()),
-        "note": next(filter(None, notes), None),
+        "note": note,
         "fit": fit_key,
         "scoring": scoring_key(task),
         "layers": _layer_rows(final.layers, truth.y) if final.layers else old.get("layers", []),

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.utils.validation import has_fit_parameter
 
 from chainforest.core.decisions import Rule
+from chainforest.core.weight_routing import learns_from_weights
 from chainforest.data import Split
 from chainforest.experiment import Tuning
 from chainforest.running.estimators.contenders import Contender
@@ -118,6 +119,12 @@ class Task:
 
     def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
         return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)
+
+    def ignores_weights(self, params: Mapping[str, Any]) -> bool:
+        """Whether the rows have weights that a user's estimator cannot learn from."""
+        if self.rows.data.weights is None or ":" not in self.contender.method.name:
+            return False
+        return not learns_from_weights(self.contender.build(self.seed, params))
 
     def without(self, reasons: Mapping[str, str]) -> "Task":
         """The ensemble, less the members that have a reason."""

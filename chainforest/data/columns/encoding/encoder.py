@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.context import Context
+from chainforest.core.context import Context, weights_of
 from chainforest.data.columns.embeddings.vectors import embed
 from chainforest.data.columns.encoding.constants import Constants, ranges
 from chainforest.data.columns.encoding.frames import FrameColumns
@@ -136,7 +136,7 @@ class Encoder:
         rows = _Rows(self, X, self.features)
         self.plain_ = PlainColumns().fit(rows.X, self.features)
         texts = text_columns(self.features)
-        rows.tfidf = {column: self._fit_text(rows, y, column, len(texts)) for column in texts}
+        rows.tfidf = {n: self._fit_text(rows, y, context, n, len(texts)) for n in texts}
         is_framed = {"frame", "generated"} & {*self.forms} and not sparse.issparse(X)
         self.frame_ = FrameColumns.learn(rows.X, self.features) if is_framed else None
         self.shares_ = self.generated_ = None
@@ -161,7 +161,9 @@ class Encoder:
         (missing,) = shares.transform(np.full((1, len(each)), np.nan))
         self.shares_ = replace(shares, unseen=missing)
 
-    def _fit_text(self, rows: "_Rows", y: Any, column: int, n_texts: int) -> Any:
+    def _fit_text(
+        self, rows: "_Rows", y: Any, context: Context | None, column: int, n_texts: int
+    ) -> Any:
         """Returns the column's TF-IDF."""
         ngrams, words, directions = (
             max(limit // n_texts, 1) for limit in (MAX_NGRAMS, MAX_WORDS, MAX_DIRECTIONS)
@@ -171,7 +173,7 @@ class Encoder:
             # Chosen by the labels, n-grams flatter the rows that a method holds out to calibrate or
             # to stop early. Only rare labels gain more than that costs.
             Y = np.asarray(y) if np.ndim(y) == 2 else None
-            self.words_[column] = Selection.learn(tfidf, Y, words)
+            self.words_[column] = Selection.learn(tfidf, Y, words, weights_of(context))
         if set(self.forms) - {"sparse", "words"}:
             self.selections_[column] = selection = Selection.learn(tfidf, None, words)
             self.projections_[column] = Projection.learn(selection.transform(tfidf), directions)
