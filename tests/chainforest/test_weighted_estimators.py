@@ -30,7 +30,7 @@ from chainforest.standard.linear import LinearClassifier
 from tests.chainforest.test_weighted_methods import SITES, contradicting_rows
 
 LINE, NEIGHBOURS = LogisticRegression(), KNeighborsClassifier()
-BOOSTED = AdaBoostClassifier(n_estimators=2)  # it refuses metadata routing
+BOOSTED = AdaBoostClassifier(n_estimators=2, random_state=0)  # it refuses metadata routing
 SCALED = Pipeline([("scale", StandardScaler()), ("last", LINE)])
 SAID = "cannot learn from weights, so it is fitted without them and scored with them."
 
@@ -99,7 +99,7 @@ def test_a_search_over_a_pipeline_scores_by_weight(scoring):
         (CalibratedClassifierCV(NEIGHBOURS, cv=2), "multi-class"),
         (MultiOutputClassifier(NEIGHBOURS), "multi-label"),
         (OneVsRestClassifier(NEIGHBOURS), "multi-label"),
-        (OneVsRestClassifier(BOOSTED.set_params(random_state=0)), "multi-label"),
+        (OneVsRestClassifier(BOOSTED), "multi-label"),
     ],
 )
 def test_one_that_cannot_take_them_is_fitted_without(estimator, kind):
@@ -110,10 +110,12 @@ def test_one_that_cannot_take_them_is_fitted_without(estimator, kind):
 
 
 @pytest.fixture(scope="module")
-def table():
+def table(tmp_path_factory):
     X, y, weights = contradicting_rows("multi-class")
     X = X + np.random.default_rng(0).normal(0, 0.01, X.shape)
-    return pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "w": weights})
+    file = tmp_path_factory.mktemp("weighted") / "rows.csv"
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "w": weights}).to_csv(file, index=False)
+    return file
 
 
 def test_a_run_and_its_exports_use_the_weights_or_say_so(table, plain_executor, tmp_path, capsys):
@@ -136,7 +138,7 @@ def test_a_run_and_its_exports_use_the_weights_or_say_so(table, plain_executor, 
         with warnings.catch_warnings(action="ignore"):
             chainforest.export(run, tmp_path / "model", method=name)
         model = chainforest.load_model(tmp_path / "model", trust_code=True)
-        assert model.predict(table[:4]).astype(int).tolist() == table["y"][:4].tolist()
+        assert model.predict(SITES)["y"].astype(int).tolist() == [0, 0, 1, 1]
     with pytest.warns(VerdictWarning) as caught:
         chainforest.export(run, tmp_path / "model", method="near")
     assert f"near {SAID}" in [str(warning.message) for warning in caught]
@@ -147,4 +149,4 @@ def test_fit_names_a_member_that_cannot_learn_from_them(table, plain_executor, c
     methods = ["linear", "sklearn.neighbors:KNeighborsClassifier"]
     model = chainforest.fit(table, target="y", weights="w", methods=methods)
     assert f"KNeighborsClassifier {SAID}" in capsys.readouterr().err
-    assert model.predict(table[:4]).astype(int).tolist() == table["y"][:4].tolist()
+    assert model.predict(SITES)["y"].astype(int).tolist() == [0, 0, 1, 1]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import laplacian_kernel
 
 from chainforest.blending import members
@@ -134,8 +135,6 @@ def test_calibration_takes_a_weight_as_that_many_rows(multi_class):
 
 
 def test_weighted_leave_one_out_outputs_are_those_of_refits():
-    from sklearn.kernel_ridge import KernelRidge
-
     random = np.random.default_rng(0)
     X, y, weights = random.normal(size=(12, 2)), random.normal(size=12), random.lognormal(size=12)
     found = leave_one_out(laplacian_kernel(X), y[:, None], ridges(0.3, weights), np.arange(12))[1]
