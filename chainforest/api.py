@@ -94,7 +94,8 @@ def run(
     split_copies: bool | None = None,
     repeats: int | None = None,
     trials: int | None = None,
-    metric: str | None = None,
+    metric: Any = None,
+    costs: Any = None,
     positive: Any = None,
     decision_rules: bool | None = None,
     seed: int | None = None,
@@ -113,7 +114,8 @@ def run(
     returns. The other arguments are the flags of `chainforest run`. `methods` is one method or a
     sequence of them: a name, an estimator, a pipeline, a class, or a table as in an experiment
     file, such as `{"method": "rbcc", "params": {"epochs": 20}}`. `folds` is a count, a
-    scikit-learn splitter, or (train, test) pairs of row numbers.
+    scikit-learn splitter, or (train, test) pairs of row numbers. `metric` may also be a function
+    of `(y_true, y_pred)` or a scorer, and `costs` a mapping or a matrix.
 
     Bad input raises `InputError` before any fit. A task that fails is a row of the results.
     """
@@ -126,7 +128,7 @@ def run(
         **{"weights": weights, "fold_column": fold_column},
         **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
-        **{"positive": positive, "decision_rules": decision_rules},
+        **{"costs": costs, "positive": positive, "decision_rules": decision_rules},
         **{"workers": workers, "time_limit": time_limit, "budget": budget, "read": read},
         **{"time": time, "split_copies": split_copies, "wait_for_workers": wait_for_workers},
     }

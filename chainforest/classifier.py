@@ -33,8 +33,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     X is a data frame with any quantities, categories, dates, texts and gaps, an array, a sparse
     matrix or a list of texts. y holds classes, or is a matrix of 0 and 1. It writes no files.
 
-    `methods`, `metric`, `budget` and `positive` are those of `fit`. With `n_jobs` above 1, or -1
-    for all CPUs, it may start Ray. Otherwise the fits run in this process. `cv` is `fit`'s `folds`.
+    `methods`, `metric`, `budget`, `costs`, `threshold` and `positive` are those of `fit`. With
+    `n_jobs` above 1, or -1 for all CPUs, it may start Ray. Otherwise the fits run in this process.
+    `cv` is `fit`'s `folds`.
 
     After a fit, `model_` is the `Model`, with its `expected` score and `save`. `classes_` has the
     classes, or the labels' column names or numbers. `predict` follows the metric's decision rule,
@@ -44,9 +45,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         methods: Any = None,
-        metric: str | None = None,
+        metric: Any = None,
         budget: Any = None,
         *,
+        costs: Any = None,
+        threshold: float | None = None,
         positive: Any = None,
         cv: Any = None,
         random_state: Any = 0,
@@ -55,6 +58,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.methods = methods
         self.metric = metric
         self.budget = budget
+        self.costs = costs
+        self.threshold = threshold
         self.positive = positive
         self.cv = cv
         self.random_state = random_state
@@ -65,7 +70,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X := _checked(X), y, skip_check_array=True)
         self._columns = X.columns if isinstance(X, pd.DataFrame) else None
         data, metric = self._dataset(X, y, groups, sample_weight), self.metric
-        if metric is None and (choice := metric_for(data)):
+        if metric is None and self.costs is None and (choice := metric_for(data)):
             metric = choice[0]
             warnings.warn(choice[1].replace("--metric", "metric="), stacklevel=2)
         seed = self.random_state
@@ -76,6 +81,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             methods=self.methods,
             metric=metric,
             budget=self.budget,
+            costs=self.costs,
+            threshold=self.threshold,
             positive=self.positive,
             folds=self.cv,
             seed=int(seed),

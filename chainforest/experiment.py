@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     ValidationError,
     field_validator,
     model_serializer,
@@ -25,6 +26,15 @@ ROLES = ("groups", "time", "weights", "fold_column")  # options that name a colu
 
 # A class is named as its column spells it, or by the number or truth value that stands there.
 ClassName = Annotated[str, BeforeValidator(str)]
+
+
+def _shown(metric: Any) -> str:
+    """A folder holds only the name of a function. Its full form may have a memory address."""
+    return metric if isinstance(metric, str) else getattr(metric, "__name__", type(metric).__name__)
+
+
+# A name or, from Python, a function or a scorer.
+AskedMetric = Annotated[Any, PlainSerializer(_shown, when_used="unless-none")]
 
 
 class _Section(BaseModel):
@@ -142,6 +152,7 @@ class DatasetEntry(_Section):
     methods: list[str] | str | None = None
     optional: bool = False
     positive: ClassName | None = None
+    costs: Any = None
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -159,7 +170,9 @@ class Experiment(_Section):
     splits: Splits = Splits()
     tuning: Tuning = Tuning()
     resources: Resources = Resources()
-    metric: str | None = None
+    metric: AskedMetric = None
+    costs: Any = None
+    threshold: Any = None
     positive: ClassName | None = None
     decision_rules: bool = True
     inner_folds: int | None = Field(default=None, ge=2)

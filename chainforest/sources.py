@@ -10,6 +10,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from chainforest.core.measures.cost_reading import plain_costs
 from chainforest.data import Dataset, catalogue, load_dataset
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import Named, resolve
@@ -174,6 +175,10 @@ def _overridden(content: dict[str, Any], given: dict[str, Any]) -> dict[str, Any
             entry["splits"] = entry.get("splits", content["splits"]) | {"ordered": True}
     for entry in content["datasets"] if "positive" in given else ():
         entry.pop("positive", None)
+    if "costs" in given or given.get("metric", "cost") != "cost":  # each replaces the other too
+        for owner in (content, *content["datasets"]):
+            owner.pop("costs", None)
+        content.pop("metric", None)
     if "methods" in given:
         _select_methods(content, given.pop("methods"))
     for name, value in given.items():
@@ -207,6 +212,8 @@ def _members(entry: Any) -> list[Any]:
 def _plain(option: str, value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
+    if option == "costs":
+        return plain_costs(value)
     if option == "methods":
         return method_tables(value)
     if option == "folds" and are_own(value):

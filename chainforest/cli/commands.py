@@ -65,7 +65,10 @@ def run(
     trials: Annotated[
         int | None, Option(help="Tuning trials for each method. [default: 0]")
     ] = None,
-    metric: Annotated[str | None, Option(help="What to tune for and rank by.")] = None,
+    metric: Annotated[
+        str | None, Option(help="What to tune for and rank by: a name or module:function.")
+    ] = None,
+    costs: flags.Costs = None,
     positive: Annotated[
         str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
     ] = None,
@@ -134,6 +137,7 @@ def export(
     out: Annotated[str, Option(help="The model's file.")],
     method: Annotated[str | None, Option(help="The method to refit. [default: the best]")] = None,
     dataset: Annotated[str | None, Option(help="For a run with several data sets.")] = None,
+    threshold: flags.SavedThreshold = None,
     trust_code: flags.TrustCode = False,
 ) -> None:
     """Refit a run's method on all the rows, and save it with its preprocessing."""
@@ -141,8 +145,12 @@ def export(
     from chainforest.models import exporting
 
     with plain_warnings():
-        model, verdict = exporting.refit_and_save(run, out, method, dataset, trust_code)
-    print(f"{verdict}\nSaved {model.method} to {out}")
+        model, verdict = exporting.refit_and_save(run, out, method, dataset, trust_code, threshold)
+    print(verdict)
+    if threshold is not None and model.decision:
+        rule = model.decision.describe(model.labels)
+        print(f"Decision rule: {rule}. The run did not score these decisions; evaluate does.")
+    print(f"Saved {model.method} to {out}")
 
 
 app.command()(predicting.predict)
@@ -166,6 +174,7 @@ def explain(
         str | None, Option(help="The column of classes or tags. [default: the model's]")
     ] = None,
     metric: Annotated[str | None, Option(help="What to measure. [default: the run's]")] = None,
+    costs: flags.Costs = None,
     positive: flags.Positive = None,
     repeats: Annotated[int, Option(help="Shuffles of each column.")] = 5,
     rows: Annotated[
@@ -189,7 +198,9 @@ def explain(
     reading |= {"target": target, "metric": metric, "positive": positive, "repeats": repeats}
     with plain_warnings():
         loaded = load_model(model, trust_code=trust_code)
-        table = loaded.explain(Path(file), rows=rows, columns=columns, seed=seed, **reading)
+        table = loaded.explain(
+            Path(file), costs=costs, rows=rows, columns=columns, seed=seed, **reading
+        )
     print_importances(table)
     if out:
         write_table(table, out)

@@ -24,6 +24,7 @@ def evaluate(
         str | None, Option(help="The column of classes or tags. [default: the model's]")
     ] = None,
     metric: Annotated[str | None, Option(help="What to rank by. [default: the model's]")] = None,
+    costs: flags.Costs = None,
     positive: Annotated[
         str | None, Option(help="Of two classes, the one to find. [default: the model's]")
     ] = None,
@@ -65,6 +66,7 @@ def evaluate(
             Path(file),
             target=target,
             metric=metric,
+            costs=costs,
             positive=positive,
             groups=groups,
             time=time,

@@ -36,6 +36,8 @@ def fit(
     metric: Annotated[
         str | None, Option(help="What to aim at. [default: accuracy, or F1 for uneven classes]")
     ] = None,
+    costs: flags.Costs = None,
+    threshold: flags.SavedThreshold = None,
     positive: Annotated[
         str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
     ] = None,

@@ -23,6 +23,13 @@ Weights = Annotated[str | None, Option(help="A column that says how much each ro
 FoldColumn = Annotated[
     str | None, Option(help="A column that names each row's fold; -1 is always trained on.")
 ]
+Costs = Annotated[
+    str | None,
+    Option(help="What mistakes cost: 'TRUTH -> PREDICTION = 10, …', or for labels 'miss = 10'."),
+]
+SavedThreshold = Annotated[
+    float | None, Option(help="Of two classes, predict the positive one from this probability.")
+]
 DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINFOREST_DATA]")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Allow an estimator class of your own to be imported.")

@@ -6,7 +6,6 @@ import pandas as pd
 
 from chainforest.cli.printing import print_table
 from chainforest.cli.writing import writing_to
-from chainforest.core.metrics import METRICS
 from chainforest.drawing.names import fitted
 from chainforest.drawing.styling import ACCENT, FAINT, INK, MUTED, styled
 
@@ -23,7 +22,8 @@ def summary(table: pd.DataFrame) -> list[str]:
         f"Each column was shuffled {facts['repeats']} times in {facts['rows']:,}{sampled} rows."
     ]
     if facts["metric"]:
-        lines.append(f"Unshuffled, the {METRICS[facts['metric']].title} is {facts['score']:.4f}.")
+        title = facts["measure"].partition(" in ")[2]
+        lines.append(f"Unshuffled, the {title} is {facts['score']:.4f}.")
     else:
         lines.append("They lack the target, so this shows what the model uses, right or wrong.")
     if facts["trained_rows"] is None:

@@ -12,7 +12,7 @@ from chainforest.core.deciding.forms import ClassWeights, Decision, Thresholds, 
 from chainforest.core.formulas import Counts, matthews
 from chainforest.core.outputs import Outputs, Truth, weighted_sum
 
-__all__ = ["RULES", "Decision", "Rule"]
+__all__ = ["RULES", "Decision", "Rule", "f_beta_rule"]
 
 _LABELS, _BOTH = ("multi-label",), ("multi-label", "multi-class")
 
@@ -33,6 +33,7 @@ class Rule:
     decide: Callable[[Truth, np.ndarray, Calibration], Decision] | None = None
     from_labels: Callable[[Truth, Calibration | None], Decision] | None = None
     revision: int = 1
+    is_optional = False  # whether it may find the method's own decisions good enough
 
     def needs_folds(self, has_probabilities: bool) -> bool:
         return not (self.from_labels and has_probabilities)
@@ -120,9 +121,11 @@ def _beats_the_shares(truth: Truth, probabilities: np.ndarray) -> bool:
     return bool(truth.total(np.log(given / shares, out=np.zeros(len(given)), where=given > 0)) > 1)
 
 
-def _macro_f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
+def _macro_f1(
+    truth: Truth, values: np.ndarray, calibration: Calibration, beta: float = 1
+) -> Decision:
     if truth.kind == "multi-label":
-        return _best_cuts(cuts.half_f1, truth, values, calibration)
+        return _best_cuts(partial(cuts.f_score, beta=beta), truth, values, calibration)
     probabilities, trust = calibration.whole(values), _trust(truth)
     if not _beats_the_shares(truth, probabilities):
         # Weights would only tell the folds apart, and give a constant method an arbitrary class.
@@ -133,14 +136,18 @@ def _macro_f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Dec
         return trusted * (truth.y[rows] == classes) + (1 - trusted) * probabilities[rows, classes]
 
     present, row_weights = np.flatnonzero(trust), truth.effective_weights
-    weights = cuts.best_class_weights(probabilities, targets, present, row_weights)
+    weights = cuts.best_class_weights(probabilities, targets, present, row_weights, beta)
     return ClassWeights(calibration, weights)
 
 
-def _f1(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
+def _f1(truth: Truth, values: np.ndarray, calibration: Calibration, beta: float = 1) -> Decision:
     if truth.positive is None:
-        return _macro_f1(truth, values, calibration)
-    return _best_cuts(cuts.half_f1, truth, values, calibration)
+        return _macro_f1(truth, values, calibration, beta)
+    return _best_cuts(partial(cuts.f_score, beta=beta), truth, values, calibration)
+
+
+def f_beta_rule(beta: float) -> Rule:
+    return Rule(f"f{beta:g}", _BOTH, partial(_f1, beta=beta))
 
 
 def _matthews(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:

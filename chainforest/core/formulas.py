@@ -169,6 +169,16 @@ def f1(counts: Counts) -> np.ndarray:
     return _ratio(2 * counts.hits, counts.actual + counts.decided)[..., counts.positive]
 
 
+def f_beta(beta: float, counts: Counts) -> np.ndarray:
+    """The positive class's, or else the mean over the classes or labels that macro F1 counts."""
+    marks = beta**2 * counts.actual + counts.decided
+    each = _ratio((1 + beta**2) * counts.hits, marks)
+    if counts.positive is not None:
+        return each[..., counts.positive]
+    counted = marks.shape[-1] if counts.multi_label else np.count_nonzero(marks, axis=-1)
+    return each.sum(axis=-1) / counted
+
+
 def balanced_accuracy(counts: Counts) -> np.ndarray:
     """The mean recall of the classes present, or of both sides of the labels that have two."""
     with np.errstate(invalid="ignore"):

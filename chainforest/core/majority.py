@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chainforest.core.decisions import RULES
+from chainforest.core.measures.costs import least_cost
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
 
@@ -19,5 +19,7 @@ def majority_outputs(truth: Truth, metric: Metric) -> Outputs:
     _, first, kinds = np.unique(packed, axis=0, return_index=True, return_inverse=True)
     counts, shares = np.bincount(kinds.ravel(), truth.weights), truth.label_totals() / truth.size
     outputs = Outputs(y[np.full(len(y), first[counts.argmax()])], np.tile(shares, (len(y), 1)))
-    decision = RULES[metric.rule].choose(truth, outputs) if metric.rule else None
+    if metric.costs is not None:  # the shares need no calibration, which would shrink them
+        return replace(outputs, decisions=least_cost(metric.costs, truth, None).apply(outputs))
+    decision = rule.choose(truth, outputs) if (rule := metric.decision_rule) else None
     return replace(outputs, decisions=decision.apply(outputs)) if decision else outputs

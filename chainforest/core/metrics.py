@@ -1,14 +1,19 @@
 """The one table of metrics. Planning, tuning, the statistics and the report all read it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
 
 from chainforest.core import formulas
+from chainforest.core.decisions import RULES, Rule, f_beta_rule
 from chainforest.core.formulas import OfCounts, RowMean
 from chainforest.core.label_means import AVERAGE_PRECISION, ROC_AUC
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.errors import InputError
 
 MULTI_CLASS, MULTI_LABEL = ("multi-class",), ("multi-label",)
 BOTH = MULTI_CLASS + MULTI_LABEL
@@ -19,11 +24,16 @@ SHARE = (0.0, 1.0)
 UNEVEN_RATIO, UNEVEN_SHARE = 4, 0.6
 
 
+class MetricError(InputError):
+    """A user's metric raised, or returned no number."""
+
+
 @dataclass(frozen=True)
 class Metric:
     """`function` may be any function of (truth, outputs); None or NaN means undefined.
 
-    `title` is written as within a sentence. `rule` names the decision rule that suits the metric.
+    `title` is written as within a sentence. `rule` is the decision rule that suits the metric, or
+    its name. A metric that its name does not settle has `settings`, which are stored as JSON.
     """
 
     name: str
@@ -32,12 +42,20 @@ class Metric:
     lower_is_better: bool
     needs: Literal["decisions", "ranking", "probabilities"]
     function: Callable[[Truth, Outputs], float | None]
-    rule: str | None = None
+    rule: str | Rule | None = None
     _: KW_ONLY
     is_default: bool = False  # ranks its kinds of task unless another is asked for
     bounds: tuple[float, float] = (-math.inf, math.inf)  # which its intervals keep to
     of_positive: bool = False  # with two classes, it is that of the positive one
     beside: tuple[str, ...] = ()  # the kinds of task whose short tables always show it
+    unit: float = 1.0  # about the most by which one row changes a sum over the rows
+    settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    costs: np.ndarray | None = field(default=None, compare=False)  # by truth, then prediction
+    advice: tuple[str, ...] = ()  # doubts about a user's function
+
+    @property
+    def decision_rule(self) -> Rule | None:
+        return RULES[self.rule] if isinstance(self.rule, str) else self.rule
 
     @property
     def sign(self) -> int:
@@ -56,6 +74,30 @@ class Metric:
             return None
         value = self.function(truth, outputs)
         return float(value) if value is not None and math.isfinite(value) else None
+
+    def score_if_any(self, truth: Truth, outputs: Outputs) -> float | None:
+        """For made-up rows or decisions, where a user's function that fails is just undefined."""
+        try:
+            return self.score(truth, outputs)
+        except MetricError:
+            return None
+
+
+def f_beta(beta: float) -> Metric:
+    """Recall counts `beta` times as much as precision."""
+    shown = np.format_float_positional(beta, trim="-")
+    formula, rule = OfCounts(partial(formulas.f_beta, beta)), f_beta_rule(beta)
+    return Metric(
+        f"f{shown}",
+        f"F{shown}",
+        BOTH,
+        False,
+        "decisions",
+        formula,
+        rule,
+        bounds=SHARE,
+        of_positive=True,
+    )
 
 
 # fmt: off
@@ -82,6 +124,7 @@ METRICS: dict[str, Metric] = {metric.name: metric for metric in [
            OfCounts(formulas.balanced_accuracy), "balanced", bounds=SHARE),
     Metric("f1", "F1", BOTH, False, "decisions",
            OfCounts(formulas.f1), "f1", bounds=SHARE, of_positive=True),
+    f_beta(2),
     Metric("mcc", "Matthews' correlation", BOTH, False, "decisions",
            OfCounts(formulas.matthews), "mcc", bounds=(-1, 1)),
     Metric("brier", "Brier score", BOTH, True, "probabilities",
@@ -96,15 +139,16 @@ METRICS: dict[str, Metric] = {metric.name: metric for metric in [
 # fmt: on
 
 
-def metrics_for(kind: str) -> list[Metric]:
-    """The metrics of a kind of task, its default first."""
+def metrics_for(kind: str, *asked: Metric) -> list[Metric]:
+    """The metrics of a kind of task, its default first, and then those `asked` for beside them."""
     found = [metric for metric in METRICS.values() if kind in metric.kinds]
+    found += [metric for metric in asked if metric.name not in METRICS]
     return sorted(found, key=lambda metric: not metric.is_default)
 
 
-def all_scores(truth: Truth, outputs: Outputs) -> dict[str, float | None]:
-    """Every metric of the truth's kind of task."""
-    return {metric.name: metric.score(truth, outputs) for metric in metrics_for(truth.kind)}
+def all_scores(truth: Truth, outputs: Outputs, *asked: Metric) -> dict[str, float | None]:
+    """Every metric of the truth's kind of task, and those `asked` for beside them."""
+    return {metric.name: metric.score(truth, outputs) for metric in metrics_for(truth.kind, *asked)}
 
 
 def metric_advice(metric_name: str, class_counts: Sequence[float]) -> str | None:

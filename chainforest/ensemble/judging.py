@@ -32,7 +32,7 @@ class Judge:
 
     def signed(self, outputs: Outputs, rows: np.ndarray) -> float | None:
         """The score, higher for better, of outputs that are of these `rows`."""
-        score = self.metric.score(self.truth.rows(rows), outputs)
+        score = self.metric.score_if_any(self.truth.rows(rows), outputs)
         return None if score is None else self.metric.sign * score
 
     def _decided(self, outputs: Outputs) -> Outputs:

@@ -14,6 +14,7 @@ import numpy as np
 
 from chainforest.api import Place, as_input_errors
 from chainforest.budget import STARTED, Deadline
+from chainforest.core.measures.costs import costs_in_words
 from chainforest.core.metrics import UNEVEN_SHARE, metric_advice
 from chainforest.data import Dataset
 from chainforest.data.dataset import EmbeddedFeature, Feature, TextFeature
@@ -62,7 +63,9 @@ def fit(
     folds: Any = None,
     methods: Any = None,
     like: Place | Model | None = None,
-    metric: str | None = None,
+    metric: Any = None,
+    costs: Any = None,
+    threshold: float | None = None,
     positive: Any = None,
     trials: int | None = None,
     seed: int | None = None,
@@ -120,12 +123,15 @@ def fit_and_describe(
     if not (like is None or isinstance(like, Model)):
         like = load_model(like, trust_code=trust_code)
     experiment, loaded = read_source(source, y, given, like, data_dir, say)
-    if experiment.metric is None and (choice := metric_for(loaded.data)):
+    has_costs = experiment.costs is not None or loaded.entry.costs is not None
+    if experiment.metric is None and not has_costs and (choice := metric_for(loaded.data)):
         experiment = experiment.model_copy(update={"metric": choice[0]})
         say(choice[1])
     plan = plan_tasks(experiment := _with_one_model(experiment), [loaded], for_model=True)
     _refuse_undivided(loaded, experiment)
     task, asked = model_task(plan), experiment.resources
+    if experiment.threshold is not None and "probabilities" not in task.contender.responses(False):
+        raise InputError(f"--threshold needs probabilities, and {task.contender.name} gives none.")
     for warning in plan_warnings(experiment, [loaded], plan):
         if not warning.endswith(loaded.data.doubts):  # those come with the score
             say(f"Warning: {warning}")
@@ -230,6 +236,8 @@ def _model(fitted: Fitted, source: Source, fit_seconds: float) -> Model:
         encoder=model.encoder.with_features(list(map(_without_text, model.encoder.features))),
         decision=learned.decision,
         metric=expected.metric,
+        metric_settings=task.goal.metric.settings,
+        trusts_code=True,
         positive=None if task.goal.positive is None else data.labels[task.goal.positive],
         expected=expected,
         provenance=json.loads(to_json(provenance)),
@@ -250,6 +258,11 @@ def _description(model: Model, fitted: Fitted) -> list[str]:
         lines.append(f"Members: {', '.join(member.name for member in fitted.members)}.")
     if note := left_out_note({n: why for n, why in task.left_out.items() if why != MISSED_BUDGET}):
         lines.append(f"Note: {note}.")
+    if costs := costs_in_words(task.goal.metric, model.kind == "multi-label"):
+        lines.append(f"Costs: {costs}")
     if model.decision:
         lines.append(f"Decision rule: {model.decision.describe(model.labels)}.")
-    return [one_line(line) for line in (*lines, promise(model.expected, model.positive))]
+    return [
+        one_line(line)
+        for line in (*lines, promise(model.expected, task.goal.metric, model.positive))
+    ]

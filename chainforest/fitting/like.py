@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from chainforest.core.deciding.forms import AtLeast
 from chainforest.core.outputs import class_number
 from chainforest.data import Dataset
 from chainforest.data.dataset import Feature, TextFeature, embedder_of
@@ -12,6 +13,7 @@ from chainforest.data.options import as_list
 from chainforest.data.own_folds import are_own
 from chainforest.data.spelling import listed, loosely
 from chainforest.ensemble.model import Member
+from chainforest.errors import InputError
 from chainforest.experiment import ROLES
 from chainforest.methods import rows_of_class
 from chainforest.models.file.trust import is_ensemble
@@ -29,7 +31,9 @@ def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, A
     read = model.conventions.options | recorded.pop("read", {})
     if embedder := embedder_of(model.encoder.features):
         read |= {"embeddings": embedder.source, "embedding_prompt": embedder.prompt}
-    options = {**recorded, "methods": _methods(model), "metric": model.metric}
+    options = {**recorded, "methods": _methods(model)}
+    if given["metric"] is None and given["costs"] is None:
+        options |= _goal(model)
     if given["target"] is None and given["labels"] is None:
         if model.kind == "multi-class":
             options["target"] = model.target
@@ -48,6 +52,20 @@ def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, A
         if isinstance(chosen[name], str):
             chosen[name] = chosen[name] or None  # '' does without the model's
     return chosen | {"read": read | given["read"]}
+
+
+def _goal(model: Model) -> dict[str, Any]:
+    """The model's metric or costs, and any threshold that the user chose."""
+    metric, costs = model.asked_metric()
+    if model.metric_settings and metric is None and costs is None:
+        raise InputError(
+            f"The model was fitted for your metric {model.metric}, whose code it does not hold. "
+            f"Give that with --metric{model.trust_hint}."
+        )
+    goal = {"metric": metric, "costs": costs}
+    if isinstance(rule := model.decision, AtLeast):
+        goal |= {"threshold": rule.threshold, "positive": model.labels[rule.positive]}
+    return goal
 
 
 def positive_like(model: Model, data: Dataset) -> str | None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from chainforest.core.formulas import some_rows
 from chainforest.core.majority import majority_outputs
-from chainforest.core.metrics import METRICS, Metric
+from chainforest.core.measures.threshold import GivenRule
+from chainforest.core.metrics import METRICS, Metric, MetricError
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.estimate import ALPHA
 from chainforest.core.statistics.one_sample import compare
@@ -49,23 +50,32 @@ def expected_of(fitted: Fitted) -> Expected:
     task, rows, metric = fitted.task, fitted.rows, fitted.task.goal.metric
     doubts = [*_about_the_work(task), *_about_rare_predictions(fitted)]
     truth, splitter = task.goal.truth(rows), task.goal.splitter
-    if not fitted.outputs or (value := metric.score(truth, fitted.outputs)) is None:
-        lack = f"The model has no {metric.title} on its out-of-fold rows, so nothing is proven."
+    lack = f"The model has no {metric.title} on its out-of-fold rows, so nothing is proven."
+    try:
+        value = metric.score(truth, fitted.outputs) if fitted.outputs else None
+    except MetricError as error:  # without its words, which may quote a training row
+        value, lack = (
+            None,
+            f"{lack} The metric failed with {type(error.__cause__ or error).__name__}.",
+        )
+    if not fitted.outputs or value is None:
         return Expected(metric.name, None, None, None, len(rows), (lack, *doubts))
     units, times = (None if c is None else c[rows] for c in (splitter.units, _time_ranks(task)))
     both = {MODEL: fitted.outputs, BASELINE: majority_outputs(truth, metric)}
     comparison = compare(both, truth, metric, units, times)
-    is_ahead = comparison.may_beat(MODEL, BASELINE, ALPHA)
+    is_ahead = BASELINE not in comparison.fits or comparison.may_beat(MODEL, BASELINE, ALPHA)
     if not (is_ahead and _beats_chance(fitted, metric)):
-        bar = metric.score(truth, both[BASELINE])
-        beaten = "guessing" if is_ahead else f"majority, which ignores the columns ({score(bar)})"
+        bar = metric.score_if_any(truth, both[BASELINE])
+        does = (
+            "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"
+        )
+        beaten = "guessing" if is_ahead else f"majority, which {does} ({score(bar)})"
         doubts.insert(0, _nothing_learned(fitted, beaten))
     low, high = (None if math.isnan(end) else end for end in comparison.interval(MODEL))
     return Expected(metric.name, value, low, high, len(rows), tuple(doubts))
 
 
-def promise(expected: Expected, positive: str | None) -> str:
-    metric = METRICS[expected.metric]
+def promise(expected: Expected, metric: Metric, positive: str | None) -> str:
     title = metric.title + (f" of {listed([positive])}" if metric.of_positive and positive else "")
     if expected.score is None:
         return f"Expected {title} on new rows: unknown."
@@ -126,10 +136,15 @@ def _about_rare_predictions(fitted: Fitted) -> Iterator[str]:
     else:
         predicted, actual = (np.bincount(y, minlength=len(data.labels)) for y in (decided, data.y))
         shares, better = actual / len(data.y), "balanced_accuracy"
-    if not len(seldom := np.flatnonzero(predicted < SELDOM * shares * len(decided))):
+    goal, is_seldom = fitted.task.goal, predicted < SELDOM * shares * len(decided)
+    remedies = [f"--metric {better}"] * (goal.metric.name != better and not goal.metric.settings)
+    remedies += ["predict --threshold"] * (goal.positive is not None)
+    if isinstance(goal.rule, GivenRule):
+        remedies = ["another --threshold"]
+    elif goal.metric.costs is not None:  # where misses are cheap, seldom is what was asked for
+        is_seldom, remedies = is_seldom & (predicted == 0), ["--costs in which a miss costs more"]
+    if not len(seldom := np.flatnonzero(is_seldom)):
         return
-    remedies = [f"--metric {better}"] * (fitted.task.goal.metric.name != better)
-    remedies += ["predict --threshold"] * (fitted.task.goal.positive is not None)
     yield (
         f"The model {'seldom' if predicted[seldom].any() else 'never'} predicts "
         f"{listed([data.labels[label] for label in seldom])}: {predicted[seldom].sum():,} times in "

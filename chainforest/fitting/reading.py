@@ -97,7 +97,17 @@ def _read_like(
 
 def _options(given: dict[str, Any], folds: Any) -> dict[str, Any]:
     """As `resolve_experiment` takes them."""
-    names = ("methods", "metric", "positive", "trials", "seed", "workers", "budget")
+    names = (
+        "methods",
+        "metric",
+        "costs",
+        "threshold",
+        "positive",
+        "trials",
+        "seed",
+        "workers",
+        "budget",
+    )
     options = {name: given.pop(name, None) for name in (*names, *DATA_OPTIONS) if name != "test"}
     options["weights"] = given_weights(options["weights"], given.pop("sample_weight", None))
     if not (folds is None or are_own(folds)):

@@ -38,7 +38,8 @@ def load_model(path: str | os.PathLike[str], *, trust_code: bool = False) -> Mod
     """Open a model that `chainforest fit` or `export` wrote.
 
     A model that holds your own estimator class loads only with `trust_code`, because that imports
-    the modules that the file names. It also lifts the limit on the file's unpacked size.
+    the modules that the file names. It also lifts the limit on the file's unpacked size, and lets
+    `evaluate` and `explain` import your own metric.
     """
     if "://" in os.fspath(path):  # which may hold a secret, and so is not repeated
         raise InputError("A model is loaded from a local file. Copy it from its URI first.")
@@ -76,6 +77,7 @@ def _load(path: Path, trust_code: bool) -> Model:
         conventions=described.conventions,
         decision=_decision(described),
         metric=next(iter(described.score_in_run), None),
+        trusts_code=trust_code,
         expected=described.expected,
         provenance={name: getattr(described, name) for name in PROVENANCE},
         trained_rows=None if digests is None else read_digests(digests),

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from chainforest.api import LIVE, Live, Run, content_of
 from chainforest.core.context import Context, context_arguments, fit_with_context, with_weights
 from chainforest.core.decisions import Decision
+from chainforest.core.measures.threshold import checked_threshold
 from chainforest.core.outputs import rarer_class
 from chainforest.core.weight_routing import learns_from_weights
 from chainforest.data import Dataset, Encoder
@@ -37,6 +38,7 @@ from chainforest.running.storage.datasets import stored_dataset
 from chainforest.running.storage.fits import stored_combination
 from reports.analysis.exported import choose_result
 from reports.analysis.leaderboard import leaderboard
+from reports.analysis.metrics import ranking_metric
 from reports.analysis.study import studies
 from reports.analysis.verdict import verdict
 from reports.store.folder import RunFolder
@@ -51,13 +53,15 @@ def export(
     *,
     method: str | None = None,
     dataset: str | None = None,
+    threshold: float | None = None,
     trust_code: bool = False,
 ) -> Model:
     """Refit `method`, by default the run's best, and save it to `out`. Ray is not needed.
 
     It learns from all the rows, test rows included. A tuned method takes the settings that
     gained most in validation, and the model decides by the rule that was scored. An ensemble refits
-    the members that it kept, and combines them as it did in the run.
+    the members that it kept, and combines them as it did in the run. A `threshold` takes the
+    place of that rule, as in `Model.with_threshold`.
 
     It repeats the run's verdict on standard error: as a `VerdictWarning` if that has doubts, or if
     nothing was learned.
@@ -65,7 +69,7 @@ def export(
     Given a folder, a `module:Class` method needs `trust_code`, as its module is imported, and one
     that holds Python objects needs the `Run` itself.
     """
-    model, said = refit_and_save(run, out, method, dataset, trust_code)
+    model, said = refit_and_save(run, out, method, dataset, trust_code, threshold)
     if said.is_sound:
         print(said, file=sys.stderr)
     else:
@@ -79,6 +83,7 @@ def refit_and_save(
     method: str | None,
     dataset: str | None,
     trust_code: bool,
+    threshold: float | None = None,
 ) -> tuple[Model, Statement]:
     """The model, and the run's verdict on its data set."""
     path = model_path(out)
@@ -87,11 +92,15 @@ def refit_and_save(
     else:
         place = run.path if isinstance(run, Run) else run
         refit, said = _from_folder(place, dataset, method, trust_code)
+    if threshold is not None:
+        refit.require_threshold(threshold)
     (model, params), chosen = refit.model(), refit.chosen
     score = {chosen["metric"]: None if pd.isna(chosen["score"]) else chosen["score"]}
     provenance = {"dataset": chosen["dataset"], "params": params, "score_in_run": score}
     reading = json.loads(to_json(refit.reading | weighting(refit.data)))
-    (model := replace(model, provenance=provenance | {"reading": reading})).save(path)
+    is_trusted = trust_code or (isinstance(run, Run) and run in LIVE)
+    model = replace(model, provenance=provenance | {"reading": reading}, trusts_code=is_trusted)
+    (model := model if threshold is None else model.with_threshold(threshold)).save(path)
     return model, said
 
 
@@ -238,8 +247,18 @@ class Refit:
         )
         rule = None if pd.isna(result["decision"]) else json.loads(result["decision"])
         decision = Decision.from_json(rule, len(data.labels)) if rule else None
-        metric, positive = self.chosen["metric"], self._positive()
-        return replace(model, decision=decision, metric=metric, positive=positive), params
+        metric = ranking_metric(self.chosen)
+        model = replace(model, metric=metric.name, metric_settings=metric.settings)
+        return replace(model, decision=decision, positive=self._positive()), params
+
+    def require_threshold(self, threshold: Any) -> None:
+        """What can be refused before the refit."""
+        checked_threshold(threshold)
+        if not has_two_classes(self.data):
+            raise InputError(f"--threshold is for two classes, which {self.data.name} has not.")
+        if self.chosen["outputs"] in ("decisions", "scores"):
+            method = self.chosen["method"]
+            raise InputError(f"--threshold needs probabilities, and {method} gives none.")
 
     def _positive(self) -> str | None:
         if pd.notna(self.chosen["positive"]):

@@ -1,19 +1,21 @@
 """A fitted method with its preprocessing and its label names."""
 
 import os
-import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
-from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from chainforest.core.deciding.forms import AtLeast
+from chainforest.core.measures.threshold import checked_threshold
+from chainforest.core.metrics import METRICS
 from chainforest.data import ReadOptions
 from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.spelling import listed
-from chainforest.data.tables.class_values import typed_classes
+from chainforest.data.tables.class_values import class_values
 from chainforest.errors import InputError
 from chainforest.models.output import Output, with_warnings
 from chainforest.models.predictor import Predictor
@@ -77,7 +79,7 @@ class Model(Predictor):
         """What turns rows that have been read, whole or in blocks, into `predict`'s table."""
         if threshold is None and positive is not None:
             raise InputError("--positive names the class for --threshold. Give that too.")
-        above = None if threshold is None else (self._class_above(threshold, positive), threshold)
+        above = None if threshold is None else self._at_least(threshold, positive)
         return Output(self.with_embeddings(reading), self._classes, above=above, **asked)
 
     def explain(
@@ -86,7 +88,8 @@ class Model(Predictor):
         y: Any = None,
         *,
         target: str | None = None,
-        metric: str | None = None,
+        metric: Any = None,
+        costs: Any = None,
         positive: Any = None,
         repeats: int = 5,
         rows: int | None = None,
@@ -107,11 +110,25 @@ class Model(Predictor):
         from chainforest.models.explaining.importance import Settings, importances
         from chainforest.models.explaining.rows import read_rows_and_truth
 
-        settings = Settings(metric, repeats, rows, columns, seed, quiet)
+        settings = Settings(metric, costs, repeats, rows, columns, seed, quiet)
         number = self._positive_number(positive)
         model = self.with_embeddings(reading)
         given = read_rows_and_truth(model, source, y, target, reading)
         return importances(model, given, number, settings)
+
+    def with_threshold(self, threshold: float, positive: Any = None) -> Self:
+        """A copy that always decides as `predict` does with this `threshold`, also once saved.
+
+        A score that was promised for the earlier decisions is dropped.
+        """
+        model = replace(self, decision=self._at_least(threshold, positive))
+        if self.metric in METRICS and METRICS[self.metric].needs != "decisions":
+            return model
+        if self.metric_settings.get("response", "predict") != "predict":
+            return model
+        scores = dict.fromkeys(self.provenance.get("score_in_run", ()))
+        provenance = {**self.provenance, **({"score_in_run": scores} if scores else {})}
+        return replace(model, expected=None, provenance=provenance)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As one file, for `load_model` and the commands. It replaces nothing but a model."""
@@ -124,7 +141,8 @@ class Model(Predictor):
         *,
         against: Any = None,
         target: str | None = None,
-        metric: str | None = None,
+        metric: Any = None,
+        costs: Any = None,
         positive: Any = None,
         groups: Any = None,
         time: str | None = None,
@@ -150,6 +168,7 @@ class Model(Predictor):
             y,
             target=target,
             metric=metric,
+            costs=costs,
             positive=positive,
             groups=groups,
             time=time,
@@ -160,11 +179,9 @@ class Model(Predictor):
         )
         return described_scores(found, quiet)
 
-    def _class_above(self, threshold: Any, positive: Any) -> int:
+    def _at_least(self, threshold: Any, positive: Any) -> AtLeast:
         self._require_two_classes("--threshold")
-        is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
-        if not (is_number and 0 <= threshold <= 1):
-            raise InputError(f"--threshold takes a probability from 0 to 1, not {threshold!r}.")
+        threshold = checked_threshold(threshold)
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError(f"--threshold needs probabilities, and {self.method} gives none.")
         if (number := self._positive_number(positive)) is None:
@@ -172,7 +189,7 @@ class Model(Predictor):
                 "This model does not record which class is the positive one, so --threshold needs "
                 f"--positive: one of {listed(self.labels)}."
             )
-        return number
+        return AtLeast(None, number, threshold)
 
     def _positive_number(self, asked: Any) -> int | None:
         if asked is None:
@@ -193,16 +210,7 @@ class Model(Predictor):
 
     @cached_property
     def _classes(self) -> tuple[np.ndarray, list[str]]:
-        """The classes as the training column's values, and as its file spelled them."""
-        written = [self.conventions.class_spellings.get(name, name) for name in self.labels]
-        class_type = self.conventions.class_type
-        if class_type is None and not self.conventions.has_text_classes:  # as in format 1
-            if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", name) for name in self.labels):
-                class_type = "int64"
-            elif self.labels in (("false", "true"), ("False", "True")):
-                class_type, written = "bool", ["False", "True"]
-        values = typed_classes(written, class_type) if class_type else None
-        return np.array(written) if values is None else values, written
+        return class_values(self.labels, self.conventions)
 
 
 def _index(source: Any, n_rows: int) -> pd.Index:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chainforest.core.decisions import Decision
+from chainforest.core.outputs import Outputs
 from chainforest.data import ReadingWarning
 from chainforest.data.given import kept_columns
 from chainforest.data.new_rows import NewRows
@@ -46,7 +48,7 @@ def with_warnings(model: Predictor, blocks: Iterable[NewRows]) -> Iterator[NewRo
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """`classes` are as values and as spelled. `above` is a class and its threshold."""
+    """`classes` are as values and as spelled. `above` replaces the model's decision rule."""
 
     model: Predictor
     classes: tuple[np.ndarray, list[str]]
@@ -55,7 +57,7 @@ class Output:
     with_probabilities: bool = False
     reasons: int = 0
     as_list: bool = False
-    above: tuple[int, float] | None = None
+    above: Decision | None = None
     # Called as each row gets its reasons, which take far longer than the rest.
     after_row: Callable[[], None] = lambda: None
 
@@ -149,9 +151,7 @@ class Output:
     def _predicted(self, rows: NewRows, probabilities: np.ndarray | None) -> np.ndarray:
         rule = self.model.decision
         if probabilities is not None and self.above:
-            # As a Python float it takes the probabilities' precision, so 0.7 reaches 0.7.
-            number, threshold = self.above
-            return np.where(probabilities[:, number] >= float(threshold), number, 1 - number)
+            return self.above.apply(Outputs(np.zeros(len(probabilities), np.int64), probabilities))
         if probabilities is not None and rule and rule.reads == "probabilities":
             return self.model.decided(probabilities).astype(np.int64)
         return self.model.answers("decisions", rows.X, rows.features).astype(np.int64)

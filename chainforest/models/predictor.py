@@ -35,7 +35,9 @@ class Predictor:
     row, `ranges` bound the training rows' quantities, and `summaries` say how their columns were
     distributed. An older model may lack these five.
 
-    `expected` is the score that `fit` promised, and `provenance` says how the model was made.
+    `metric_settings` hold the costs, or describe a user's metric, whose module is imported only if
+    it `trusts_code`. `expected` is the score that `fit` promised, and `provenance` says how the
+    model was made.
     """
 
     method: str
@@ -53,10 +55,25 @@ class Predictor:
     summaries: Summaries | None = field(default=None, repr=False)
     expected: Expected | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    metric_settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    trusts_code: bool = field(default=False, repr=False)
 
     @cached_property
     def reader(self) -> RowReader:
         return RowReader(without_texts(self.encoder.features), self.conventions)
+
+    def asked_metric(self) -> tuple[str | None, Any]:
+        """As `metric` and `costs` would ask for its own. Neither, if its code is out of reach."""
+        if "costs" in (settings := self.metric_settings):
+            usual = "0" if self.kind == "multi-label" else self.labels[0]
+            return None, {(t, p): cost for t, p, cost in settings["costs"] or [(usual, usual, 0)]}
+        source = settings.get("source") if settings else self.metric
+        return source if self.trusts_code or ":" not in (source or "") else None, None
+
+    @property
+    def trust_hint(self) -> str:
+        source = self.metric_settings.get("source")
+        return f", or pass --trust-code to import {source}" if source else ""
 
     def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
         """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""

@@ -29,7 +29,7 @@ from chainforest.versions import library_versions
 FORMAT = "chainforest model"
 FORMAT_VERSION = 3
 DESCRIPTION, ESTIMATOR = "model.json", "estimator.skops"
-MODEL_FIELDS = ("method", "kind", "labels", "target", "positive")
+MODEL_FIELDS = ("method", "kind", "labels", "target", "positive", "metric_settings")
 
 
 def model_path(out: str | os.PathLike[str]) -> Path:

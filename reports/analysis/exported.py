@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from chainforest.core.metrics import METRICS
+from reports.analysis.metrics import ranking_metric
 
 _TAKEN = ["split", "repeat", "rule", "decision", "ensemble"]
 
@@ -24,7 +24,7 @@ def choose_result(
     if trials.empty:
         return results.loc[results["train_rows"].idxmax()]
     trials = trials.sort_values("trial", kind="stable")
-    scores = trials["score"] * METRICS[chosen["metric"]].sign
+    scores = trials["score"] * ranking_metric(chosen).sign
     gains = scores - scores.groupby([trials["split"], trials["repeat"]]).transform("first")
     return trials.loc[gains.idxmax()]
 
@@ -35,7 +35,7 @@ def with_exported_rules(
     """The leaderboard, in which `rule` is the one that a saved model would decide by."""
     rules = [
         choose_result(results, trials, row)["rule"] if row["rule_splits"] else None
-        for row in board[["dataset", "method", "metric", "rule_splits"]].to_dict("records")
+        for row in board.to_dict("records")
     ]
     return board.assign(rule=pd.Series(rules, board.index, "str"))
 

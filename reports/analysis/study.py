@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from chainforest.core.metrics import METRICS, Metric
+from chainforest.core.metrics import Metric
 from chainforest.core.statistics.comparison import Comparison
 from chainforest.core.target import Target, kind_name
 from reports.analysis.exported import choose_result, with_exported_rules
 from reports.analysis.fits import ScoredFit
 from reports.analysis.leaderboard import leaderboard, time_column, with_every_metric
+from reports.analysis.metrics import ranking_metric
 from reports.store.folder import Rankings
 from reports.store.gathering import prediction_spans
 
@@ -103,10 +104,8 @@ class Study:
 
     def exported(self, method: str) -> pd.Series | None:
         """The result or trial whose settings `export` takes. None until a split has finished."""
-        if not self.board["finished"][self.board["method"] == method].any():
-            return None
-        chosen = {"dataset": self.name, "method": method, "metric": self.metric.name}
-        return choose_result(self.results, self.trials, chosen)
+        rows = self.board[(self.board["method"] == method) & (self.board["finished"] > 0)]
+        return choose_result(self.results, self.trials, rows.iloc[0]) if len(rows) else None
 
     def by_method(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Each method's rows of a table, in the leaderboard's order."""
@@ -120,12 +119,13 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
         return []
     datasets = tables["datasets"].drop_columns(list(_BY_ROW))
     frames = {name: tables[name].to_pandas() for name in _FRAMES}
-    frames["results"] = with_every_metric(frames["results"])
+    frames["results"] = with_every_metric(frames["results"], datasets.to_pandas())
     boards = leaderboard(frames["results"], frames["plan"], datasets.to_pandas())
     spans, found = prediction_spans(tables["results"]), []
     for number, facts in enumerate(datasets.to_pylist()):
+        facts["metric"] = metric = ranking_metric(facts)
         name, labels = facts.pop("dataset"), facts["labels"]
-        facts["metric"] = metric = METRICS[facts["metric"]]
+        del facts["metric_settings"]
         facts |= {key: facts[key] or [] for key in _LISTS}
         parts = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
         board, results = boards[boards["dataset"] == name].reset_index(drop=True), parts["results"]

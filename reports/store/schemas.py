@@ -90,6 +90,7 @@ PLANNED = {
             ("weights", _NUMBERS),
             ("weights_column", _TEXT),
             ("folds_from", _TEXT),
+            ("metric_settings", _TEXT),
         ]
     ),
     "published": pa.schema([*TASK[:2], ("metric", _TEXT), ("value", _NUMBER)]),

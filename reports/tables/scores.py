@@ -12,8 +12,9 @@ PUBLISHED_ROUNDING = 0.0005  # papers give about three decimals
 
 def leaderboard_table(study: Study) -> pd.DataFrame:
     columns = ["place", "method", "metric", "score", "low", "high", "finished", "planned"]
+    metrics = dict.fromkeys([*METRICS, study.metric.name])
     times = ["fit_seconds", "predict_seconds", "total_seconds"]
-    return study.board[[*columns, *METRICS, *times, "rule", "positive"]]
+    return study.board[[*columns, *metrics, *times, "rule", "positive"]]
 
 
 def best_scores(board: pd.DataFrame, metrics: list[Metric]) -> dict[str, float]:

@@ -68,3 +68,39 @@ def test_a_model_that_cannot_take_a_threshold_says_why(model):
             unfit.predict(ROWS, **{"threshold": 0.3, **options})
     done = in_process("predict", "m", "f", "--threshold", 0.3, "--probabilities", expect=2)
     assert "Leave out --probabilities" in done.stderr
+
+
+@pytest.mark.parametrize(("threshold", "positive"), [(0, None), (0.7, None), (0.3, False)])
+def test_a_saved_threshold_decides_as_the_flag_does(model, tmp_path, threshold, positive):
+    model.with_threshold(threshold, positive).save(tmp_path / "model")
+    saved = load_model(tmp_path / "model")
+    expected = model.predict(ROWS, threshold=threshold, positive=positive, with_probabilities=True)
+    assert saved.predict(ROWS, with_probabilities=True).equals(expected)
+    assert saved.predict(ROWS)["y"].equals(expected["y"])
+
+
+def test_a_promise_is_that_of_the_threshold_in_use_or_is_dropped(tmp_path, plain_executor):
+    options = {"target": "y", "methods": ["linear"], "quiet": True}
+    usual = chainforest.fit(ROWS, metric="f1", **options)
+    everyone = pytest.warns(UserWarning, match="Nothing was learned|another --threshold")
+    with everyone:
+        model = chainforest.fit(ROWS, metric="accuracy", threshold=0, **options)
+    assert model.expected.score == pytest.approx(ROWS["y"].mean())
+    with everyone:
+        assert chainforest.fit(ROWS, like=model, quiet=True).predict(ROWS)["y"].all()
+    assert usual.expected
+    assert not usual.with_threshold(0.2).expected
+    assert replace(usual, metric="roc_auc").with_threshold(0.2).expected
+
+    run = chainforest.run(DATA, tmp_path / "run", methods=["linear"], holdout=0.3, quiet=True)
+    done = in_process("export", run.path, "--out", saved := tmp_path / "model", "--threshold", 0.2)
+    assert "'true' from a probability of 0.2, as asked. The run did not score" in done.stdout
+    model = load_model(saved)
+    assert model.predict(ROWS)["y"].equals(model.predict_proba(ROWS)["true"] >= 0.2)
+    found = model.evaluate(ROWS[200:], quiet=True)
+    assert np.isnan(found["promised"][0])
+    assert "from a probability of 0.2" in found.attrs["summary"]
+    with pytest.raises(InputError, match="LinearSVC gives none"):
+        chainforest.fit(DATA, methods=LinearSVC(), threshold=0.2)
+    with pytest.raises(InputError, match="is for two classes"):
+        chainforest.fit(ROWS.assign(y=np.arange(400) % 3), threshold=0.2, **options)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from chainforest.core.measures.choice import stored_metric
 from chainforest.core.metrics import METRICS, all_scores, metric_advice, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 
@@ -40,6 +41,12 @@ class Weighted:
         return partial(getattr(metrics, name), sample_weight=self.weights)
 
 
+def scikit_learn_f_beta(beta, truth, outputs):
+    how = {"average": "macro"} if truth.positive is None else {"pos_label": truth.positive}
+    score = Weighted(truth.weights).fbeta_score
+    return score(truth.y, outputs.decisions, beta=beta, zero_division=0, **how)
+
+
 def scikit_learn_scores(truth, outputs):
     y, decisions, p = truth.y, outputs.decisions, outputs.probabilities
     sk = Weighted(truth.weights)
@@ -63,6 +70,7 @@ def scikit_learn_scores(truth, outputs):
     scores["f1"] = scores["macro_f1"]
     if truth.positive is not None:
         scores["f1"] = sk.f1_score(y, decisions, pos_label=truth.positive)
+    scores["f2"] = scikit_learn_f_beta(2, truth, outputs)
     if y.ndim == 1:
         return scores | {
             "accuracy": sk.accuracy_score(y, decisions),
@@ -103,6 +111,8 @@ def test_every_metric_equals_scikit_learns(multi_label, weighted, monkeypatch):
             for name, value in expected.items()
         }
         assert scores == expected, seed
+        metric = stored_metric(f"f{(beta := (seed + 1) / 8)}", None, None)
+        assert metric.score(*task) == pytest.approx(scikit_learn_f_beta(beta, *task)), seed
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
@@ -163,3 +173,17 @@ def test_uneven_classes_bring_advice_against_accuracy():
     for counts in ([650, 350], [300, 300, 300, 10], [100], []):
         assert metric_advice("accuracy", counts) is None
     assert metric_advice("roc_auc", [890, 110]) is None
+
+
+@pytest.mark.parametrize("shape", [(3000,), (3000, 3)])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_each_beta_does_best_by_its_own_rule(shape, classes):
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet([4, 1, 0.5][: 2 if shape[1:] else classes], shape)
+    y = (chances.cumsum(axis=-1) < rng.random((*shape, 1))).sum(axis=-1)
+    truth = Truth(y, 3) if shape[1:] else Truth(y, classes, 1 if classes == 2 else None)
+    outputs = Outputs(y, chances[..., 1] if shape[1:] else chances)
+    low, high = (stored_metric(name, None, None) for name in ("f0.25", "f4"))
+    made = [Outputs(m.decision_rule.choose(truth, outputs).apply(outputs)) for m in (low, high)]
+    assert low.score(truth, made[0]) > low.score(truth, made[1])
+    assert high.score(truth, made[1]) > high.score(truth, made[0])

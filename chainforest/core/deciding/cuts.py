@@ -27,8 +27,9 @@ def _or_ones(row_weights: np.ndarray | None, rows: int) -> np.ndarray:
     return np.ones(rows, np.int8) if row_weights is None else row_weights
 
 
-def half_f1(hits: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    return hits / (taken + hits[-1])
+def f_score(hits: np.ndarray, taken: np.ndarray, beta: float = 1) -> np.ndarray:
+    """F-beta, times a constant."""
+    return hits / (taken + beta**2 * hits[-1])
 
 
 def correlation(hits: np.ndarray, taken: np.ndarray) -> np.ndarray:
@@ -41,7 +42,7 @@ def best_threshold(
     probabilities: np.ndarray,
     targets: np.ndarray,
     row_weights: np.ndarray | None = None,
-    score: CutScore = half_f1,
+    score: CutScore = f_score,
 ) -> float:
     """The cut of one label, halfway between the last row taken and the first one left."""
     order = np.argsort(-probabilities, kind="stable")
@@ -76,8 +77,9 @@ def best_class_weights(
     targets: Targets,
     present: np.ndarray,
     row_weights: np.ndarray | None = None,
+    beta: float = 1,
 ) -> np.ndarray:
-    """Weights for macro F1, found by setting one class's at a time to its exact best.
+    """Weights for macro F-beta, found by setting one class's at a time to its exact best.
 
     The rows say nothing of a class that is not numbered in `present`: it gets the least weight.
     """
@@ -102,7 +104,7 @@ def best_class_weights(
             reach = min(n, max(_NEAREST_ROWS, 5 * int(max(sizes[c] / each.mean(), len(rows)))))
             nearest = np.flatnonzero(prices <= np.partition(prices, reach - 1)[reach - 1])
             nearest = nearest[np.argsort(prices[nearest], kind="stable")]
-            gains = _gains(c, nearest, rivals, targets, sizes, each)
+            gains = _gains(c, nearest, rivals, targets, beta**2 * sizes, each)
             weights[c] = _best_price(prices, nearest, gains, float(weights[c]))
             chosen = np.where(prices < weights[c], c, rivals)
         if (chosen == before).all():

@@ -58,7 +58,7 @@ class Decision(ABC):
     def from_json(content: Any, n_labels: int) -> "Decision":
         """Raises ValueError unless `content` is a decision for this many labels or classes."""
         form = _entry(content, "form")
-        for known in (Thresholds, ClassWeights, TopLabels):
+        for known in (Thresholds, ClassWeights, TopLabels, LeastCost, AtLeast):
             if form == known.form:
                 lines = _entry(content, "calibration")
                 calibration = _read_calibration(lines, known.kind, n_labels)
@@ -144,6 +144,57 @@ class TopLabels(Decision):
         if type(most) is not int or not 1 <= most <= n_labels:
             raise ValueError(f"The decision rule's 'most' must be a whole number, 1 to {n_labels}.")
         return cls(calibration, score, most)
+
+
+@dataclass(frozen=True, eq=False)
+class LeastCost(Decision):
+    """The class whose expected cost is lowest. `costs` has a row for each true class."""
+
+    form = "least-cost"
+    kind = "multi-class"
+    costs: np.ndarray
+
+    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
+        return (probabilities @ self.costs).argmin(axis=1)
+
+    def _summary(self, names: Sequence[str]) -> str:
+        return "the class of least expected cost"
+
+    @classmethod
+    def _read(cls, calibration: Calibration | None, content: Any, n_labels: int) -> Decision:
+        if not isinstance(rows := _entry(content, "costs"), list) or len(rows) != n_labels:
+            raise ValueError(f"The decision rule's 'costs' must have {n_labels} rows.")
+        return cls(calibration, np.array([_numbers({"costs": r}, "costs", n_labels) for r in rows]))
+
+
+@dataclass(frozen=True, eq=False)
+class AtLeast(Decision):
+    """Of two classes, the `positive` one wherever its probability reaches the user's threshold."""
+
+    form = "at-least"
+    kind = "multi-class"
+    positive: int
+    threshold: float
+
+    def apply(self, outputs: Outputs) -> np.ndarray:
+        if outputs.probabilities is None:
+            raise ValueError("The threshold needs probabilities, and the method gave none.")
+        return self._decide(outputs.probabilities).astype(outputs.decisions.dtype)
+
+    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
+        # A Python float takes the probabilities' precision, so that 0.7 reaches 0.7.
+        reaches = probabilities[:, self.positive] >= float(self.threshold)
+        return np.where(reaches, self.positive, 1 - self.positive)
+
+    def _summary(self, names: Sequence[str]) -> str:
+        return f"'{names[self.positive]}' from a probability of {self.threshold:g}, as asked"
+
+    @classmethod
+    def _read(cls, calibration: Calibration | None, content: Any, n_labels: int) -> Decision:
+        positive = _entry(content, "positive")
+        if n_labels != 2 or calibration or type(positive) is not int or positive not in (0, 1):
+            raise ValueError("The decision rule's threshold is for one of two classes, as it is.")
+        return cls(None, positive, _within(_entry(content, "threshold"), "threshold", 0, 1))
 
 
 def _read_calibration(lines: Any, kind: str, n_labels: int) -> Calibration | None:

@@ -111,7 +111,7 @@ class Bootstrap:
                 return self._of_counts(form, *drawn, self._sizes[:, None])
         rows, resamples = np.arange(len(truth.y)), self._drawn[:PLAIN_RESAMPLES].astype(int)
         samples = (some_rows(truth, outputs, rows.repeat(times[self._unit])) for times in resamples)
-        return np.array([self.metric.score(*sample) for sample in samples], float)
+        return np.array([self.metric.score_if_any(*sample) for sample in samples], float)
 
     def _count(self, cells: np.ndarray) -> sparse.csr_array:
         """(units, labels). `cells` has the form of `Truth.y`, in which -1 is no class."""

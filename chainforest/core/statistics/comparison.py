@@ -170,7 +170,7 @@ class Comparison(Generic[Fit]):
         test_rows = sum(fit.test_rows for fit in fits)
         form, labels = self.metric.function, len(self.target.labels)
         cells_per_row = form.cells_per_row(labels) if isinstance(form, RowMean) else 1
-        step = len(fits) / (test_rows * cells_per_row)
+        step = self.metric.unit * len(fits) / (test_rows * cells_per_row)
         by_test_set = defaultdict(list)
         for fit, value in zip(fits, values.tolist(), strict=True):
             by_test_set[fit.test_set].append(value)

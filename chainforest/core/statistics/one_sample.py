@@ -42,7 +42,7 @@ def compare(
     scored = {
         name: ScoredOutputs(score, truth, given)
         for name, given in outputs.items()
-        if (score := metric.score(truth, given)) is not None
+        if (score := metric.score_if_any(truth, given)) is not None
     }
     best_first = sorted(scored, key=lambda name: -metric.sign * scored[name].score)
     target = Target(range(truth.n_labels), truth.kind == "multi-label", truth.positive)

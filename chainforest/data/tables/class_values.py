@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chainforest.data.columns.parsing.values import KnownWords
+from chainforest.data.conventions import Conventions
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
 from chainforest.data.table import Table, is_string
@@ -44,6 +45,19 @@ def class_conventions(
         "class_type": class_type,
         "class_spellings": spellings,
     }
+
+
+def class_values(labels: Sequence[str], conventions: Conventions) -> tuple[np.ndarray, list[str]]:
+    """The classes as the training column's values, and as its file spelled them."""
+    written = [conventions.class_spellings.get(name, name) for name in labels]
+    class_type = conventions.class_type
+    if class_type is None and not conventions.has_text_classes:  # as in format 1
+        if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", name) for name in labels):
+            class_type = "int64"
+        elif tuple(labels) in (("false", "true"), ("False", "True")):
+            class_type, written = "bool", ["False", "True"]
+    values = typed_classes(written, class_type) if class_type else None
+    return np.array(written) if values is None else values, written
 
 
 def typed_classes(written: Sequence[str], class_type: str) -> np.ndarray | None:

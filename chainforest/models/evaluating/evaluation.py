@@ -21,6 +21,7 @@ from chainforest.models.evaluating.drift import Drift, find_drift
 from chainforest.models.evaluating.overlap import Overlap, find_overlap
 from chainforest.models.evaluating.sample import Models, Sample, read_sample
 from chainforest.models.evaluating.scoring import metric_of, outputs_of, truth_of
+from chainforest.models.metric_choice import chosen_metric
 from chainforest.models.trained_rows import row_digests
 
 
@@ -52,7 +53,8 @@ def evaluate(
     y: Any = None,
     *,
     target: str | None = None,
-    metric: str | None = None,
+    metric: Any = None,
+    costs: Any = None,
     positive: Any = None,
     groups: Any = None,
     time: str | None = None,
@@ -76,12 +78,13 @@ def evaluate(
         if model.trained_rows is not None
     }
     scored = labelled if keep_trained else _without_trained(labelled, overlaps)
+    truth = truth_of(models, scored, positive)
+    asked = chosen_metric(models.values(), scored.labels, truth, metric, costs)
     outputs = {
         name: outputs_of(model, scored.views[name], len(scored.labels))
         for name, model in models.items()
     }
-    truth = truth_of(models, scored, positive)
-    chosen = metric_of(models, outputs, truth, metric)
+    chosen = metric_of(models, outputs, scored.labels, truth, asked)
     units, majority = scored.units(), majority_outputs(truth, chosen)
     # Each on its own, so that the baseline does not raise the bar between the models.
     tests = (truth, chosen, units, scored.times)

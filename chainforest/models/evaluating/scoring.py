@@ -1,6 +1,7 @@
 """The truth, the metric, and every model's outputs in the truth's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from chainforest.core.metrics import Metric, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.responses import NEVER_SEEN, richest_response
-from chainforest.core.target import kind_name
 from chainforest.data import ReadOptions
 from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.spelling import listed
-from chainforest.errors import InputError, suggestion
+from chainforest.errors import InputError
 from chainforest.models.evaluating.sample import Models, Sample, View
+from chainforest.models.metric_choice import own_metric
 from chainforest.models.predictor import Predictor
 
 
@@ -51,19 +52,20 @@ def positive_of(model: Predictor, view: View) -> int | None:
 
 
 def metric_of(
-    models: Models, outputs: Mapping[str, Outputs], truth: Truth, name: str | None
+    models: Models,
+    outputs: Mapping[str, Outputs],
+    labels: Sequence[str],
+    truth: Truth,
+    asked: Metric | None,
 ) -> Metric:
     """The one asked for, else the first model's that can score them all, else the usual one."""
-    known = {metric.name: metric for metric in metrics_for(truth.kind)}
-    if name is None:
-        own = [known[model.metric] for model in models.values() if model.metric in known]
-        return next(m for m in [*own, *known.values()] if not _obstacle(m, outputs, truth))
-    if name not in known:
-        kind = kind_name(truth.kind, truth.n_labels)
-        raise InputError(f"'{name}' is no metric of {kind} data. {suggestion(name, known)}")
-    if obstacle := _obstacle(known[name], outputs, truth):
+    if asked is None:
+        own = filter(None, (own_metric(model, labels, truth) for model in models.values()))
+        known = chain(own, metrics_for(truth.kind))
+        return next(metric for metric in known if not _obstacle(metric, outputs, truth))
+    if obstacle := _obstacle(asked, outputs, truth):
         raise InputError(f"{obstacle} Choose another --metric.")
-    return known[name]
+    return asked
 
 
 def _obstacle(metric: Metric, outputs: Mapping[str, Outputs], truth: Truth) -> str | None:

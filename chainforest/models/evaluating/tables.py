@@ -27,9 +27,11 @@ def promise_of(model: Predictor) -> Promise | None:
 
 
 def promised(found: Evaluation, name: str) -> Promise | None:
-    """None too if it does not compare: for its metric, its positive class or its weights."""
+    """None too if it does not compare: for its metric, costs, positive class or weights."""
     model, metric = found.models[name], found.metric
     if not (promise := promise_of(model)) or promise.metric != metric.name:
+        return None
+    if model.metric_settings.get("costs") != metric.settings.get("costs"):
         return None
     positive = positive_of(model, found.scored.views[name])
     is_other = metric.of_positive and positive not in (None, found.truth.positive)
@@ -51,7 +53,7 @@ def score_table(found: Evaluation) -> pd.DataFrame:
         rows.append(
             {
                 "model": name,
-                **all_scores(found.truth, outputs),
+                **all_scores(found.truth, outputs, found.metric),
                 "metric": found.metric.name,
                 "low": low,
                 "high": high,

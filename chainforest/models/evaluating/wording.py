@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from chainforest.core.metrics import METRICS, metric_advice
+from chainforest.core.deciding.forms import AtLeast
+from chainforest.core.measures.costs import costs_in_words
+from chainforest.core.metrics import metric_advice
 from chainforest.core.statistics.comparison import PairedTest
 from chainforest.core.statistics.estimate import ALPHA
 from chainforest.data.spelling import listed, quoted
 from chainforest.models.evaluating.drift import Drift
 from chainforest.models.evaluating.evaluation import Evaluation
 from chainforest.models.evaluating.tables import is_weighted, promise_of, promised
+from chainforest.models.metric_choice import described_metric
 
 MOST_RANGES, MOST_COLUMNS = 8, 10
 
@@ -40,7 +43,8 @@ def verdict(found: Evaluation) -> list[str]:
     pair = found.over_majority[leader]
     baseline = number(metric.score(found.truth, found.majority))
     margin = _margin(pair, "that", float(np.minimum(pair.p_value * len(found.models), 1)))
-    lines.append(f"Majority, which ignores the columns, scores {baseline}. {leader} is {margin}.")
+    does = "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"
+    lines.append(f"Majority, which {does}, scores {baseline}. {leader} is {margin}.")
     if found.scored is found.labelled and any(o.is_trained.any() for o in found.overlaps.values()):
         lines.append("This is no fair test: it includes rows that were trained on.")
     return lines
@@ -48,7 +52,7 @@ def verdict(found: Evaluation) -> list[str]:
 
 def notes(found: Evaluation) -> list[str]:
     """All else that bears on the scores."""
-    parts = (_promises, _left_out, _unknown_labels, _trained_rows, _drift, _method)
+    parts = (_decisions, _promises, _left_out, _unknown_labels, _trained_rows, _drift, _method)
     return [line for part in parts for line in part(found)]
 
 
@@ -82,11 +86,27 @@ def _margin(pair: PairedTest, rival: str, p_value: float) -> str:
     return f"{margin}, {told} ({evidence})"
 
 
+def _decisions(found: Evaluation) -> Iterator[str]:
+    """Costs that are given here score a model's decisions, and do not change them."""
+    metric = found.metric
+    yield from metric.advice
+    if costs := costs_in_words(metric, found.truth.kind == "multi-label"):
+        yield f"Costs: {costs}"
+    for name, model in found.models.items():
+        if not (costs or isinstance(model.decision, AtLeast)):
+            continue
+        rule = model.decision.describe(model.labels) if model.decision else "its method's own"
+        said = f"The decisions scored for {name}: {rule}."
+        if costs and model.metric_settings != metric.settings:
+            said += " They were not chosen for these costs: fit --like with --costs does that."
+        yield said
+
+
 def _promises(found: Evaluation) -> Iterator[str]:
     for name, model in found.models.items():
-        if not (promise := promise_of(model)) or promise.metric not in METRICS:
+        if not (promise := promise_of(model)) or not (metric := described_metric(model, ())):
             continue
-        metric, origin = METRICS[promise.metric], "was promised" if model.expected else "had"
+        origin = "was promised" if model.expected else "had"
         said = f"{name} {origin} {metric.title} {number(promise.score)}"
         said += _interval(promise.low, promise.high) if model.expected else " in its run"
         if is_weighted(model) != (found.truth.weights is not None):
@@ -96,7 +116,11 @@ def _promises(found: Evaluation) -> Iterator[str]:
             yield f"{said}. That score {contrast}."
             continue
         if not promised(found, name):
-            flag = f"--metric {metric.name}" if metric != found.metric else "its own --positive"
+            flag = f"--metric {metric.name}"
+            if metric.settings and metric.costs is None:
+                flag = f"your metric with --metric{model.trust_hint}{',' * bool(model.trust_hint)}"
+            if metric.name == found.metric.name:
+                flag = "its own --positive" if metric.costs is None else "its own --costs"
             yield f"{said}. Give {flag} to compare that with today's."
             continue
         today, (low, high) = found.comparison.score(name), found.comparison.interval(name)

@@ -40,7 +40,8 @@ SECONDS_BETWEEN_LOG_LINES = 10
 class Settings:
     """The arguments of `Model.explain`."""
 
-    metric: str | None
+    metric: Any
+    costs: Any
     repeats: int
     rows: int | None
     columns: int | None
@@ -61,23 +62,26 @@ def importances(
 ) -> pd.DataFrame:
     if (n_rows := rows.X.shape[0]) < 2:
         raise InputError("One row cannot be shuffled. Give many: a few hundred are best.")
-    if rows.y is None and settings.metric:
+    if rows.y is None and (settings.metric is not None or settings.costs is not None):
         raise InputError(
-            f"--metric needs the true {'classes' if model.kind == 'multi-class' else 'labels'}, "
+            f"{'--metric' if settings.costs is None else '--costs'} needs the true "
+            f"{'classes' if model.kind == 'multi-class' else 'labels'}, "
             "which these rows lack. Add them, or name their column with --target."
         )
-    metric = None if rows.y is None else metric_of(model, settings.metric)
+    metric = None
+    if rows.y is not None:
+        if positive is None and model.kind == "multi-class" and len(model.labels) == 2:
+            positive = rarer_class(rows.y)
+        truth = Truth(rows.y, len(model.labels), positive)
+        metric = metric_of(model, settings.metric, settings.costs, truth)
     sample = _Sample(model, rows, settings)
     chosen = sample.columns_to_measure()
     size, score = sample.rows_to_measure(chosen), None
-    if metric is None or rows.y is None:
+    if metric is None:
         measure = change_in_predictions(model)
         shuffler = sample.shuffler(size, measure.response)
     else:
-        if positive is None and model.kind == "multi-class" and len(model.labels) == 2:
-            positive = rarer_class(rows.y)
-        truth = Truth(rows.y[sample.rows[:size]], len(model.labels), positive)
-        scoring = Scoring(model, metric, truth)
+        scoring = Scoring(model, metric, truth.rows(sample.rows[:size]))
         shuffler = sample.shuffler(size, scoring.response)
         measure = scoring.measure(score := scoring.score(shuffler.before))
     groups = [chosen[[place]] for place in range(len(chosen))]

@@ -1,15 +1,18 @@
 """What shuffling a column is judged by: a metric, or the change in the predictions."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from chainforest.core.metrics import Metric, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.responses import richest_response
-from chainforest.core.target import kind_name
-from chainforest.errors import InputError, suggestion
+from chainforest.errors import InputError
+from chainforest.models.explaining import ExplanationWarning
+from chainforest.models.metric_choice import chosen_metric, own_metric
 from chainforest.models.predictor import Predictor
 
 
@@ -38,13 +41,17 @@ def _share_changed(before: np.ndarray, after: np.ndarray) -> float:
     return float((before != after).mean())
 
 
-def metric_of(model: Predictor, name: str | None) -> Metric:
-    """The one that is named, else the model's, else the usual one."""
-    known = {metric.name: metric for metric in metrics_for(model.kind)}
-    if name is not None and name not in known:
-        kind = kind_name(model.kind, len(model.labels))
-        raise InputError(f"'{name}' is no metric of {kind} data. {suggestion(name, known)}")
-    metric = known.get(name or model.metric or "", next(iter(known.values())))
+def metric_of(model: Predictor, asked: Any, costs: Any, truth: Truth) -> Metric:
+    """The one that is asked for, else the model's, else the usual one."""
+    if (metric := chosen_metric([model], model.labels, truth, asked, costs)) is None:
+        metric = own_metric(model, model.labels, truth) or metrics_for(model.kind)[0]
+        if model.metric_settings and metric.name != model.metric:
+            warnings.warn(
+                f"The model does not hold the code of your metric {model.metric}, so this is by "
+                f"{metric.title}. Give yours with --metric{model.trust_hint}.",
+                ExplanationWarning,
+                stacklevel=4,
+            )
     if not metric.can_score(richest_response(model.estimator)):
         raise InputError(
             f"{model.method} gives no probabilities, which {metric.title} needs. Choose another "

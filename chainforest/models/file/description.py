@@ -66,6 +66,7 @@ class Description(BaseModel, strict=True, frozen=True):
     dataset: str | None = None
     params: dict[str, Any] = {}
     score_in_run: dict[str, float | None] = {}
+    metric_settings: dict[str, Any] = {}
     expected: Expected | None = None
     reading: dict[str, Any] = {}
     fit_seconds: float | None = None

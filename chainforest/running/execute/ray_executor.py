@@ -36,7 +36,7 @@ class RayExecutor(Executor):
         self._widths: dict[str, tuple[int, Hardware]] = {}
         self._wanted: Counter[bool] = Counter()  # by whether the work takes a GPU
         for member in (member for task in tasks for member in task.members or [task]):
-            for module in member.contender.user_modules:
+            for module in (*member.contender.user_modules, *member.goal.user_modules):
                 ray.cloudpickle.register_pickle_by_value(module)
 
     async def __aenter__(self) -> Self:

@@ -1,6 +1,7 @@
 """From stored predictions to decisions and scores. Only here do test labels meet a prediction."""
 
 import json
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from chainforest.core.decisions import Decision, Rule
-from chainforest.core.metrics import METRICS, Metric, all_scores
+from chainforest.core.metrics import METRICS, Metric, MetricError, all_scores
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.prediction import Layers, Prediction
 from chainforest.data import Dataset
@@ -57,7 +58,16 @@ def finished_facts(store: Store, key: str) -> dict[str, Any]:
     return facts if facts.get("status") == "ok" else {}
 
 
-def scored_record(
+def scored_record(task: Task, params: Mapping[str, Any], *fitted: Any) -> dict[str, Any]:
+    """A user's metric that fails makes a failed row, which a later run scores from its fits."""
+    try:
+        return _scored_record(task, params, *fitted)
+    except MetricError as error:
+        lost = f"{error} The fits are stored: mend the metric, and run again."
+        return failed_record(params, Attempt(error=lost, traceback=traceback.format_exc()))
+
+
+def _scored_record(
     task: Task,
     params: Mapping[str, Any],
     fit_key: str,
@@ -70,7 +80,8 @@ def scored_record(
     if decision := _decision(task, outputs, folds, covered):
         outputs = replace(outputs, decisions=decision.apply(outputs))
     notes = [prediction.note for prediction in predictions]
-    notes += [f"its {outputs.richest} allowed no decision rule"] * bool(task.rule and not decision)
+    if task.rule and not decision and not task.rule.is_optional:
+        notes.append(f"its {outputs.richest} allowed no decision rule")
     note = next(filter(None, notes), None)
     if task.ignores_weights(params):
         note = f"{UNWEIGHTED}; {note}" if note else UNWEIGHTED
@@ -78,10 +89,11 @@ def scored_record(
     correct = (truth.y == outputs.decisions).reshape(len(rows), -1).all(axis=1)
     columns = [rows, _names(data, truth.y), _names(data, outputs.decisions), correct]
     old = final.origin.get("format_1", {})  # such a result keeps its scores to the last digit
+    scores = all_scores(truth, outputs, task.goal.metric) | old.get("scores", {})
     return {
         **{name: final.origin.get(name) for name in (*PLACE, "libraries")},
         "status": "ok",
-        "scores": dict.fromkeys(METRICS) | all_scores(truth, outputs) | old.get("scores", {}),
+        "scores": dict.fromkeys(METRICS) | scores,
         "fit_seconds": final.fit_seconds,
         "predict_seconds": final.predict_seconds,
         "total_seconds": sum(prediction.fit_seconds for prediction in predictions),

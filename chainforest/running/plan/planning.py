@@ -177,7 +177,7 @@ def _validation(
     fit, held = inner.validation(tuning.validation, seed)
     truth = goal.truth(train[held])
     even = np.full((len(held), truth.n_labels), 1 / truth.n_labels, np.float32)
-    if goal.metric.score(truth, Outputs(truth.y, even)) is None:
+    if goal.metric.score_if_any(truth, Outputs(truth.y, even)) is None:
         return None
     return replace(rows, train=train[fit], held=train[held])
 

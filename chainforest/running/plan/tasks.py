@@ -69,9 +69,9 @@ class Task:
 
     @cached_property
     def key(self) -> str:
-        if self.goal.has_usual_positive:
+        if self.goal.has_usual_positive and not self.goal.metric_key:
             return self.decisions_key
-        return content_key(self.decisions_key, self.goal.positive)
+        return content_key(self.decisions_key, self.goal.positive, *self.goal.metric_key)
 
     @property
     def trials(self) -> int:

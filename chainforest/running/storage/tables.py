@@ -78,6 +78,7 @@ def _dataset_row(
         "dataset": data.name,
         "kind": data.kind,
         "metric": goal.metric.name,
+        "metric_settings": json.dumps(goal.metric.settings) if goal.metric.settings else None,
         "positive": None if goal.positive is None else data.labels[goal.positive],
         "rows": data.X.shape[0],
         "features": data.X.shape[1],

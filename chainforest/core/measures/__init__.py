@@ -1,0 +1,1 @@
+"""Metrics with parameters: the costs of mistakes, and a user's own function."""
