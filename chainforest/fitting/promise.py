@@ -60,7 +60,7 @@ def expected_of(fitted: Fitted) -> Expected:
         )
     if not fitted.outputs or value is None:
         return Expected(metric.name, None, None, None, len(rows), (lack, *doubts))
-    units, times = (None if c is None else c[rows] for c in (splitter.units, _time_ranks(task)))
+    units, times = (None if c is None else c[rows] for c in (splitter.units, task.goal.time_ranks))
     both = {MODEL: fitted.outputs, BASELINE: majority_outputs(truth, metric)}
     comparison = compare(both, truth, metric, units, times)
     is_ahead = BASELINE not in comparison.fits or comparison.may_beat(MODEL, BASELINE, ALPHA)
@@ -85,11 +85,6 @@ def promise(expected: Expected, metric: Metric, positive: str | None) -> str:
     return f"Expected {title} on new rows: {figures}, from {rows}."
 
 
-def _time_ranks(task: Task) -> np.ndarray | None:
-    times = task.goal.splitter.times
-    return None if times is None else times.argsort(kind="stable").argsort()
-
-
 def _beats_chance(fitted: Fitted, metric: Metric) -> bool:
     assert fitted.outputs
     task, truth = fitted.task, fitted.task.goal.truth(fitted.rows)
@@ -99,7 +94,9 @@ def _beats_chance(fitted: Fitted, metric: Metric) -> bool:
         if len(at := np.flatnonzero(np.isin(fitted.rows, fold.held)))
     ]
     target = replace(task.rows.target, positive=task.goal.positive)
-    return beats_chance(folds, target, metric, ALPHA, task.goal.splitter.units, _time_ranks(task))
+    return beats_chance(
+        folds, target, metric, ALPHA, task.goal.splitter.units, task.goal.time_ranks
+    )
 
 
 def _nothing_learned(fitted: Fitted, beaten: str) -> str:

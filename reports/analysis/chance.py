@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
+from chainforest.core.measures.user_function import Absent
 from chainforest.core.metrics import Metric
+from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.bootstrap import block_count
 from chainforest.core.statistics.estimate import ROUNDING, Estimate
-from chainforest.core.statistics.scored import Scored
+from chainforest.core.statistics.scored import Resampled, Scored
 from chainforest.core.target import Target
 from reports.analysis.pooling import PooledRows, pooled
 
@@ -29,30 +32,70 @@ def beats_chance(
 
     Rows that have both groups and an order in time must pass the test for each.
     """
-    pool, random = pooled(fits, target, metric.needs != "decisions"), np.random.default_rng(0)
     # Nadeau and Bengio's factor: each fold's test rows train the other folds.
     overlap = 1 + (len(fits) > 1) * sum(fit.test_rows / fit.train_rows for fit in fits)
-    shuffles = [
-        partial(shuffle, codes[pool.rows], random)
+    if isinstance(metric.function, Absent):
+        kinds = zip(*(cast(Resampled, fit).resamples["shuffled"] for fit in fits), strict=True)
+        return not any(_stored_p_value(fits, metric, kind, overlap) >= level for kind in kinds)
+    pool = pooled(fits, target, metric.needs != "decisions")
+    shuffles = _shuffles(pool.rows, groups, time_ranks)
+    return not any(_p_value(pool, metric, shuffle, overlap) >= level for shuffle in shuffles)
+
+
+def shuffled_scores(
+    truth: Truth,
+    outputs: Outputs,
+    metric: Metric,
+    rows: np.ndarray,
+    groups: np.ndarray | None,
+    time_ranks: np.ndarray | None,
+) -> list[list[float | None]]:
+    """Of one split, for each kind of shuffle: what stands in for a user's metric in the test."""
+    return [
+        [metric.score_if_any(truth.rows(shuffle()), outputs) for _ in range(SHUFFLES)]
+        for shuffle in _shuffles(rows, groups, time_ranks)
+    ]
+
+
+def _shuffles(
+    rows: np.ndarray, groups: np.ndarray | None, time_ranks: np.ndarray | None
+) -> list[Callable[[], np.ndarray]]:
+    random = np.random.default_rng(0)
+    return [
+        partial(shuffle, codes[rows], random)
         for shuffle, codes in ((_shuffled_groups, groups), (_shuffled_blocks, time_ranks))
         if codes is not None
-    ] or [partial(random.permutation, len(pool.rows))]
-    return not any(_p_value(pool, metric, shuffle, overlap) >= level for shuffle in shuffles)
+    ] or [partial(random.permutation, len(rows))]
+
+
+def _stored_p_value(
+    fits: Sequence[Scored], metric: Metric, shuffled: Sequence[list], overlap: float
+) -> float:
+    """Of the mean over the splits, each of which was shuffled on its own."""
+    scores = np.ma.masked_invalid(np.array(shuffled, float))
+    if (count := scores.count(axis=1).min()) < 2:
+        return np.nan
+    lead = metric.sign * (np.mean([fit.score for fit in fits]) - scores.mean(axis=1).mean())
+    return _lead_p_value(lead, scores.var(axis=1, ddof=1).mean() / len(fits), count, overlap)
+
+
+def _lead_p_value(lead: float, variance: float, count: int, overlap: float) -> float:
+    variance = max(variance * (overlap + 1 / count), ROUNDING**2)
+    return 1.0 if lead < ROUNDING else Estimate(lead, variance, count - 1).p_value
 
 
 def _p_value(pool: PooledRows, metric: Metric, shuffle: Callable, overlap: float) -> float:
     """NaN, which passes, where the metric is undefined."""
-    real, shuffled = metric.score(pool.truth, pool.outputs), list[float | None]()
+    real, shuffled = metric.score_if_any(pool.truth, pool.outputs), list[float | None]()
     if real is None:
         return np.nan
     for count in (FEW_SHUFFLES, SHUFFLES):
         while len(shuffled) < count:
             truth = replace(pool.truth, y=pool.truth.y[shuffle()])
-            shuffled.append(metric.score(truth, pool.outputs))
+            shuffled.append(metric.score_if_any(truth, pool.outputs))
         scores = np.array(shuffled, float)
         lead = metric.sign * (real - scores.mean())
-        variance = max(scores.var(ddof=1) * (overlap + 1 / count), ROUNDING**2)
-        p_value = 1.0 if lead < ROUNDING else Estimate(lead, variance, count - 1).p_value
+        p_value = _lead_p_value(lead, scores.var(ddof=1), count, overlap)
         if not CLEARLY_NOT < p_value < CLEARLY_CHANCE:
             break
     return p_value

@@ -1,9 +1,11 @@
 """One method's result on one split, with its predictions as arrays."""
 
 import hashlib
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +28,11 @@ class ScoredFit:
     test_rows: int
     predictions: pa.Table
     rankings: Callable[[], Rankings] = lambda: (None, None)
+    stored_resamples: str | None = None  # of a user's metric, as JSON
+
+    @property
+    def resamples(self) -> dict[str, Any]:
+        return json.loads(self.stored_resamples or "{}")
 
     @property
     def rows(self) -> np.ndarray:

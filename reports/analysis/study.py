@@ -136,7 +136,9 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
             if (task := (name, row.method, *split)) in spans:
                 sizes, rows = (row.train_rows, row.test_rows), tables["predictions"][spans[task][1]]
                 read = partial(rankings, *task)
-                fits[row.method][split] = ScoredFit(split, score, *sizes, rows, read)
+                fits[row.method][split] = ScoredFit(
+                    split, score, *sizes, rows, read, stored_resamples=row.resamples
+                )
         stored = (tables["datasets"][column][number] for column in _BY_ROW)
         groups, time_ranks, weights = (c.values.to_numpy() if c.is_valid else None for c in stored)
         facts["weights"] = weights

@@ -27,6 +27,7 @@ _ORIGIN = [
     ("ensemble", _TEXT),
     _DEVICE,
     ("total_seconds", _NUMBER),
+    ("resamples", _TEXT),
 ]
 _SIZES = [("train_rows", _COUNT), ("test_rows", _COUNT)]
 _LAYER = [

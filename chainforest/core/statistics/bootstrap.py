@@ -1,15 +1,17 @@
 """A metric on resamples of the test rows. Every method is scored on the same resamples."""
 
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
 from chainforest.core.formulas import Counts, OfCounts, RowMean, remainder, some_rows
 from chainforest.core.label_means import LabelMean
+from chainforest.core.measures.user_function import Absent
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
-from chainforest.core.statistics.scored import Scored
+from chainforest.core.statistics.scored import Resampled, Scored
 from chainforest.core.target import Target
 
 RESAMPLES = 1000
@@ -62,6 +64,8 @@ class Bootstrap:
 
     def scores(self, fit: Scored) -> np.ndarray | None:
         """The fit's score on each resample, NaN where undefined. None if its outputs are lost."""
+        if isinstance(self.metric.function, Absent):
+            return np.array(cast(Resampled, fit).resamples["bootstrap"], float)
         if fit not in self._scores:
             truth, outputs = fit.arrays(self.target, self.metric.needs != "decisions")
             is_whole = self.metric.can_score(outputs.richest)

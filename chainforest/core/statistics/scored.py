@@ -1,6 +1,6 @@
 """What the statistics need to know of a method's result on one split."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,3 +25,10 @@ class Scored(Protocol):
     def test_set(self) -> bytes: ...
 
     def arrays(self, target: Target, with_rankings: bool) -> tuple[Truth, Outputs]: ...
+
+
+class Resampled(Scored, Protocol):
+    """A result that was stored with a user's metric on resampled and on shuffled rows."""
+
+    @property
+    def resamples(self) -> dict[str, Any]: ...

@@ -13,10 +13,15 @@ from chainforest.core.decisions import Decision, Rule
 from chainforest.core.metrics import METRICS, Metric, MetricError, all_scores
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.prediction import Layers, Prediction
+from chainforest.core.statistics.bootstrap import Bootstrap
+from chainforest.core.statistics.one_sample import ScoredOutputs
+from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.running.estimators.identity import content_key, to_json
+from chainforest.running.plan.goals import Goal
 from chainforest.running.plan.tasks import Task
 from cluster.attempts import PLACE, Attempt
+from reports.analysis.chance import shuffled_scores
 from reports.store.pieces import Store
 from reports.wording.notes import UNWEIGHTED
 
@@ -102,6 +107,7 @@ def _scored_record(
         "rule": decision and decision.describe(data.labels),
         "decision": decision and json.dumps(decision.to_json()),
         "note": note,
+        "resamples": _resamples(task.goal, rows, outputs) if task.goal.is_users else None,
         "fit": fit_key,
         "scoring": scoring_key(task),
         "layers": _layer_rows(final.layers, truth.y) if final.layers else old.get("layers", []),
@@ -138,6 +144,26 @@ def _decision(
     if covered is None:
         covered = np.concatenate([fold.held for fold in task.folds])
     return task.rule.choose(task.goal.truth(covered), out_of_fold)
+
+
+def _resamples(goal: Goal, rows: np.ndarray, outputs: Outputs) -> str | None:
+    """All that the report's intervals and tests need of a user's metric, which it never calls."""
+    truth, metric, units, times = (
+        goal.truth(rows),
+        goal.metric,
+        goal.splitter.units,
+        goal.time_ranks,
+    )
+    if (score := metric.score(truth, outputs)) is None:
+        return None
+    target = Target(goal.data.labels, truth.kind == "multi-label", goal.positive)
+    by_row = rows if units is None else units[rows], None if times is None else times[rows]
+    sampler = Bootstrap(by_row[0], metric, target, by_row[1], truth.weights)
+    drawn = np.asarray(sampler.scores(ScoredOutputs(score, truth, outputs)))
+    shuffled = shuffled_scores(truth, outputs, metric, rows, units, times)
+    return json.dumps(
+        {"bootstrap": np.where(np.isnan(drawn), None, drawn).tolist(), "shuffled": shuffled}
+    )
 
 
 def _names(data: Dataset, y: np.ndarray) -> pa.Array:

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from chainforest.core.decisions import Rule
 from chainforest.core.measures.choice import asked_metric, is_users
 from chainforest.core.measures.threshold import GivenRule
-from chainforest.core.measures.user_function import Scorer
+from chainforest.core.measures.user_function import Scorer, UserFunction
 from chainforest.core.metrics import METRICS, Metric, metric_advice, metrics_for
 from chainforest.core.outputs import Truth, class_number, rarer_class
 from chainforest.data import Dataset
@@ -45,6 +46,15 @@ class Goal:
         """Empty for the metrics that every task is scored by."""
         metric = self.metric
         return [] if metric.name in METRICS else [metric.name, dict(metric.settings), self.code]
+
+    @property
+    def is_users(self) -> bool:
+        return isinstance(self.metric.function, UserFunction)
+
+    @cached_property
+    def time_ranks(self) -> np.ndarray | None:
+        times = self.splitter.times
+        return None if times is None else times.argsort(kind="stable").argsort()
 
     def truth(self, rows: np.ndarray) -> Truth:
         data = self.data

@@ -73,7 +73,7 @@ def planned_tables(
 def _dataset_row(
     goal: Goal, credit: str | None, plan: Plan, notes: Sequence[str]
 ) -> dict[str, Any]:
-    data, splitter, times = goal.data, goal.splitter, goal.splitter.times
+    data, splitter = goal.data, goal.splitter
     return {
         "dataset": data.name,
         "kind": data.kind,
@@ -89,7 +89,7 @@ def _dataset_row(
         "fingerprint": data.fingerprint,
         "groups": splitter.units,
         "kept_together": [n for n in ("groups", "copies") if getattr(splitter, n) is not None],
-        "time_ranks": None if times is None else times.argsort(kind="stable").argsort(),
+        "time_ranks": goal.time_ranks,
         "time": data.time_column,
         "weights": data.weights,
         "weights_column": data.weights_column,
