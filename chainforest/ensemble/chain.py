@@ -1,13 +1,14 @@
 """A Bayesian chain over the labels, with the members' stacked marginals as its features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import expit, log_expit
 
+from chainforest.core.outputs import Truth
 from chainforest.ensemble.marginals import of_others, related
-from chainforest.ensemble.regressions import logistic_weights
+from chainforest.ensemble.regressions import logistic_weights, pooled_logistic_weights
 
 BEAM_WIDTH = 8
 # How far a label's weights may stray from those that all share, for each of `_common_terms`.
@@ -27,20 +28,20 @@ class Chain:
     weights: np.ndarray
 
     @classmethod
-    def learn(cls, logits: np.ndarray, Y: np.ndarray) -> Self:
-        order = np.argsort(-Y.sum(axis=0, dtype=np.int64), kind="stable")
-        logits, Y = logits[:, order], Y[:, order]
+    def learn(cls, logits: np.ndarray, truth: Truth) -> Self:
+        order = np.argsort(-truth.label_totals().astype(float), kind="stable")
+        logits, Y, weights = logits[:, order], truth.y[:, order], truth.effective_weights
         errors = Y - expit(logits)
-        parents = related(errors, np.tri(len(order), k=-1, dtype=bool))
+        parents = related(errors, np.tri(len(order), k=-1, dtype=bool), weights)
         is_alone = _before(Y) == 0
         common = _common_terms(logits, _before(errors), is_alone)
         d = common.shape[2]
-        cells = common.reshape(1, -1, d), Y.reshape(1, -1)
-        shared = logistic_weights(*cells, np.zeros(d), np.ones(d), logits.reshape(1, -1))[0]
+        ordered = replace(truth, y=Y)
+        shared = pooled_logistic_weights(common, ordered, np.zeros(d), np.ones(d), logits)
         terms = np.concatenate([common.transpose(1, 0, 2), of_others(errors, parents)], axis=2)
         usual = np.append(shared, np.zeros(parents.shape[1]))
         penalty = np.append(COMMON_PENALTIES, np.full(parents.shape[1], PARENT_PENALTY))
-        return cls(order, parents, logistic_weights(terms, Y.T, usual, penalty, logits.T))
+        return cls(order, parents, logistic_weights(terms, Y.T, usual, penalty, logits.T, weights))
 
     def log_probabilities(self, logits: np.ndarray, sets: np.ndarray) -> np.ndarray:
         """(rows, k), for (rows, k, labels) sets."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from chainforest.core.outputs import Outputs
+from chainforest.core.outputs import Outputs, Truth
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.regressions import choice_weights
@@ -39,14 +39,14 @@ class ClassCombination:
     shares: np.ndarray
 
     @classmethod
-    def learn(cls, h: np.ndarray, y: np.ndarray, loss: Callable[[np.ndarray], float]) -> Self:
+    def learn(cls, h: np.ndarray, truth: Truth, loss: Callable[[np.ndarray], float]) -> Self:
         """`h` is (rows, classes, members). `loss` is what greedy selection lowers."""
-        pool, n_members = _pool_weights(h, y), h.shape[2]
+        pool, n_members = _pool_weights(h, truth), h.shape[2]
         n_pairs = n_members * (n_members + 1) // 2
-        usual = np.append(_prior_weights(h, y), np.zeros(n_pairs))
+        usual = np.append(_prior_weights(h, truth), np.zeros(n_pairs))
         penalty = np.repeat([POOL_PENALTY, LOG_PENALTY], [n_members, n_pairs])
         rows = slice(None, None, 1 + h[:, :, 0].size * len(usual) // MOST_TERMS)
-        log = choice_weights(_log_terms(h[rows]), y[rows], usual, penalty)
+        log = _regressed(_log_terms(h[rows]), truth.rows(rows), usual, penalty)
         return cls(pool, log, _greedy_weights(h, loss), np.ones(len(COMBINERS)) / len(COMBINERS))
 
     def by_combiner(self, h: np.ndarray) -> np.ndarray:
@@ -68,42 +68,43 @@ class ClassCombination:
         return np.column_stack([self.pool, self.pool, self.greedy]) @ self.shares
 
 
-def pooled_loss(opinions: Opinions, y: np.ndarray) -> float:
+def pooled_loss(opinions: Opinions, truth: Truth) -> float:
     h = opinions.probabilities
-    return log_loss(softmax(np.log(h + FLOOR) @ _pool_weights(h, y), axis=1), y)
+    return log_loss(softmax(np.log(h + FLOOR) @ _pool_weights(h, truth), axis=1), truth)
 
 
-def may_drop(opinions: Opinions, y: np.ndarray) -> np.ndarray:
-    return abs(_pool_weights(opinions.probabilities, y)) < LEAST_WEIGHT
+def may_drop(opinions: Opinions, truth: Truth) -> np.ndarray:
+    return abs(_pool_weights(opinions.probabilities, truth)) < LEAST_WEIGHT
 
 
-def log_loss(probabilities: np.ndarray, y: np.ndarray) -> float:
-    return float(-np.log(probabilities[np.arange(len(y)), y] + 1e-6).mean())
+def log_loss(probabilities: np.ndarray, truth: Truth) -> float:
+    return float(-truth.mean(np.log(_of_true_class(probabilities, truth) + 1e-6)))
 
 
 def candidates(
     opinions: Opinions, judge: Judge, parts: list[np.ndarray], allowed: Sequence[str]
 ) -> dict[str, tuple[ClassCombination, Outputs]]:
     """The mix, then each combiner alone, with what it says of rows that it did not learn from."""
-    h, y = opinions.probabilities, judge.truth.y
+    h, truth = opinions.probabilities, judge.truth
 
-    def loss(rows: np.ndarray, probabilities: np.ndarray) -> float:
+    def loss(part: Truth, probabilities: np.ndarray) -> float:
         """Decisions are best made from good probabilities, and too coarse to select by."""
         if judge.metric.needs == "ranking":
-            found = judge.signed(Outputs(y[rows], probabilities), rows)
+            found = judge.metric.score(part, Outputs(part.y, probabilities))
             if found is not None:
-                return -found
-        return log_loss(probabilities, y[rows])
+                return -judge.metric.sign * found
+        return log_loss(probabilities, part)
 
     def learned(rows: np.ndarray) -> ClassCombination:
-        return ClassCombination.learn(h[rows], y[rows], lambda found: loss(rows, found))
+        part = truth.rows(rows)
+        return ClassCombination.learn(h[rows], part, lambda found: loss(part, found))
 
-    whole, unseen = learned(np.arange(len(y))), np.empty((*h.shape[:2], len(COMBINERS)))
+    whole, unseen = learned(np.arange(len(h))), np.empty((*h.shape[:2], len(COMBINERS)))
     for is_held in parts:
         fitted = whole if is_held.all() else learned(np.flatnonzero(~is_held))
         unseen[is_held] = fitted.by_combiner(h[is_held])
     is_allowed = np.isin(COMBINERS, allowed)
-    shares = {"mix": _mix(unseen[np.arange(len(y)), y], is_allowed)} if len(allowed) > 1 else {}
+    shares = {"mix": _mix(unseen, truth, is_allowed)} if len(allowed) > 1 else {}
     shares |= {name: np.equal(COMBINERS, name).astype(float) for name in allowed}
     return {n: (replace(whole, shares=mix), _outputs(unseen @ mix)) for n, mix in shares.items()}
 
@@ -112,21 +113,31 @@ def _outputs(probabilities: np.ndarray) -> Outputs:
     return Outputs(probabilities.argmax(axis=1), probabilities.clip(0, 1))
 
 
+def _of_true_class(values: np.ndarray, truth: Truth) -> np.ndarray:
+    return values[np.arange(len(truth.y)), truth.y]
+
+
+def _regressed(
+    terms: np.ndarray, truth: Truth, usual: np.ndarray, penalty: np.ndarray
+) -> np.ndarray:
+    return choice_weights(terms, truth.y, usual, penalty, row_weights=truth.effective_weights)
+
+
 def _log_terms(h: np.ndarray) -> np.ndarray:
     return np.concatenate([np.log(h + FLOOR), vec(log_cppm(h, EPSILON))], axis=2, dtype=np.float32)
 
 
-def _pool_weights(h: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _pool_weights(h: np.ndarray, truth: Truth) -> np.ndarray:
     penalty = np.full(h.shape[2], POOL_PENALTY)
-    return choice_weights(np.log(h + FLOOR), y, _prior_weights(h, y), penalty)
+    return _regressed(np.log(h + FLOOR), truth, _prior_weights(h, truth), penalty)
 
 
-def _prior_weights(h: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _prior_weights(h: np.ndarray, truth: Truth) -> np.ndarray:
     """Few rows tell which members are good alone, and how sure their pool may be, but no more."""
-    losses = -np.log(h[np.arange(len(y)), y].clip(10 * FLOOR, 1 - FLOOR)).mean(axis=0)
+    losses = -truth.mean(np.log(_of_true_class(h, truth).clip(10 * FLOOR, 1 - FLOOR)))
     shares = softmax(-losses / losses.min() / PRIOR_SPREAD)
     pooled = np.log(h + FLOOR) @ shares
-    return shares * choice_weights(pooled[:, :, None], y, np.ones(1), np.ones(1))
+    return shares * _regressed(pooled[:, :, None], truth, np.ones(1), np.ones(1))
 
 
 def _greedy_weights(h: np.ndarray, loss: Callable[[np.ndarray], float]) -> np.ndarray:
@@ -141,10 +152,11 @@ def _greedy_weights(h: np.ndarray, loss: Callable[[np.ndarray], float]) -> np.nd
     return min(rounds[::-1], key=lambda found: found[0])[1]
 
 
-def _mix(given: np.ndarray, is_allowed: np.ndarray) -> np.ndarray:
-    """The likeliest shares, by EM. `given` is each combiner's probability of each true class."""
-    shares, given = is_allowed / is_allowed.sum(), given + 1e-6
+def _mix(probabilities: np.ndarray, truth: Truth, is_allowed: np.ndarray) -> np.ndarray:
+    """The likeliest shares, by EM. `probabilities` is (rows, classes, combiners)."""
+    shares, given = is_allowed / is_allowed.sum(), _of_true_class(probabilities, truth) + 1e-6
+    each = 1 if truth.effective_weights is None else truth.effective_weights
     for _ in range(MIX_ROUNDS):
-        counts = shares * ((1 / (given @ shares)) @ given) + MIX_PRIOR * is_allowed
+        counts = shares * ((each / (given @ shares)) @ given) + MIX_PRIOR * is_allowed
         shares = counts / counts.sum()
     return shares

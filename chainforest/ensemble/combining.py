@@ -52,7 +52,7 @@ class Combiner(BaseEstimator):
 
     def fit(self, X: Opinions, y: Judge, parts: np.ndarray) -> Self:
         """Combiners are judged on each of the `parts`, having learned from the others."""
-        self.members_, self.gains_ = self._members(X, y.truth.y)
+        self.members_, self.gains_ = self._members(X, y.truth)
         masks = [parts == part for part in np.unique(parts)]
         found = self._kind.candidates(X.members(self.members_), y, masks, self._allowed)
         self.scores_, self.chosen_ = y.choose({name: pair[1] for name, pair in found.items()})
@@ -70,7 +70,7 @@ class Combiner(BaseEstimator):
         given = self._kind.COMBINERS if self.combiners is None else self.combiners
         return list(dict.fromkeys([given] if isinstance(given, str) else given))
 
-    def _members(self, opinions: Opinions, y: np.ndarray) -> tuple[list[int], list[float | None]]:
+    def _members(self, opinions: Opinions, y: Truth) -> tuple[list[int], list[float | None]]:
         """Those that are kept, and by what share the loss would rise without each of them."""
         pooled_loss = self._kind.pooled_loss
         kept, whole = list(range(opinions.n_members)), pooled_loss(opinions, y)

@@ -30,7 +30,7 @@ class Judge:
         lead, error = signed[best] - signed[first], self._error(decided[best], decided[first])
         return scores, best if lead > STANDARD_ERRORS * error else first
 
-    def signed(self, outputs: Outputs, rows: np.ndarray) -> float | None:
+    def _signed(self, outputs: Outputs, rows: np.ndarray) -> float | None:
         """The score, higher for better, of outputs that are of these `rows`."""
         score = self.metric.score_if_any(self.truth.rows(rows), outputs)
         return None if score is None else self.metric.sign * score
@@ -44,7 +44,7 @@ class Judge:
         differences = []
         for block in range(BLOCKS):
             rows = np.flatnonzero(np.arange(len(self.truth.y)) % BLOCKS != block)
-            ours, theirs = (self.signed(_rows_of(side, rows), rows) for side in (one, other))
+            ours, theirs = (self._signed(_rows_of(side, rows), rows) for side in (one, other))
             if ours is None or theirs is None:
                 return np.inf
             differences.append(ours - theirs)

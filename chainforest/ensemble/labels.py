@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_expit
 
-from chainforest.core.outputs import LabelSets, Outputs
+from chainforest.core.outputs import LabelSets, Outputs, Truth
 from chainforest.ensemble.chain import BEAM_WIDTH, Chain
 from chainforest.ensemble.judging import Judge
 from chainforest.ensemble.marginals import Marginals, pooled_logits, shared_weights
@@ -47,17 +47,18 @@ class LabelCombination:
         return self.marginals.shared[:-1]
 
 
-def may_drop(opinions: Opinions, Y: np.ndarray) -> np.ndarray:
+def may_drop(opinions: Opinions, truth: Truth) -> np.ndarray:
     return np.ones(opinions.n_members, bool)
 
 
-def pooled_loss(opinions: Opinions, Y: np.ndarray) -> float:
+def pooled_loss(opinions: Opinions, truth: Truth) -> float:
     """Of the labels and of the sets, since a member may help with either alone."""
-    logits = pooled_logits(opinions.probabilities, shared_weights(opinions.probabilities, Y))
-    found = Candidates.of(opinions, logits, SeenSets.learn(Y), Y=Y)
-    given = (found.probabilities(found.weights(Y)) * found.is_true(Y)).sum(axis=1)
+    h, Y = opinions.probabilities, truth.y
+    logits = pooled_logits(h, shared_weights(h, truth))
+    found = Candidates.of(opinions, logits, SeenSets.learn(truth), truth=truth)
+    given = (found.probabilities(found.weights(truth)) * found.is_true(Y)).sum(axis=1)
     by_label = log_expit(np.where(Y, logits, -logits)).sum(axis=1)
-    return float(-(by_label + np.log(given + UNREACHED)).mean())
+    return float(-truth.mean(by_label + np.log(given + UNREACHED)))
 
 
 def candidates(
@@ -68,28 +69,28 @@ def candidates(
     Each step learns from the out-of-fold outputs of the step before.
     """
     splits = [(is_held if is_held.all() else ~is_held, is_held) for is_held in parts]
-    h, Y = opinions.probabilities, judge.truth.y
-    logits = np.empty(Y.shape, np.float32)
+    h, truth = opinions.probabilities, judge.truth
+    logits = np.empty(truth.y.shape, np.float32)
     for learned, held in splits:
-        logits[held] = Marginals.learn(h[learned], Y[learned]).logits(h[held])
-    chains = [Chain.learn(logits[learned], Y[learned]) for learned, _ in splits]
+        logits[held] = Marginals.learn(h[learned], truth.rows(learned)).logits(h[held])
+    chains = [Chain.learn(logits[learned], truth.rows(learned)) for learned, _ in splits]
     order = np.argsort(np.concatenate([np.flatnonzero(held) for held in parts]))
     pairs = list(zip(chains, parts, strict=True))
     beams = np.concatenate([chain.likeliest(logits[held]) for chain, held in pairs])[order]
-    whole = Marginals.learn(h, Y), Chain.learn(logits, Y), SeenSets.learn(Y)
+    whole = Marginals.learn(h, truth), Chain.learn(logits, truth), SeenSets.learn(truth)
 
     def chain_logs(sets: np.ndarray) -> np.ndarray:
         logs = [chain.log_probabilities(logits[at], sets[at]) for chain, at in pairs]
         return np.concatenate(logs)[order]
 
     def pooled(with_chain: bool) -> tuple[LabelCombination, Outputs]:
-        found = Candidates.of(opinions, logits, whole[2], beams if with_chain else None, Y)
+        found = Candidates.of(opinions, logits, whole[2], beams if with_chain else None, truth)
         if with_chain:
             found = found.with_term(chain_logs(found.sets))
         chances = np.empty(found.offsets.shape)
         for learned, held in splits:
-            chances[held] = found.probabilities(found.weights(Y, learned))[held]
-        combination = LabelCombination(*whole, found.weights(Y), np.array([True, with_chain]))
+            chances[held] = found.probabilities(found.weights(truth, learned))[held]
+        combination = LabelCombination(*whole, found.weights(truth), np.array([True, with_chain]))
         return combination, _pooled(logits, found.sets, chances)
 
     def alone(name: str) -> tuple[LabelCombination, Outputs]:

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from chainforest.ensemble.regressions import logistic_weights
+from chainforest.core.outputs import Truth
+from chainforest.ensemble.regressions import logistic_weights, pooled_logistic_weights
 
 FLOOR = 0.001  # so that no member's zero is a veto
 NEIGHBOURS = 12
@@ -27,14 +28,16 @@ class Marginals:
     own: np.ndarray  # stored runs and saved models hold this name
 
     @classmethod
-    def learn(cls, h: np.ndarray, Y: np.ndarray) -> Self:
+    def learn(cls, h: np.ndarray, truth: Truth) -> Self:
         """`h` is (rows, labels, members)."""
-        pooled = pooled_logits(h, shared := shared_weights(h, Y))
-        neighbours = related(Y - expit(pooled), ~np.eye(Y.shape[1], dtype=bool))
+        Y, weights = truth.y, truth.effective_weights
+        pooled = pooled_logits(h, shared := shared_weights(h, truth))
+        neighbours = related(Y - expit(pooled), ~np.eye(Y.shape[1], dtype=bool), weights)
         sizes = [h.shape[2] + 1, 1, neighbours.shape[1]]
         penalty = np.repeat([LABEL_PENALTY, BIAS_PENALTY, NEIGHBOUR_PENALTY], sizes)
         terms = _terms(h, pooled, neighbours)
-        return cls(shared, neighbours, logistic_weights(terms, Y.T, 0 * penalty, penalty, pooled.T))
+        by_label = logistic_weights(terms, Y.T, 0 * penalty, penalty, pooled.T, weights)
+        return cls(shared, neighbours, by_label)
 
     def logits(self, h: np.ndarray) -> np.ndarray:
         terms = _terms(h, pooled := pooled_logits(h, self.shared), self.neighbours)
@@ -45,18 +48,20 @@ def log_odds(h: np.ndarray) -> np.ndarray:
     return np.log((h + FLOOR) / (1 - h + FLOOR))
 
 
-def shared_weights(h: np.ndarray, Y: np.ndarray) -> np.ndarray:
+def shared_weights(h: np.ndarray, truth: Truth) -> np.ndarray:
     usual = np.append(np.full(h.shape[2], 1 / h.shape[2]), 0)
-    cells = _with_bias(log_odds(h)).reshape(1, -1, len(usual))
-    return logistic_weights(cells, Y.reshape(1, -1), usual, np.full(len(usual), SHARED_PENALTY))[0]
+    penalty = np.full(len(usual), SHARED_PENALTY)
+    return pooled_logistic_weights(_with_bias(log_odds(h)), truth, usual, penalty)
 
 
 def pooled_logits(h: np.ndarray, shared: np.ndarray) -> np.ndarray:
     return (log_odds(h) @ shared[:-1] + shared[-1]).astype(np.float32)
 
 
-def related(errors: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def related(errors: np.ndarray, allowed: np.ndarray, row_weights: np.ndarray | None) -> np.ndarray:
     """For each label, the `allowed` ones whose errors go most with its own. -1 fills a gap."""
+    if row_weights is not None:
+        errors = errors * np.sqrt(row_weights)[:, None]
     errors = errors / np.sqrt(np.square(errors).sum(axis=0) + 1)
     strength = np.where(allowed, np.abs(errors.T @ errors), -1)
     best = np.argsort(-strength, axis=1, kind="stable")[:, : min(NEIGHBOURS, len(allowed) - 1)]

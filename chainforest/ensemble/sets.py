@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
+from chainforest.core.outputs import Truth
 from chainforest.ensemble.marginals import log_odds
 from chainforest.ensemble.opinions import Opinions
 from chainforest.ensemble.regressions import choice_weights
@@ -19,16 +20,17 @@ NEVER = -1e9
 
 @dataclass(frozen=True, eq=False)
 class SeenSets:
-    """The commonest label sets of the training rows, and how often each came."""
+    """The commonest label sets of the training rows, and how often each came, by weight."""
 
     sets: np.ndarray
     counts: np.ndarray
 
     @classmethod
-    def learn(cls, Y: np.ndarray) -> Self:
-        _, first, counts = np.unique(_codes(Y), return_index=True, return_counts=True)
+    def learn(cls, truth: Truth) -> Self:
+        _, first, kinds = np.unique(_codes(truth.y), return_index=True, return_inverse=True)
+        counts = np.bincount(kinds, _counted(truth))
         kept = np.argsort(-counts, kind="stable")[:MOST_SEEN]
-        return cls(Y[first[kept]], counts[kept])
+        return cls(truth.y[first[kept]], counts[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +49,19 @@ class Candidates:
         logits: np.ndarray,
         seen: SeenSets,
         further: np.ndarray | None = None,
-        Y: np.ndarray | None = None,
+        truth: Truth | None = None,
     ) -> Self:
         """The members' best sets, the seen ones that suit the `logits`, and `further` ones.
 
-        Give `Y` for the rows that `seen` has counted, so that none counts its own set.
+        Give the `truth` of the rows that `seen` has counted, so that none counts its own set.
         """
         n_rows, n_labels = logits.shape
         known, known_codes = seen.sets, _codes(seen.sets)
-        true_codes = np.zeros(n_rows, np.uint64) if Y is None else _codes(Y)
-        counts = seen.counts - (true_codes[:, None] == known_codes)
+        true_codes = np.zeros(n_rows, np.uint64) if truth is None else _codes(truth.y)
+        counted = true_codes[:, None] == known_codes
+        if truth and (weights := _counted(truth)) is not None:
+            counted = counted * weights[:, None]
+        counts = seen.counts - counted
         suiting = logits @ known.T + np.where(counts > 0, np.log(counts.clip(1)) / 2, NEVER)
         best = np.argsort(-suiting, axis=1, kind="stable")[:, :BEST_SEEN]
         ranked = [member for member in opinions.label_sets if member]
@@ -96,16 +101,22 @@ class Candidates:
     def is_true(self, Y: np.ndarray) -> np.ndarray:
         return (self.sets == Y[:, None]).all(axis=2) & (self.offsets == 0)
 
-    def weights(self, Y: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def weights(self, truth: Truth, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Rows whose true set is no candidate say nothing about the weights."""
-        is_true = self.is_true(Y)[rows]
+        is_true = self.is_true(truth.y)[rows]
         has = is_true.any(axis=1)
         terms, offsets = self.terms[rows][has], self.offsets[rows][has]
         penalty = np.full(len(self.usual), PENALTY)
-        return choice_weights(terms, is_true[has].argmax(axis=1), self.usual, penalty, offsets)
+        chosen, each = is_true[has].argmax(axis=1), truth.rows(rows).rows(has).effective_weights
+        return choice_weights(terms, chosen, self.usual, penalty, offsets, each)
 
     def probabilities(self, weights: np.ndarray) -> np.ndarray:
         return softmax(self.terms @ weights + self.offsets, axis=1)
+
+
+def _counted(truth: Truth) -> np.ndarray | None:
+    """How many times each row counts, so that the average row counts once."""
+    return None if truth.weights is None else truth.weights / truth.weights.mean()
 
 
 def _codes(sets: np.ndarray) -> np.ndarray:

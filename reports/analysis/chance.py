@@ -1,7 +1,6 @@
 """A permutation test: whether a method's predictions score better than on shuffled labels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -91,8 +90,8 @@ def _p_value(pool: PooledRows, metric: Metric, shuffle: Callable, overlap: float
         return np.nan
     for count in (FEW_SHUFFLES, SHUFFLES):
         while len(shuffled) < count:
-            truth = replace(pool.truth, y=pool.truth.y[shuffle()])
-            shuffled.append(metric.score_if_any(truth, pool.outputs))
+            # A weight moves with its label, since it may be the weight of that class.
+            shuffled.append(metric.score_if_any(pool.truth.rows(shuffle()), pool.outputs))
         scores = np.array(shuffled, float)
         lead = metric.sign * (real - scores.mean())
         p_value = _lead_p_value(lead, scores.var(ddof=1), count, overlap)

@@ -65,7 +65,8 @@ def calibration(truth: Truth, probabilities: np.ndarray) -> pd.DataFrame:
         np.bincount(bins, part, BINS)[used] for part in (weights, each * given, each * came_true)
     )
     means = {"probability": sums / totals, "observed": hits / totals}
-    return pd.DataFrame({**means, "cases": cases[used]})
+    shares = {} if weights is None else {"weight_share": totals / totals.sum()}
+    return pd.DataFrame({**means, "cases": cases[used], **shares})
 
 
 def precision_recall_f1(hits: Any, actual: Any, predicted: Any) -> dict[str, Any]:

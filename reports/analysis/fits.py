@@ -20,7 +20,10 @@ from reports.store.folder import Rankings
 
 @dataclass(frozen=True, eq=False)
 class ScoredFit:
-    """`rankings` reads the matrices, which may be large, each time that they are needed."""
+    """`rankings` reads the matrices, which may be large, each time that they are needed.
+
+    `all_weights` are those of all the data set's rows.
+    """
 
     split: SplitKey
     score: float
@@ -28,6 +31,7 @@ class ScoredFit:
     test_rows: int
     predictions: pa.Table
     rankings: Callable[[], Rankings] = lambda: (None, None)
+    all_weights: np.ndarray | None = None
     stored_resamples: str | None = None  # of a user's metric, as JSON
 
     @property
@@ -37,6 +41,10 @@ class ScoredFit:
     @property
     def rows(self) -> np.ndarray:
         return self.predictions["row"].to_numpy()
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return None if self.all_weights is None else self.all_weights[self.rows]
 
     @cached_property
     def test_set(self) -> bytes:
@@ -50,13 +58,21 @@ class ScoredFit:
             for cells in label_indicators([self], target.labels)
         )
         matrices = self.rankings() if with_rankings else (None, None)
-        return Truth(y, target.size, target.positive), Outputs(decisions, *matrices)
+        return Truth(y, target.size, target.positive, self.weights), Outputs(decisions, *matrices)
 
 
 def label_indicators(fits: Sequence[ScoredFit], labels: Sequence[str]) -> list[sparse.csr_array]:
     """The actual and the predicted labels, each as (all the fits' rows, labels) of 0 and 1."""
     rows, names = pa.concat_tables(fit.predictions for fit in fits), pa.array(labels, pa.string())
     return [indicators(rows[side], names) for side in ("actual", "predicted")]
+
+
+def row_weights(fits: Sequence[ScoredFit]) -> np.ndarray:
+    """Of all the fits' rows, with a mean of 1. They are whole numbers where the data has none."""
+    if fits[0].all_weights is None:
+        return np.ones(sum(len(fit.predictions) for fit in fits), np.int64)
+    weights = fits[0].all_weights[np.concatenate([fit.rows for fit in fits])]
+    return weights / weights.mean()
 
 
 def indicators(lists: pa.ChunkedArray, labels: pa.Array) -> sparse.csr_array:

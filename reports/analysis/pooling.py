@@ -42,11 +42,12 @@ def pooled(fits: Sequence[Scored], target: Target, with_rankings: bool) -> Poole
             order = np.random.default_rng(0).permutation(len(truth.y))
             sample = order[: math.ceil(share * len(order))]
             (truth, output), rows[-1] = some_rows(truth, output, sample), fit.rows[sample]
-        truths.append(truth.y)
+        truths.append(truth)
         outputs.append(output)
     matrices = _joined([o.probabilities for o in outputs]), _joined([o.scores for o in outputs])
+    y, weights = np.concatenate([t.y for t in truths]), _joined([t.weights for t in truths])
     return PooledRows(
-        Truth(np.concatenate(truths), len(target.labels), target.positive),
+        Truth(y, len(target.labels), target.positive, weights),
         Outputs(np.concatenate([output.decisions for output in outputs]), *matrices),
         np.concatenate(rows),
         share < 1,

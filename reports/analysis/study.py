@@ -129,6 +129,9 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
         facts |= {key: facts[key] or [] for key in _LISTS}
         parts = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
         board, results = boards[boards["dataset"] == name].reset_index(drop=True), parts["results"]
+        stored = (tables["datasets"][column][number] for column in _BY_ROW)
+        groups, time_ranks, weights = (c.values.to_numpy() if c.is_valid else None for c in stored)
+        facts["weights"] = weights
         fits: dict[str, dict] = {method: {} for method in board["method"][board["score"].notna()]}
         scored = results[results["method"].isin(fits) & results[metric.name].notna()]
         for row, score in zip(scored.itertuples(), scored[metric.name], strict=True):
@@ -137,17 +140,14 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
                 sizes, rows = (row.train_rows, row.test_rows), tables["predictions"][spans[task][1]]
                 read = partial(rankings, *task)
                 fits[row.method][split] = ScoredFit(
-                    split, score, *sizes, rows, read, stored_resamples=row.resamples
+                    split, score, *sizes, rows, read, weights, row.resamples
                 )
-        stored = (tables["datasets"][column][number] for column in _BY_ROW)
-        groups, time_ranks, weights = (c.values.to_numpy() if c.is_valid else None for c in stored)
-        facts["weights"] = weights
         is_ordered = not facts["folds_from"] and is_in_time_order(parts["plan"], facts["rows"])
         if time_ranks is None and is_ordered:
             time_ranks = np.arange(facts["rows"])  # formats 1 and 2 took the rows' order for time
         positive = None if facts["positive"] is None else labels.index(facts["positive"])
         target = Target(labels, facts["kind"] == "multi-label", positive)
-        comparison = Comparison(fits, metric, target, groups, time_ranks)
+        comparison = Comparison(fits, metric, target, groups, time_ranks, weights)
         board = _with_intervals(with_exported_rules(board, results, parts["trials"]), comparison)
         found.append(Study(name, **facts, board=board, comparison=comparison, **parts))
     return found

@@ -22,7 +22,8 @@ def confusion_figure(study: Study, found: Mistakes) -> Picture:
     height, is_upright = min(width, TALLEST_CELL), widest + 4 <= width
     top = HEADING + GAP + (14 if is_upright else widest)
     # A cell's shade is its share of its row. The root keeps a small share visible.
-    strengths = 0.6 * np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+    totals = counts.sum(axis=1, keepdims=True)
+    strengths = 0.6 * np.sqrt(counts / np.where(totals > 0, totals, 1))
     picture = Picture(f"{study.name}: confusion matrix of {found.method}", note=note)
     with picture.diagram(top + height * size + 2) as axes:
         from matplotlib.collections import PolyCollection
@@ -36,7 +37,7 @@ def confusion_figure(study: Study, found: Mistakes) -> Picture:
             axes.text(
                 left + width * (column + 0.5),
                 top + height * (row + 0.5) + 4,
-                f"{counts[row, column]:,}" if width >= 64 else _short(counts[row, column]),
+                _written(counts[row, column], is_short=width < 64),
                 ha="center",
                 size=13 if width >= 40 else 10.5,
                 color=INK,
@@ -67,7 +68,7 @@ def _shown(study: Study, found: Mistakes) -> tuple[list[str], np.ndarray, str]:
     kept = list(dict.fromkeys(paired + commonest))[: MOST_LINES - 1]
     line = np.full(total, len(kept))
     line[kept] = range(len(kept))
-    counts, cells = np.zeros((MOST_LINES, MOST_LINES), int), found.matrix.tocoo()
+    counts, cells = np.zeros((MOST_LINES, MOST_LINES)), found.matrix.tocoo()
     np.add.at(counts, (line[cells.row], line[cells.col]), cells.data)
     counts[-1, -1] = 0  # right and wrong answers would be counted together
     which = "most often confused" if paired else "most often found"
@@ -75,9 +76,11 @@ def _shown(study: Study, found: Mistakes) -> tuple[list[str], np.ndarray, str]:
     return [*(study.labels[label] for label in kept), "(others)"], counts, note
 
 
-def _short(count: int) -> str:
-    """At most four characters."""
+def _written(count: float, is_short: bool) -> str:
+    """A short one has at most four characters. A sum of weights need not be whole."""
     for unit, size in (("M", 1e6), ("k", 1e3)):
-        if count >= size * 0.9995:
+        if is_short and count >= size * 0.9995:
             return f"{count / size:.{count < 9.95 * size:d}f}{unit}"
-    return str(count)
+    if count < 0.05:
+        return "<0.1"
+    return f"{count:.1f}" if count < 9.95 and count % 1 else f"{count:,.0f}"

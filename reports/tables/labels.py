@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from reports.analysis.curves import precision_recall_f1
-from reports.analysis.fits import label_indicators
+from reports.analysis.fits import label_indicators, row_weights
 from reports.analysis.study import Study
 
 MOST_METHODS = 4
@@ -16,9 +16,10 @@ def labels_table(study: Study) -> pd.DataFrame:
     splits = next(iter(fits.values()), {}).keys()
     repeats = len({repeat for _, repeat in splits})
     for method in [name for name in fits if fits[name].keys() >= splits][:MOST_METHODS]:
-        actual, predicted = label_indicators([fits[method][key] for key in splits], study.labels)
-        counts = [cells.sum(axis=0) for cells in (actual.multiply(predicted), actual, predicted)]
-        test_rows = np.ceil(counts[1] / repeats).astype(int)
+        tested = [fits[method][key] for key in splits]
+        (actual, predicted), weights = label_indicators(tested, study.labels), row_weights(tested)
+        counts = [weights @ cells for cells in (actual.multiply(predicted), actual, predicted)]
+        test_rows = np.ceil(actual.sum(axis=0) / repeats).astype(int)
         columns = {"method": method, "label": study.labels, "test_rows": test_rows}
         tables.append(pd.DataFrame(columns | precision_recall_f1(*counts)))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()

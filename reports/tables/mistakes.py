@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from reports.analysis.fits import ScoredFit, label_indicators
+from reports.analysis.fits import ScoredFit, label_indicators, row_weights
 from reports.analysis.pooling import first_repeat
 from reports.analysis.study import Study
 
@@ -12,11 +12,12 @@ MOST_MISTAKES, MOST_PAIRS = 100, 10_000
 
 
 class Mistakes:
-    """`wrong` of `rows` test rows have a mistake.
+    """`wrong` of `rows` test rows have a mistake. They hold `wrong_share` of the weight.
 
     `matrix` counts rows by actual and predicted class. For labels, a cell off the diagonal counts
     the rows in which the first was missed and the second wrongly added. `pairs` lists the cells
-    off the diagonal by label number, largest first.
+    off the diagonal by label number, largest first. With weights, scaled to a mean of 1, the
+    matrix sums those, and `pairs` has that sum as `weight`.
     """
 
     def __init__(self, study: Study, method: str) -> None:
@@ -26,18 +27,22 @@ class Mistakes:
         correct = np.concatenate([fit.predictions["correct"].to_numpy() for fit in self._fits])
         self.rows, self.wrong = len(correct), int((~correct).sum())
         actual, predicted = (m.astype(np.int64) for m in label_indicators(self._fits, study.labels))
-        hits = actual.multiply(predicted)
-        cells = ((actual - hits).T @ (predicted - hits)).tocoo()
-        self.matrix = cells + sparse.diags_array(hits.sum(axis=0), dtype=np.int64)
+        hits, weights = actual.multiply(predicted), row_weights(self._fits)
+        self.wrong_share = float(np.average(~correct, weights=weights))
+        missed, added = (actual - hits).T, predicted - hits
+        cells, weighed = (missed @ added).tocoo(), missed @ added.multiply(weights[:, None])
+        self.matrix = weighed + sparse.diags_array(weights @ hits, dtype=weights.dtype)
         pairs = pd.DataFrame({"actual": cells.row, "predicted": cells.col, "rows": cells.data})
-        order = ["rows", "actual", "predicted"]
+        if study.weights is not None:
+            pairs["weight"] = weighed[cells.row, cells.col] if len(pairs) else 0.0
+        order = [pairs.columns[-1], "actual", "predicted"]
         self.pairs = pairs[cells.data > 0].sort_values(order, ascending=[False, True, True])
 
     def confusion_table(self) -> pd.DataFrame:
         """The commonest pairs, by name."""
         pairs = self.pairs.head(MOST_PAIRS)
         names = {side: self._names[pairs[side]] for side in ("actual", "predicted")}
-        return pd.DataFrame({"method": self.method, **names, "rows": pairs["rows"]})
+        return pd.DataFrame({"method": self.method, **pairs, **names})
 
     def most_confident(self) -> pd.DataFrame:
         """For labels, the wrongly added and then the missed, half each.

@@ -41,7 +41,10 @@ class Reliability:
 
     def curves_table(self) -> pd.DataFrame:
         errors = {
-            method: np.average(abs(bins["probability"] - bins["observed"]), weights=bins["cases"])
+            method: np.average(
+                abs(bins["probability"] - bins["observed"]),
+                weights=bins.get("weight_share", bins["cases"]),
+            )
             for method, bins in self.bins.items()
         }
         return pd.DataFrame(

@@ -27,6 +27,7 @@ class Run:
         self.place, self.rng = place, np.random.default_rng(seed)
         self.planned = {"plan": [], "datasets": [], "published": []}
         self.records, self.data, self.matrices, self.positives = [], {}, {}, {}
+        self.weights = {}
 
     def dataset(self, name, labels="abc", kind="multi-class", rows=400, **facts):
         is_multi_label = kind == "multi-label"
@@ -34,7 +35,7 @@ class Run:
             y = (self.rng.random((rows, len(labels))) < 0.4).astype(int)
         else:
             y = self.rng.integers(len(labels), size=rows)
-        self.data[name] = (list(labels), y)
+        self.data[name], self.weights[name] = (list(labels), y), facts.get("weights")
         self.positives[name] = labels.index(facts["positive"]) if "positive" in facts else None
         metric = "subset_accuracy" if is_multi_label else "accuracy"
         facts.setdefault("kept_together", [] if facts.get("groups") is None else ["groups"])
@@ -85,8 +86,9 @@ class Run:
             matrix /= 1 if y.ndim == 2 else matrix.sum(axis=1, keepdims=True)
             outputs, given["fit"] = Outputs(predicted, **{gives: matrix}), key
             self.matrices[key] = {"decision_scores" if gives == "scores" else gives: matrix}
+        truth = Truth(y, len(labels), self.positives[dataset], self.weights[dataset])
         record = {
-            "scores": all_scores(Truth(actual, len(labels), self.positives[dataset]), outputs),
+            "scores": all_scores(truth.rows(rows), outputs),
             **{"status": "ok", "fit_seconds": 10 ** self.rng.uniform(-1, 2), "params": "{}"},
             **{"predict_seconds": 0.1, "outputs": gives, **given},
             "layers": list(layers),

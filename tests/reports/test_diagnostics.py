@@ -15,8 +15,9 @@ from chainforest.core.deciding.forms import ClassWeights
 from chainforest.core.outputs import Outputs, Truth
 from reports.analysis.curves import calibration, curves, threshold_of
 from reports.analysis.study import studies
-from reports.figures.confusion import _short, _shown
+from reports.figures.confusion import _shown, _written
 from reports.tables.mistakes import Mistakes
+from reports.wording.phrases import percent
 from tests.reports.pages import report, table
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -94,6 +95,31 @@ def test_the_confusion_is_scikit_learns(run, classes):
     assert (len(kept), pairs["actual"][0] in kept) == (min(classes, 10), True)
     assert (drawn[: len(kept), : len(kept)] == expected.loc[kept, kept].to_numpy()).all()
     assert drawn[: len(kept)].sum(axis=1).tolist() == expected.loc[kept].sum(axis=1).tolist()
+
+
+def test_the_pages_figures_are_weighted_as_scikit_learns(run):
+    weights = np.random.default_rng(0).lognormal(5, 1, 400)
+    page, stored = cross_validated(run, "ab", positive="b", weights=weights)
+    stored = stored.sort_index()
+    actual, predicted = (stored[side].str[0] == "b" for side in ("actual", "predicted"))
+    given, weighted = np.stack(stored["probabilities"])[:, 1], {"sample_weight": weights}
+    confusion = metrics.confusion_matrix(actual, predicted, **weighted) / weights.mean()
+    pairs = table(run, "confusion").sort_values("actual")
+    assert pairs["weight"].tolist() == pytest.approx([confusion[0, 1], confusion[1, 0]])
+    assert pairs["rows"].sum() == (actual != predicted).sum()
+    wrong = 1 - metrics.accuracy_score(actual, predicted, **weighted)
+    assert f"({percent(wrong)} of the weight)" in page.text
+
+    [curve] = table(run, "curves").itertuples()
+    assert curve.roc_auc == pytest.approx(metrics.roc_auc_score(actual, given, **weighted))
+    gaps = pd.Series(weights * (given - actual)).groupby(np.ceil(10 * given)).sum()
+    assert curve.calibration_error == pytest.approx(gaps.abs().sum() / weights.sum())
+
+    both = pd.read_parquet(run.place / "predictions.parquet")
+    sides = (both[side].str[0] for side in ("actual", "predicted"))
+    f1 = metrics.f1_score(*sides, average=None, sample_weight=weights[both["row"]])
+    assert table(run, "labels")["f1"].tolist() == pytest.approx(f1)
+    assert table(run, "labels")["test_rows"].sum() == 400
 
 
 def test_labels_are_confused_where_one_stands_in_for_another(run):
@@ -227,4 +253,5 @@ def test_large_data_is_sampled_for_the_curves_alone(run, monkeypatch):
 
 def test_a_count_fits_a_narrow_cell():
     counts = [999, 1000, 9949, 9950, 999_499, 999_500, 12_345_678]
-    assert list(map(_short, counts)) == ["999", "1.0k", "9.9k", "10k", "999k", "1.0M", "12M"]
+    written = ["999", "1.0k", "9.9k", "10k", "999k", "1.0M", "12M", "<0.1", "0.3", "3", "12"]
+    assert [_written(count, True) for count in (*counts, 0.01, 0.26, 3.0, 12.3)] == written

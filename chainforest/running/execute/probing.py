@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from chainforest.core.outputs import Truth
 from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
 from chainforest.ensemble import classes, labels
@@ -56,10 +55,8 @@ class ProbeNode(TaskNode):
     async def run(self, graph: Graph, needed: list[Attempt]) -> Attempt:
         pairs = zip(self.task.members, needed, strict=True)
         fitted = {member.contender.name: fit.value for member, fit in pairs if not fit.error}
-        rows = self.task.rows
-        gains = await graph.executor.call(
-            _gains, fitted, self.costly, rows.target, rows.data.y[rows.held], limited=False
-        )
+        target, truth = self.task.rows.target, self.task.goal.truth(self.task.rows.held)
+        gains = await graph.executor.call(_gains, fitted, self.costly, target, truth, limited=False)
         found = Findings(gains.value or {}, sum(fit.fit_seconds for fit in fitted.values()))
         return Attempt(found, seconds=sum(fit.seconds for fit in needed))
 
@@ -68,7 +65,7 @@ class ProbeNode(TaskNode):
 
 
 def _gains(
-    fitted: Mapping[str, Prediction], costly: Sequence[str], target: Target, y: np.ndarray
+    fitted: Mapping[str, Prediction], costly: Sequence[str], target: Target, truth: Truth
 ) -> dict[str, float]:
     """The share of the cheap members' pooled loss that each costly one saves."""
     if not (cheap := [name for name in fitted if name not in costly]):
@@ -76,7 +73,7 @@ def _gains(
 
     def loss(*more: str) -> float:
         opinions = Opinions.of([[fitted[name]] for name in (*cheap, *more)], target)
-        return (labels if target.is_multi_label else classes).pooled_loss(opinions, y)
+        return (labels if target.is_multi_label else classes).pooled_loss(opinions, truth)
 
     without = max(loss(), 1e-9)
     return {name: 1 - loss(name) / without for name in costly if name in fitted}

@@ -110,7 +110,7 @@ def _scored_record(
         "resamples": _resamples(task.goal, rows, outputs) if task.goal.is_users else None,
         "fit": fit_key,
         "scoring": scoring_key(task),
-        "layers": _layer_rows(final.layers, truth.y) if final.layers else old.get("layers", []),
+        "layers": _layer_rows(final.layers, truth) if final.layers else old.get("layers", []),
         "predictions": pa.StructArray.from_arrays(
             columns, ["row", "actual", "predicted", "correct"]
         ),
@@ -174,9 +174,9 @@ def _names(data: Dataset, y: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, pa.array(data.labels).take(codes))
 
 
-def _layer_rows(layers: Layers, actual: np.ndarray) -> list[dict[str, Any]]:
+def _layer_rows(layers: Layers, truth: Truth) -> list[dict[str, Any]]:
     validation = dict(enumerate(layers.accuracies, 1))
-    accuracies = (layers.decisions == actual[:, None]).mean(axis=0)
+    accuracies = truth.mean(layers.decisions == truth.y[:, None])
     return [
         {
             "layer": layer,

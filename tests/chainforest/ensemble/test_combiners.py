@@ -14,6 +14,7 @@ from chainforest.core.outputs import LabelSets, Outputs, Truth
 from chainforest.core.prediction import Prediction
 from chainforest.core.responses import NEVER_SEEN
 from chainforest.core.target import Target
+from chainforest.ensemble import labels
 from chainforest.ensemble.chain import Chain
 from chainforest.ensemble.combining import ClassCombiner, LabelCombiner, outputs_of
 from chainforest.ensemble.judging import Judge
@@ -26,11 +27,12 @@ def opinions(*members):
     return Opinions(np.stack(members, axis=2).astype(np.float32), (None,) * len(members))
 
 
-def fitted(said, y, metric=None, **settings):
+def fitted(said, y, metric=None, weights=None, **settings):
     """Learns from the first half of the rows."""
     half, is_multi_label = len(y) // 2, y.ndim == 2
     n_labels = said.probabilities.shape[1]
-    truth = Truth(y[:half], n_labels, 1 if n_labels == 2 and not is_multi_label else None)
+    positive = 1 if n_labels == 2 and not is_multi_label else None
+    truth = Truth(y, n_labels, positive, weights).rows(slice(half))
     judge = Judge(truth, METRICS[metric or ("subset_accuracy" if is_multi_label else "accuracy")])
     combiner = (LabelCombiner if is_multi_label else ClassCombiner)(**settings)
     combiner.fit(said.rows(slice(half)), judge, np.arange(half) % 5)
@@ -46,16 +48,19 @@ def independent_views(n_rows=2000, n_classes=3):
     return views, y
 
 
-def test_the_regressions_are_scikit_learns():
+@pytest.mark.parametrize("sigma", [0, 1])
+def test_the_regressions_are_scikit_learns(sigma):
     random = np.random.default_rng(0)
+    weights = random.lognormal(0, sigma, 300) if sigma else None
     X = random.normal(size=(2, 300, 4))
     y = random.random((2, 300)) < expit(X @ [2, -1, 0, 0.5])
-    found = logistic_weights(X, y, np.zeros(4), np.full(4, 2.0))
+    found = logistic_weights(X, y, np.zeros(4), np.full(4, 2.0), 0, weights)
     for problem in range(2):
-        peer = LogisticRegression(fit_intercept=False, tol=1e-8).fit(X[problem] / 2, y[problem])
+        peer = LogisticRegression(fit_intercept=False, tol=1e-8)
+        peer.fit(X[problem] / 2, y[problem], weights)
         np.testing.assert_allclose(found[problem], peer.coef_[0] / 2, atol=5e-3)
     options = np.stack([0 * X[0], X[0]], axis=1)
-    chosen = choice_weights(options, y[0].astype(int), np.zeros(4), np.full(4, 2.0))
+    chosen = choice_weights(options, y[0].astype(int), np.zeros(4), np.full(4, 2.0), 0, weights)
     np.testing.assert_allclose(chosen, found[0], atol=5e-3)
 
 
@@ -68,6 +73,33 @@ def test_a_pool_nearly_reaches_the_true_posterior_and_drops_noise(combiners):
     assert log_loss(y, best) < log_loss(y, views[0][-len(y) :]) - 0.1
     assert combiner.members_ == [0, 1]
     assert min(combiner.gains_) > 0.1
+
+
+@pytest.mark.parametrize("combiner", ["pool", "log", "greedy", "sets", "chain", "marginals"])
+def test_a_combiner_follows_the_member_that_is_right_on_the_heavy_rows(combiner):
+    random, is_multi_label = np.random.default_rng(0), combiner in labels.COMBINERS
+    y = random.integers(2, size=(800, 3) if is_multi_label else 800).astype(np.uint8)
+    is_heavy, cells = random.random(800) < 0.25, y if is_multi_label else np.eye(2)[y]
+    right, wrong = np.where(cells, 0.8, 0.2), np.where(cells, 0.2, 0.8)
+    said = opinions(*(np.where(rows[:, None], right, wrong) for rows in (is_heavy, ~is_heavy)))
+
+    def learned(weights):
+        found, unseen, truth = fitted(said, y, weights=weights, combiners=[combiner])
+        is_right = (found.predict(unseen) == truth).reshape(400, -1).all(axis=1)
+        return is_right[is_heavy[400:]].mean(), found.predict_proba(unseen)
+
+    weights = np.where(is_heavy, 30.0, 1)
+    (plain, _), (weighted, probabilities) = learned(None), learned(weights)
+    assert (plain, weighted) == (0, 1)
+    np.testing.assert_allclose(learned(weights / 1024)[1], probabilities, atol=1e-5)
+
+
+def test_a_member_that_helps_only_light_rows_is_dropped():
+    (good, other, _), y = independent_views()
+    is_light = np.arange(len(y)) % 2 == 0
+    said = opinions(good, np.where(is_light[:, None], other, 1 / 3))
+    assert fitted(said, y)[0].members_ == [0, 1]
+    assert fitted(said, y, weights=np.where(is_light, 1e-6, 1))[0].members_ == [0]
 
 
 def test_without_pruning_every_member_stays():
@@ -127,7 +159,10 @@ def test_the_chain_is_a_distribution_and_its_beam_finds_the_likeliest_set():
     random = np.random.default_rng(0)
     logits = random.normal(size=(300, 4)).astype(np.float32)
     Y = (random.random((300, 4)) < expit(logits + random.normal(size=(300, 1)))).astype(np.uint8)
-    chain, every = Chain.learn(logits, Y), np.array(list(product([0, 1], repeat=4)), np.uint8)
+    chain, every = (
+        Chain.learn(logits, Truth(Y, 4)),
+        np.array(list(product([0, 1], repeat=4)), np.uint8),
+    )
     logs = chain.log_probabilities(logits, np.tile(every, (300, 1, 1)))
     np.testing.assert_allclose(np.exp(logs).sum(axis=1), 1, atol=1e-4)
     np.testing.assert_array_equal(chain.likeliest(logits)[:, 0], every[logs.argmax(axis=1)])

@@ -152,8 +152,8 @@ def test_each_split_has_its_own_members_and_the_first_chooses_the_rows(
     options = {"folds": 2, **options}
     last = planned(data, **options)["ensemble"].probe.task.rows
 
-    def gains(fitted, costly, target, y):
-        return {"svm": float(np.array_equal(y, data.y[last.held]) != stays_first)}
+    def gains(fitted, costly, target, truth):
+        return {"svm": float(np.array_equal(truth.y, data.y[last.held]) != stays_first)}
 
     monkeypatch.setattr(probing, "_gains", gains)
     run = chainforest.run(data, tmp_path, **options)
