@@ -93,7 +93,10 @@ class MethodEntry(_Section):
     params: dict[str, Any] = {}
     space: dict[str, Any] | None = None
     gpu: bool | None = None
-    input: Literal["dense", "scaled", "sparse", "words", "frame", "generated"] | None = None
+    input: (
+        Literal["dense", "scaled", "sparse", "words", "frame", "generated", "raw", "raw-text"]
+        | None
+    ) = None
     members: list[str] | None = Field(default=None, min_length=1)
 
     @property

@@ -311,7 +311,7 @@ def revisions() -> dict[str, dict[str, int]]:
     return {
         kind: {method.name: method.revision for method in revised if method.kind == kind}
         for kind in (MULTI_LABEL, MULTI_CLASS)
-    } | {"input": {"encoding": ENCODING_REVISION}}
+    } | {"input": {"encoding": ENCODING_REVISION, "raw": 1}}
 
 
 def rows_of_class(cls: type) -> list[Method]:

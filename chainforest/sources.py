@@ -98,6 +98,7 @@ def load_sources(experiment: Experiment, source: Any, data_dir: Any) -> list[Sou
 
 
 def _load_all(experiment: Experiment, data_dir: Any) -> Iterator[Source]:
+    may_take_raw = _may_take_raw(experiment)
     for entry in experiment.datasets:
         named = resolve(entry.source)
         options = entry.model_dump(include=set(DATA_OPTIONS), exclude_none=True)
@@ -106,7 +107,16 @@ def _load_all(experiment: Experiment, data_dir: Any) -> Iterator[Source]:
             print(f"Leaving out {named.name}: its files are not present.", file=sys.stderr)
             continue
         data = load_dataset(named.name, name=entry.name, data_dir=data_dir, **options, **entry.read)
-        yield Source(entry, data, _credit(named))
+        yield Source(entry, data if may_take_raw else replace(data, raw=None), _credit(named))
+
+
+def _may_take_raw(experiment: Experiment) -> bool:
+    """Where no method does, a table's own cells need not stay in memory beside X."""
+    entries = experiment.methods or ()
+    names = [name for entry in entries for name in (entry.method, *(entry.members or ()))]
+    names += [name for entry in experiment.datasets for name in entry.methods or ()]
+    is_users = any(not isinstance(name, str) or ":" in name for name in names)
+    return is_users or any(entry.input for entry in entries)
 
 
 def _is_present(named: Named, data_dir: Any) -> bool:

@@ -146,7 +146,7 @@ def export(
 
     with plain_warnings():
         model, verdict = exporting.refit_and_save(run, out, method, dataset, trust_code, threshold)
-    print(verdict)
+    print(verdict, *exporting.raw_notes(model), sep="\n")
     if threshold is not None and model.decision:
         rule = model.decision.describe(model.labels)
         print(f"Decision rule: {rule}. The run did not score these decisions; evaluate does.")

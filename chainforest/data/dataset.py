@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -175,6 +175,8 @@ class Dataset:
     weights_column: str | None = None  # the name given to --weights
     group_names: tuple[str, ...] = ()  # by their codes
     folds: OwnFolds | None = None  # no part of the fingerprint, since a fit's key has its rows
+    # Reads the values as the source had them, for `raw_table`. They are outside the fingerprint.
+    raw: Callable[["Dataset"], Any] | None = None
 
     def __repr__(self) -> str:
         rows, width = self.X.shape

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from chainforest.core.target import Kind
 from chainforest.data import catalogue
@@ -30,6 +31,7 @@ from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, as_list, read_options
 from chainforest.data.own_folds import with_fold_column
+from chainforest.data.raw_table import SourceTable, SourceTables
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, parts, text_columns
@@ -103,7 +105,9 @@ def load_dataset(
     chosen = {"labels": labels, "target": target, "drop": drop, "roles": roles}
     texts = partial(text_columns.in_training, **chosen, options=reading)
     asked = [column for column in (target, time, *roles.values()) if isinstance(column, str)]
-    table = read_table(source, reading, "X", Request(text_columns=texts, named=asked))
+    # The raw form keeps a frame's dtypes.
+    requests = [Request(text_columns=texts, named=asked, keeps_given=hasattr(source, "iloc"))]
+    table = read_table(source, reading, "X", requests[0])
     reading = with_split_markers(reading, table)
     aside, source_rows = role_columns(table, roles), table.rows
     set_aside = [*(dropped := table.select(drop, "--drop")), *aside.values()]
@@ -132,7 +136,7 @@ def load_dataset(
         matcher = Matcher(dataset.features, dataset.conventions)
         others = [table.names[column] for column in aside.values()]
         others += [dataset.target] if dataset.target else []
-        request = text_columns.request_for(matcher, others)
+        requests.append(request := text_columns.request_for(matcher, others))
         weighed = weight_reader.weighed
         loaded.append(parts.to_test(train, test, request, reading, weighed, is_pair=y is not None))
         dataset = _with_test_rows(dataset, matcher, loaded[1], reading)
@@ -148,6 +152,7 @@ def load_dataset(
     group_codes, group_names = _groups(loaded, groups, reading, source)
     dataset = replace(
         dataset,
+        raw=_raw(dataset, loaded, requests, reading),
         name=name or (entry.name if entry else _name_of(table.path, test is not None)),
         groups=group_codes,
         group_names=group_names,
@@ -224,7 +229,17 @@ def _training_set(
     def with_features(chosen: Sequence[int]) -> Dataset:
         X, features, conversions = infer_features(table, chosen, options, cache)
         conventions = _conventions(part, labels, options, conversions)
-        return Dataset("", kind, X, y, features, labels, target or None, conventions=conventions)
+        return Dataset(
+            "",
+            kind,
+            X,
+            y,
+            features,
+            labels,
+            target or None,
+            conventions=conventions,
+            raw=SourceTables(None, [], chosen),
+        )
 
     noted = len(table.warnings)
     dataset = with_features(columns)
@@ -277,6 +292,17 @@ def _with_test_rows(train: Dataset, matcher: Matcher, part: Part, options: ReadO
         labels=labels,
         train_rows=len(train.y),
     )
+
+
+def _raw(
+    data: Dataset, loaded: list[Part], requests: list[Request], options: ReadOptions
+) -> SourceTables | None:
+    assert isinstance(data.raw, SourceTables)
+    tables = [
+        SourceTable.of(part.table, part.outcome_columns_in_table, options, request)
+        for part, request in zip(loaded, requests, strict=True)
+    ]
+    return None if sparse.issparse(data.X) else replace(data.raw, X=data.X, tables=tables)
 
 
 def _kept(loaded: list[Part]) -> np.ndarray:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from chainforest.data.columns.encoding.raw import MADE_UP, RawColumn, RawFeature
 from chainforest.data.columns.matching import Matcher
 from chainforest.data.columns.parsing.markers import with_split_markers
+from chainforest.data.columns.raw_cells import RawReader, read_raw
 from chainforest.data.columns.survey import Survey
 from chainforest.data.conventions import Conventions, ReadingWarning
 from chainforest.data.dataset import ConvertedFeature, Feature, TextFeature
@@ -23,6 +25,7 @@ from chainforest.data.options import ReadOptions, read_options
 from chainforest.data.spelling import quoted
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, text_columns
+from chainforest.portable.cells import dense
 
 _PATH = re.compile(
     r"(?:[/~]|\.\.?/|[a-z]:\\)\S*|[\w./-]*[^\W_]\.[a-z][a-z\d]{1,7}"
@@ -72,13 +75,22 @@ def read_rows(
 
 
 class RowReader:
-    """`read_rows`, prepared once for a model that is asked many times."""
+    """`read_rows`, prepared once for a model that is asked many times.
 
-    def __init__(self, features: Sequence[Feature], conventions: Conventions | None) -> None:
+    X and its features end with the `raw` columns. A model of `only_raw` ones loses no category.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        conventions: Conventions | None,
+        raw: Sequence[RawColumn] = (),
+        only_raw: bool = False,
+    ) -> None:
         carried = (f.conventions for f in features if isinstance(f, ConvertedFeature))
         self.trained = conventions or next(carried, Conventions())
-        self.matcher = Matcher(features, self.trained)
-        self.names = self.matcher.names
+        self.matcher = Matcher(features, self.trained, warns_of_unseen=not only_raw)
+        self.names, self.raw = self.matcher.names, raw
 
     def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, tuple[Feature, ...]]:
         rows = self.rows(source, options)
@@ -133,7 +145,7 @@ class RowReader:
         return not (os.path.isfile(path) or is_in_folder or _PATH.fullmatch(source))
 
     def matrix(self, table: Table, reading: ReadOptions) -> tuple[Any, tuple[Feature, ...]]:
-        return self.matcher.matrix(table, self._columns(table), reading)
+        return self._matched(table, reading)[:2]
 
     def _options(self, options: dict[str, Any]) -> ReadOptions:
         given = {name: value for name, value in options.items() if value is not None}
@@ -141,6 +153,7 @@ class RowReader:
 
     def _request(self, others: Sequence[str], keeps_given: bool) -> Request:
         request = text_columns.request_for(self.matcher, others)
+        keeps_given = keeps_given or bool(self.raw)  # or a large file's numbers would be narrowed
         return request._replace(keeps_blank_rows=True, keeps_given=keeps_given)
 
     def _columns(self, table: Table) -> Sequence[int]:
@@ -150,7 +163,16 @@ class RowReader:
 
     def _matched(self, table: Table, reading: ReadOptions) -> NewRows:
         columns = self._columns(table)
-        return NewRows(*self.matcher.matrix(table, columns, reading), table, columns)
+        X, features = self.matcher.matrix(table, columns, reading)
+        if not self.raw:
+            return NewRows(X, features, table, columns)
+        if table.is_array and any(self.names):  # it may hold positions for categories, as X does
+            codes = np.full((table.rows, len(self.raw)), MADE_UP, np.float32)
+            raw = tuple(map(RawFeature.of, self.raw))
+        else:
+            reader = RawReader(table, columns, features, self.trained, reading)
+            codes, raw = read_raw([reader], self.raw)
+        return NewRows(np.hstack([dense(X), codes]), features + raw, table, columns)
 
 
 def warn_of_guesses(table: Table) -> None:

@@ -26,7 +26,13 @@ from chainforest.fitting.promise import expected_of, promise
 from chainforest.fitting.reading import read_source
 from chainforest.fitting.storage import folder_beside, store_in
 from chainforest.models.archive import load_model
-from chainforest.models.assembling import VerdictWarning, assembled, check_names, weighting
+from chainforest.models.assembling import (
+    VerdictWarning,
+    assembled,
+    check_names,
+    raw_notes,
+    weighting,
+)
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
 from chainforest.running.estimators.identity import to_json
@@ -260,6 +266,7 @@ def _description(model: Model, fitted: Fitted) -> list[str]:
         lines.append(f"Note: {note}.")
     if costs := costs_in_words(task.goal.metric, model.kind == "multi-label"):
         lines.append(f"Costs: {costs}")
+    lines += raw_notes(model)
     if model.decision:
         lines.append(f"Decision rule: {model.decision.describe(model.labels)}.")
     return [

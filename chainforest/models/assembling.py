@@ -74,6 +74,15 @@ def weighting(data: Dataset) -> dict[str, Any]:
     return {"weights": data.weights_column, "is_weighted": data.weights is not None}
 
 
+def raw_notes(model: Model) -> list[str]:
+    """Other models hold no category of one row, and no text."""
+    note = (
+        "Note: the model has a pipeline that learned from raw values, so it may hold training "
+        "values, such as rare categories and words. Share it as you would the data."
+    )
+    return [note] if model.encoder.takes_raw else []
+
+
 def check_names(estimator: Any, title: str) -> None:
     """A model holds no code, only the names by which loading finds its functions and classes."""
     try:

@@ -21,6 +21,7 @@ from chainforest.core.measures.threshold import checked_threshold
 from chainforest.core.outputs import rarer_class
 from chainforest.core.weight_routing import learns_from_weights
 from chainforest.data import Dataset, Encoder
+from chainforest.data.raw_table import raw_table
 from chainforest.data.splitter import Splitter
 from chainforest.devices import replace_auto
 from chainforest.ensemble.model import Member
@@ -28,7 +29,13 @@ from chainforest.errors import InputError, suggestion
 from chainforest.experiment import OBJECTS, DatasetEntry, MethodEntry, Splits
 from chainforest.methods import revisions
 from chainforest.models.archive import VersionWarning
-from chainforest.models.assembling import VerdictWarning, assembled, check_names, weighting
+from chainforest.models.assembling import (
+    VerdictWarning,
+    assembled,
+    check_names,
+    raw_notes,
+    weighting,
+)
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
 from chainforest.running.estimators.contenders import Contender, make_contender
@@ -70,6 +77,8 @@ def export(
     that holds Python objects needs the `Run` itself.
     """
     model, said = refit_and_save(run, out, method, dataset, trust_code, threshold)
+    for note in raw_notes(model):
+        print(note, file=sys.stderr)
     if said.is_sound:
         print(said, file=sys.stderr)
     else:
@@ -234,8 +243,9 @@ class Refit:
         result = choose_result(self.results, self.trials, self.chosen)
         settings, combination = self._members(result)
         contenders = [self._contender(member) for member in settings]
-        encoder = Encoder(data.features, [contender.form for contender in contenders])
-        X = encoder.fit_transform(data.X, data.y, self._context)
+        table = raw_table(data) if any(c.takes_raw for c in contenders) else data
+        encoder = Encoder(table.features, [contender.form for contender in contenders])
+        X = encoder.fit_transform(table.X, data.y, self._context)
         members = [
             Member(c.name, c.form, self._fitted(c, settings[c.name], X[c.form].copy()))
             for c in contenders
@@ -280,7 +290,8 @@ class Refit:
 
     def _contender(self, name: str) -> Contender:
         data = self.data
-        contender = make_contender(self.entry(name), data.kind, data.labels, data.has_text)
+        has_raw = "raw" in self.revisions.get("input", {})
+        contender = make_contender(self.entry(name), data.kind, data.labels, data.has_text, has_raw)
         assert contender, "it has results on this data"
         has_other_input = contender.has_other_input_since(self.revisions, data)
         context = context_arguments(contender.estimator, self._context)

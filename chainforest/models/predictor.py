@@ -60,7 +60,16 @@ class Predictor:
 
     @cached_property
     def reader(self) -> RowReader:
-        return RowReader(without_texts(self.encoder.features), self.conventions)
+        encoder, raw = self.encoder, [feature.column for feature in self.encoder.raw]
+        return RowReader(
+            without_texts(encoder.features), self.conventions, raw, encoder.takes_only_raw
+        )
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """For each column of X, the user's column that it comes from: a date has several."""
+        sources = self.conventions.source_columns([f.name for f in self.encoder.features])
+        return np.array(sources + [feature.column.source for feature in self.encoder.raw])
 
     def asked_metric(self) -> tuple[str | None, Any]:
         """As `metric` and `costs` would ask for its own. Neither, if its code is out of reach."""
@@ -81,7 +90,13 @@ class Predictor:
         blocks = (X[start : start + size] for start in range(0, X.shape[0], size))
         as_codes = self._frameless_estimator is not None
         encoded = (self.encoder.transform(block, features, as_codes=as_codes) for block in blocks)
-        return np.concatenate([self._respond(response, block) for block in encoded])
+        try:
+            return np.concatenate([self._respond(response, block) for block in encoded])
+        except ValueError as error:
+            if not self.encoder.raw:
+                raise
+            # As a OneHotEncoder does at a category that it has not seen.
+            raise InputError(f"The model's pipeline refuses these rows: {error}") from error
 
     def with_embeddings(self, reading: Mapping[str, Any]) -> Self:
         """The option `embeddings` says where that model is now, if not where it was in training."""

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from chainforest.data import Feature
 from chainforest.data.columns.encoding.plain import text_columns
+from chainforest.data.columns.encoding.raw import without_raw
 
 TRAINED_ROWS = "trained-rows.npy"
 CELLS_AT_ONCE = 2**21
@@ -21,6 +22,7 @@ _GAP = 0x7FC00000  # one of the many bit patterns of NaN
 
 def row_digests(X: Any, features: Sequence[Feature]) -> np.ndarray:
     """64 bits for each row, the same for sparse and dense X, and wherever a text is listed."""
+    X, features = without_raw(X, features)
     texts = {column: _checksums(features[column]) for column in text_columns(features)}
     digests = np.zeros(X.shape[0], np.uint64)
     step = max(CELLS_AT_ONCE * X.shape[0] // max(X.size, 1), 1)

@@ -229,7 +229,8 @@ class _Run(Execution):
             self.has_begun = True
             self.stack.push(self._gather)
             for source in self.sources:
-                store_dataset(self.folder, source.data)
+                tasks = (t for t in plan if isinstance(t, Task) and t.rows.data is source.data)
+                store_dataset(self.folder, source.data, any(t.contender.takes_raw for t in tasks))
 
     def _gather(self, kind: type[BaseException] | None, *_: object) -> None:
         self.folder.flush()  # closing Ray takes time, which a stopped job may not have

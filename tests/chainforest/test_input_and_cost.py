@@ -222,7 +222,7 @@ def test_a_column_transformer_finds_the_users_columns(columns):
     data = chainforest.load_dataset(frame.assign(old=frame["age"] > 14), target="old")
     names = [name.replace(":", "_") if isinstance(name, str) else name for name in columns]
     pipeline = make_pipeline(make_column_transformer(("passthrough", names)), SVC())
-    form = planned(data, methods=pipeline)[0][0].contender.form
+    form = planned(data, methods={"method": pipeline, "input": "frame"})[0][0].contender.form
     X = Encoder(data.features, form).fit(data.X).transform(data.X)
     np.testing.assert_array_equal(pipeline[0].fit_transform(X), frame[["age", "a:b"]])
 
@@ -275,6 +275,6 @@ def test_an_estimator_without_tags_gets_dense_text():
 @pytest.mark.parametrize(
     "step", [HashingVectorizer(), make_column_transformer((TfidfVectorizer(), "text"))]
 )
-def test_a_pipeline_that_needs_raw_text_is_refused(step):
+def test_a_vectorizer_is_refused_text_as_numbers(step):
     with pytest.raises(chainforest.InputError, match=r'Vectorizer needs raw text.*= "sparse"'):
-        planned(messages(), methods=[make_pipeline(step, SVC())])
+        planned(messages(), methods={"method": make_pipeline(step, SVC()), "input": "sparse"})

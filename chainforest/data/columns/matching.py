@@ -33,8 +33,11 @@ _ABSENT = -1
 class Matcher:
     """Reads tables as the training table was read. Made once for a model that is asked often."""
 
-    def __init__(self, features: Sequence[Feature], trained: Conventions) -> None:
+    def __init__(
+        self, features: Sequence[Feature], trained: Conventions, warns_of_unseen: bool = True
+    ) -> None:
         self.features, self.trained = tuple(features), trained
+        self.warns_of_unseen = warns_of_unseen
         self.names = [feature.name for feature in trained.without_parts(self.features)]
         self._empty, self._spelled = set(trained.empty), set(trained.spelled)
         self._known: dict[tuple[int, str | None], KnownWords] = {}
@@ -86,7 +89,8 @@ class Matcher:
                 matched[index] = _match_texts(cells, index, feature)
             elif categories is not None:
                 known = self._known_words(index, categories, options)
-                if unseen := match_categories(cells, index, known, key, trained, extend=extend):
+                how = {"extend": extend, "warns": self.warns_of_unseen}
+                if unseen := match_categories(cells, index, known, key, trained, **how):
                     matched[index] = Feature(name, categories + unseen)
                     grown.append(name)
             elif key in trained.tags:

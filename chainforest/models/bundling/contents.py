@@ -40,14 +40,14 @@ def write_bundle(
         # A model that cannot predict here would not in its bundle either.
         model = Answerer(loaded, Options(), {"embeddings": embeddings}).model
         with zipfile.ZipFile(path) as archive:
-            named = skops_io.get_untrusted_types(data=archive.read(ESTIMATOR))
+            named = skops_io.get_untrusted_types(data=(content := archive.read(ESTIMATOR)))
         modules = {name.rpartition(".")[0] for name in named}
         modules |= {type(part).__module__ for part in parts_of(model.estimator)}
         if embedder := embedder_of(model.encoder.features):
             modules.add("sentence_transformers")
         needs = needs_of(modules)
         name = path.name if _PLAIN_NAME.fullmatch(path.name) else "bundled.model"
-        flags = ["--trust-code"] if untrusted_types(named) else []
+        flags = ["--trust-code"] if untrusted_types(named, content) else []
         with replacing_folder(out) as draft:
             left_out = {draft, out.resolve(), *(_HOME / "chainforest" / n for n in _LEFT_OUT)}
             for code in [*(_HOME / package for package in OURS), *needs.own_code]:

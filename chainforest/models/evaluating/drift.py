@@ -18,6 +18,7 @@ from scipy.stats import hypergeom
 
 from chainforest.data.columns.encoding.ngrams import MIN_TEXTS, Ngrams, words_of
 from chainforest.data.columns.encoding.plain import dense_columns
+from chainforest.data.columns.encoding.raw import without_raw
 from chainforest.data.conventions import key_of
 from chainforest.data.dataset import Feature, TextFeature
 from chainforest.data.spelling import listed, quoted
@@ -93,6 +94,7 @@ def find_drift(
     summaries, rows = model.summaries, len(sample.y)
     assert summaries, "the caller has checked"
     independent = 1.0 if units is None else rows / float((np.bincount(units) ** 2).sum())
+    view = View(*without_raw(view.X, view.features), view.places)
     columns = _columns(model, summaries, view)
     shifts: dict[str, list[Shift]] = defaultdict(list)
     later = []
@@ -109,8 +111,8 @@ def find_drift(
         if tag is not None:
             changes = [_tag(summary, tag, filled)]
         elif isinstance(feature, TextFeature):
-            ngrams = model.encoder.ngrams_[column]
-            changes += _unknown_words(summaries, column, ngrams, feature, filled)
+            if ngrams := model.encoder.ngrams_.get(column):  # a raw pipeline has its own
+                changes += _unknown_words(summaries, column, ngrams, feature, filled)
         elif feature.categories is not None:
             changes += _categories(summary, feature, filled)
         elif len(summary.values) and len(filled):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from chainforest.data import Dataset, Feature, ReadOptions
+from chainforest.data.columns.encoding.raw import without_raw
 from chainforest.data.columns.parsing.markers import with_split_markers
 from chainforest.data.columns.parsing.tag_lists import tag_counts
 from chainforest.data.columns.parsing.values import KnownWords, vocabulary, words
@@ -83,7 +84,8 @@ class Sample:
 
     def units(self) -> np.ndarray | None:
         """As in a run, a code shared by the rows of a group, and by copies in the widest view."""
-        X, features, _ = max(self.views.values(), key=lambda view: len(view.features))
+        views = (without_raw(view.X, view.features) for view in self.views.values())
+        X, features = max(views, key=lambda view: len(view[1]))
         is_multi_label = self.y.ndim == 2
         kind: Any = "multi-label" if is_multi_label else "multi-class"
         data = Dataset("", kind, X, self.y, features, self.labels, groups=self.groups)

@@ -108,8 +108,7 @@ class _Sample:
         self.X = rows.X[self.rows]
         self.features = _with_vectors(self.X, rows.features, model.encoder.features)
         names = [feature.name for feature in rows.features]
-        # For each column of X, the user's column that it comes from: a date has several.
-        self.owners = np.array(model.conventions.source_columns(names))
+        self.owners = model.sources
         self.names = [key_of(name, n) for n, name in enumerate(names[: self.owners.max() + 1])]
         self.effort = Effort.of(self.X, rows.features, self.owners, len(model.labels))
 

@@ -76,7 +76,7 @@ class Reasons:
 
     def _largest(self, row: int, game: Game, values: np.ndarray, count: int) -> Iterator[str]:
         """A text is one reason, with its chief words, unless it is the only column."""
-        is_alone = len(self.rows.features) == 1
+        is_alone = len(self.explainer.model.encoder.features) == 1
         groups = defaultdict(list)
         for player, column in enumerate(game.players):
             if self.rows.columns[column] >= 0:

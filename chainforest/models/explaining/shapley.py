@@ -16,6 +16,7 @@ from scipy import sparse
 from chainforest.data import Feature
 from chainforest.data.columns.encoding.ngrams import WORD
 from chainforest.data.columns.encoding.plain import text_columns
+from chainforest.data.columns.encoding.raw import MADE_UP
 from chainforest.data.columns.parsing.times.dates import calendar_parts
 from chainforest.data.conventions import key_of
 from chainforest.data.dataset import TextFeature
@@ -41,7 +42,7 @@ class Explainer:
 
     def __init__(self, model: Predictor) -> None:
         self.model, features = model, model.encoder.features
-        self.sources = np.array(model.conventions.source_columns([f.name for f in features]))
+        self.sources = model.sources
         self.texts = list(text_columns(features))
         if len(self.texts) == len(features):
             self.columns = np.arange(len(features))
@@ -56,16 +57,21 @@ class Explainer:
             n_players = len(np.unique(self.sources[self.columns])) + USUAL_WORDS * len(self.texts)
             self.background = model.summaries.sample(n_walks(n_players))
             self._match_parts()
+        raw = np.arange(len(features), len(self.sources))
+        self.columns = np.append(self.columns, raw)
+        self.background = np.pad(self.background, [(0, 0), (0, len(raw))], constant_values=MADE_UP)
         rows = self._whole_rows(self.background, self.columns, as_sparse=False)
+        features = (*features, *model.encoder.raw)
         self.probabilities = model.answers("probabilities", rows, features).astype(np.float64)
         self.baseline = self.probabilities.mean(axis=0)
 
     def _match_parts(self) -> None:
         """A date's calendar parts, and the length of a list of tags, follow from other cells."""
         trained, cells = self.model.conventions, self.background
-        for source in np.unique(self.sources[self.sources != np.arange(len(self.sources))]):
-            places = np.flatnonzero(self.sources[self.columns] == source)
-            if len(places) < (self.sources == source).sum():
+        sources = self.sources[: len(self.model.encoder.features)]
+        for source in np.unique(sources[sources != np.arange(len(sources))]):
+            places = np.flatnonzero(sources[self.columns] == source)
+            if len(places) < (sources == source).sum():
                 continue
             key = key_of(self.model.encoder.features[source].name, source)
             if key in trained.dates:
@@ -79,6 +85,7 @@ class Explainer:
     ) -> Iterator["Game"]:
         """One for each row. Of its probabilities in `final`, the `chosen` are explained."""
         codes: Codes = {column: {} for column in self.texts}
+        raw = features[len(self.model.encoder.features) :]
         games: list[Game] = []
         batch: list[tuple[Game, Any]] = []
         n_rows = n_cells = 0
@@ -88,17 +95,17 @@ class Explainer:
                 batch.append((game, self._whole_rows(states, game.active, sparse.issparse(X))))
                 n_rows, n_cells = n_rows + len(states), n_cells + states.size
                 if n_rows >= ROWS_AT_ONCE or n_cells >= CELLS_AT_ONCE:
-                    self._ask(batch, codes)
+                    self._ask(batch, codes, raw)
                     yield from games
                     games, batch, n_rows, n_cells = [], [], 0, 0
             games.append(game)
-        self._ask(batch, codes)
+        self._ask(batch, codes, raw)
         yield from games
 
-    def _ask(self, batch: list[tuple["Game", Any]], codes: Codes) -> None:
+    def _ask(self, batch: list[tuple["Game", Any]], codes: Codes, raw: Sequence[Feature]) -> None:
         if not batch:
             return
-        features, blocks = list(self.model.encoder.features), [block for _, block in batch]
+        features, blocks = [*self.model.encoder.features, *raw], [block for _, block in batch]
         for column, texts in codes.items():
             features[column] = TextFeature(features[column].name, tuple(texts))
             texts.clear()
@@ -134,9 +141,13 @@ class Game:
             self._cells = row[:, self.active].toarray()[0]
         else:
             self.active, self._cells = np.arange(row.shape[1]), row[0]
+        # A text's raw value is made up from the words that are left in X.
+        sources = explainer.sources[self.active]
+        is_raw_text = np.isin(sources, explainer.texts) & (sources != self.active)
+        self._cells = np.where(is_raw_text, np.float32(MADE_UP), self._cells)
         self._background = np.zeros((len(self._first), len(self.active)), np.float32)
         self._background[:, self.active.searchsorted(explainer.columns)] = explainer.background
-        players, self._player_of = np.unique(explainer.sources[self.active], return_inverse=True)
+        players, self._player_of = np.unique(sources, return_inverse=True)
         self.players: list[int] = players.tolist()
         self.words: list[str | None] = [None] * len(players)
         self._texts: dict[int, tuple[np.ndarray, np.ndarray]] = {}

@@ -28,7 +28,10 @@ def check_agreement(described: Description, encoder: Encoder, estimator: Any) ->
 
 
 def _check_estimator(described: Description, estimator: Any, row: Any) -> None:
-    if (width := getattr(estimator, "n_features_in_", row.shape[1])) != row.shape[1]:
+    if (
+        len(row.shape) == 2
+        and (width := getattr(estimator, "n_features_in_", row.shape[1])) != row.shape[1]
+    ):
         raise DescriptionError(
             f"'features' gives {row.shape[1]} columns, but the estimator takes {width}"
         )

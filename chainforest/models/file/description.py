@@ -24,6 +24,7 @@ from pydantic import (
 from chainforest.core.target import Kind
 from chainforest.data import Conventions
 from chainforest.data.columns.encoding.encoder import Form
+from chainforest.data.columns.encoding.raw import RawColumn, RawForm
 from chainforest.data.conventions import CALENDAR_PARTS, KEPT_OPTIONS, MINUTES_FIRST, key_of
 from chainforest.data.dataset import Embedder
 from chainforest.data.options import DATE_ORDERS, ReadOptions
@@ -74,8 +75,9 @@ class Description(BaseModel, strict=True, frozen=True):
     decision: dict[str, Any] | None = None
     text_columns: tuple[NonNegativeInt, ...] = ()
     embeddings: Embedder | None = None
-    form: Form = "dense"
-    member_forms: tuple[Form, ...] = ()
+    form: Form | RawForm = "dense"
+    member_forms: tuple[Form | RawForm, ...] = ()
+    raw_columns: tuple[RawColumn, ...] = ()
     encoding_revision: int = 1
     checksums: dict[str, int] | None = None
 

@@ -14,6 +14,7 @@ from chainforest.data.columns.encoding.frames import FrameColumns
 from chainforest.data.columns.encoding.later_dates import STAND_INS, LaterDates
 from chainforest.data.columns.encoding.ngrams import Ngrams
 from chainforest.data.columns.encoding.plain import PlainColumns, text_columns, without_texts
+from chainforest.data.columns.encoding.raw import RAW_FORMS, RawFeature
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
@@ -23,18 +24,20 @@ from chainforest.models.file.description import Description, DescriptionError
 from chainforest.portable.packing import arrays_of
 from chainforest.portable.tails import LEVELS, Tails
 
-ENCODER_FILES = ("encoder.npz", *(f"encoder-{form}.npz" for form in FORMS))
+ENCODER_FILES = ("encoder.npz", *(f"encoder-{form}.npz" for form in FORMS + RAW_FORMS))
 
 
 def encoder_fields(encoder: Encoder) -> dict[str, Any]:
     """The encoder's part of model.json. It holds no training text."""
     embedder = embedder_of(encoder.features)
+    raw = [feature.column._asdict() for feature in encoder.raw]
     return {
         "features": without_texts(encoder.features),
         "text_columns": text_columns(encoder.features),
         "embeddings": embedder and embedder._asdict(),
         "form" if isinstance(encoder.form, str) else "member_forms": encoder.form,
         "encoding_revision": ENCODING_REVISION,
+        **({"raw_columns": raw} if raw else {}),
     }
 
 
@@ -49,6 +52,9 @@ def read_encoder(described: Description, files: Mapping[str, bytes]) -> Encoder:
             raise DescriptionError("'text_columns' and 'features' differ on which are text")
         text, embedder = TextFeature(*features[column]), described.embeddings
         features[column] = EmbeddedFeature.of(text, embedder) if embedder else text
+    if not all(0 <= column.source < len(features) for column in described.raw_columns):
+        raise DescriptionError("'raw_columns' has one that 'features' lacks")
+    features += map(RawFeature.of, described.raw_columns)
     encoder = Encoder(features, described.member_forms or described.form)
     for form, name in _names(encoder).items():
         if name not in files:
@@ -68,6 +74,8 @@ def _names(encoder: Encoder) -> dict[str, str]:
 
 def _text_steps(encoder: Encoder, form: str) -> list[tuple[str, dict[int, Any], Any]]:
     """Of each step that `form` takes for a text: its name, its state by column, and its class."""
+    if form in RAW_FORMS:
+        return []
     ngrams = ("ngrams", encoder.ngrams_, Ngrams)
     if form == "sparse":
         return [ngrams]

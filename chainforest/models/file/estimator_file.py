@@ -31,7 +31,7 @@ def estimator_bytes(estimator: Any) -> bytes:
 
 def read_estimator(content: bytes, path: Path, format_version: int, trust_code: bool) -> Any:
     named = skops_io.get_untrusted_types(data=content)
-    if (foreign := untrusted_types(named)) and not trust_code:
+    if (foreign := untrusted_types(named, content)) and not trust_code:
         raise InputError(
             f"{path} holds {', '.join(foreign)}, and loading that runs its module's code. If you "
             "trust the file, pass --trust-code (from Python, trust_code=True)."

@@ -1,5 +1,8 @@
 """What a saved model may hold, beyond the types that skops trusts by itself."""
 
+import io
+import json
+import zipfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -74,6 +77,20 @@ OURS = {
 }
 # scikit-learn's trees come in users' estimators, and in format 1.
 TRUSTED = {**OURS, "scipy.sparse._csr": {"csr_array", "csr_matrix"}, "sklearn.tree._tree": {"Tree"}}
+# Parts of ordinary pipelines that hold plain values and name no code, by the only loader of skops
+# that may build them. Another loader could hand them any arguments and any state.
+PIPELINE_PARTS = {
+    "numpy.dtype": "DTypeNode",
+    **dict.fromkeys(["builtins.object", "numpy.number", "numpy.datetime64"], "TypeNode"),
+    "sklearn.feature_selection._univariate_selection.chi2": "FunctionNode",
+    "sklearn.feature_selection._univariate_selection.f_classif": "FunctionNode",
+    "sklearn.calibration._CalibratedClassifier": "ObjectNode",
+    "sklearn.calibration._SigmoidCalibration": "ObjectNode",
+    "sklearn.compose._column_transformer.make_column_selector": "ObjectNode",
+    "sklearn.metrics._scorer._PassthroughScorer": "ObjectNode",
+    "sklearn.model_selection._split.KFold": "ObjectNode",
+    "sklearn.model_selection._split.StratifiedKFold": "ObjectNode",
+}
 
 
 def is_ours(part: Any) -> bool:
@@ -86,8 +103,17 @@ def is_ensemble(estimator: Any) -> bool:
     return (kind.__module__, kind.__name__) == ("chainforest.ensemble.model", "Ensemble")
 
 
-def untrusted_types(names: list[str]) -> list[str]:
+def untrusted_types(names: list[str], content: bytes) -> list[str]:
+    """`content` is the skops file, which shows how its `PIPELINE_PARTS` would be built."""
     trusted = {f"{module}.{name}" for module, classes in TRUSTED.items() for name in classes}
+    if PIPELINE_PARTS.keys() & names:
+        with zipfile.ZipFile(io.BytesIO(content)) as file:
+            nodes = [p for p in parts_of(json.loads(file.read("schema.json"))) if type(p) is dict]
+        built = {
+            (f"{n.get('__module__')}.{n.get('__class__')}", str(n.get("__loader__"))) for n in nodes
+        }
+        misbuilt = {name for name, loader in built if PIPELINE_PARTS.get(name) != loader}
+        trusted |= PIPELINE_PARTS.keys() - misbuilt
     return [name for name in names if name not in trusted]
 
 

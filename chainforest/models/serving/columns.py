@@ -25,6 +25,11 @@ class Column(NamedTuple):
 
 def columns_of(model: Predictor) -> list[Column]:
     trained, empty, middles = model.conventions, set(model.conventions.empty), _middles(model)
+    usual = {
+        raw.column.source: raw.column.usual
+        for raw in model.encoder.raw
+        if raw.column.offset is None or raw.column.dtype.lower().startswith(("int", "uint"))
+    }
     columns = []
     for index, feature in enumerate(trained.without_parts(model.encoder.features)):
         name = key_of(feature.name, index)
@@ -42,6 +47,10 @@ def columns_of(model: Predictor) -> list[Column]:
             column = Column(name, "duration", "0:07:30")
         else:
             column = Column(name, "number", round(middle) if abs(middle) >= 10 else middle)
+        if value := usual.get(index):  # a user's pipeline may take no other spelling or code
+            column = column._replace(
+                example=int(value) if value.isdecimal() and column.kind == "number" else value
+            )
         columns.append(column._replace(is_ignored=name in empty))
     return columns
 

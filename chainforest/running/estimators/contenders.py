@@ -20,6 +20,7 @@ from chainforest.core.outputs import class_number
 from chainforest.core.responses import richest_response
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain
+from chainforest.data.columns.encoding.raw import RAW_FORMS
 from chainforest.errors import InputError
 from chainforest.estimator_objects import is_estimator
 from chainforest.experiment import MethodEntry
@@ -27,7 +28,7 @@ from chainforest.methods import Method, find_method, method_of_class, rows_of_cl
 from chainforest.portable.parameters import check_parameters
 from chainforest.running.estimators.content import Contents, source_digests
 from chainforest.running.estimators.identity import to_json
-from chainforest.running.estimators.input_forms import choose_form
+from chainforest.running.estimators.input_forms import choose_form, list_columns
 from chainforest.running.estimators.parameters import refuse_lost, takes, with_parameters
 from chainforest.running.estimators.user_code import (
     computes_values,
@@ -62,6 +63,10 @@ class Contender:
     form: str
     encoding: list[Any]
     hardware: Hardware
+
+    @property
+    def takes_raw(self) -> bool:
+        return self.form in RAW_FORMS
 
     def build(self, seed: int, params: Mapping[str, Any]) -> Any:
         chosen = {name: self._choice(name, value) for name, value in params.items()}
@@ -140,7 +145,11 @@ class Contender:
 
 
 def make_contender(
-    entry: MethodEntry, kind: str, labels: tuple[str, ...], has_text: bool = False
+    entry: MethodEntry,
+    kind: str,
+    labels: tuple[str, ...],
+    has_text: bool = False,
+    has_raw: bool = True,
 ) -> Contender | None:
     """None if the method serves the other kind of task. Bad settings are refused here."""
     if isinstance(entry.method, str):
@@ -156,9 +165,11 @@ def make_contender(
         free = {name: e for name, e in default_space.items() if name not in entry.params}
         space = Space(free if entry.space is None else entry.space)
         _check_space(estimator, space)
+        form = choose_form(method, estimator, entry.input, has_text, has_raw)
+        if form in RAW_FORMS:
+            list_columns(estimator := clone(estimator))
         code, modules = _user_code(entry, method, estimator, space)
         cloudpickle.dumps([clone(estimator), space.entries])  # as every task will
-        form = choose_form(method, estimator, entry.input, _is_object(entry.method), has_text)
         if has_text and _rows_behind(estimator) and getattr(estimator, "text", False) is None:
             estimator.set_params(text=form in ("sparse", "words"))
     except Exception as error:  # a user's estimator can raise anything

@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.compose import make_column_selector
 from sklearn.utils import InputTags, get_tags
 
 from chainforest.data import Dataset
+from chainforest.data.columns.encoding.raw import RAW_FORMS
 from chainforest.methods import Method
 
 SCALE_SENSITIVE = {
@@ -21,21 +24,25 @@ SAMPLE_ROWS = 2000
 
 
 def choose_form(
-    method: Method, estimator: Any, asked: str | None, is_object: bool, has_text: bool
+    method: Method, estimator: Any, asked: str | None, has_text: bool, has_raw: bool = True
 ) -> str:
-    """Raises `ValueError` for an estimator that no form suits."""
-    if has_text or is_object:
-        _refuse_vectorizer(estimator)
+    """Raises `ValueError` for an estimator that no form suits. Older runs had no raw form."""
+    vectorizers = [part for part in _parts(estimator) if _is_among(part, VECTORIZERS)]
+    if asked == "raw" or (has_raw and not asked and (vectorizers or _picks_columns(estimator))):
+        return _raw_form(estimator)
+    if vectorizers and asked and asked not in RAW_FORMS:
+        raise ValueError(
+            f'its {type(vectorizers[0]).__name__} needs raw text, but input = "{asked}" gives '
+            "text as numbers. Remove that setting or that step"
+        )
     if asked:
         return asked
-    if is_object and picks_columns(estimator):
-        return "frame"
     if not has_text:
         return method.input
     # The dense forms of a text have negative values.
     if _tags(estimator).sparse and any(_tags(part).positive_only for part in _parts(estimator)):
         return "words"
-    if any(_tags(step).positive_only for step in _first_steps(estimator)):
+    if any(_tags(step).positive_only for step in first_steps(estimator)):
         raise ValueError(
             "it takes neither negative values nor sparse input, and a text gives one or the other. "
             "Put it in a pipeline after MinMaxScaler(clip=True)"
@@ -50,13 +57,17 @@ def is_scale_sensitive(estimator: Any) -> bool:
     return _is_among(estimator, SCALE_SENSITIVE) or any(map(is_scale_sensitive, _inner(estimator)))
 
 
-def picks_columns(estimator: Any) -> bool:
-    """Whether it starts with a `ColumnTransformer`, which one-hot columns would mislead."""
-    if steps := getattr(estimator, "steps", None):
-        return picks_columns(steps[0][1])
-    if (inner := getattr(estimator, "estimator", None)) is not None:
-        return picks_columns(inner)
-    return any(base.__name__ == "ColumnTransformer" for base in type(estimator).__mro__)
+def is_column_transformer(estimator: Any) -> bool:
+    return _is_among(estimator, {"ColumnTransformer"})
+
+
+def list_columns(estimator: Any) -> None:
+    """In place of each pandas Index, as from `select_dtypes().columns`, which cannot be saved."""
+    for part in filter(is_column_transformer, _parts(estimator)):
+        part.transformers = [
+            (name, step, asked.tolist() if isinstance(asked, pd.Index | pd.Series) else asked)
+            for name, step, asked in part.transformers
+        ]
 
 
 def has_raw_columns(data: Dataset) -> bool:
@@ -71,14 +82,29 @@ def has_raw_columns(data: Dataset) -> bool:
     return bool(((spreads > 2) | ((spreads > 0) & (spreads < 0.5))).any())
 
 
-def _refuse_vectorizer(estimator: Any) -> None:
-    for part in _parts(estimator):
-        if _is_among(part, VECTORIZERS):
-            raise ValueError(
-                f"its {type(part).__name__} needs raw text, but every method gets text as numbers. "
-                'Remove that step, and give the entry input = "sparse" for the TF-IDF of words '
-                "and characters"
-            )
+def _picks_columns(estimator: Any) -> bool:
+    """Whether it starts with a `ColumnTransformer`, or has a later one that needs names."""
+    pickers = filter(is_column_transformer, _parts(estimator))
+    asked = (
+        one
+        for picker in pickers
+        for *_, columns in picker.transformers
+        for one in np.ravel(columns)
+    )
+    has_names = any(isinstance(one, str | make_column_selector) for one in asked)
+    return has_names or any(map(is_column_transformer, first_steps(estimator)))
+
+
+def _raw_form(estimator: Any) -> str:
+    steps = first_steps(estimator)
+    if not any(_is_among(step, VECTORIZERS) for step in steps):
+        return "raw"
+    if any(map(is_column_transformer, steps)):
+        raise ValueError(
+            "its vectorizer takes one text and its ColumnTransformer a table, but both get the "
+            "same input. Put the vectorizer in a ColumnTransformer too"
+        )
+    return "raw-text"
 
 
 def _is_among(estimator: Any, classes: set[str]) -> bool:
@@ -100,11 +126,12 @@ def _parts(estimator: Any) -> list[Any]:
     ]
 
 
-def _first_steps(estimator: Any) -> list[Any]:
+def first_steps(estimator: Any) -> list[Any]:
     """The parts that get the input as it comes."""
     if steps := getattr(estimator, "steps", None):
-        return _first_steps(steps[0][1])
-    return [estimator, *(step for inner in _inner(estimator) for step in _first_steps(inner))]
+        return first_steps(next((s for _, s in steps if s not in (None, "passthrough")), None))
+    inner = _inner(estimator) + [part for _, part in getattr(estimator, "transformer_list", ())]
+    return [estimator, *(step for part in inner for step in first_steps(part))]
 
 
 def _tags(estimator: Any) -> InputTags:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 from chainforest.budget import Deadline
+from chainforest.data.columns.encoding.raw import RAW_FORMS
+from chainforest.data.raw_table import raw_table
 from chainforest.errors import describe
 from chainforest.running.execute.shipped_rows import ShippedRows
 from chainforest.running.plan.fits import Fit, Partition
@@ -90,7 +92,7 @@ class Executor:
 
     async def learn_encoder(self, rows: Partition, forms: list[str]) -> Attempt:
         """Its value is the encoder, and by form the rows for `refit`."""
-        shipped = self._shipped(rows, forms[0])
+        shipped = self._shipped(rows, max(forms, key=lambda form: form in RAW_FORMS))
         outcome = await self._fetch(Hardware(), ShippedRows.with_encoder, shipped, forms)
         if outcome.error:
             return outcome
@@ -122,10 +124,11 @@ class Executor:
 
     def _shipped(self, rows: Partition, form: str) -> ShippedRows:
         data = rows.data
-        if data.fingerprint not in self._tables:
-            self._tables[data.fingerprint] = self._shared((data.X, data.features))
-        table, y = self._tables[data.fingerprint], data.y[rows.train]
-        key = f"{rows.training_key} {rows.context_key} {form}"
+        X, features, raw = raw_table(data) if form in RAW_FORMS else (data.X, data.features, "")
+        if (name := data.fingerprint + raw) not in self._tables:
+            self._tables[name] = self._shared((X, features))
+        table, y = self._tables[name], data.y[rows.train]
+        key = f"{rows.training_key} {rows.context_key} {form}{raw}"
         return ShippedRows(key, rows.target, table, rows.train, y, rows.held, form, rows.context)
 
     def _dag_rows(self, rows: Partition) -> ShippedRows:
@@ -139,9 +142,10 @@ class Executor:
         """
         shipped = self._shipped(rows, form)
         is_generated = form == "generated"
-        if not (is_generated or rows.data.has_text):
+        if form in RAW_FORMS or not (is_generated or rows.data.has_text):
             return shipped
-        forms = {form} if is_generated else {form} | self._forms[rows.key] - {"generated"}
+        shared = self._forms[rows.key] - {"generated", *RAW_FORMS}
+        forms = {form} if is_generated else {form} | shared
         if (key := (rows.key, rows.context_key, *sorted(forms))) not in self._encodings:
             self._encodings[key] = asyncio.create_task(self._encode(shipped, sorted(forms)))
             if len(self._encodings) > self._most_encodings:

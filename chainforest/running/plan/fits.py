@@ -12,6 +12,7 @@ from chainforest.core.context import Context, context_parameter, with_weights
 from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain, may_get_shares
+from chainforest.data.raw_table import raw_table
 from chainforest.data.splitter import Splitter
 from chainforest.running.estimators.contenders import Contender
 from chainforest.running.estimators.identity import content_key, to_json
@@ -50,7 +51,8 @@ class Partition:
         """With the context, where that changes what the method learns."""
         is_generated = contender.form == "generated"
         is_used = self.context and (is_generated or context_parameter(contender.estimator))
-        return content_key(self.key, self.context_key) if is_used else self.key
+        key = content_key(self.key, self.context_key) if is_used else self.key
+        return content_key(key, raw_table(self.data).digest) if contender.takes_raw else key
 
     @cached_property
     def context_key(self) -> str | None:

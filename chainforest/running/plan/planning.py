@@ -14,6 +14,7 @@ from chainforest.errors import InputError
 from chainforest.experiment import Experiment, Tuning
 from chainforest.running.estimators.contenders import make_contender
 from chainforest.running.estimators.identity import content_key
+from chainforest.running.estimators.named_columns import require_columns
 from chainforest.running.plan.estimates import REMEDY, CostEstimator, Workload
 from chainforest.running.plan.fits import Partition
 from chainforest.running.plan.goals import Goal, goal_for, refuse_unused_positive
@@ -75,6 +76,8 @@ def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterat
     ensembles, asked = memberships(entries, experiment, source), asked_entries(experiment, source)
     named = {name for entry in asked or () for name in (entry.title, *(entry.members or ()))}
     able = [contender for contender in contenders.values() if contender]
+    for taker in (contender for contender in able if contender.takes_raw):
+        require_columns(taker, data)
     identities = {contender: contender.identity() for contender in able}
     responses = {contender: contender.responses(tuning.trials > 1) for contender in able}
     scorable = {c for c in able if any(map(goal.metric.can_score, responses[c]))}

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,19 @@ from chainforest.data.dataset import (
     embedder_of,
     features_from,
 )
+from chainforest.data.raw_table import RawCells, from_raw_arrays, raw_arrays, raw_cells, raw_table
 from chainforest.errors import InputError
 from reports.store.folder import RunFolder
 
 _BY_ROW = ("groups", "times", "weights")
 
 
-def store_dataset(folder: RunFolder, data: Dataset) -> None:
-    _store_notes(folder, data)
+def store_dataset(folder: RunFolder, data: Dataset, with_raw: bool = False) -> None:
+    digest = raw_table(data).digest if with_raw else ""
+    if digest and not folder.location.exists(_name(digest)):
+        with folder.location.writing(_name(digest)) as stream:
+            np.savez(stream, **raw_arrays(*raw_cells(raw_table(data))))  # type: ignore[arg-type]
+    _store_notes(folder, data, digest)
     if folder.location.exists(name := _name(data.fingerprint)):
         return
     arrays = {"described": np.frombuffer(data.described(), np.uint8), "y": data.y}
@@ -41,15 +47,19 @@ def store_dataset(folder: RunFolder, data: Dataset) -> None:
         np.savez(stream, **arrays)  # type: ignore[arg-type]
 
 
-def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
+def _arrays(folder: RunFolder, name: str, fingerprint: str) -> dict[str, Any]:
     try:
         with np.load(io.BytesIO(folder.location.read(_name(fingerprint)))) as file:
-            arrays = dict(file)
+            return dict(file)
     except Exception as error:  # NumPy and zipfile raise many kinds for a damaged file
         raise InputError(
             f"The run's copy of {name} cannot be read ({error}). Delete "
             f"{folder.location.shown}/{_name(fingerprint)} and repeat the run to restore it."
         ) from None
+
+
+def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
+    arrays = _arrays(folder, name, fingerprint)
     kind, shape, features, labels, train_rows = json.loads(arrays["described"].tobytes())
     X = arrays.get("X")
     if X is None:
@@ -68,11 +78,17 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
     return Dataset(*described, train_rows=train_rows, conventions=conventions, **named, **by_row)
 
 
-def _store_notes(folder: RunFolder, data: Dataset) -> None:
+def _stored_raw(folder: RunFolder, digest: str, data: Dataset) -> RawCells:
+    return from_raw_arrays(_arrays(folder, data.name, digest))
+
+
+def _store_notes(folder: RunFolder, data: Dataset, raw: str) -> None:
     """What is outside the fingerprint, and so may differ between data sets that share a copy."""
     content: dict[str, Any] = {"target": data.target, "conventions": asdict(data.conventions)}
     if data.weights_column:
         content["weights_column"] = data.weights_column
+    if raw:
+        content["raw"] = raw
     if embedder := embedder_of(data.features):
         content |= {
             "embeddings": embedder.source,
@@ -95,6 +111,8 @@ def _stored_notes(
         origin = {"source": notes.get("embeddings", ""), "commit": notes.get("commit")}
         origin["probe"] = tuple(map(tuple, notes.get("probe", ())))
         named = {"target": notes["target"], "weights_column": notes.get("weights_column")}
+        if "raw" in notes:
+            named["raw"] = partial(_stored_raw, folder, notes["raw"])
         return named, Conventions(**notes["conventions"]), origin
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(

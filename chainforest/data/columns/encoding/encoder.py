@@ -22,6 +22,13 @@ from chainforest.data.columns.encoding.plain import (
     text_columns,
 )
 from chainforest.data.columns.encoding.rare_categories import MOST_COPIES, without_rare_categories
+from chainforest.data.columns.encoding.raw import (
+    RAW_FORMS,
+    RawFeature,
+    columns_from_features,
+    raw_rows,
+    split_raw,
+)
 from chainforest.data.columns.encoding.reductions import Projection, Selection
 from chainforest.data.columns.encoding.scaling import Scaling
 from chainforest.data.dataset import EmbeddedFeature, Embedder, Feature
@@ -65,9 +72,10 @@ class Encoder:
     - `frame`: a data frame that keeps categories and gaps. Text is as in `dense`.
     - `generated`: finite quantities, class shares in place of categories, and the combinations and
       arithmetic of columns that tell most. Text, and sparse X, are as in `dense`.
+    - `RAW_FORMS`: the user's own values, from the `raw` features and their columns at X's end.
 
-    In every form, what was constant in training stays so, dates keep to their training range, a
-    text's sentence embeddings follow its n-grams, and sparse X gives CSR.
+    In every other form, what was constant in training stays so, dates keep to their training range,
+    a text's sentence embeddings follow its n-grams, and sparse X gives CSR.
 
     Given a list of forms, it gives `Forms`, and does the work that they share once.
 
@@ -80,9 +88,9 @@ class Encoder:
     def __init__(self, features: Sequence[Feature], form: str | Iterable[str] = "dense") -> None:
         self.forms = (form,) if isinstance(form, str) else tuple(dict.fromkeys(form))
         for name in self.forms:
-            if name not in FORMS:
+            if name not in FORMS + RAW_FORMS:
                 raise InputError(f"'{name}' is not a form of input. {suggestion(name, FORMS)}")
-        self.features = tuple(features)
+        self.features, self.raw = split_raw(features)
         self.form = form if isinstance(form, str) else self.forms
         self.plain_ = PlainColumns()
         self.constants_: Constants | None = None
@@ -96,6 +104,14 @@ class Encoder:
         self.words_: dict[int, Selection] = {}
         self.selections_: dict[int, Selection] = {}
         self.projections_: dict[int, Projection] = {}
+
+    @property
+    def takes_raw(self) -> bool:
+        return any(form in RAW_FORMS for form in self.forms)
+
+    @property
+    def takes_only_raw(self) -> bool:
+        return all(form in RAW_FORMS for form in self.forms)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` tells how to take later dates, and for `words` which n-grams tell most.
@@ -117,24 +133,35 @@ class Encoder:
         `features` are those that were read with X, if it holds texts that training lacked.
         `as_codes` gives an array of a frame's cells in place of the frame.
         """
-        if features is not None and len(features) != len(self.features):
+        features, raw = split_raw(features or (*self.features, *self.raw))
+        if len(features) != len(self.features):
             raise ValueError(f"Expected {len(self.features)} features, but got {len(features)}.")
-        return _Rows(self, _checked(X, self.features), features or self.features).encoded(as_codes)
+        X, whole = _checked(X, features, raw)
+        return _Rows(self, X, features, whole, raw or self.raw).encoded(as_codes)
 
     def with_features(self, features: Sequence[Feature]) -> Self:
-        """The same, for features that differ only in where their embedding model is."""
+        """The same, for features that differ only in where their embedding model is.
+
+        It holds no raw values of the training rows.
+        """
         other = copy.copy(self)
+        other.raw = tuple(RawFeature.of(feature.column) for feature in self.raw if self.takes_raw)
         other.features = tuple(features)
         return other
 
     def _fit(self, X: Any, y: Any, context: Context | None, with_shares: bool) -> "_Rows":
         if "generated" in self.forms and not with_shares:
             raise ValueError("Generated features are learned by fit_transform(X, y).")
-        X = without_rare_categories(_checked(X, self.features), self.features)
+        X, whole = _checked(X, self.features, self.raw)
+        if self.takes_raw and not (self.raw or sparse.issparse(X)):
+            self.raw = columns_from_features(self.features)
+        X = without_rare_categories(X, self.features)
         self.constants_ = Constants.learn(X, self.features)
         self.dates_ = LaterDates.learn(X, y, self.features)
-        rows = _Rows(self, X, self.features)
+        rows = _Rows(self, X, self.features, whole, self.raw)
         self.plain_ = PlainColumns().fit(rows.X, self.features)
+        if self.takes_only_raw:
+            return rows
         texts = text_columns(self.features)
         rows.tfidf = {n: self._fit_text(rows, y, context, n, len(texts)) for n in texts}
         is_framed = {"frame", "generated"} & {*self.forms} and not sparse.issparse(X)
@@ -174,7 +201,7 @@ class Encoder:
             # to stop early. Only rare labels gain more than that costs.
             Y = np.asarray(y) if np.ndim(y) == 2 else None
             self.words_[column] = Selection.learn(tfidf, Y, words, weights_of(context))
-        if set(self.forms) - {"sparse", "words"}:
+        if set(self.forms) - {"sparse", "words", *RAW_FORMS}:
             self.selections_[column] = selection = Selection.learn(tfidf, None, words)
             self.projections_[column] = Projection.learn(selection.transform(tfidf), directions)
         return tfidf
@@ -221,17 +248,26 @@ def is_plain(features: Sequence[Feature], X: Any, train: np.ndarray) -> bool:
     return True
 
 
-def _checked(X: Any, features: Sequence[Feature]) -> Any:
+def _checked(X: Any, features: Sequence[Feature], raw: Sequence[RawFeature]) -> tuple[Any, Any]:
+    """X without the raw columns, and with any that it has."""
     X = X.tocsr().astype(np.float32, copy=False) if sparse.issparse(X) else np.asarray(X, "float32")
-    if X.ndim != 2 or X.shape[1] != len(features):
+    if X.ndim != 2 or X.shape[1] not in (len(features), len(features) + len(raw)):
         raise ValueError(f"Expected {len(features)} columns, but X has shape {X.shape}.")
-    return X
+    return X if X.shape[1] == len(features) else X[:, : len(features)].copy(), X
 
 
 class _Rows:
     """Rows of X, and the blocks of columns that their forms share. Each is made on first use."""
 
-    def __init__(self, encoder: Encoder, X: Any, features: Sequence[Feature]) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        X: Any,
+        features: Sequence[Feature],
+        whole: Any,
+        raw: Sequence[RawFeature],
+    ) -> None:
+        self.whole, self.raw = whole, raw
         if encoder.constants_ and encoder.dates_:  # an older model has neither
             X = encoder.constants_.transform(encoder.dates_.transform(X))
         self.encoder, self.X, self.features = encoder, X, features
@@ -243,6 +279,8 @@ class _Rows:
 
     def _in_form(self, form: str, as_codes: bool) -> Any:
         encoder, scaling = self.encoder, self.encoder.scalings_.get(form)
+        if form in RAW_FORMS:
+            return raw_rows(form, self.whole, self.features, self.raw)
         if form == "frame" and encoder.frame_:
             if as_codes:
                 return encoder.frame_.coded(dense(self.X), self.projected)

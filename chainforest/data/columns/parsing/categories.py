@@ -24,7 +24,14 @@ from chainforest.data.table import Table
 
 
 def match_categories(
-    cells: Columns, index: int, known: KnownWords, key: str, trained: Conventions, *, extend: bool
+    cells: Columns,
+    index: int,
+    known: KnownWords,
+    key: str,
+    trained: Conventions,
+    *,
+    extend: bool,
+    warns: bool,
 ) -> tuple[str, ...]:
     """Puts the column's codes into `cells`, and returns the categories that were added."""
     table, column, options = cells.table, cells.columns[index], cells.options
@@ -59,7 +66,7 @@ def match_categories(
             unseen = chosen_words(values, is_unseen, options)
             added = KnownWords(unseen, options).positions(list(compress(values.texts, is_unseen)))
             positions[is_unseen] = len(categories) + added
-        else:
+        elif warns:
             _warn_of_unseen(values, is_unseen, known, is_blank=key in trained.blanks)
     cells.put(index, as_codes(positions)[values.index])
     return unseen
