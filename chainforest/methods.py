@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from chainforest import costs
+from chainforest import method_costs as costs
 from chainforest.errors import InputError, suggestion
 
 BOTH_KINDS = MULTI_LABEL, MULTI_CLASS = "multi-label", "multi-class"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest import costs
+from chainforest import method_costs as costs
 from chainforest.budget import Deadline
 from chainforest.core.formulas import some_rows
 from chainforest.core.outputs import Outputs, joined

@@ -20,7 +20,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 import chainforest
-from chainforest import costs
+from chainforest import method_costs as costs
 from chainforest.data import FORMS, Dataset, Encoder, Feature
 from chainforest.data.dataset import EmbeddedFeature, Embedder
 from chainforest.methods import METHODS

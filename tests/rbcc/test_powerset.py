@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.tree import ExtraTreeClassifier
 
-from chainforest import costs
+from chainforest import method_costs as costs
 from rbcc import PowersetTreesClassifier, powerset
 from tests.generators import labelled_rows
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from chainforest import costs
+from chainforest import method_costs as costs
 from chainforest.budget import LATE, Deadline
 from chainforest.running.budget.schedule import Schedule, SplitName, split_of
 from chainforest.running.execute.results import TaskNode, members_of

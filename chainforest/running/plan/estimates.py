@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from chainforest import costs
-from chainforest.costs import Cost, Settings, Size
+from chainforest import method_costs as costs
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import MAX_DIRECTIONS, MAX_NGRAMS, MAX_WORDS
 from chainforest.data.columns.encoding.plain import category_counts
 from chainforest.data.dataset import EmbeddedFeature, TextFeature
 from chainforest.data.limits import MAX_ONE_HOT
+from chainforest.method_costs import Cost, Settings, Size
 from chainforest.running.estimators.contenders import Contender
 
 # A method is out of proportion if it passes both an amount and a multiple of a linear model's. The

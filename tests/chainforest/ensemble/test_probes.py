@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import chainforest
-from chainforest import costs
-from chainforest.costs import Cost
+from chainforest import method_costs as costs
+from chainforest.method_costs import Cost
 from chainforest.methods import find_method
 from chainforest.running.execute import probing
 from chainforest.running.execute.executor import Executor

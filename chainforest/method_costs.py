@@ -1,6 +1,6 @@
 """How each method's time and memory grow with the data.
 
-The constants were fitted to fits on one core of about 3 GHz; `benchmarks/costs.py` checks them.
+The constants were fitted to fits on one core of about 3 GHz; `benchmarks/run_times.py` checks them.
 They are the same on every machine, so that the same command skips the same methods everywhere.
 """
 
