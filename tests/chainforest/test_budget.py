@@ -9,7 +9,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import chainforest
-from chainforest import InputError, costs
+from chainforest import InputError
+from chainforest import method_costs as costs
 from chainforest.budget import Deadline, budget_seconds
 from chainforest.data import Dataset, Feature
 from chainforest.running.budget import cutting as budgeting
