@@ -146,6 +146,9 @@ class PowersetSVMClassifier(PowersetClassifier):
         X = self.scaler_.transform(X)
         variance = float((X * X).sum() / X.shape[0] - (X.mean(axis=0) ** 2).sum())
         self.gamma_ = self.gamma_factor / max(variance, 1e-12)
+        if weights is not None:
+            # In sum, Kish's effective rows. At a mean of 1 this high a C would fit light rows too.
+            weights = weights * weights.sum() / (weights @ weights)
         svm = SVC(C=self.C, gamma=self.gamma_).fit(X, classes, weights)
         self.duels_, self.support_vectors_ = Duels.of(svm), support_vectors(svm)
 

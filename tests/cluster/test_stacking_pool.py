@@ -10,6 +10,7 @@ import pytest
 import ray
 from sklearn.base import clone
 
+from chainforest.core.context import Context, context_arguments, with_weights
 from chainforest.core.target import Target
 from cluster import stacking_pool
 from cluster.attempts import Limits
@@ -31,12 +32,12 @@ MODELS = [
 X, y = classed_rows(300, n_classes=5)
 
 
-def on_the_pool(models, workers):
+def on_the_pool(models, workers, given=None):
     """Each model's predictions, and how often each kind of work was sent to an actor."""
 
     @dataclass
     class Rows:
-        key, target, context = "rows", Target(range(5), is_multi_label=False), None
+        key, target, context = "rows", Target(range(5), is_multi_label=False), given
         feature_seconds = 0.0
 
         def training(self):
@@ -63,8 +64,9 @@ def on_the_pool(models, workers):
     return [outcome.value.decisions for outcome in asyncio.run(fit_all())], calls
 
 
-def without_ray(models):
-    return [clone(model).fit(X[:100], y[:100]).predict(X[100:]) for model in models]
+def without_ray(models, context=None):
+    fitted = (clone(m).fit(X[:100], y[:100], **context_arguments(m, context)) for m in models)
+    return [model.predict(X[100:]) for model in fitted]
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -79,6 +81,15 @@ def test_every_layer_of_a_large_cascade_is_split_among_idle_workers(monkeypatch)
     predictions, calls = on_the_pool(MODELS[:1], 2)
     np.testing.assert_array_equal(predictions, without_ray(MODELS[:1]))
     assert calls == {"_grow_piece": 6, "_assemble": 3}
+
+
+def test_shared_and_split_forests_learn_from_weights_as_a_plain_fit_does(monkeypatch):
+    monkeypatch.setattr(stacking_pool, "SMALLEST_PIECE", 10)
+    context = Context(np.arange(100) // 4)
+    weighted = with_weights(context, np.random.default_rng(0).integers(5, size=100))
+    predictions, _ = on_the_pool(MODELS, 2, weighted)
+    np.testing.assert_array_equal(predictions, without_ray(MODELS, weighted))
+    assert np.not_equal(predictions, without_ray(MODELS, context)).any(axis=1).all()
 
 
 def test_a_gpu_that_the_cluster_lacks_is_an_error():
