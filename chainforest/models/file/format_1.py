@@ -100,7 +100,8 @@ def _powerset_trees(state: dict[str, Any]) -> None:
 
 
 def _relevance_forest(state: dict[str, Any]) -> None:
-    state["trees_"] = Trees.join([positive_shares(forest) for forest in state.pop("forests_")])
+    forests = state.pop("forests_")
+    state["trees_"] = Trees.join([positive_shares(forest.estimators_) for forest in forests])
 
 
 def _powerset_svm(state: dict[str, Any]) -> None:
