@@ -45,7 +45,8 @@ def varying_labels(Y: np.ndarray) -> np.ndarray:
 
 def frequencies(Y: np.ndarray, context: Context | None) -> np.ndarray:
     """Each label's share of the rows' weight."""
-    return np.average(Y, axis=0, weights=weights_of(context))
+    weights = weights_of(context)
+    return Y.mean(axis=0) if weights is None else weights @ Y / weights.sum()
 
 
 class MultiLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
