@@ -91,7 +91,7 @@ def words():
 def raw_frames(data):
     """Of the training rows and the test rows."""
     X, features, _ = raw_table(data)
-    encoder, cut = Encoder(features, "raw"), data.train_rows or len(X)
+    encoder, cut = Encoder(features, "raw"), data.train_rows or len(data.y)
     return encoder.fit_transform(X[:cut], data.y[:cut]), encoder.transform(X[cut:])
 
 
@@ -208,6 +208,13 @@ def test_a_csv_gives_what_pandas_reads(rows, tmp_path):
     expected = pd.read_csv(path, parse_dates=["joined"])
     found, _ = raw_frames(chainforest.load_dataset(path, target="left"))
     pd.testing.assert_frame_equal(found, expected.drop(columns="left"), rtol=1e-12, atol=0)
+
+
+def test_a_spreadsheet_gives_what_pandas_reads(tmp_path):
+    frame, y = customers(30)
+    frame.drop(columns="account").assign(left=y).to_excel(path := tmp_path / "a.xlsx", index=False)
+    found, _ = raw_frames(chainforest.load_dataset(path, target="left"))
+    pd.testing.assert_frame_equal(found, pd.read_excel(path).drop(columns="left"))
 
 
 def test_a_frame_keeps_its_dtypes_and_test_rows_do_not_change_them():

@@ -36,6 +36,8 @@ from chainforest.errors import InputError
 
 _KINDS: dict[str, Kind] = {"b": "bool", "M": "date", "m": "duration"}
 _KINDS |= dict.fromkeys("iuf", "number")
+_OBJECTS: dict[str, Kind] = {"boolean": "bool", "date": "date", "datetime": "date"}
+_OBJECTS |= dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number")
 
 
 class RawReader:
@@ -118,6 +120,9 @@ class RawReader:
         if not is_string(cells.type):
             dtype = np.dtype(cells.type.to_pandas_dtype())
             dtype = dtype if table.matrix is None else table.matrix.dtype
+            # A spreadsheet has only floats, and pandas makes integers of whole ones.
+            if raw.was_typed and dtype.kind == "f" and not (cells.to_numpy() % 1).any():
+                dtype = np.dtype(np.int64)
             return _with_type(raw, dtype, cells.null_count)
         if isinstance(self.features[raw.source], TextFeature):
             return raw
@@ -215,7 +220,8 @@ def _as_in_frame(raw: RawColumn, given: pd.Series) -> RawColumn:
         filled = given.dropna()
         if len(filled) and isinstance(filled.iloc[0], COLLECTIONS):
             return raw._replace(kind="list", dtype="object")
-        return raw._replace(kind=_KINDS.get(filled.infer_objects().dtype.kind, "string"), dtype="O")
+        kind = _OBJECTS.get(pd.api.types.infer_dtype(filled), "string")
+        return raw._replace(kind=kind, dtype="object")
     return raw._replace(kind=_KINDS.get(dtype.kind, "string"), dtype=str(dtype))
 
 
