@@ -97,6 +97,7 @@ def run(
     metric: Any = None,
     costs: Any = None,
     positive: Any = None,
+    min_accuracy: float | str | None = None,
     decision_rules: bool | None = None,
     seed: int | None = None,
     workers: int | None = None,
@@ -129,6 +130,7 @@ def run(
         **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
         **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
         **{"costs": costs, "positive": positive, "decision_rules": decision_rules},
+        "min_accuracy": min_accuracy,
         **{"workers": workers, "time_limit": time_limit, "budget": budget, "read": read},
         **{"time": time, "split_copies": split_copies, "wait_for_workers": wait_for_workers},
     }

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from chainforest.data import Dataset, load_dataset
 from chainforest.data.tables.weights import has_weight
 from chainforest.fitting.api import fit_and_describe, metric_for, warn_of_doubts
+from chainforest.models.abstaining import abstention_of
 
 
 def _has_probabilities(classifier: "Classifier") -> bool:
@@ -39,7 +40,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     After a fit, `model_` is the `Model`, with its `expected` score and `save`. `classes_` has the
     classes, or the labels' column names or numbers. `predict` follows the metric's decision rule,
-    so it need not give the likeliest class.
+    so it need not give the likeliest class. With `min_accuracy` it still gives every row's best
+    guess, and `needs_review` says which of them are too unsure.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         threshold: float | None = None,
         positive: Any = None,
         cv: Any = None,
+        min_accuracy: float | str | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -62,6 +65,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.threshold = threshold
         self.positive = positive
         self.cv = cv
+        self.min_accuracy = min_accuracy
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -85,6 +89,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             threshold=self.threshold,
             positive=self.positive,
             folds=self.cv,
+            min_accuracy=self.min_accuracy,
             seed=int(seed),
             workers=None if self.n_jobs == -1 else self.n_jobs,
             allows_ray=self.n_jobs not in (None, 1),
@@ -105,6 +110,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         found = self._answers("probabilities", X).astype(np.float64)
         is_multi_label = self.model_.kind == "multi-label"
         return found if is_multi_label else found / found.sum(axis=1, keepdims=True)
+
+    def needs_review(self, X: Any) -> np.ndarray:
+        """True for the rows to leave to a person, so that the others keep to `min_accuracy`."""
+        rows = self._read(X)
+        if not (abstention := abstention_of(self.model_)):
+            raise ValueError("needs_review is for a Classifier that was fitted with min_accuracy.")
+        return self.model_.confidence(*rows) < abstention.cut
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -149,13 +161,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
 
     def _answers(self, response: str, X: Any) -> np.ndarray:
+        rows = self._read(X)
+        return self.model_.answers(response, *rows)
+
+    def _read(self, X: Any) -> tuple[Any, Any]:
         check_is_fitted(self)
         validate_data(self, X := _checked(X), skip_check_array=True, reset=False)
         # scikit-learn matches columns by their places, and a model by their names.
         if self._columns is not None:
             rows = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
             X = rows.set_axis(self._columns, axis=1)
-        return self.model_.answers(response, *self.model_.reader.read(X, {}))
+        return self.model_.reader.read(X, {})
 
 
 def _with_numpy_types(y: Any) -> Any:

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from chainforest.budget import budget_seconds
+from chainforest.core.abstaining.evidence import as_accuracy
 from chainforest.errors import InputError, suggestion
 from chainforest.estimator_objects import is_estimator
 
@@ -178,6 +179,7 @@ class Experiment(_Section):
     threshold: Any = None
     positive: ClassName | None = None
     decision_rules: bool = True
+    min_accuracy: Annotated[float, BeforeValidator(as_accuracy)] | None = None
     inner_folds: int | None = Field(default=None, ge=2)
     seed: int = Field(default=0, ge=0, lt=2**32)
     method_sets: dict[str, list[str]] = {}

@@ -10,10 +10,12 @@ from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
 from reports.figures.canvas import Picture
 from reports.figures.confusion import confusion_figure
+from reports.figures.coverage import coverage_figure
 from reports.figures.curves import curve_figures
 from reports.figures.dags import dag_figure
 from reports.figures.progress import layers_figure, tuning_figure
 from reports.figures.speed import speed_figure
+from reports.tables.coverage import Coverage
 from reports.tables.dags import dag_edges_table, dags
 from reports.tables.ensembles import members_table
 from reports.tables.failures import failures_table
@@ -26,6 +28,7 @@ from reports.wording.commands import Commands
 from reports.wording.doubts import doubts
 from reports.wording.folder_names import without_folders
 from reports.wording.phrases import split_name
+from reports.wording.statements import statement
 from reports.wording.verdicts import advice, answer
 
 
@@ -45,6 +48,8 @@ class Chapter:
         method, self.dags = verdict.contender or study.comparison.leader, dags(study)
         self.mistakes = Mistakes(study, method) if method else None
         self.reliability = Reliability(study, verdict.baseline)
+        self.statement = statement(study, verdict)
+        self.coverage = Coverage(study, method, self.statement.abstained)
         self.tables = {
             "leaderboard": leaderboard_table(study),
             "comparisons": comparisons_table(study),
@@ -54,6 +59,8 @@ class Chapter:
             "curves": self.reliability.curves_table(),
             "calibration": self.reliability.calibration_table(),
             "thresholds": self.reliability.thresholds,
+            "coverage": self.coverage.table(),
+            "abstaining": self.coverage.cuts_table(),
             "members": members_table(study),
             "layers": layers_table(study),
             "tuning": tuning_table(study),
@@ -67,6 +74,7 @@ class Chapter:
                 "speed": speed_figure(study),
                 "confusion": confusion_figure(study, self.mistakes) if self.mistakes else None,
                 **curve_figures(self.reliability, study.name),
+                "coverage": coverage_figure(self.coverage, study.name),
                 "layers": layers_figure(study),
                 "tuning": tuning_figure(study),
             }

@@ -22,7 +22,7 @@ from reports.store.folder import RunFolder
 from reports.wording.commands import HERE, Commands
 from reports.wording.doubts import overall_doubt
 from reports.wording.phrases import one_line
-from reports.wording.statements import doubt_line, statement
+from reports.wording.statements import doubt_line
 from reports.wording.verdicts import headline, plain, standing_answer
 
 # Figures cost most of the time and the size. Tables are not limited.
@@ -40,10 +40,9 @@ class Contents:
         self.versions = _versions(manifest, tables["results"])
         self.headline, self.doubt = headline(judged, ranked), overall_doubt(found)
         self.further_answers = [standing_answer(standing, judged) for standing in ranked[1:]]
-        self.statements = {study.name: statement(study, said) for study, said in judged}
         # The files are passed on, so they name no folder of this machine.
         place = HERE if location.local else location.in_commands
-        self.commands = Commands(place, experiment, list(self.statements))
+        self.commands = Commands(place, experiment, [study.name for study in found])
         self.summary = summary(judged, ranked)
         self.protocol = protocol(experiment, self.versions, found, ranked)
         self.standings = [
@@ -57,6 +56,7 @@ class Contents:
             Chapter(study, said, self.commands, most_dags if number < self.datasets_drawn else 0)
             for number, (study, said) in enumerate(judged)
         ]
+        self.statements = {chapter.study.name: chapter.statement for chapter in self.chapters}
 
     def verdict_text(self, place: str | None = None) -> str:
         """The top of the page. For a terminal, `place` names the run's folder in the commands."""

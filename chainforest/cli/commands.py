@@ -72,6 +72,7 @@ def run(
     positive: Annotated[
         str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
     ] = None,
+    min_accuracy: flags.MinAccuracy = None,
     decision_rules: Annotated[
         bool | None,
         Option(help="Turn probabilities into the labels that suit the metric. [default: on]"),

@@ -37,6 +37,7 @@ def evaluate(
     weights: Annotated[
         str | None, Option(help="A column of the rows' weights. [default: the model's]")
     ] = None,
+    min_accuracy: flags.MinAccuracy = None,
     keep_trained: Annotated[
         bool, Option("--keep-trained", help="Also score the rows that a model was trained on.")
     ] = False,
@@ -71,6 +72,7 @@ def evaluate(
             groups=groups,
             time=time,
             weights=weights,
+            min_accuracy=min_accuracy,
             keep_trained=keep_trained,
             reading=reading,
         )

@@ -41,6 +41,7 @@ def fit(
     positive: Annotated[
         str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
     ] = None,
+    min_accuracy: flags.MinAccuracy = None,
     trials: Annotated[
         int | None, Option(help="Tuning trials for each member. [default: 0]")
     ] = None,

@@ -38,6 +38,14 @@ ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that export wr
 Positive = Annotated[
     str | None, Option(help="Of two classes, the positive one. [default: the run's]")
 ]
+MinAccuracy = Annotated[
+    str | None,
+    Option(
+        metavar="SHARE",
+        help="Answer only the rows that are so often right, such as 0.95 or 95%, and mark the rest "
+        "for review. 0 answers all.",
+    ),
+]
 RunFolder = Annotated[str, Argument(metavar="RUN", help="A run's folder or URI.")]
 
 

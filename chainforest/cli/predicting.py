@@ -54,6 +54,7 @@ def predict(
         float | None, Option(help="Predict the positive class from this probability up.")
     ] = None,
     positive: flags.Positive = None,
+    min_accuracy: flags.MinAccuracy = None,
     trust_code: flags.TrustCode = False,
     **reading: Any,
 ) -> None:
@@ -64,7 +65,7 @@ def predict(
 
     if probabilities and (threshold is not None or positive is not None):
         raise InputError("--threshold and --positive decide classes. Leave out --probabilities.")
-    if probabilities and (with_probabilities or reasons or as_list):
+    if probabilities and (with_probabilities or reasons or as_list or min_accuracy):
         raise InputError("--probabilities gives nothing else. Use --with-probabilities instead.")
     refuse_unwritable(out, model, file)
     with plain_warnings(), _ending_cleanly():
@@ -81,6 +82,7 @@ def predict(
             with_probabilities=with_probabilities,
             reasons=reasons,
             as_list=as_list,
+            min_accuracy=min_accuracy,
             after_row=progress.advance,
         )
         with progress:

@@ -1,6 +1,6 @@
 """The verdict and tables for the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from chainforest.api import Run
+    from reports.analysis.abstaining import Abstained
 
 
 def print_table(
@@ -38,6 +39,8 @@ def print_outcome(run: "Run") -> None:
 
     print(LIVE[run].report.verdict)
     print_leaderboard(with_exported_rules(run.leaderboard, run.results, run.trials))
+    for dataset, said in LIVE[run].report.statements.items():
+        _print_abstained(dataset, said.abstained)
     results = run.results
     failed = results[results["status"] == "failed"]
     for (dataset, method), errors in failed.groupby(["dataset", "method"], sort=False)["error"]:
@@ -52,6 +55,20 @@ def print_outcome(run: "Run") -> None:
     for dataset in out_of_time(results):
         print(f"Failed: the budget let no method learn from {dataset}. Run again with more time.")
     print(f"Results: {run.path}/results.parquet\nReport:  {run.report}")
+
+
+def _print_abstained(dataset: str, methods: "Mapping[str, Abstained]") -> None:
+    from reports.wording.phrases import MISSING, percent, score
+
+    rows = []
+    for method, given in methods.items():
+        cut, share, accuracy, low, high = given.found
+        interval = f"{percent(low)} to {percent(high)}" if share else MISSING
+        cells = [score(cut), percent(share), percent(accuracy), interval, percent(given.best)]
+        rows.append([method, *(cell.replace(MISSING, "-") for cell in cells)])
+    if rows:
+        header = ["method", "cut", "answered", "accuracy", "95% interval", "best in reach"]
+        print_table(f"{dataset}, with --min-accuracy", header, rows, text_columns=1)
 
 
 def out_of_time(results: "pd.DataFrame") -> list[str]:

@@ -32,6 +32,7 @@ def serve(
         float | None, Option(help="Predict the positive class from this probability up.")
     ] = None,
     positive: flags.Positive = None,
+    min_accuracy: flags.MinAccuracy = None,
     max_body: Annotated[float, Option(help="The largest request, in MB.")] = 10,
     missing: Annotated[str | None, Option(help="Values that stand for a missing value.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark of numbers sent as text.")] = None,
@@ -62,6 +63,7 @@ def serve(
         as_list=as_list,
         threshold=threshold,
         positive=positive,
+        min_accuracy=min_accuracy,
     )
     reading = {"missing": missing, "decimal": decimal, "date_order": date_order}
     with listen(host, port) as listener:

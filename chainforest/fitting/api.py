@@ -25,6 +25,7 @@ from chainforest.fitting.execution import Fitted, Fitting, folds_of, model_task,
 from chainforest.fitting.promise import expected_of, promise
 from chainforest.fitting.reading import read_source
 from chainforest.fitting.storage import folder_beside, store_in
+from chainforest.models.abstaining import abstention_of, cannot_abstain
 from chainforest.models.archive import load_model
 from chainforest.models.assembling import (
     VerdictWarning,
@@ -36,6 +37,7 @@ from chainforest.models.assembling import (
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
 from chainforest.running.estimators.identity import to_json
+from chainforest.running.execute.abstaining import evidence_of
 from chainforest.running.execute.graph import Graph
 from chainforest.running.execute.results import left_out_note
 from chainforest.running.messages import plan_warnings
@@ -73,6 +75,7 @@ def fit(
     costs: Any = None,
     threshold: float | None = None,
     positive: Any = None,
+    min_accuracy: float | str | None = None,
     trials: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
@@ -138,6 +141,8 @@ def fit_and_describe(
     task, asked = model_task(plan), experiment.resources
     if experiment.threshold is not None and "probabilities" not in task.contender.responses(False):
         raise InputError(f"--threshold needs probabilities, and {task.contender.name} gives none.")
+    if task.min_accuracy and not task.cut_folds:
+        raise cannot_abstain(task.contender.name)
     for warning in plan_warnings(experiment, [loaded], plan):
         if not warning.endswith(loaded.data.doubts):  # those come with the score
             say(f"Warning: {warning}")
@@ -155,7 +160,7 @@ def fit_and_describe(
         with access:
             where = (access, quiet, Graph(store), store, uses_ray, deadline)
             fitted = Fitting(experiment, [loaded], *where).fitted(plan)
-        model = _model(fitted, loaded, store.seconds)
+        model = _with_abstention(_model(fitted, loaded, store.seconds), fitted)
         if path:
             model.save(path)
     return model, _description(model, fitted)
@@ -250,6 +255,17 @@ def _model(fitted: Fitted, source: Source, fit_seconds: float) -> Model:
     )
 
 
+def _with_abstention(model: Model, fitted: Fitted) -> Model:
+    """Every model keeps its evidence, so that an accuracy can also be asked of it later."""
+    evidence = fitted.outputs and evidence_of(fitted.task, fitted.rows, fitted.outputs)
+    model = replace(model, evidence=evidence, min_accuracy=fitted.task.min_accuracy)
+    if not (abstention := abstention_of(model)) or abstention.expected:
+        return model
+    assert model.expected
+    doubts = (*model.expected.doubts, str(abstention))
+    return replace(model, expected=replace(model.expected, doubts=doubts))
+
+
 def _without_text(feature: Feature) -> Feature:
     """As in a saved model, so that a pickled one holds no training text either."""
     if isinstance(feature, EmbeddedFeature):
@@ -269,7 +285,7 @@ def _description(model: Model, fitted: Fitted) -> list[str]:
     lines += raw_notes(model)
     if model.decision:
         lines.append(f"Decision rule: {model.decision.describe(model.labels)}.")
-    return [
-        one_line(line)
-        for line in (*lines, promise(model.expected, task.goal.metric, model.positive))
-    ]
+    lines.append(promise(model.expected, task.goal.metric, model.positive))
+    if (abstention := abstention_of(model)) and abstention.expected:
+        lines.append(str(abstention))
+    return list(map(one_line, lines))

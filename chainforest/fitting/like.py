@@ -31,7 +31,7 @@ def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, A
     read = model.conventions.options | recorded.pop("read", {})
     if embedder := embedder_of(model.encoder.features):
         read |= {"embeddings": embedder.source, "embedding_prompt": embedder.prompt}
-    options = {**recorded, "methods": _methods(model)}
+    options = {**recorded, "methods": _methods(model), "min_accuracy": model.min_accuracy}
     if given["metric"] is None and given["costs"] is None:
         options |= _goal(model)
     if given["target"] is None and given["labels"] is None:

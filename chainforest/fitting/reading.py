@@ -103,6 +103,7 @@ def _options(given: dict[str, Any], folds: Any) -> dict[str, Any]:
         "costs",
         "threshold",
         "positive",
+        "min_accuracy",
         "trials",
         "seed",
         "workers",

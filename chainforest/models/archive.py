@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from chainforest.core.abstaining.evidence import Evidence
 from chainforest.core.decisions import Decision
 from chainforest.errors import InputError
 from chainforest.models.file.agreement import check_agreement
@@ -76,6 +77,7 @@ def _load(path: Path, trust_code: bool) -> Model:
         estimator=_estimator(described, members[ESTIMATOR], path, trust_code),
         conventions=described.conventions,
         decision=_decision(described),
+        evidence=Evidence.from_json(described.evidence) if described.evidence else None,
         metric=next(iter(described.score_in_run), None),
         trusts_code=trust_code,
         expected=described.expected,

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from chainforest.api import LIVE, Live, Run, content_of
+from chainforest.core.abstaining.evidence import Evidence
 from chainforest.core.context import Context, context_arguments, fit_with_context, with_weights
 from chainforest.core.decisions import Decision
 from chainforest.core.measures.threshold import checked_threshold
@@ -28,6 +29,7 @@ from chainforest.ensemble.model import Member
 from chainforest.errors import InputError, suggestion
 from chainforest.experiment import OBJECTS, DatasetEntry, MethodEntry, Splits
 from chainforest.methods import revisions
+from chainforest.models.abstaining import abstention_of
 from chainforest.models.archive import VersionWarning
 from chainforest.models.assembling import (
     VerdictWarning,
@@ -110,6 +112,9 @@ def refit_and_save(
     is_trusted = trust_code or (isinstance(run, Run) and run in LIVE)
     model = replace(model, provenance=provenance | {"reading": reading}, trusts_code=is_trusted)
     (model := model if threshold is None else model.with_threshold(threshold)).save(path)
+    said = replace(said, method=model.method)
+    if (abstention := abstention_of(model)) and not abstention.expected and said.keeps_accuracy:
+        said = replace(said, doubts=[*said.doubts, str(abstention)])
     return model, said
 
 
@@ -242,6 +247,7 @@ class Refit:
         data, name = self.data, self.chosen["method"]
         result = choose_result(self.results, self.trials, self.chosen)
         settings, combination = self._members(result)
+        abstaining = self._abstaining(result)
         contenders = [self._contender(member) for member in settings]
         table = raw_table(data) if any(c.takes_raw for c in contenders) else data
         encoder = Encoder(table.features, [contender.form for contender in contenders])
@@ -252,6 +258,7 @@ class Refit:
         ]
         refuses_gpu = all(contender.hardware.gpu is False for contender in contenders)
         model = assembled(name, data, encoder, members, combination, refuses_gpu)
+        model = replace(model, **abstaining)
         params = (
             {n: tuned for n, tuned in settings.items() if tuned} if combination else settings[name]
         )
@@ -287,6 +294,23 @@ class Refit:
                 "the run to restore it."
             )
         return {member["method"]: member["params"] for member in summary["members"]}, content
+
+    def _abstaining(self, result: pd.Series) -> dict[str, Any]:
+        """The model's fields, from the split whose rule and combination it takes."""
+        task = ["dataset", "method", "split", "repeat"]
+        scored = self.results[(self.results[task] == result[task]).all(axis=1)].iloc[0]
+        record = (folder := RunFolder(self.place)).get("tasks", scored["key"])
+        asked = None if pd.isna(scored["best_accuracy"]) else float(scored["min_accuracy"])
+        if record and (stored := record["evidence"][0].as_py()):
+            evidence = Evidence.from_json(json.loads(stored))
+            share = evidence.fold_share * int(scored["train_rows"]) / len(self.data.y)
+            return {"evidence": replace(evidence, fold_share=share), "min_accuracy": asked}
+        if asked:
+            raise InputError(
+                f"{folder.location.shown}/store lacks the out-of-fold rows that --min-accuracy "
+                "needs. Repeat the run to restore them."
+            )
+        return {}
 
     def _contender(self, name: str) -> Contender:
         data = self.data

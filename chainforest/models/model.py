@@ -38,6 +38,7 @@ class Model(Predictor):
         as_list: bool = False,
         threshold: float | None = None,
         positive: Any = None,
+        min_accuracy: float | str | None = None,
         **reading: Any,
     ) -> pd.DataFrame:
         """A column of 0 and 1 for each label, or one column of classes named after the target.
@@ -48,9 +49,14 @@ class Model(Predictor):
 
         Of two classes, `threshold` predicts the `positive` one, by default the run's, wherever
         `predict_proba` gives it at least that. It takes the place of the model's decision rule.
+
+        With `min_accuracy`, by default the model's, `confidence` and `needs_review` follow the
+        answer. The rows that need no review are that often right. 0 leaves both out.
         """
         asked = {"with_probabilities": with_probabilities, "reasons": reasons, "as_list": as_list}
-        output = self.output(reading, threshold, positive, keep=keep, **asked)
+        output = self.output(
+            reading, threshold, positive, keep=keep, min_accuracy=min_accuracy, **asked
+        )
         [table] = output.tables([self.reader.rows(source, reading, output.needs_given)])
         return table.set_axis(_index(source, len(table)))
 
@@ -69,7 +75,7 @@ class Model(Predictor):
         predicted class or labels, unless `label` names one. `value` is the cell as it was given.
         """
         number = None if label is None else self._label_number(label, "label")
-        output = self.output(reading, reasons=1)
+        output = self.output(reading, reasons=1, min_accuracy=0)
         [rows] = with_warnings(self, [self.reader.rows(source, reading, keeps_given=True)])
         return output.contributions(rows, number, _index(source, rows.table.rows))
 
@@ -148,6 +154,7 @@ class Model(Predictor):
         time: str | None = None,
         weights: str | None = None,
         sample_weight: Any = None,
+        min_accuracy: float | str | None = None,
         keep_trained: bool = False,
         quiet: bool = False,
         **reading: Any,
@@ -174,6 +181,7 @@ class Model(Predictor):
             time=time,
             weights=weights,
             sample_weight=sample_weight,
+            min_accuracy=min_accuracy,
             keep_trained=keep_trained,
             reading=reading,
         )

@@ -1,8 +1,8 @@
-"""The table that `predict` gives: kept columns, classes or labels, probabilities and reasons."""
+"""The table that `predict` gives: kept columns, answers, marks, probabilities and reasons."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chainforest.core.abstaining.confidence import confidence
 from chainforest.core.decisions import Decision
 from chainforest.core.outputs import Outputs
 from chainforest.data import ReadingWarning
@@ -19,6 +20,7 @@ from chainforest.data.spelling import quoted
 from chainforest.data.table import repeated_name
 from chainforest.data.tallies import Tallies
 from chainforest.errors import InputError
+from chainforest.models.abstaining import Abstention, abstention_of
 from chainforest.models.explaining.reasons import Reasons, explained_labels
 from chainforest.models.explaining.shapley import Explainer
 from chainforest.models.predictor import Predictor
@@ -26,6 +28,7 @@ from chainforest.models.predictor import Predictor
 # In the attrs of predictions: how the training file wrote a class that Python prints otherwise,
 # and how many of the first columns were kept. The class comes next.
 SPELLINGS, KEPT = "spellings", "kept"
+MARKS = ("confidence", "needs_review")
 MOST_REASONS = 100  # each is a column, whether or not a row has so many
 
 
@@ -58,6 +61,7 @@ class Output:
     reasons: int = 0
     as_list: bool = False
     above: Decision | None = None
+    min_accuracy: Any = None
     # Called as each row gets its reasons, which take far longer than the rest.
     after_row: Callable[[], None] = lambda: None
 
@@ -80,16 +84,23 @@ class Output:
 
     def tables(self, blocks: Iterable[NewRows]) -> Iterator[pd.DataFrame]:
         """One for each block. The warnings about them all come last."""
+        if self._abstention and not self._abstention.expected:
+            warnings.warn(str(self._abstention), stacklevel=3)
         return map(self._table, with_warnings(self.model, blocks))
 
     def _table(self, rows: NewRows) -> pd.DataFrame:
         kept = {} if self.keep is None else kept_columns(rows.table, self.keep)
         self._require_distinct([*kept, *self._names], "Take it out of --keep, or rename it.")
-        probabilities = self._probabilities(rows) if self._needs_probabilities else None
         parts = [pd.DataFrame(kept)] if kept else []
-        if not self.only_probabilities:
-            predicted = self._predicted(rows, probabilities)
-            parts.append(self._as_named(predicted))
+        if self._abstention:
+            predicted, probabilities, sure = self._with_confidence(rows)
+            marks = zip(MARKS, (sure, sure < self._abstention.cut), strict=True)
+            parts += [self._as_named(predicted), pd.DataFrame(dict(marks))]
+        else:
+            probabilities = self._probabilities(rows) if self._needs_probabilities else None
+            if not self.only_probabilities:
+                predicted = self._predicted(rows, probabilities)
+                parts.append(self._as_named(predicted))
         if self.only_probabilities or self.with_probabilities:
             parts.append(pd.DataFrame(probabilities, copy=False))
         if self.reasons and probabilities is not None:
@@ -126,9 +137,19 @@ class Output:
             names = list(model.labels)
         else:
             names = [model.target or ("labels" if self.as_list else "class")]
+        for name in MARKS if self._abstention else ():
+            while name in names:  # a label, or the target, may be called that too
+                name += "_"
+            names.append(name)
         if self.with_probabilities:
             names += [f"p({label})" for label in model.labels]
         return names + [f"reason_{number + 1}" for number in range(self.reasons)]
+
+    @cached_property
+    def _abstention(self) -> Abstention | None:
+        if self.only_probabilities:
+            return None
+        return abstention_of(self.model, self.min_accuracy, self.above and self._by_threshold)
 
     @cached_property
     def _explainer(self) -> Explainer:
@@ -151,10 +172,21 @@ class Output:
     def _predicted(self, rows: NewRows, probabilities: np.ndarray | None) -> np.ndarray:
         rule = self.model.decision
         if probabilities is not None and self.above:
-            return self.above.apply(Outputs(np.zeros(len(probabilities), np.int64), probabilities))
+            return self._by_threshold(probabilities)
         if probabilities is not None and rule and rule.reads == "probabilities":
             return self.model.decided(probabilities).astype(np.int64)
         return self.model.answers("decisions", rows.X, rows.features).astype(np.int64)
+
+    def _with_confidence(self, rows: NewRows) -> tuple[np.ndarray, np.ndarray | None, Any]:
+        """What is predicted, the probabilities, and the confidence in the former."""
+        found = self.model.outputs(rows.X, rows.features)
+        if self.above and found.probabilities is not None:
+            found = replace(found, decisions=self._by_threshold(found.probabilities))
+        return found.decisions.astype(np.int64), found.probabilities, confidence(found)
+
+    def _by_threshold(self, probabilities: np.ndarray) -> np.ndarray:
+        assert self.above
+        return self.above.apply(Outputs(np.zeros(len(probabilities), np.int64), probabilities))
 
     def _as_named(self, predicted: np.ndarray) -> pd.DataFrame:
         if self.model.kind == "multi-class":

@@ -1,17 +1,19 @@
 """A model's parts, and its answers as arrays. `Model` adds what users call."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from chainforest.core import responses
+from chainforest.core.abstaining.confidence import confidence
+from chainforest.core.abstaining.evidence import Evidence
 from chainforest.core.decisions import Decision
-from chainforest.core.outputs import Outputs
+from chainforest.core.outputs import Outputs, joined
 from chainforest.core.target import Kind, Target
 from chainforest.data import Conventions, Encoder, Feature
 from chainforest.data.columns.embeddings.vectors import moved
@@ -38,6 +40,8 @@ class Predictor:
     `metric_settings` hold the costs, or describe a user's metric, whose module is imported only if
     it `trusts_code`. `expected` is the score that `fit` promised, and `provenance` says how the
     model was made.
+
+    With `min_accuracy` it marks rows for review, by a cut that it chooses on its `evidence`.
     """
 
     method: str
@@ -57,6 +61,8 @@ class Predictor:
     provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
     metric_settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
     trusts_code: bool = field(default=False, repr=False)
+    min_accuracy: float | None = None
+    evidence: Evidence | None = field(default=None, repr=False)
 
     @cached_property
     def reader(self) -> RowReader:
@@ -86,12 +92,28 @@ class Predictor:
 
     def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
         """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""
+        return np.concatenate(self._by_block(partial(self._respond, response), X, features))
+
+    def outputs(self, X: Any, features: Sequence[Feature]) -> Outputs:
+        """Its decisions with all that says how sure they are, in as few passes as it allows."""
+        found = joined(self._by_block(self._outputs, X, features))
+        if not self.decision:
+            return found
+        return replace(found, decisions=self.decided(getattr(found, self.decision.reads)))
+
+    def confidence(self, X: Any, features: Sequence[Feature]) -> np.ndarray:
+        """For a method that gives probabilities or scores."""
+        found = confidence(self.outputs(X, features))
+        assert found is not None
+        return found
+
+    def _by_block(self, answer: Callable[[Any], Any], X: Any, features: Sequence[Feature]) -> list:
         size = BLOCK_ROWS if sparse.issparse(X) else block_rows(X.shape[1])
         blocks = (X[start : start + size] for start in range(0, X.shape[0], size))
         as_codes = self._frameless_estimator is not None
         encoded = (self.encoder.transform(block, features, as_codes=as_codes) for block in blocks)
         try:
-            return np.concatenate([self._respond(response, block) for block in encoded])
+            return list(map(answer, encoded))
         except ValueError as error:
             if not self.encoder.raw:
                 raise
@@ -134,6 +156,19 @@ class Predictor:
             estimator = self._frameless_estimator or self.estimator
             return getattr(responses, response)(estimator, X, target)
         return self.decided(self._respond(self.decision.reads, X))
+
+    def _outputs(self, X: Any) -> Outputs:
+        estimator = self._frameless_estimator or self.estimator
+        if is_ensemble(estimator):
+            return estimator.outputs(X)
+        target, sets = Target(self.labels, self.kind == "multi-label"), None
+        if target.is_multi_label:
+            from chainforest.predicting import likeliest_sets  # which other models never load
+
+            sets = likeliest_sets(estimator, X, target)
+        names = {"decisions", responses.richest_response(estimator)}
+        said = {name: getattr(responses, name)(estimator, X, target) for name in names}
+        return Outputs(**said, label_sets=sets)
 
     def decided(self, values: np.ndarray) -> np.ndarray:
         """By the decision rule, from the probabilities or scores that it reads."""

@@ -29,7 +29,7 @@ from chainforest.versions import library_versions
 FORMAT = "chainforest model"
 FORMAT_VERSION = 3
 DESCRIPTION, ESTIMATOR = "model.json", "estimator.skops"
-MODEL_FIELDS = ("method", "kind", "labels", "target", "positive", "metric_settings")
+MODEL_FIELDS = ("method", "kind", "labels", "target", "positive", "metric_settings", "min_accuracy")
 
 
 def model_path(out: str | os.PathLike[str]) -> Path:
@@ -108,6 +108,7 @@ def save_model(model: Predictor, path: Path, provenance: dict[str, Any]) -> None
         **encoder_fields(model.encoder),
         "conventions": asdict(model.conventions),
         "decision": model.decision and model.decision.to_json(),
+        "evidence": model.evidence and model.evidence.to_json(),
     }
     try:
         with (

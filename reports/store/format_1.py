@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from reports.store.schemas import RECORDS
+from reports.store.schemas import ABSTAINING, RECORDS
 
 METRICS = ("subset_accuracy", "hamming_loss", "macro_f1", "micro_f1", "accuracy")
 _ADDED = {
@@ -19,6 +19,8 @@ _ADDED = {
     "scoring",
     "ensemble",
     "device",
+    "evidence",
+    *ABSTAINING,
     "total_seconds",
 }
 

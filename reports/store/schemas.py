@@ -21,11 +21,13 @@ _COST = [
     *_PLACE,
     ("traceback", _TEXT),
 ]
+ABSTAINING = ("min_accuracy", "cut", "answered", "answered_accuracy", "best_accuracy")
 _ORIGIN = [
     *[(name, _TEXT) for name in ("outputs", "rule", "decision", "note")],
     _LIBRARIES,
     ("ensemble", _TEXT),
     _DEVICE,
+    *[(name, _NUMBER) for name in ABSTAINING],
     ("total_seconds", _NUMBER),
     ("resamples", _TEXT),
 ]
@@ -36,7 +38,13 @@ _LAYER = [
     ("test_accuracy", _NUMBER),
     ("chosen", pa.bool_()),
 ]
-_PREDICTION = [("row", _COUNT), ("actual", _TEXTS), ("predicted", _TEXTS), ("correct", pa.bool_())]
+_PREDICTION = [
+    ("row", _COUNT),
+    ("actual", _TEXTS),
+    ("predicted", _TEXTS),
+    ("correct", pa.bool_()),
+    ("confidence", _NUMBER),
+]
 _TRIAL = [
     ("trial", _COUNT),
     *_STATUS,
@@ -107,6 +115,7 @@ RECORDS = {
             *_ORIGIN,
             ("fit", _TEXT),
             ("scoring", _TEXT),
+            ("evidence", _TEXT),
             ("layers", pa.list_(pa.struct(_LAYER))),
             ("predictions", pa.list_(pa.struct(_PREDICTION))),
         ]

@@ -13,7 +13,7 @@ from reports.wording.phrases import one_line
 FOLDER = "tables"
 TABLES = (
     *("leaderboard", "comparisons", "ranks", "published"),
-    *("confusion", "mistakes", "curves", "calibration", "thresholds"),
+    *("confusion", "mistakes", "curves", "calibration", "thresholds", "coverage", "abstaining"),
     *("members", "layers", "tuning", "dag_edges", "labels", "failures"),
 )
 

@@ -1,10 +1,12 @@
 """The verdict as plain text: for `verdict.txt`, the terminal and `export`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from reports.analysis.abstaining import Abstained, abstained
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
+from reports.wording.abstaining import abstaining_sentence
 from reports.wording.doubts import doubts
 from reports.wording.phrases import one_line
 from reports.wording.verdicts import advice, answer, plain
@@ -12,21 +14,38 @@ from reports.wording.verdicts import advice, answer, plain
 
 @dataclass(frozen=True)
 class Statement:
-    """The verdict on one data set. `to_export` is None where no method learned anything."""
+    """The verdict on one data set. `to_export` is None where no method learned anything.
+
+    Of what each method `abstained` from, it tells that of `method`.
+    """
 
     answer: str
     doubts: Sequence[str]
     advice: str
     to_export: str | None
+    method: str | None = None
+    abstained: Mapping[str, Abstained] = field(default_factory=dict)
 
     @property
     def is_sound(self) -> bool:
-        return self.to_export is not None and not self.doubts
+        return self.to_export is not None and not self.doubts and self.keeps_accuracy
+
+    @property
+    def keeps_accuracy(self) -> bool:
+        return self.method not in self.abstained or self.abstained[self.method].is_kept
+
+    @property
+    def abstaining(self) -> str:
+        """Empty without --min-accuracy."""
+        if self.method not in self.abstained:
+            return ""
+        return one_line(abstaining_sentence(self.method, self.abstained[self.method]))
 
     @property
     def remarks(self) -> list[str]:
         """The lines under the answer."""
-        return [*map(doubt_line, self.doubts), *filter(None, [self.advice])]
+        abstaining = self.abstaining if self.keeps_accuracy else doubt_line(self.abstaining)
+        return [*map(doubt_line, self.doubts), *filter(None, [abstaining, self.advice])]
 
     def __str__(self) -> str:
         return "\n".join([self.answer, *self.remarks])
@@ -34,7 +53,8 @@ class Statement:
 
 def statement(study: Study, verdict: Verdict) -> Statement:
     said, advised = plain(answer(study, verdict)), plain(advice(study, verdict))
-    return Statement(said, doubts(study), advised, verdict.to_export)
+    method = verdict.contender or study.comparison.leader
+    return Statement(said, doubts(study), advised, verdict.to_export, method, abstained(study))
 
 
 def doubt_line(doubt: str) -> str:

@@ -55,7 +55,8 @@ class Evidence:
         """Had `decide` turned the two classes' probabilities into decisions."""
         assert self.probabilities is not None
         assert self.class_tallies is not None
-        decisions = decide(self.probabilities)
+        single = self.probabilities.astype(np.float32)  # in which 0.7 reaches a threshold of 0.7
+        decisions = decide(single if (single == self.probabilities).all() else self.probabilities)
         sure = self.probabilities[np.arange(len(decisions)), decisions]
         return replace(self, curve=Curve.of(sure, _swapped(self.class_tallies, decisions)))
 

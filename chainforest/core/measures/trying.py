@@ -34,7 +34,7 @@ TAKEN = re.compile(
     r"|status|error|params|node|gpus|traceback|key|outputs|rule|decision|note|libraries|ensemble"
     r"|device|resamples|planned|finished|metric|score|kind|positive|place|low|high|promised"
     r"|majority|p_value|rows|index|fit|scoring|layers|predictions|trials|dags|search_key"
-    r"|skip_reason|answer\w*|abstain\w*"
+    r"|skip_reason|answer\w*|cut|(min|best)_accuracy|evidence"
 )
 
 

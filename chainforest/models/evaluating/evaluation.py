@@ -17,6 +17,8 @@ from chainforest.data.limits import within_memory
 from chainforest.data.spelling import listed
 from chainforest.data.tables.weights import given_weights
 from chainforest.errors import InputError
+from chainforest.models.abstaining import abstention_of
+from chainforest.models.evaluating.abstaining import Abstained
 from chainforest.models.evaluating.drift import Drift, find_drift
 from chainforest.models.evaluating.overlap import Overlap, find_overlap
 from chainforest.models.evaluating.sample import Models, Sample, read_sample
@@ -45,6 +47,7 @@ class Evaluation:
     over_majority: dict[str, PairedTest]
     overlaps: dict[str, Overlap]
     drifts: dict[str, Drift]
+    abstained: dict[str, Abstained]
 
 
 def evaluate(
@@ -60,6 +63,7 @@ def evaluate(
     time: str | None = None,
     weights: str | None = None,
     sample_weight: Any = None,
+    min_accuracy: Any = None,
     keep_trained: bool = False,
     reading: Mapping[str, Any],
 ) -> Evaluation:
@@ -67,6 +71,7 @@ def evaluate(
     _require_one_task(models)
     models = {name: model.with_embeddings(reading) for name, model in models.items()}
     weights = given_weights(weights, sample_weight)
+    abstentions = {name: abstention_of(model, min_accuracy) for name, model in models.items()}
     with within_memory():
         labelled = read_sample(models, source, y, target, groups, time, weights, reading)
     for warning in dict.fromkeys(labelled.warnings):
@@ -99,7 +104,12 @@ def evaluate(
         for name, model in models.items()
         if model.summaries is not None
     }
-    found = (compare(outputs, *tests), over_majority, overlaps, drifts)
+    abstained = {
+        name: Abstained.of(models[name], given, scored.views[name], truth, outputs[name], units)
+        for name, given in abstentions.items()
+        if given
+    }
+    found = (compare(outputs, *tests), over_majority, overlaps, drifts, abstained)
     return Evaluation(models, labelled, scored, units, truth, chosen, outputs, majority, *found)
 
 

@@ -65,10 +65,12 @@ def score_table(found: Evaluation) -> pd.DataFrame:
                 "p_value": pair and pair.adjusted_p,
                 "rows": len(found.truth.y),
                 "trained_rows": None if overlap is None else overlap.is_trained.sum(),
+                **(found.abstained[name].columns() if name in found.abstained else {}),
             }
         )
     types = {"model": str, "metric": str, "rows": "int64", "trained_rows": "Int64"}
-    return pd.DataFrame(rows).astype(dict.fromkeys(rows[0], float) | types)
+    table = pd.DataFrame(rows)
+    return table.astype(dict.fromkeys(table.columns, float) | types)
 
 
 def trained_rows(found: Evaluation) -> dict[str, list[int]]:

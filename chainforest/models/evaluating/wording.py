@@ -45,6 +45,7 @@ def verdict(found: Evaluation) -> list[str]:
     margin = _margin(pair, "that", float(np.minimum(pair.p_value * len(found.models), 1)))
     does = "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"
     lines.append(f"Majority, which {does}, scores {baseline}. {leader} is {margin}.")
+    lines += [abstained.sentence(name) for name, abstained in found.abstained.items()]
     if found.scored is found.labelled and any(o.is_trained.any() for o in found.overlaps.values()):
         lines.append("This is no fair test: it includes rows that were trained on.")
     return lines

@@ -73,6 +73,8 @@ class Description(BaseModel, strict=True, frozen=True):
     fit_seconds: float | None = None
     positive: str | None = None
     decision: dict[str, Any] | None = None
+    min_accuracy: float | None = Field(default=None, gt=0, lt=1)
+    evidence: dict[str, Any] | None = None
     text_columns: tuple[NonNegativeInt, ...] = ()
     embeddings: Embedder | None = None
     form: Form | RawForm = "dense"

@@ -39,6 +39,9 @@ class Options(BaseModel, extra="forbid", frozen=True):
         default=None, ge=0, le=1, description="Predict the positive class from this probability up."
     )
     positive: str | None = Field(default=None, description="Of two classes, the positive one.")
+    min_accuracy: str | None = Field(
+        default=None, description="Mark rows for review, so that the rest are so often right."
+    )
 
     @property
     def kept(self) -> list[str]:

@@ -41,8 +41,8 @@ class Executor:
         self._forms: dict[str, set[str]] = defaultdict(set)
         self._most_encodings = 2
         for task in tasks:
-            self._most_encodings = max(self._most_encodings, 2 * (2 + len(task.folds)))
-            for rows in filter(None, (task.rows, task.validation, *task.folds)):
+            self._most_encodings = max(self._most_encodings, 2 * (2 + len(task.fitted_folds)))
+            for rows in filter(None, (task.rows, task.validation, *task.fitted_folds)):
                 self._forms[rows.key] |= {
                     member.contender.form for member in task.members or [task]
                 }

@@ -53,7 +53,7 @@ class TaskNode(Node):
 
     @property
     def folds(self) -> Sequence[Partition]:
-        return self.task.folds
+        return self.task.fitted_folds
 
     @property
     def estimates(self) -> list[float]:
@@ -94,6 +94,7 @@ class TaskNode(Node):
     async def run(self, graph: Graph, needed: list[Attempt]) -> Attempt:
         chosen, *fitted = needed
         where = "in inner fold {} of its decision rule, which --no-decision-rules leaves out"
+        where = where if self.task.folds else "in inner fold {}, which only --min-accuracy needs"
         if failure := _first_failure(needed, where):
             record = failed_record(chosen.value or {}, failure)
         else:
@@ -144,7 +145,8 @@ class MemberNode(TaskNode):
 
     @property
     def estimates(self) -> list[float]:
-        return [self.task.estimate_on(fold) for fold in self.folds if fold not in self.task.folds]
+        known = self.task.fitted_folds
+        return [self.task.estimate_on(fold) for fold in self.folds if fold not in known]
 
     def stored(self, store: Store) -> list[Fit] | None:
         if (params := self.search.stored(store)) is None:

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from chainforest.core.abstaining.confidence import confidence
 from chainforest.core.decisions import Decision, Rule
 from chainforest.core.metrics import METRICS, Metric, MetricError, all_scores
-from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.outputs import Outputs, Truth, joined
 from chainforest.core.prediction import Layers, Prediction
 from chainforest.core.statistics.bootstrap import Bootstrap
 from chainforest.core.statistics.one_sample import ScoredOutputs
 from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.running.estimators.identity import content_key, to_json
+from chainforest.running.execute.abstaining import abstaining_facts, evidence_of
 from chainforest.running.plan.goals import Goal
 from chainforest.running.plan.tasks import Task
 from cluster.attempts import PLACE, Attempt
@@ -53,7 +55,8 @@ class TrialScorer:
 
 def scoring_key(task: Task) -> str:
     """Changes when a task's stored scores must be derived again from its fits."""
-    return content_key(list(METRICS), task.goal.positive)
+    cut = [task.min_accuracy, *(f.key for f in task.fitted_folds)] if task.min_accuracy else []
+    return content_key(list(METRICS), task.goal.positive, *cut)
 
 
 def finished_facts(store: Store, key: str) -> dict[str, Any]:
@@ -82,8 +85,14 @@ def _scored_record(
     """`predictions` are those of `task.fits(params)`, or of the test and the `covered` rows."""
     final, *folds = predictions
     data, rows, outputs = task.rows.data, task.rows.held, final
-    if decision := _decision(task, outputs, folds, covered):
+    seen, evidence = joined(folds) if folds else None, None
+    if covered is None:
+        covered = np.concatenate([fold.held for fold in task.fitted_folds] or [rows[:0]])
+    if decision := _decision(task, outputs, seen if task.folds else None, covered):
         outputs = replace(outputs, decisions=decision.apply(outputs))
+    if seen and seen.richest == final.richest:
+        decided = decision.apply(seen) if decision else seen.decisions
+        evidence = evidence_of(task, covered, replace(seen, decisions=decided))
     notes = [prediction.note for prediction in predictions]
     if task.rule and not decision and not task.rule.is_optional:
         notes.append(f"its {outputs.richest} allowed no decision rule")
@@ -93,6 +102,7 @@ def _scored_record(
     truth = task.goal.truth(rows)
     correct = (truth.y == outputs.decisions).reshape(len(rows), -1).all(axis=1)
     columns = [rows, _names(data, truth.y), _names(data, outputs.decisions), correct]
+    columns.append(pa.nulls(len(rows)) if (sure := confidence(outputs)) is None else sure)
     old = final.origin.get("format_1", {})  # such a result keeps its scores to the last digit
     scores = all_scores(truth, outputs, task.goal.metric) | old.get("scores", {})
     return {
@@ -112,8 +122,9 @@ def _scored_record(
         "scoring": scoring_key(task),
         "layers": _layer_rows(final.layers, truth) if final.layers else old.get("layers", []),
         "predictions": pa.StructArray.from_arrays(
-            columns, ["row", "actual", "predicted", "correct"]
+            columns, ["row", "actual", "predicted", "correct", "confidence"]
         ),
+        **abstaining_facts(task, evidence, sure, correct),
     }
 
 
@@ -128,22 +139,14 @@ def failed_record(params: Mapping[str, Any], outcome: Attempt) -> dict[str, Any]
 
 
 def _decision(
-    task: Task, final: Outputs, folds: Sequence[Prediction], covered: np.ndarray | None
+    task: Task, final: Outputs, seen: Outputs | None, covered: np.ndarray
 ) -> Decision | None:
-    """Chosen from training rows alone."""
-    if not task.rule or final.ranking is None or {fold.richest for fold in folds} - {final.richest}:
+    """Chosen from training rows alone. `seen` is what the folds said of the `covered` ones."""
+    if not task.rule or final.ranking is None or (seen and seen.richest != final.richest):
         return None
-    if not folds and task.rule.needs_folds(final.scores is None):
+    if not seen and task.rule.needs_folds(final.scores is None):
         return None
-    if not folds:
-        return task.rule.choose(task.goal.truth(task.rows.train), None)
-    out_of_fold = Outputs(
-        np.concatenate([fold.decisions for fold in folds]),
-        **{final.richest: np.concatenate([getattr(fold, final.richest) for fold in folds])},
-    )
-    if covered is None:
-        covered = np.concatenate([fold.held for fold in task.folds])
-    return task.rule.choose(task.goal.truth(covered), out_of_fold)
+    return task.rule.choose(task.goal.truth(covered if seen else task.rows.train), seen)
 
 
 def _resamples(goal: Goal, rows: np.ndarray, outputs: Outputs) -> str | None:

@@ -85,7 +85,8 @@ def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterat
     requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
     rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
     folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
-    has_folds = bool(folded or ensembles or for_model)
+    cut = {c for c in able if experiment.min_accuracy and responses[c] != {"decisions"}}
+    has_folds = bool(folded or ensembles or for_model or cut)
     parts = {s: _parts(experiment, goal, s, bool(searched), has_folds) for s in splits}
 
     # One split of the first repeat stands for all, so that more repeats compare the same methods.
@@ -127,6 +128,8 @@ def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterat
                 excess[contender],
                 contender in scorable,
                 estimates.get(contender),
+                min_accuracy=experiment.min_accuracy or None,
+                cut_folds=_enough(folds) if contender in cut else (),
             )
             if excess[contender] and name not in named:
                 reason = f"{excess[contender]}; {REMEDY}"

@@ -57,7 +57,7 @@ def with_probe(ensemble: Task, costly: Mapping[str, float], costs: CostEstimator
     if not all(np.ptp(y[side], axis=0).any() for side in (rows.train, rows.held)):
         return ensemble  # a sample of one class judges nothing
     members = [
-        replace(m, rows=rows, validation=None, rule=None, folds=(), estimate=seconds)
+        replace(m, rows=rows, validation=None, rule=None, folds=(), cut_folds=(), estimate=seconds)
         for m in ensemble.members
         if m.contender.method.cost
         for seconds in [costs.cost(m.contender, SAMPLE_ROWS, m.contender.in_folds).seconds]
@@ -66,7 +66,9 @@ def with_probe(ensemble: Task, costly: Mapping[str, float], costs: CostEstimator
     if not (cheap := _cheapest(others, CHEAP_SHARE * sum(costly.values()))):
         return ensemble
     judged = [member for member in members if member not in others]
-    task = replace(ensemble, rows=rows, folds=(), members=(*cheap, *judged), left_out={})
+    task = replace(
+        ensemble, rows=rows, folds=(), cut_folds=(), members=(*cheap, *judged), left_out={}
+    )
     return replace(ensemble, probe=Probe(task, costly))
 
 

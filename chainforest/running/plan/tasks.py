@@ -29,6 +29,9 @@ class Task:
 
     An ensemble has `members`, which are fitted on its `folds`, and says why others are `left_out`.
     Its `probe` judges the costly ones first.
+
+    The cut for `min_accuracy` is chosen on the `folds` too. A task that has none gets `cut_folds`,
+    which take no part in its decisions or its key.
     """
 
     contender: Contender
@@ -48,6 +51,8 @@ class Task:
     members: tuple["Task", ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
     probe: "Probe | None" = None
+    min_accuracy: float | None = None
+    cut_folds: tuple[Partition, ...] = ()
 
     @cached_property
     def search_key(self) -> str | None:
@@ -74,6 +79,10 @@ class Task:
         return content_key(self.decisions_key, self.goal.positive, *self.goal.metric_key)
 
     @property
+    def fitted_folds(self) -> tuple[Partition, ...]:
+        return self.folds or self.cut_folds
+
+    @property
     def trials(self) -> int:
         return self.tuning.trials if self.validation else 0
 
@@ -92,8 +101,9 @@ class Task:
 
     @property
     def needs_ranking(self) -> bool:
-        """Whether the metric or the rule wants probabilities or scores that the method can give."""
-        return bool(self.rule) or (self.goal.metric.needs != "decisions" and self.can_have_metric)
+        """Whether the metric, the rule or the cut wants a ranking that the method can give."""
+        for_metric = self.goal.metric.needs != "decisions" and self.can_have_metric
+        return bool(self.rule or self.cut_folds) or for_metric
 
     @property
     def group(self) -> tuple[str, str]:
@@ -114,8 +124,8 @@ class Task:
     ) -> list[Fit]:
         """The final fit, then the inner folds: its own, unless others are given."""
         lighter = {**self.contender.in_folds, **params}
-        inner = (self.fit(lighter, rows) for rows in (self.folds if folds is None else folds))
-        return [self.fit(params, self.rows), *inner]
+        folds = self.fitted_folds if folds is None else folds
+        return [self.fit(params, self.rows), *(self.fit(lighter, rows) for rows in folds)]
 
     def fit(self, params: Mapping[str, Any], rows: Partition, *checkpoints: float) -> Fit:
         return Fit(self.contender, self.identity, params, rows, self.seed, checkpoints)

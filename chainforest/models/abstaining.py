@@ -1,0 +1,85 @@
+"""Which rows a model answers, and what it promises of those."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from chainforest.core.abstaining.curve import Answered
+from chainforest.core.abstaining.evidence import Evidence, as_accuracy
+from chainforest.core.responses import richest_response
+from chainforest.errors import InputError
+from chainforest.models.predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Abstention:
+    evidence: Evidence
+    min_accuracy: float
+
+    @cached_property
+    def expected(self) -> Answered | None:
+        """None if the accuracy cannot be reached."""
+        return self.evidence.keeping(self.min_accuracy)
+
+    @property
+    def cut(self) -> float:
+        return self.expected.cut if self.expected else math.inf
+
+    @property
+    def asked(self) -> str:
+        return f"{100 * self.min_accuracy:g}%"
+
+    def __str__(self) -> str:
+        rows, curve = f"{self.evidence.rows:,} out-of-fold rows", self.evidence.curve
+        if point := self.expected:
+            return (
+                f"For an accuracy of {self.asked}, expect it to answer {point.share:.1%} of new "
+                f"rows, with {point.accuracy:.1%} of those right (95% interval {point.low:.1%} to "
+                f"{point.high:.1%}). A row whose confidence is below {point.cut:.3g} needs review."
+            )
+        best = curve.keeping(curve.best())
+        assert best
+        return (
+            f"An accuracy of {self.asked} cannot be reached, so the model marks every row for "
+            f"review. The best that its {rows} support is {curve.best():.1%}, on {best.share:.1%} "
+            f"of the rows. For that, predict with --min-accuracy {curve.best():g}."
+        )
+
+
+def abstention_of(
+    model: Predictor, asked: Any = None, decide: Callable[[np.ndarray], np.ndarray] | None = None
+) -> Abstention | None:
+    """For the accuracy that is `asked`, or else the model's. None if it answers every row.
+
+    `decide` takes the place of the model's own decisions between two classes.
+    """
+    try:
+        min_accuracy = model.min_accuracy if asked is None else as_accuracy(asked)
+    except ValueError as error:
+        raise InputError(f"--min-accuracy {error}.") from None
+    if not min_accuracy:
+        return None
+    if richest_response(model.estimator) == "decisions":
+        raise cannot_abstain(model.method)
+    evidence = model.evidence
+    if evidence is None or (decide and evidence.probabilities is None):
+        raise InputError(
+            f"This model of {model.method} has no out-of-fold confidences, on which --min-accuracy "
+            "chooses its cut. Fit it again, or export it from a run with --min-accuracy."
+        )
+    if model.decision and model.decision.reads == "probabilities":
+        decide = decide or model.decided  # which may have been replaced since the folds
+    if decide and evidence.probabilities is not None:
+        evidence = evidence.deciding_by(decide)
+    return Abstention(evidence, min_accuracy)
+
+
+def cannot_abstain(method: str) -> InputError:
+    return InputError(
+        f"{method} gives neither probabilities nor scores, so it cannot tell which rows it is sure "
+        "of. Leave out --min-accuracy, or choose another method."
+    )
