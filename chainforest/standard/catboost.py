@@ -63,7 +63,8 @@ class _CatBoost(Boosting):
             "allow_writing_files": False,
             "logging_level": "Silent",
         }
-        weights = weights_of(effort.context)
+        if (weights := weights_of(effort.context)) is not None:
+            settings["bootstrap_type"] = "Bayesian"  # the default can draw too few of light rows
         for y in targets:
             rows, folds = pool(X, coded, y, weights), effort.folds(y)
             chosen = settings | {"loss_function": "MultiClass" if y.max() > 1 else "Logloss"}

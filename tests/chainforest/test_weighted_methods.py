@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import laplacian_kernel
 
+import chainforest
 from chainforest.blending import members
 from chainforest.core.calibrator import FREE, Calibrator
 from chainforest.core.context import Context, fit_with_context, with_weights
@@ -29,6 +30,7 @@ SMALL = {
 }
 TINY = {"n_estimators": 2, "epochs": 1, "max_steps": 4}
 SITES = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
+EACH_CLASS = list({method.estimator: method for method in METHODS}.values())
 
 
 def named(method):
@@ -103,7 +105,7 @@ def test_they_win_beside_groups_and_time_order(name, part):
     np.testing.assert_array_equal(model.predict(SITES), y[:4])
 
 
-@pytest.mark.parametrize("method", {m.estimator: m for m in METHODS}.values(), ids=named)
+@pytest.mark.parametrize("method", EACH_CLASS, ids=named)
 def test_equal_weights_and_rows_of_weight_0_change_nothing(method):
     X, y, _ = (part[:40] for part in contradicting_rows(method.kind))
     X = X + np.random.default_rng(0).normal(size=X.shape)
@@ -112,6 +114,23 @@ def test_equal_weights_and_rows_of_weight_0_change_nothing(method):
     X_wrong = np.vstack([X[:8] * 1e6, X[8:]])
     model.fit(X_wrong, y, sample_weight=4.0 * (np.arange(40) >= 8))
     np.testing.assert_array_equal(model.predict_proba(X), plain)
+
+
+@pytest.mark.parametrize("method", EACH_CLASS, ids=named)
+def test_one_row_may_outweigh_all_others(method):
+    X, y, _ = (part[:60] for part in contradicting_rows(method.kind))
+    model = shrunk(quick(method, SMALL), TINY | {"folds": 2})
+    model.fit(X, y, sample_weight=np.append(1e30, np.ones(59)))
+    assert np.isfinite(model.predict_proba(X)).all()
+
+
+def test_forests_that_ray_grows_in_pieces_learn_from_them(shared_ray, tmp_path):
+    X, y, weights = contradicting_rows("multi-class")
+    data = chainforest.load_dataset(X, y, sample_weight=weights)
+    names = ["forest", "cascade-log", "svm-trees"]
+    methods = [{"method": name, "params": {"n_estimators": 10}} for name in names]
+    run = chainforest.run(data, tmp_path, methods=methods, holdout=0.3, split_copies=True)
+    assert (run.leaderboard["score"] > 0.85).tolist() == [True] * 3
 
 
 def test_a_pass_has_each_row_as_often_as_its_weight_says():
