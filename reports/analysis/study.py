@@ -147,7 +147,7 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
             time_ranks = np.arange(facts["rows"])  # formats 1 and 2 took the rows' order for time
         positive = None if facts["positive"] is None else labels.index(facts["positive"])
         target = Target(labels, facts["kind"] == "multi-label", positive)
-        comparison = Comparison(fits, metric, target, groups, time_ranks, weights)
+        comparison = Comparison(fits, metric, target, groups, time_ranks, weights is not None)
         board = _with_intervals(with_exported_rules(board, results, parts["trials"]), comparison)
         found.append(Study(name, **facts, board=board, comparison=comparison, **parts))
     return found

@@ -6,11 +6,13 @@ makes splits dependent, and a plain t-test over them wrong. `pytest -s` prints t
 
 import os
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import optimize, special, stats
 
+from chainforest.core.measures.costs import cost_metric
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.comparison import Comparison
@@ -75,10 +77,12 @@ def compared(design, skills, rng):
     return best_first(fits, METRICS["accuracy"], Target("ab", False), groups)
 
 
-def best_first(fits, metric, target, groups):
+def best_first(fits, metric, target, groups, is_weighted=False):
     totals = {name: metric.sign * sum(f.score for f in own.values()) for name, own in fits.items()}
     order = sorted(fits, key=totals.get, reverse=True)
-    return Comparison({name: fits[name] for name in order}, metric, target, groups)
+    return Comparison(
+        {name: fits[name] for name in order}, metric, target, groups, None, is_weighted
+    )
 
 
 # Each class's or label's share of the rows. The rarest labels have a test row or two, or none.
@@ -148,6 +152,92 @@ def test_a_real_difference_is_found_by_any_metric(name, task):
     rate = np.mean([run.has_winner and run.leader == "1" for run in runs])
     print(f"\n{name}, {task}, found: {rate:.1%}")
     assert rate >= 0.6
+
+
+TWO_CLASSES, MISS = Target("ab", False, 1), 10
+SIGMAS = {"no": 0, "lognormal 1": 1, "lognormal 2": 2, "balancing": 0}
+
+
+@dataclass(frozen=True)
+class Uneven:
+    """A rare class whose misses cost more, or rows with weights, or both.
+
+    One method flags too many rows and the other too few, at the same expected loss. That is the
+    hard case: the second looks better whenever its few costly mistakes are missing by luck.
+    """
+
+    name: str
+    weights: str
+    rare: float
+
+    @property
+    def metric(self):
+        return METRICS.get(self.name) or cost_metric([["b", "a", MISS]], TWO_CLASSES)
+
+    @property
+    def rare_weight(self):
+        return (1 - self.rare) / self.rare if self.weights == "balancing" else 1
+
+    def loss(self, cut):
+        """Of flagging above `cut`, where the classes score -1 and 1, with normal noise."""
+        heavy, light = self.rare * self.rare_weight, 1 - self.rare
+        missed = stats.norm.cdf(cut - 1) * (MISS if self.name == "cost" else 1)
+        return (heavy * missed + light * stats.norm.sf(cut + 1)) / (heavy + light)
+
+    def equal_cuts(self):
+        best = optimize.minimize_scalar(self.loss, bounds=(-4, 4)).x
+        high = best + 0.6
+        return optimize.brentq(lambda cut: self.loss(cut) - self.loss(high), -9, best), high
+
+    def compared(self, design, cuts, rng):
+        y, metric = (rng.random(ROWS) < self.rare).astype(int), self.metric
+        weights = rng.lognormal(0, SIGMAS[self.weights], ROWS) * np.where(y, self.rare_weight, 1)
+        truth = Truth(y, 2, 1, None if self.weights == "no" else weights)
+        shared, splits, fits = 2 * y - 1 + 0.8 * rng.normal(size=ROWS), list(design.splits(rng)), {}
+        for method, cut in enumerate(cuts):
+            flagged = (shared + 0.6 * rng.normal(size=ROWS) > cut).astype(int)
+            fits[str(method)] = {
+                split: Held.of(metric, truth.rows(rows), Outputs(flagged[rows]), split, rows, size)
+                for split, rows, size in splits
+            }
+        return best_first(fits, metric, TWO_CLASSES, None, truth.weights is not None)
+
+
+UNEVEN = [
+    (Uneven("cost", "no", 0.03), "one test set"),
+    (Uneven("cost", "no", 0.1), "5 folds"),
+    (Uneven("cost", "lognormal 1", 0.1), "one test set"),
+    (Uneven("accuracy", "lognormal 2", 0.1), "one test set"),
+    (Uneven("accuracy", "balancing", 0.03), "one test set"),
+    (Uneven("cost", "lognormal 2", 0.1), "5 folds"),
+]
+if "SIMULATED_RUNS" in os.environ:
+    CHOICES = product(["accuracy", "cost"], SIGMAS, [0.03, 0.1], ["one test set", "5 folds"])
+    UNEVEN = [(Uneven(*choice), design) for *choice, design in CHOICES]
+
+
+@pytest.mark.parametrize(("case", "design"), UNEVEN, ids=str)
+def test_weights_and_costs_seldom_give_a_false_winner_or_a_wrong_interval(case, design):
+    rng, cuts = np.random.default_rng(0), case.equal_cuts()
+    runs = [case.compared(DESIGNS[design], cuts, rng) for _ in range(RUNS)]
+    true = case.loss(cuts[1]) if case.name == "cost" else 1 - case.loss(cuts[1])
+    rate = np.mean([run.has_winner for run in runs])
+    missed = np.mean([not low <= true <= high for low, high in (r.interval("1") for r in runs)])
+    print(f"\n{case}, {design}, 2 equal: {rate:.1%}, interval misses {missed:.1%}")
+    assert max(rate, missed) <= MOST
+
+
+@pytest.mark.parametrize(
+    "case", [Uneven("cost", "no", 0.3), Uneven("accuracy", "lognormal 1", 0.1)]
+)
+@pytest.mark.parametrize("design", ["one test set", "5 folds"])
+def test_a_real_difference_is_found_with_weights_or_costs(case, design):
+    rng, cuts = np.random.default_rng(0), (-0.6, 1)
+    runs = [case.compared(DESIGNS[design], cuts, rng) for _ in range(RUNS // 15)]
+    better = str(np.argmin([case.loss(cut) for cut in cuts]))
+    rate = np.mean([run.has_winner and run.leader == better for run in runs])
+    print(f"\n{case}, {design}, found: {rate:.1%}")
+    assert rate >= 0.7
 
 
 @pytest.mark.parametrize("name", DESIGNS)

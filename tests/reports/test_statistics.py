@@ -30,9 +30,8 @@ def fit(metric, truth, outputs):
     rows = np.arange(len(truth.y))
     table = pa.Table.from_pylist(prediction_rows(rows, truth.y, outputs.decisions, "abcde"))
     matrices = outputs.probabilities, outputs.scores
-    return ScoredFit(
-        ("test", 0), metric.score(truth, outputs), 100, len(rows), table, lambda: matrices
-    )
+    score = metric.score(truth, outputs)
+    return ScoredFit(("test", 0), score, 100, len(rows), table, lambda: matrices, truth.weights)
 
 
 def target(truth):
@@ -46,7 +45,7 @@ def compared(metric, truth, outputs, groups=None):
         name: {split: Held.of(metric, truth, own, split, rows, 100)}
         for name, own in outputs.items()
     }
-    return Comparison(fits, metric, target(truth), groups)
+    return Comparison(fits, metric, target(truth), groups, None, truth.weights is not None)
 
 
 def compare(correct, groups=None):
@@ -56,7 +55,7 @@ def compare(correct, groups=None):
     return compared(METRICS["accuracy"], truth, outputs, groups)
 
 
-def skewed(kind, rows=40):
+def skewed(kind, rows=40, weights=None):
     """The truth and two methods. Resamples lose the rare label, and never have the last."""
     rng, shares = np.random.default_rng(0), [0.5, 0.3, 0.17, 0.03, 0]
     if kind == "two classes":
@@ -66,10 +65,11 @@ def skewed(kind, rows=40):
         y, *decisions = (rng.random((3, rows, 5)) < shares).astype(np.int8)
     hints = y if y.ndim == 2 else np.eye(len(shares))[y]
     noisy = ((rng.integers(1, 6, (2, *hints.shape)) + 2 * hints) / 8).astype(np.float32)
-    truth = Truth(y, len(shares), 1 if kind == "two classes" else None)
+    truth = Truth(y, len(shares), 1 if kind == "two classes" else None, weights)
     return truth, *map(Outputs, decisions, noisy)
 
 
+WEIGHTS = {"equal": None, "uneven": np.random.default_rng(0).lognormal(3, 1, 40)}
 KINDS = ["two classes", "multi-class", "multi-label"]
 
 
@@ -124,9 +124,10 @@ def test_a_few_positive_rows_prove_no_lead(metric, rare_rows, has_winner):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("name", ["macro_f1", "f1", "balanced_accuracy"])
-def test_each_swap_is_scored_as_the_metric_scores_it(kind, name):
-    metric, (truth, *both) = METRICS[name], skewed(kind)
+@pytest.mark.parametrize("name", ["macro_f1", "f1", "balanced_accuracy", "mcc"])
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_each_swap_is_scored_as_the_metric_scores_it(kind, name, weights):
+    metric, (truth, *both) = METRICS[name], skewed(kind, weights=WEIGHTS[weights])
     sampler = bootstrap.Bootstrap(np.arange(40) // 2, metric, target(truth))
     fits = [fit(metric, truth, own) for own in both]
     assert all(sampler.scores(own) is not None for own in fits)
@@ -143,6 +144,21 @@ def test_each_swap_is_scored_as_the_metric_scores_it(kind, name):
 def test_an_accuracys_interval_is_wilsons(right):
     wilson = stats.binomtest(right, 500).proportion_ci(method="wilson")
     assert compare({"a": np.arange(500) < right}).interval("a") == pytest.approx(wilson, abs=0.003)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_heavy_rows_that_are_all_right_leave_the_interval_of_the_effective_size(scale):
+    right, weights = np.arange(500) < 300, np.where(np.arange(500) < 10, 100.0, 1)
+    truth = Truth(np.ones(500, int), 2, weights=scale * weights)
+    low, high = compared(METRICS["accuracy"], truth, {"a": Outputs(1 * right)}).interval("a")
+    assert truth.size == pytest.approx(1490**2 / 100_490)
+    assert low < 0.6 < 1290 / 1490 < high < 1
+
+
+def test_a_perfect_correlation_still_has_an_interval():
+    y = np.arange(50) % 2
+    low, high = compared(METRICS["mcc"], Truth(y, 2), {"a": Outputs(y)}).interval("a")
+    assert (low, high) == pytest.approx((0.857, 1), abs=0.001)
 
 
 def test_an_interval_from_two_splits_stays_between_0_and_1():
@@ -164,12 +180,13 @@ def plain(metric):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_resample_is_scored_as_the_metric_scores_it(kind):
-    truth, outputs, _ = skewed(kind)
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_each_resample_is_scored_as_the_metric_scores_it(kind, weights):
+    truth, outputs, _ = skewed(kind, weights=WEIGHTS[weights])
     exact = [own for own in metrics_for(truth.kind) if not isinstance(own.function, LabelMean)]
     for metric in [*exact, plain(METRICS["roc_auc"])]:
         sampler = bootstrap.Bootstrap(np.arange(40) // 2, metric, target(truth))
-        found = sampler.scores(fit(metric, truth, outputs))
+        found = sampler.scores(fit(metric, truth, outputs))[0]
         for resample in range(6):
             rows = np.repeat(np.arange(40), sampler._drawn[resample, sampler._unit].astype(int))
             expected = metric.score(*some_rows(truth, outputs, rows))
@@ -180,11 +197,13 @@ def test_each_resample_is_scored_as_the_metric_scores_it(kind):
     ("name", "weighted"),
     [("roc_auc", roc_auc_score), ("average_precision", average_precision_score)],
 )
-def test_a_rows_influence_is_the_slope_of_scikit_learns_weighted_score(name, weighted):
-    truth, outputs, _ = skewed("two classes", rows=20)
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_a_rows_influence_is_the_slope_of_scikit_learns_weighted_score(name, weighted, weights):
+    truth, outputs, _ = skewed("two classes", weights=WEIGHTS[weights])
+    each = 1 if truth.weights is None else truth.weights
     before, *after = (
-        weighted(truth.y, outputs.probabilities[:, 1], sample_weight=1 + 1e-6 * more)
-        for more in [np.zeros(20), *np.eye(20)]
+        weighted(truth.y, outputs.probabilities[:, 1], sample_weight=each * (1 + 1e-6 * more))
+        for more in [np.zeros(40), *np.eye(40)]
     )
     moves, parts = METRICS[name].function.influences(truth, outputs)
     assert moves == pytest.approx((np.array(after) - before) / 1e-6, abs=1e-6)
@@ -198,7 +217,7 @@ def test_first_order_resamples_follow_the_exact_ones(kind, name):
     quick, exact = (
         bootstrap.Bootstrap(np.arange(600) // 2, own, target(truth)).scores(
             fit(own, truth, outputs)
-        )
+        )[0]
         for own in (METRICS[name], plain(METRICS[name]))
     )
     assert np.corrcoef(quick[: len(exact)], exact)[0, 1] > 0.97

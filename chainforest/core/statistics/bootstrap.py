@@ -1,5 +1,6 @@
 """A metric on resamples of the test rows. Every method is scored on the same resamples."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import cast
 
@@ -26,6 +27,12 @@ def block_count(rows: int) -> int:
     return int(np.clip(rows**0.5 / 2, 10, 30))
 
 
+def class_weights(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, its class's mean weight over that of all rows. Labels have no classes."""
+    classes = y if y.ndim == 1 else np.zeros(len(y), int)
+    return np.bincount(classes, weights / weights.mean())[classes] / np.bincount(classes)[classes]
+
+
 class Bootstrap:
     """Draws whole groups or, in time order, blocks of neighbouring groups: `draws` at a time.
 
@@ -39,9 +46,8 @@ class Bootstrap:
         metric: Metric,
         target: Target,
         time_ranks: np.ndarray | None = None,
-        weights: np.ndarray | None = None,
     ) -> None:
-        """Each array has one number for each test row. A row is drawn with its weight."""
+        """`groups` and `time_ranks` have one number for each test row."""
         self.metric, self.target, form = metric, target, metric.function
         self._columns = target.size if isinstance(form, OfCounts) and not form.pooled else 1
         distinct, group = np.unique(groups, return_inverse=True)
@@ -55,21 +61,26 @@ class Bootstrap:
             self._unit = (mean_times.argsort().argsort() * units // len(distinct))[group]
             self.draws = min(units, block_count(len(groups)))
             self._drawn = _drawn(self.draws)[:, np.arange(units) * self.draws // units]
-        self._weights = np.ones(len(groups)) if weights is None else weights / weights.mean()
-        self._sizes = self._drawn @ np.bincount(self._unit, self._weights)
         self._scores: dict[Scored, np.ndarray | None] = {}
         # By unit: a fit's parts of a mean over labels, or its actual labels, decisions and hits.
         self._parts: dict[Scored, np.ndarray] = {}
         self._counts: dict[Scored, list[sparse.csr_array]] = {}
 
     def scores(self, fit: Scored) -> np.ndarray | None:
-        """The fit's score on each resample, NaN where undefined. None if its outputs are lost."""
+        """The fit's score on each resample, NaN where undefined. None if its outputs are lost.
+
+        The shape is (ways, resamples). The first way draws each row with its weight. With uneven
+        weights there is a second, `_with_even_weights`, and the wider of the two holds.
+        """
         if isinstance(self.metric.function, Absent):
             return np.array(cast(Resampled, fit).resamples["bootstrap"], float)
         if fit not in self._scores:
             truth, outputs = fit.arrays(self.target, self.metric.needs != "decisions")
-            is_whole = self.metric.can_score(outputs.richest)
-            self._scores[fit] = self._resample(fit, truth, outputs) if is_whole else None
+            self._scores[fit] = None
+            if self.metric.can_score(outputs.richest):
+                # First, so that the counts and parts that are kept are those of the real weights.
+                even = self._with_even_weights(fit, truth, outputs)
+                self._scores[fit] = np.array([self._resample(fit, truth, outputs), *even])
         return self._scores[fit]
 
     def swapped_leads(self, fit: Scored, other: Scored) -> np.ndarray:
@@ -86,7 +97,7 @@ class Bootstrap:
             case OfCounts(pooled=False) as form:
                 (actual, *first), (_, *second) = self._counts[fit], self._counts[other]
                 moved = [_swaps(self._units) @ (b - a) for a, b in zip(first, second, strict=True)]
-                scores, rows = [], np.array(self._weights.sum())
+                scores, rows = [], np.array(len(self._unit))
                 for counts, sign in ((first, 1), (second, -1)):
                     totals = [
                         remainder(c.sum(axis=0), -sign * m)
@@ -96,13 +107,28 @@ class Bootstrap:
                 return scores[0] - scores[1]
         return np.zeros(RESAMPLES)
 
+    def _with_even_weights(self, fit: Scored, truth: Truth, outputs: Outputs) -> list[np.ndarray]:
+        """Resamples as spread as if any row of a class might have had any of its weights.
+
+        A few heavy rows that happen to be right look certain in all the resamples. Here each row
+        has its class's mean weight, and the variance is multiplied by Kish's design effect.
+        """
+        if truth.weights is None:
+            return []
+        even = replace(truth, weights=class_weights(truth.y, truth.weights))
+        return [self._resample(fit, even, outputs) * np.sqrt(even.size / truth.size)]
+
     def _resample(self, fit: Scored, truth: Truth, outputs: Outputs) -> np.ndarray:
         """Metrics of a known form take one pass over the rows, and not one for each resample."""
+        given = truth.weights
+        weights = np.ones(len(truth.y)) if given is None else given / given.mean()
+        sizes = self._drawn @ np.bincount(self._unit, weights)
         match self.metric.function:
             case RowMean() as form:
-                values = self._weights * form.by_row(truth, outputs)
-                totals = self._drawn @ np.bincount(self._unit, values)
-                return totals / (self._sizes * form.cells_per_row(truth.n_labels))
+                totals = self._drawn @ np.bincount(
+                    self._unit, weights * form.by_row(truth, outputs)
+                )
+                return totals / (sizes * form.cells_per_row(truth.n_labels))
             case LabelMean() as form:  # to first order in how often each row is drawn
                 by_row = form.influences(truth, outputs)
                 moves, self._parts[fit] = (np.bincount(self._unit, values) for values in by_row)
@@ -110,21 +136,21 @@ class Bootstrap:
             case OfCounts() as form:
                 y, decisions = truth.y, outputs.decisions
                 hits = y & decisions if y.ndim == 2 else np.where(y == decisions, y, -1)
-                self._counts[fit] = [self._count(cells) for cells in (y, decisions, hits)]
+                self._counts[fit] = [self._count(cells, weights) for cells in (y, decisions, hits)]
                 drawn = [self._drawn @ counts.toarray() for counts in self._counts[fit]]
-                return self._of_counts(form, *drawn, self._sizes[:, None])
+                return self._of_counts(form, *drawn, sizes[:, None])
         rows, resamples = np.arange(len(truth.y)), self._drawn[:PLAIN_RESAMPLES].astype(int)
         samples = (some_rows(truth, outputs, rows.repeat(times[self._unit])) for times in resamples)
         return np.array([self.metric.score_if_any(*sample) for sample in samples], float)
 
-    def _count(self, cells: np.ndarray) -> sparse.csr_array:
+    def _count(self, cells: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
         """(units, labels). `cells` has the form of `Truth.y`, in which -1 is no class."""
         if cells.ndim == 2:
             rows, labels = np.divmod(np.flatnonzero(cells.astype(bool)), cells.shape[1])
         else:
             rows, labels = np.flatnonzero(cells >= 0), cells[cells >= 0]
         places = (self._unit[rows], labels % self._columns)
-        return sparse.csr_array((self._weights[rows], places), shape=(self._units, self._columns))
+        return sparse.csr_array((weights[rows], places), shape=(self._units, self._columns))
 
     def _of_counts(self, form: OfCounts, *counts: np.ndarray) -> np.ndarray:
         (actual, decided, hits, rows), target = counts, self.target

@@ -9,9 +9,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from chainforest.core.formulas import RowMean
-from chainforest.core.metrics import SHARE, Metric
-from chainforest.core.statistics.bootstrap import Bootstrap
+from chainforest.core.formulas import OfCounts, RowMean
+from chainforest.core.label_means import LabelMean
+from chainforest.core.metrics import Metric
+from chainforest.core.statistics.bootstrap import Bootstrap, class_weights
 from chainforest.core.statistics.estimate import (
     ALPHA,
     ROUNDING,
@@ -19,6 +20,7 @@ from chainforest.core.statistics.estimate import (
     holm,
     over_rows,
     over_splits,
+    widest,
 )
 from chainforest.core.statistics.scored import Scored, SplitKey
 from chainforest.core.target import Target
@@ -64,12 +66,13 @@ class Comparison(Generic[Fit]):
         target: Target,
         groups: np.ndarray | None,
         time_ranks: np.ndarray | None = None,
-        weights: np.ndarray | None = None,
+        is_weighted: bool = False,
     ) -> None:
         """`fits` holds the methods that have a score, best first. The arrays cover all rows."""
         self.fits, self.metric, self.target, self.groups = fits, metric, target, groups
-        self.time_ranks, self.weights = time_ranks, weights
+        self.time_ranks, self.is_weighted = time_ranks, is_weighted
         self._bootstraps: dict[bytes, Bootstrap] = {}
+        self._class_weights: dict[bytes, float] = {}
         self.paired_tests = self._leader_against_others()
 
     @property
@@ -100,16 +103,11 @@ class Comparison(Generic[Fit]):
         if pair.test != CORRECTED_T or pair.p_value < level:
             return not pair.p_value >= level
         # Two or three splits cannot prove even a wide lead, but their rows can.
-        pairs = {
-            fit.test_set: (fit, self.fits[rival][split])
-            for split, fit in self.fits[method].items()
-            if split in self.fits[rival]
-        }
-        taken = list(pairs.values())[:MOST_RESAMPLED_SPLITS]
-        each = [self._estimate([fit], [other])[0] for fit, other in taken]
-        overlap = 1 / len(pairs) + np.mean([fit.test_rows / fit.train_rows for fit, _ in taken])
-        variance = float(np.mean([part.variance for part in each]) * overlap)
-        return not Estimate(pair.lead, variance, sum(part.df for part in each)).p_value >= level
+        fits, minus = self._on_shared_splits(method, rival)
+        distinct = list({fit.test_set: fit for fit in fits}.values())
+        ratios = [fit.test_rows / fit.train_rows for fit in distinct[:MOST_RESAMPLED_SPLITS]]
+        overlap = 1 / len(distinct) + np.mean(ratios)
+        return not self._from_rows(pair.lead, fits, minus, float(overlap)).p_value >= level
 
     def is_behind_on_rows(self, pair: PairedTest) -> bool:
         """Whether the test rows show a lead that the splits are too few to prove."""
@@ -131,13 +129,16 @@ class Comparison(Generic[Fit]):
     def interval(self, method: str) -> tuple[float, float]:
         fits = list(self.fits[method].values())
         estimate, _ = self._estimate(fits, None)
-        if self.metric.bounds != SHARE:
-            low, high = np.clip(estimate.interval(), *self.metric.bounds).tolist()
+        least, most = self.metric.bounds
+        if not 0 < (span := most - least) < math.inf:
+            low, high = np.clip(estimate.interval(), least, most).tolist()
             return low, high
         units = fits[0].test_rows
         if self.groups is not None:
             units = len(np.unique(self.groups[fits[0].rows]))
-        return estimate.share_interval(units)
+        share = Estimate((estimate.value - least) / span, estimate.variance / span**2, estimate.df)
+        low, high = share.share_interval(units)
+        return least + span * low, least + span * high
 
     def _leader_against_others(self) -> list[PairedTest]:
         # The leader is picked after seeing the scores, so any pair might have been the one shown.
@@ -151,16 +152,31 @@ class Comparison(Generic[Fit]):
         ]
 
     def paired_test(self, leader: str, rival: str) -> PairedTest:
-        shared = [split for split in self.fits[leader] if split in self.fits[rival]]
-        sides = [[self.fits[name][split] for split in shared] for name in (leader, rival)]
+        sides = self._on_shared_splits(leader, rival)
         fits, minus = sides[:: self.metric.sign]  # so that a lower loss is a positive lead
-        estimate, test = self._estimate(fits, minus) if shared else (Estimate(math.nan), NO_TEST)
+        estimate, test = self._estimate(fits, minus) if fits else (Estimate(math.nan), NO_TEST)
         lead = 0.0 if abs(estimate.value) < ROUNDING else estimate.value
-        widest = self.metric.bounds[1] - self.metric.bounds[0]
-        low, high = np.clip(estimate.interval(), -widest, widest).tolist()
+        span = self.metric.bounds[1] - self.metric.bounds[0]
+        low, high = np.clip(estimate.interval(), -span, span).tolist()
         return PairedTest(
-            leader, rival, len(shared), test, lead, low, high, estimate.p_value, math.nan
+            leader, rival, len(fits), test, lead, low, high, estimate.p_value, math.nan
         )
+
+    def _on_shared_splits(self, method: str, rival: str) -> list[list[Fit]]:
+        shared = [split for split in self.fits[method] if split in self.fits[rival]]
+        return [[self.fits[name][split] for split in shared] for name in (method, rival)]
+
+    def _from_rows(
+        self, value: float, fits: list[Fit], minus: list[Fit] | None, share: float
+    ) -> Estimate:
+        """A mean over splits, with this `share` of the variance that one split's rows give."""
+        places = {fit.test_set: place for place, fit in enumerate(fits)}
+        each = [
+            self._estimate([fits[place]], minus and [minus[place]])[0]
+            for place in list(places.values())[:MOST_RESAMPLED_SPLITS]
+        ]
+        variance = float(np.mean([part.variance for part in each]) * share)
+        return Estimate(value, variance, sum(part.df for part in each))
 
     def _estimate(self, fits: list[Fit], minus: list[Fit] | None) -> tuple[Estimate, str]:
         """The mean score of `fits`, or its difference from `minus`, and the test that suits it."""
@@ -177,9 +193,14 @@ class Comparison(Generic[Fit]):
         if len(by_test_set) > 1:
             # Another seed on the same rows is no new split, so such repeats count once.
             means = np.array([sum(seeds) / len(seeds) for seeds in by_test_set.values()])
-            estimate = over_splits(means, test_rows / sum(fit.train_rows for fit in fits), step)
-            return replace(estimate, value=float(values.mean())), CORRECTED_T
-        return self._on_one_test_set(values, fits, minus or [], step if minus else 0.0)
+            train_rows, mean = sum(fit.train_rows for fit in fits), float(values.mean())
+            estimate = replace(over_splits(means, test_rows / train_rows, step), value=mean)
+            if self.is_weighted:
+                # The splits all agree if the few heavy rows happen to. Repeats add no rows.
+                share = max(1 / len(means), test_rows / (test_rows + train_rows))
+                estimate = widest([estimate, self._from_rows(mean, fits, minus, share)])
+            return estimate, CORRECTED_T
+        return self._on_one_test_set(values, fits, minus or [], step)
 
     def _on_one_test_set(
         self, values: np.ndarray, fits: list[Fit], minus: list[Fit], step: float
@@ -189,18 +210,37 @@ class Comparison(Generic[Fit]):
         if test_set not in self._bootstraps:
             groups = rows if self.groups is None else self.groups[rows]
             times = None if self.time_ranks is None else self.time_ranks[rows]
-            weights = None if self.weights is None else self.weights[rows]
-            self._bootstraps[test_set] = Bootstrap(groups, self.metric, self.target, times, weights)
+            self._bootstraps[test_set] = Bootstrap(groups, self.metric, self.target, times)
         sampler = self._bootstraps[test_set]
         scores = [sampler.scores(fit) for fit in [*fits, *minus]]
         if sampler.draws < 2 or any(found is None for found in scores):
             return untested
         resampled, least = np.array(scores), 0.0
+        if self.is_weighted or self.metric.costs is not None:
+            # A few costly mistakes may be missing by luck. As in McNemar's test, equal methods
+            # would have made those that cancel the lead, and they would add to the variance.
+            step *= self._heaviest(fits[0])
+            least = abs(float(values.mean())) * step if minus else 0.0
+        elif not minus:
+            step = 0.0
         if minus:
             resampled = resampled[: len(fits)] - resampled[len(fits) :]
             leads = [sampler.swapped_leads(*pair) for pair in zip(fits, minus, strict=True)]
-            least = float(np.var(np.mean(leads, axis=0)))
-        is_defined = ~np.isnan(resampled).any(axis=0)
+            least = max(least, float(np.var(np.mean(leads, axis=0))))
+        is_defined = ~np.isnan(resampled).any(axis=(0, 1))
         if is_defined.mean() < 0.5:
             return untested
-        return over_rows(values, resampled[:, is_defined], sampler.draws, step, least), BOOTSTRAP
+        ways = resampled[:, :, is_defined].swapaxes(0, 1)
+        return widest(
+            [over_rows(values, way, sampler.draws, step, least) for way in ways]
+        ), BOOTSTRAP
+
+    def _heaviest(self, fit: Fit) -> float:
+        """How many average rows a row of the heaviest class counts as, unless swaps show that."""
+        if not self.is_weighted or isinstance(self.metric.function, LabelMean | OfCounts):
+            return 1.0
+        if fit.test_set not in self._class_weights:
+            truth, _ = fit.arrays(self.target, False)
+            assert truth.weights is not None
+            self._class_weights[fit.test_set] = class_weights(truth.y, truth.weights).max()
+        return self._class_weights[fit.test_set]

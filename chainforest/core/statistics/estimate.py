@@ -49,6 +49,11 @@ class Estimate:
         return float(special.stdtrit(self.df, 1 - ALPHA / 2))
 
 
+def widest(estimates: list[Estimate]) -> Estimate:
+    """Of one value. An unknown interval is passed over, unless it is the first."""
+    return max(estimates, key=lambda estimate: estimate.interval()[1])
+
+
 def over_splits(values: np.ndarray, test_to_train: float, step: float) -> Estimate:
     """Nadeau and Bengio's corrected mean of J overlapping splits.
 

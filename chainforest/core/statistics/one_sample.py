@@ -47,4 +47,4 @@ def compare(
     best_first = sorted(scored, key=lambda name: -metric.sign * scored[name].score)
     target = Target(range(truth.n_labels), truth.kind == "multi-label", truth.positive)
     fits = {name: {("test", 0): scored[name]} for name in best_first}
-    return Comparison(fits, metric, target, groups, time_ranks, truth.weights)
+    return Comparison(fits, metric, target, groups, time_ranks, truth.weights is not None)

@@ -161,7 +161,7 @@ def _resamples(goal: Goal, rows: np.ndarray, outputs: Outputs) -> str | None:
         return None
     target = Target(goal.data.labels, truth.kind == "multi-label", goal.positive)
     by_row = rows if units is None else units[rows], None if times is None else times[rows]
-    sampler = Bootstrap(by_row[0], metric, target, by_row[1], truth.weights)
+    sampler = Bootstrap(by_row[0], metric, target, by_row[1])
     drawn = np.asarray(sampler.scores(ScoredOutputs(score, truth, outputs)))
     shuffled = shuffled_scores(truth, outputs, metric, rows, units, times)
     return json.dumps(
