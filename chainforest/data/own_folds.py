@@ -11,11 +11,10 @@ import numpy as np
 
 from chainforest.data.dataset import Dataset, OwnFolds
 from chainforest.data.diagnostics.doubts import own_fold_doubts
-from chainforest.data.spelling import quoted
+from chainforest.data.spelling import quoted, read_number
 from chainforest.errors import InputError, describe
 
 MOST_FOLDS = 100
-_ALWAYS_TRAINED = ("-1", "-1.0")
 
 
 def are_own(folds: Any) -> bool:
@@ -28,7 +27,7 @@ def with_fold_column(
 ) -> Dataset:
     """`codes` has each row's place in `values`."""
     origin = f"column {quoted(column)}"
-    tested = [code for code in _as_given(values).argsort() if values[code] not in _ALWAYS_TRAINED]
+    tested = [code for code in _as_given(values).argsort() if not _is_minus_one(values[code])]
     if len(values) < 2 or not tested:
         raise InputError(
             f"{data.name}: every row has {quoted(values[0])} in {origin}, which leaves nothing to "
@@ -79,6 +78,10 @@ def with_splitter(data: Dataset, folds: Any, seed: int) -> Dataset:
     if len(names) > 1 and all(train[-1] < test[0] for train, test in data.folds.pairs()):
         return replace(data, times=np.arange(n_rows))  # as with TimeSeriesSplit
     return data
+
+
+def _is_minus_one(value: str) -> bool:
+    return (number := read_number(value)) is not None and -1 in number[:2]
 
 
 def _as_given(names: Sequence[str]) -> np.ndarray:

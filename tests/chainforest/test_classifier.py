@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from chainforest import Classifier, load_model
 from chainforest.models.assembling import VerdictWarning
+from tests.estimators import AS_REPEATED_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::chainforest.models.assembling.VerdictWarning")
 
@@ -21,10 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::chainforest.models.assembling.V
 LINEAR = {"method": "linear", "params": {"C": 1.0}}
 KERNEL_RIDGE = {"method": "kernel-ridge", "params": {"gamma": 1.0, "alpha": 0.3}}
 QUICK = [LINEAR, "discriminant"]
-NO_REPEATS = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "a weight is relative, and repeats no row"
-    for kind in ("dense", "sparse")
-}
+NO_REPEATS = dict.fromkeys(AS_REPEATED_ROWS, "a weight is relative, and repeats no row")
 
 
 @pytest.fixture(autouse=True)

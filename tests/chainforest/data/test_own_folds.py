@@ -39,6 +39,11 @@ def test_a_column_splits_as_predefined_split_does_and_is_no_feature():
     assert data.fingerprint == loaded().fingerprint
 
 
+@pytest.mark.parametrize("spelling", ["-1.0", "\N{MINUS SIGN}1", "(1)"])
+def test_minus_one_is_always_trained_on_however_it_is_written(spelling):
+    assert pairs(by_column(np.where(ROWS < 100, spelling, "a"))) == listed([np.split(ROWS, [100])])
+
+
 def test_a_splitter_gives_the_folds_that_it_gives_scikit_learn():
     groups = ROWS // 4 * 7 % 30  # which do not appear in their order
     splitter = selection.GroupKFold(4)
