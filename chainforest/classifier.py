@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,7 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
+from sklearn.utils import (
+    Tags,
+    _safe_indexing,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -130,7 +136,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _dataset(self, X: Any, y: Any, groups: Any, weights: Any) -> Dataset:
         """The classes go in as numbers, since reading would merge names such as 'a' and 'A'."""
         groups, weights = (None if v is None else np.asarray(v) for v in (groups, weights))
-        load = partial(load_dataset, X, groups=groups, sample_weight=weights)
+        if not (kept := has_weight(weights, X.shape[0])).all():
+            check_consistent_length(X, y)
+            y = _safe_indexing(y.tocsr() if sparse.issparse(y) else y, kept)
+
+        def load(codes: np.ndarray) -> Dataset:
+            """The reader drops the rows of weight 0 itself, so they get a label that it ignores."""
+            if not kept.all():
+                codes = codes[np.maximum(kept.cumsum() - 1, 0)]
+            return load_dataset(X, codes, groups=groups, sample_weight=weights)
+
         if is_multilabel(y := _with_numpy_types(y)):
             Y = y.toarray() if sparse.issparse(y) else np.asarray(y)
             if not np.isin(Y, (0, 1)).all():
@@ -140,17 +155,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             data = load(Y.astype(np.uint8))
             return replace(data, labels=tuple(map(str, self.classes_)))
         name = getattr(y, "name", None)
-        y = column_or_1d(y, warn=True)
-        kept = has_weight(weights, len(y))
-        if pd.isna(y := y[kept]).any():
+        if pd.isna(y := column_or_1d(y, warn=True)).any():
             raise ValueError("Input y contains NaN. Leave out the rows that have no class.")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has one class, and a classifier needs at least two.")
-        of_all_rows = np.zeros(len(kept), np.int64)
-        of_all_rows[kept] = codes
-        data, is_text = load(of_all_rows), y.dtype.kind not in "biuf"
+        data, is_text = load(codes), y.dtype.kind not in "biuf"
         class_type: Any = None if is_text else y.dtype.name.replace("float16", "float32")
         return replace(
             data,

@@ -102,7 +102,7 @@ def load_dataset(
         raise InputError("fold_column names a column. Give other folds to run or fit as folds=.")
     drop = drop if isinstance(drop, str) else as_list(drop)
     roles = {"--groups": groups, "--weights": weights, "--fold-column": fold_column}
-    chosen = {"labels": labels, "target": target, "drop": drop, "roles": roles}
+    chosen: dict[str, Any] = {"labels": labels, "target": target, "drop": drop, "roles": roles}
     texts = partial(text_columns.in_training, **chosen, options=reading)
     asked = [column for column in (target, time, *roles.values()) if isinstance(column, str)]
     # The raw form keeps a frame's dtypes.

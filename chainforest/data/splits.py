@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chainforest.data.dataset import Dataset
+from chainforest.data.dataset import Dataset, OwnFolds
 from chainforest.data.splitter import Splitter, TrainTest
 from chainforest.errors import InputError
 
@@ -52,7 +52,7 @@ def make_splits(
         others |= {"--ordered": ordered, "the data's test rows": dataset.train_rows}
         if given := [name for name, value in others.items() if value]:
             raise own.conflict(given[0])
-        return [Split(name, 0, *rows) for name, rows in zip(own.names, own.pairs(), strict=True)]
+        return _own_splits(own)
     splitter = Splitter.of(dataset, ordered=ordered, split_copies=split_copies)
     return [
         Split(name, repeat, *rows)
@@ -61,6 +61,17 @@ def make_splits(
             dataset, splitter, folds, holdout, np.random.default_rng([seed, repeat])
         ).items()
     ]
+
+
+def _own_splits(own: OwnFolds) -> list[Split]:
+    """A fold that tests a row again begins a new repeat, so that the report counts a row once."""
+    splits, repeat, is_tested = [], 0, np.zeros(own.is_test.shape[1], bool)
+    for name, (train, test) in zip(own.names, own.pairs(), strict=True):
+        if is_tested[test].any():
+            repeat, is_tested[:] = repeat + 1, False
+        is_tested[test] = True
+        splits.append(Split(name, repeat, train, test))
+    return splits
 
 
 def _one_repeat(

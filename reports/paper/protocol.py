@@ -78,7 +78,7 @@ def _scheme(study: Study) -> str:
         "copies": ", never training on a copy of a test row",
     }
     scheme += "".join(kept[unit] for unit in kept_together(study))
-    if repeats > 1:
+    if repeats > 1 and not study.folds_from:
         scheme += f", repeated with {repeats} seeds"
     if weighting(study):
         scheme += f", with the rows {weighting(study)}"

@@ -17,7 +17,7 @@ def splitting(study: Study) -> str:
     }.get(names[0], f"{counted(len(names), 'fold')} {order}".strip())
     if study.folds_from:
         text = f"{counted(len(names), 'fold')} from {study.folds_from}"
-    if repeats > 1:
+    elif repeats > 1:
         is_fixed = names[0] == "test" or order
         text += f", with {repeats} seeds" if is_fixed else f", repeated {repeats} times"
     train, test = (

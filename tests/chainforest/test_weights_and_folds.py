@@ -45,6 +45,14 @@ def test_weights_of_1_and_rows_of_weight_0_change_no_key_and_no_score(plain_exec
     assert weighted.model_.expected == plain.model_.expected
 
 
+def test_rows_of_weight_0_need_no_labels():
+    rows = visits()
+    X, Y = rows[["x"]], pd.DataFrame({"a": rows["y"] == "yes", "b": rows["x"] > 1}, dtype=float)
+    Y.iloc[0], classifier = np.nan, chainforest.Classifier("majority")
+    weighted = classifier.fit(X, Y, sample_weight=np.arange(90) > 0).predict_proba(X)
+    assert weighted.tolist() == classifier.fit(X[1:], Y[1:]).predict_proba(X).tolist()
+
+
 def test_a_run_scores_by_the_columns_names_them_and_exports_with_weights(plain_executor, tmp_path):
     (rows := visits()).to_csv(file := tmp_path / "visits.csv", index=False)
     tree = {"method": "sklearn.tree:DecisionTreeClassifier", "params": {"max_depth": 1}}

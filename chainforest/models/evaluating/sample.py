@@ -139,8 +139,8 @@ def read_sample(
     codes = _groups(table, kept, groups, reading, source)
     times = None if time is None else time_ranks([labelled], str(time), reading)
     noted += [w for one in tables.values() for w in one.warnings if _UNKNOWN not in w]
-    column = weights if isinstance(weights, str) else None
-    weighting = (weight_reader.of_rows(kept), column, table.rows - weighed.rows)
+    weights_column = weights if isinstance(weights, str) else None
+    weighting = (weight_reader.of_rows(kept), weights_column, table.rows - weighed.rows)
     rows = np.flatnonzero(kept)
     return Sample(table, rows, truth, labels, views, codes, times, time, noted, *weighting)
 

@@ -74,8 +74,8 @@ def stored_dataset(folder: RunFolder, name: str, fingerprint: str) -> Dataset:
             known[column] = EmbeddedFeature.of(known[column], embedder, vectors)
         elif key_of(known[column].name, column) in conventions.dates:
             known[column] = ConvertedFeature.of(known[column], conventions)  # for the encoder
-    described = (name, kind, X, arrays["y"], tuple(known), tuple(labels))
-    return Dataset(*described, train_rows=train_rows, conventions=conventions, **named, **by_row)
+    others = {"train_rows": train_rows, "conventions": conventions, **named, **by_row}
+    return Dataset(name, kind, X, arrays["y"], tuple(known), tuple(labels), **others)
 
 
 def _stored_raw(folder: RunFolder, digest: str, data: Dataset) -> RawCells:

@@ -59,6 +59,11 @@ def test_a_splitter_without_a_seed_takes_the_runs():
     assert splitter.random_state is None
 
 
+def test_folds_that_test_rows_again_are_repeats():
+    data = with_splitter(loaded(), selection.RepeatedKFold(n_splits=2, n_repeats=3), 0)
+    assert [split.repeat for split in make_splits(data)] == [0, 0, 1, 1, 2, 2]
+
+
 def test_row_numbers_stay_right_when_rows_were_dropped():
     data, numbers = loaded(sample_weight=ROWS % 7 > 0), ROWS // 40
     fixed = selection.PredefinedSplit(numbers)
