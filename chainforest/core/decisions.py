@@ -33,6 +33,7 @@ class Rule:
     decide: Callable[[Truth, np.ndarray, Calibration], Decision] | None = None
     from_labels: Callable[[Truth, Calibration | None], Decision] | None = None
     revision: int = 1
+    beta_calibration: bool = False
     is_optional = False  # whether it may find the method's own decisions good enough
 
     def needs_folds(self, has_probabilities: bool) -> bool:
@@ -50,7 +51,9 @@ class Rule:
         values = out_of_fold.ranking
         if values is None:
             return None
-        calibration = calibrate(truth, values, out_of_fold.probabilities is not None)
+        calibration = calibrate(
+            truth, values, out_of_fold.probabilities is not None, self.beta_calibration
+        )
         if self.from_labels:
             return self.from_labels(truth, calibration)
         assert self.decide

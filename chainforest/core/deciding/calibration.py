@@ -6,6 +6,7 @@ of a label or the log probability of a class. A sigmoid follows for labels, a so
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize, special
@@ -48,14 +49,18 @@ class Calibration:
         return probabilities
 
 
-def calibrate(truth: Truth, values: np.ndarray, are_probabilities: bool) -> Calibration:
+def calibrate(
+    truth: Truth, values: np.ndarray, are_probabilities: bool, beta: bool = False
+) -> Calibration:
     """No slope is negative, so the method's order of the rows is never reversed.
 
-    Against the priors, weighted rows count as many as their effective size.
+    Against the priors, weighted rows count as many as their effective size. With `beta`, two
+    classes' probabilities get a slope each, which is beta calibration.
     """
     floor = _floor(values) if are_probabilities else None
     multi_label = truth.kind == "multi-label"
-    lines = _label_lines if multi_label else _class_lines
+    is_beta = beta and are_probabilities and truth.n_labels == 2
+    lines = _label_lines if multi_label else partial(_class_lines, separate_slopes=is_beta)
     return Calibration(multi_label, floor, *lines(truth, values, floor))
 
 
@@ -120,7 +125,7 @@ def _binned(
 
 
 def _class_lines(
-    truth: Truth, values: np.ndarray, floor: float | None
+    truth: Truth, values: np.ndarray, floor: float | None, separate_slopes: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     classes = values.shape[1]
     rows, weights = _rows_of_each_class(truth.y, classes)
@@ -131,10 +136,13 @@ def _class_lines(
     evidence, seen = _evidence(values[rows], False, floor)
     true = np.arange(len(y)), y
     weights = weights * seen[true]  # no line can explain a row whose class the method never saw
-    evidence -= evidence.sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(1)
+    means = evidence.sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(1)
+    evidence -= means
     evidence *= seen
     spread = np.sqrt((evidence**2).sum() / max(seen.sum(), 1))
     spread = spread if spread > 1e-12 else np.inf
+    if separate_slopes:  # a row's mean then no longer cancels out
+        evidence += means - means.mean()
     evidence /= spread
 
     def loss(slopes: np.ndarray, intercepts: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -144,8 +152,9 @@ def _class_lines(
         errors *= weights[:, None]
         return -(weights * logs[true]).sum(), (errors * evidence).sum(axis=0), errors.sum(axis=0)
 
-    slopes, intercepts = _fit_lines(loss, np.bincount(y, weights, classes), separate_slopes=False)
-    return slopes / spread, intercepts
+    sizes = np.bincount(y, weights, classes)
+    slopes, intercepts = _fit_lines(loss, sizes, separate_slopes, _WEAK_PRIOR)
+    return slopes / spread, intercepts - separate_slopes * slopes * means.mean() / spread
 
 
 def _rows_of_each_class(y: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -163,6 +172,7 @@ def _fit_lines(
     loss: Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]],
     positives: np.ndarray,
     separate_slopes: bool,
+    slope_prior: float = SLOPE_PRIOR,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest lines, each drawn to the common one so that a rare label borrows from the rest.
 
@@ -178,7 +188,7 @@ def _fit_lines(
         slopes, intercepts = point[:n_slopes], point[n_slopes:]
         value, by_slope, by_intercept = loss(slopes, intercepts)
         pull = _WEAK_PRIOR * np.r_[slopes / n_slopes, intercepts / n]
-        pull[:n_slopes] += SLOPE_PRIOR * (slopes - slopes.mean())
+        pull[:n_slopes] += slope_prior * (slopes - slopes.mean())
         pull[n_slopes:] += INTERCEPT_PRIOR * (intercepts - intercepts.mean())
         gradient = np.r_[by_slope if separate_slopes else by_slope.sum(), by_intercept]
         return value + pull @ point / 2, (gradient + pull) / scale
