@@ -100,7 +100,7 @@ def _print_evaluation(found: "Evaluation") -> None:
         rows.append((name, found.outputs[name], interval, number(promise and promise.score)))
     rows.append(("(majority)", found.majority, "", ""))
     cells = [
-        [name, number(first.score(truth, outputs)), *beside]
+        [name, number(first.score_if_any(truth, outputs)), *beside]
         + [number(metric.score(truth, outputs)) for metric in others]
         for name, outputs, *beside in rows
     ]

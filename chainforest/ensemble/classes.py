@@ -90,7 +90,7 @@ def candidates(
     def loss(part: Truth, probabilities: np.ndarray) -> float:
         """Decisions are best made from good probabilities, and too coarse to select by."""
         if judge.metric.needs == "ranking":
-            found = judge.metric.score(part, Outputs(part.y, probabilities))
+            found = judge.metric.score_if_any(part, Outputs(part.y, probabilities))
             if found is not None:
                 return -judge.metric.sign * found
         return log_loss(probabilities, part)

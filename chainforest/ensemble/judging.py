@@ -22,7 +22,9 @@ class Judge:
     def choose(self, candidates: Mapping[str, Outputs]) -> tuple[dict[str, float | None], str]:
         """Their scores, and the first, unless another leads it by more than chance would give."""
         decided = {name: self._decided(outputs) for name, outputs in candidates.items()}
-        scores = {name: self.metric.score(self.truth, found) for name, found in decided.items()}
+        scores = {
+            name: self.metric.score_if_any(self.truth, found) for name, found in decided.items()
+        }
         signed = {name: self.metric.sign * s for name, s in scores.items() if s is not None}
         first, best = next(iter(candidates)), max(signed, key=signed.__getitem__, default=None)
         if best is None or best == first or first not in signed:

@@ -14,7 +14,7 @@ import numpy as np
 
 from chainforest.api import Place, as_input_errors
 from chainforest.budget import STARTED, Deadline
-from chainforest.core.measures.costs import costs_in_words
+from chainforest.core.measures.choice import settings_in_words
 from chainforest.core.metrics import UNEVEN_SHARE, metric_advice
 from chainforest.data import Dataset
 from chainforest.data.dataset import EmbeddedFeature, Feature, TextFeature
@@ -280,8 +280,7 @@ def _description(model: Model, fitted: Fitted) -> list[str]:
         lines.append(f"Members: {', '.join(member.name for member in fitted.members)}.")
     if note := left_out_note({n: why for n, why in task.left_out.items() if why != MISSED_BUDGET}):
         lines.append(f"Note: {note}.")
-    if costs := costs_in_words(task.goal.metric, model.kind == "multi-label"):
-        lines.append(f"Costs: {costs}")
+    lines += settings_in_words(task.goal.metric, model.kind == "multi-label")
     lines += raw_notes(model)
     if model.decision:
         lines.append(f"Decision rule: {model.decision.describe(model.labels)}.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from chainforest.budget import Deadline
+from chainforest.core.measures.choice import settings_in_words
 from chainforest.experiment import OBJECTS, Experiment
 from chainforest.running.estimators.input_forms import has_raw_columns, is_scale_sensitive
 from chainforest.running.plan.members import entries_of
@@ -80,6 +81,8 @@ def late_skips(plan: Plan, deadline: Deadline) -> Iterator[str]:
 
 
 def overview(folder: RunFolder, to_do: list[Task], done: list[dict[str, Any]]) -> Iterator[str]:
+    for goal in dict.fromkeys(task.goal for task in to_do):
+        yield from settings_in_words(goal.metric, goal.data.kind == "multi-label")
     yield f"{len(to_do)} tasks to run" + f", {len(done)} done before" * bool(done)
     if refits := [t for t in to_do if t.needs_ranking and has_format_1_result(folder, t)]:
         names = ", ".join(dict.fromkeys(task.contender.name for task in refits))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from chainforest.core.measures.costs import costs_in_words
 from chainforest.core.statistics.bootstrap import RESAMPLES
 from chainforest.core.statistics.comparison import BOOTSTRAP, CORRECTED_T
 from reports.analysis.standings import Standing
@@ -53,6 +54,8 @@ def _splits(studies: Sequence[Study]) -> Iterator[str]:
         metric = study.metric.title
         if study.metric.of_positive and study.positive is not None:
             metric += f" for class '{study.positive}'"
+        if costs := costs_in_words(study.metric, study.kind == "multi-label"):
+            metric += f" ({costs.removesuffix('.')})"
         alike[metric, _scheme(study), left_out_ids(study)].append(study.name)
     for (metric, scheme, ids), names in alike.items():
         yield f"On {listed(names, _ALL)}, we measured {metric} {scheme}. {ids}".rstrip()

@@ -235,6 +235,16 @@ def test_fit_promises_it_and_the_model_holds_no_code(tmp_path):
     with pytest.warns(UserWarning, match="does not hold the code of your metric gain"):
         model.explain(NEW, quiet=True)
 
+    def markedness(y_true, y_pred):  # it divides by 0 on a constant answer
+        sides = (
+            y_true[y_pred == name].tolist().count(name) / (y_pred.tolist().count(name))
+            for name in YES_NO
+        )
+        return sum(sides) - 1
+
+    summary = model.evaluate(NEW, metric=markedness, quiet=True).attrs["summary"]
+    assert "markedness is given the predictions, and higher is better" in summary
+
 
 def test_workers_get_a_module_that_they_cannot_import(tmp_path, shared_ray):
     (tmp_path / "mine.py").write_text(MODULE.format(10))

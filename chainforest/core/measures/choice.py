@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chainforest.core.measures.cost_reading import read_costs
-from chainforest.core.measures.costs import COST, cost_metric
+from chainforest.core.measures.costs import COST, cost_metric, costs_in_words
 from chainforest.core.measures.trying import user_metric
 from chainforest.core.measures.user_function import scorer_names, without_code
 from chainforest.core.metrics import METRICS, Metric, f_beta, metrics_for
@@ -55,6 +55,17 @@ def is_users(asked: Any) -> bool:
     if not isinstance(asked, str):
         return asked is not None
     return not (asked == COST or _built_in(asked)) and (":" in asked or asked in scorer_names())
+
+
+def settings_in_words(metric: Metric, is_multi_label: bool) -> list[str]:
+    """How the costs or a user's function were understood. Nothing for other metrics."""
+    if metric.costs is not None:
+        return [f"Costs: {costs_in_words(metric, is_multi_label)}"]
+    if not metric.settings:
+        return []
+    given = {"decisions": "the predictions", "ranking": "scores"}.get(metric.needs, metric.needs)
+    better = "lower" if metric.lower_is_better else "higher"
+    return [f"The metric {metric.name} is given {given}, and {better} is better."]
 
 
 def _built_in(name: str) -> Metric | None:

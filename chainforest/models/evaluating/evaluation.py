@@ -32,7 +32,7 @@ class Evaluation:
     """`labelled` has every row with a label, which `overlaps` go by, and `scored` those that count.
 
     A model that lacks the records for it is not in `overlaps` or `drifts`. `over_majority` has each
-    model's test against `majority`, whose `lead` is the model's.
+    model's test against `majority`, whose `lead` is the model's, unless that has no score.
     """
 
     models: Models
@@ -98,6 +98,7 @@ def evaluate(
             "model", "majority"
         )
         for name, given in outputs.items()
+        if chosen.score_if_any(truth, majority) is not None
     }
     drifts = {
         name: find_drift(model, scored, scored.views[name], units, scored.time_column)

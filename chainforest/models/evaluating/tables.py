@@ -58,7 +58,7 @@ def score_table(found: Evaluation) -> pd.DataFrame:
                 "low": low,
                 "high": high,
                 "promised": promise and promise.score,
-                "majority": found.metric.score(found.truth, found.majority),
+                "majority": found.metric.score_if_any(found.truth, found.majority),
                 "behind": pair.lead if pair else 0.0,
                 "behind_low": pair and pair.low,
                 "behind_high": pair and pair.high,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from chainforest.core.deciding.forms import AtLeast
-from chainforest.core.measures.costs import costs_in_words
+from chainforest.core.measures.choice import settings_in_words
 from chainforest.core.metrics import metric_advice
 from chainforest.core.statistics.comparison import PairedTest
 from chainforest.core.statistics.estimate import ALPHA
@@ -40,11 +40,13 @@ def verdict(found: Evaluation) -> list[str]:
     lines = [f"{leader} {standing} {title} {score} on {_rows(len(found.truth.y))}{by}."]
     lines += [f"It is {_margin(pair, pair.rival, pair.adjusted_p)}." for pair in pairs]
     # The leader was picked after seeing the scores, so any of the models might have been tested.
-    pair = found.over_majority[leader]
-    baseline = number(metric.score(found.truth, found.majority))
-    margin = _margin(pair, "that", float(np.minimum(pair.p_value * len(found.models), 1)))
-    does = "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"
-    lines.append(f"Majority, which {does}, scores {baseline}. {leader} is {margin}.")
+    if pair := found.over_majority.get(leader):
+        baseline = number(metric.score(found.truth, found.majority))
+        margin = _margin(pair, "that", float(np.minimum(pair.p_value * len(found.models), 1)))
+        does = (
+            "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"
+        )
+        lines.append(f"Majority, which {does}, scores {baseline}. {leader} is {margin}.")
     lines += [abstained.sentence(name) for name, abstained in found.abstained.items()]
     if found.scored is found.labelled and any(o.is_trained.any() for o in found.overlaps.values()):
         lines.append("This is no fair test: it includes rows that were trained on.")
@@ -91,8 +93,8 @@ def _decisions(found: Evaluation) -> Iterator[str]:
     """Costs that are given here score a model's decisions, and do not change them."""
     metric = found.metric
     yield from metric.advice
-    if costs := costs_in_words(metric, found.truth.kind == "multi-label"):
-        yield f"Costs: {costs}"
+    yield from settings_in_words(metric, found.truth.kind == "multi-label")
+    costs = metric.costs is not None
     for name, model in found.models.items():
         if not (costs or isinstance(model.decision, AtLeast)):
             continue
