@@ -272,7 +272,9 @@ class Refit:
         """What can be refused before the refit."""
         checked_threshold(threshold)
         if not has_two_classes(self.data):
-            raise InputError(f"--threshold is for two classes, which {self.data.name} has not.")
+            raise InputError(
+                f"--threshold is for two classes, but {self.data.name} is {self.data.kind_name}."
+            )
         if self.chosen["outputs"] in ("decisions", "scores"):
             method = self.chosen["method"]
             raise InputError(f"--threshold needs probabilities, and {method} gives none.")

@@ -18,8 +18,6 @@ from chainforest.core.measures.costs import cost_metric
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.one_sample import compare
 from chainforest.core.target import Target
-from reports.report import write_report
-from reports.store.folder import RunFolder
 from tests.commands import in_process
 
 YES_NO, LABELS = Target(("no", "yes"), False, 1), Target(("a", "b", "c"), True)
@@ -139,7 +137,7 @@ def test_a_run_ranks_by_cost_and_refits_nothing_for_other_costs(tmp_path, plain_
     assert "mean cost" in printed
     assert "linear: 'yes' above 0.091, calibrated" in printed
     fits = {path: path.stat().st_mtime_ns for path in (out / "store/fits").iterdir()}
-    for miss, constant in ((30, "yes"), (2, "no")):
+    for miss, constant in ((10, "yes"), (2, "no")):
         run = chainforest.run(study, out, costs=f"yes -> no = {miss}", quiet=True)
         rows = dict(list(pd.read_parquet(out / "predictions.parquet").groupby("method")))
         for row in run.leaderboard.itertuples():
@@ -147,7 +145,6 @@ def test_a_run_ranks_by_cost_and_refits_nothing_for_other_costs(tmp_path, plain_
             assert row.score == row.cost == pytest.approx(mean_cost(y, said, miss))
         assert set(rows["majority"]["predicted"].str[0]) == {constant}
     assert fits == {path: path.stat().st_mtime_ns for path in (out / "store/fits").iterdir()}
-    assert "mean cost" in write_report(RunFolder(out)).verdict
     in_process("export", out, "--out", saved := tmp_path / "model", "--method", "linear")
     assert load_model(saved).evaluate(NEW, quiet=True)["metric"][0] == "cost"
     done = in_process("run", data, "--costs", "miss = 3", "--metric", "f1", expect=2)

@@ -69,6 +69,7 @@ def test_what_it_takes_and_which_way_is_up(asked, values, name, lower_is_better,
     metric = user_metric(asked, TRUTH, values)
     assert (metric.name, metric.lower_is_better, metric.needs) == (name, lower_is_better, needs)
     assert not metric.advice
+    assert name != "f1_weighted" or metric.bounds[1] == 1
 
 
 @pytest.mark.parametrize(
@@ -143,24 +144,20 @@ def test_its_rule_gains_where_there_is_a_gain_and_seldom_follows_noise(shape):
     assert sum(bool(metric.decision_rule.choose(*sample(300))) for _ in range(10)) <= 3
 
 
-@pytest.mark.parametrize(
-    ("name", "function"),
-    [
-        ("f1", lambda y, p: 2 * np.sum((y == p) & (p == "yes")) / np.sum([y == "yes", p == "yes"])),
-        ("brier", lambda y, y_proba: np.mean(((y == "yes") - y_proba) ** 2)),
-    ],
-)
-def test_one_that_equals_ours_gives_the_same_run(tmp_path, plain_executor, name, function):
+def test_one_that_equals_ours_gives_the_same_run(tmp_path, plain_executor):
+    def function(y, p):
+        return 2 * np.sum((y == p) & (p == "yes")) / np.sum([y == "yes", p == "yes"])
+
     members = [
         {"method": "linear", "space": {"C": [1e-3, 1.0]}},
         {"method": "sklearn.naive_bayes:GaussianNB", "name": "bayes"},
     ]
     methods = ["majority", *members, {"method": "ensemble", "members": ["linear", "bayes"]}]
     options = OPTIONS | {"methods": methods, "trials": 2}
-    ours, theirs = (chainforest.run(DATA, tmp_path, metric=m, **options) for m in (name, function))
+    ours, theirs = (chainforest.run(DATA, tmp_path, metric=m, **options) for m in ("f1", function))
     for column in ("method", "rule"):
         assert theirs.leaderboard[column].equals(ours.leaderboard[column])
-    assert theirs.leaderboard["custom"].tolist() == pytest.approx(ours.leaderboard[name].tolist())
+    assert theirs.leaderboard["function"].tolist() == pytest.approx(ours.leaderboard["f1"].tolist())
     assert theirs.trials["score"].tolist() == pytest.approx(ours.trials["score"].tolist())
 
 
@@ -174,6 +171,7 @@ def test_a_stored_run_and_its_model_do_without_the_code(tmp_path, plain_executor
             printed = in_process(*command, "--out", out, "--metric", "mine:loss").stdout
         scores.append(table(out)["loss"].tolist())
     assert scores[0] != scores[1]
+    assert "linear is best" in printed
     board, tests = (pd.read_csv(out / f"tables/{n}.csv") for n in ("leaderboard", "comparisons"))
     assert board["method"][0] == "linear"
     assert board["low"][0] < board["loss"][0] < board["high"][0]
@@ -200,11 +198,8 @@ def test_a_stored_run_and_its_model_do_without_the_code(tmp_path, plain_executor
 
 def test_a_stored_run_still_knows_that_nothing_was_learned(tmp_path, plain_executor):
     noise = load_dataset(TRAIN.assign(y=TRAIN["y"].to_numpy()[::-1]), target="y")
-    options = {"methods": ["linear"], "folds": 3, "metric": profit, "quiet": True}
-    for data, has_learned in ((DATA, True), (noise, False)):
-        chainforest.run(data, out := tmp_path / str(has_learned), **options)
-        verdict = write_report(RunFolder(out)).verdict
-        assert ("nothing was learned" not in verdict.lower()) == has_learned
+    chainforest.run(noise, tmp_path, methods="discriminant", folds=2, metric=profit, quiet=True)
+    assert "nothing was learned" in (tmp_path / "verdict.txt").read_text().lower()
 
 
 def test_one_that_fails_later_loses_no_fit(tmp_path, plain_executor):

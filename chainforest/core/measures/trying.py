@@ -80,6 +80,8 @@ def user_metric(asked: Any, truth: Truth, values: np.ndarray) -> Metric:
         "lower_is_better": sign < 0,
         "response": function.response,
         "of_positive": bool(twin and twin.of_positive) or _is_told_the_positive(scorer),
+        # Perfect predictions score 0 or 1 on any rows, if on these. No interval passes that.
+        "best": float(scores[0]) if scores[0] in (0, 1) and sign * gain > 0 else None,
         "unit": float(f"{abs(gain):.2g}"),
     }
     metric = replace(without_code(name, settings), function=function, advice=tuple(notes))

@@ -143,6 +143,9 @@ class Absent:
 
 
 def without_code(name: str, settings: Mapping[str, Any]) -> Metric:
+    best, bounds = settings["best"], [-math.inf, math.inf]
+    if best is not None:
+        bounds[not settings["lower_is_better"]] = best
     return Metric(
         name,
         name,
@@ -150,6 +153,7 @@ def without_code(name: str, settings: Mapping[str, Any]) -> Metric:
         settings["lower_is_better"],
         NEEDS[settings["response"]],
         Absent(),
+        bounds=(bounds[0], bounds[1]),
         of_positive=settings["of_positive"],
         unit=settings["unit"],
         settings=settings,
