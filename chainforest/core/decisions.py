@@ -114,7 +114,8 @@ def _best_cuts(
         return Thresholds(calibration, np.array([cut(*label) for label in enumerate(truth.y.T)]))
     positive = 1 if truth.positive is None else truth.positive
     threshold = cut(positive, truth.y == positive)
-    return ClassWeights(calibration, np.where(np.arange(2) == positive, 1 - threshold, threshold))
+    is_positive = np.arange(truth.n_labels) == positive  # new rows may bring a third class
+    return ClassWeights(calibration, np.where(is_positive, 1 - threshold, threshold))
 
 
 def _beats_the_shares(truth: Truth, probabilities: np.ndarray) -> bool:

@@ -29,14 +29,9 @@ def chosen_metric(
 def own_metric(model: Predictor, labels: Sequence[str], truth: Truth) -> Metric | None:
     """None if it has none that this version knows, or it is a user's whose code is out of reach."""
     if not model.metric_settings or model.metric == COST:
-        return described_metric(model, labels)
+        target = Target(labels, model.kind == "multi-label")
+        return stored_metric(model.metric or "", model.metric_settings, target)
     source, _ = model.asked_metric()
     if not is_users(source):
         return None
     return asked_metric(source, None, truth, labels, class_values(labels, model.conventions)[0])
-
-
-def described_metric(model: Predictor, labels: Sequence[str]) -> Metric | None:
-    """Without importing a user's code."""
-    target = Target(labels, model.kind == "multi-label")
-    return stored_metric(model.metric or "", model.metric_settings, target)

@@ -165,7 +165,7 @@ def test_rows_without_a_label_are_counted_and_left_out(good):
         (NEW.assign(churn="gone"), {}, "knows none of the classes"),
         (NEW.drop(columns="age"), {}, "has no column 'age'"),
         (NEW, {"target": "plan"}, "takes 'plan' as a feature"),
-        (NEW, {"metric": "jaccard"}, "no metric of multi-class"),
+        (NEW, {"metric": "jaccard"}, "no metric of binary"),
         (NEW[NEW["churn"] == "no"], {"metric": "roc_auc"}, "lack a class"),
         (NEW, {"positive": "maybe"}, "not one of the classes"),
         (NEW, {"against": "a.model"}, "load_model"),

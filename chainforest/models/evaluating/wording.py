@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from chainforest.core.deciding.forms import AtLeast
-from chainforest.core.measures.choice import settings_in_words
+from chainforest.core.measures.choice import settings_in_words, stored_metric
 from chainforest.core.metrics import metric_advice
 from chainforest.core.statistics.comparison import PairedTest
 from chainforest.core.statistics.estimate import ALPHA
+from chainforest.core.target import Target
 from chainforest.data.spelling import listed, quoted
 from chainforest.models.evaluating.drift import Drift
 from chainforest.models.evaluating.evaluation import Evaluation
 from chainforest.models.evaluating.tables import is_weighted, promise_of, promised
-from chainforest.models.metric_choice import described_metric
 
 MOST_RANGES, MOST_COLUMNS = 8, 10
 
@@ -107,7 +107,10 @@ def _decisions(found: Evaluation) -> Iterator[str]:
 
 def _promises(found: Evaluation) -> Iterator[str]:
     for name, model in found.models.items():
-        if not (promise := promise_of(model)) or not (metric := described_metric(model, ())):
+        promise, target = promise_of(model), Target(model.labels, model.kind == "multi-label")
+        if not (
+            promise and (metric := stored_metric(promise.metric, model.metric_settings, target))
+        ):
             continue
         origin = "was promised" if model.expected else "had"
         said = f"{name} {origin} {metric.title} {number(promise.score)}"
