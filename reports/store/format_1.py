@@ -22,6 +22,7 @@ _ADDED = {
     "evidence",
     *ABSTAINING,
     "total_seconds",
+    "resamples",
 }
 
 

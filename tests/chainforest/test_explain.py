@@ -232,7 +232,7 @@ def test_a_method_without_probabilities_is_explained_by_its_decisions():
         (NEW[:1], {}, "One row cannot be shuffled"),
         (NEW, {"repeats": 1}, "--repeats takes a whole number from 2"),
         (NEW, {"seed": -1}, "--seed takes"),
-        (NEW, {"metric": "roc"}, "'roc' is no metric of multi-class data"),
+        (NEW, {"metric": "roc"}, "'roc' is no metric of binary data"),
         (NEW, {"target": "lat"}, "no column 'lat'"),
         (NEW, {"y": np.ones((300, 2))}, "2 columns, but the model predicts one class"),
         (NEW.drop(columns="late"), {"metric": "f1"}, "--metric needs the true classes"),

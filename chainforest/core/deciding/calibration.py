@@ -99,7 +99,7 @@ def _label_lines(
         value = (counts * np.logaddexp(0, logits) - positives * logits).sum()
         return value, (errors * evidence).sum(axis=1), errors.sum(axis=1)
 
-    slopes, intercepts = _fit_lines(loss, positives.sum(axis=1), separate_slopes=True)
+    slopes, intercepts = _fit_lines(loss, positives.sum(axis=1), True, SLOPE_PRIOR)
     return slopes / spread, intercepts - slopes * centre / spread
 
 
@@ -172,7 +172,7 @@ def _fit_lines(
     loss: Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]],
     positives: np.ndarray,
     separate_slopes: bool,
-    slope_prior: float = SLOPE_PRIOR,
+    slope_prior: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest lines, each drawn to the common one so that a rare label borrows from the rest.
 

@@ -30,7 +30,7 @@ def cost_metric(entries: Sequence[Sequence[Any]], target: Target) -> Metric:
         "decisions",
         RowMean(partial(_row_costs, matrix)),
         # Its threshold often lies in a tail, where one slope for both classes fits badly.
-        Rule("least-cost", BOTH, partial(_decide, matrix), revision=2, beta_calibration=True),
+        Rule("least-cost", BOTH, partial(_decide, matrix), beta_calibration=True),
         bounds=(cells * matrix.min(initial=0), cells * matrix.max(initial=0)),
         unit=float(np.ptp(matrix, axis=1).max()) if matrix.size else 1.0,
         settings={"costs": [list(entry) for entry in entries]},
