@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from chainforest.core.target import Kind, kind_name
@@ -105,6 +106,13 @@ def features_from(plain: Iterable[Sequence[Any]]) -> tuple[Feature, ...]:
     )
 
 
+class RowIds(NamedTuple):
+    """A column's name, and its cells as text."""
+
+    name: str
+    values: pa.Array
+
+
 # All columns of an array share this one object, so a million of them cost a million pointers.
 ANONYMOUS = Feature("")
 
@@ -171,6 +179,7 @@ class Dataset:
     shuffled_dates: str | None = None
     time_column: str | None = None  # the name given to --time
     id_columns: tuple[str, ...] = ()  # left out as IDs
+    ids: RowIds | None = None  # for the report alone
     weights: np.ndarray | None = None  # float64 above 0, or None where all are equal
     weights_column: str | None = None  # the name given to --weights
     group_names: tuple[str, ...] = ()  # by their codes
@@ -205,7 +214,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """SHA-256 of the content. The name, warnings, doubts and conventions are not part of it."""
+        """SHA-256 of the content. The name, IDs, warnings, doubts and conventions are not in it."""
         digest = hashlib.sha256(self.described())
         X = self.X
         arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]

@@ -39,6 +39,7 @@ from chainforest.data.tables.class_values import class_conventions
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_unused_renames
 from chainforest.data.tables.roles import Roles, find_outcome, role_columns
+from chainforest.data.tables.row_ids import read_ids
 from chainforest.data.tables.targets import read_codes, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
 from chainforest.data.tables.weights import WeightReader, given_weights
@@ -161,6 +162,7 @@ def load_dataset(
         time_column=time,
         weights=weight_reader.of_rows(_kept(loaded)),
         weights_column=weights if isinstance(weights, str) else None,
+        ids=read_ids([part.table for part in loaded], dataset.id_columns, dropped),
         newest_first=newest_first,
         shuffled_dates=shuffled_dates,
     )

@@ -43,6 +43,8 @@ class Study:
     kept_together: list[str]
     time: str | None
     id_columns: list[str]
+    ids_column: str | None
+    ids: pa.Array | None  # of each row
     folds_from: str | None  # where the user gave the folds
     weights_column: str | None
     weights: np.ndarray | None  # of each row
@@ -117,7 +119,7 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
     """`rankings` is `RunFolder.rankings`."""
     if not len(tables["datasets"]):
         return []
-    datasets = tables["datasets"].drop_columns(list(_BY_ROW))
+    datasets = tables["datasets"].drop_columns([*_BY_ROW, "ids"])
     frames = {name: tables[name].to_pandas() for name in _FRAMES}
     frames["results"] = with_every_metric(frames["results"], datasets.to_pandas())
     boards = leaderboard(frames["results"], frames["plan"], datasets.to_pandas())
@@ -126,6 +128,7 @@ def studies(tables: Mapping[str, pa.Table], rankings: Callable[..., Rankings]) -
         facts["metric"] = metric = ranking_metric(facts)
         name, labels = facts.pop("dataset"), facts["labels"]
         del facts["metric_settings"]
+        facts["ids"] = tables["datasets"]["ids"][number].values
         facts |= {key: facts[key] or [] for key in _LISTS}
         parts = {table: frame[frame["dataset"] == name] for table, frame in frames.items()}
         board, results = boards[boards["dataset"] == name].reset_index(drop=True), parts["results"]

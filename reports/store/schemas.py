@@ -95,6 +95,8 @@ PLANNED = {
             ("kept_together", _TEXTS),
             ("time", _TEXT),
             ("id_columns", _TEXTS),
+            ("ids_column", _TEXT),
+            ("ids", _TEXTS),
             ("time_ranks", pa.list_(_COUNT)),
             ("weights", _NUMBERS),
             ("weights_column", _TEXT),

@@ -64,6 +64,8 @@ class Mistakes:
             is_test = table["file_row"] >= study.first_test_row
             table["file_row"] -= study.first_test_row * is_test
             table.insert(2, "file", np.where(is_test, "test", "training"))
+        if study.ids is not None:
+            table.insert(2, "id", study.ids.take(table["row"].to_numpy()).to_pylist())
         return table
 
     def _most_confident_of(self, fit: ScoredFit) -> pd.DataFrame | None:

@@ -12,7 +12,7 @@ from chainforest.data.diagnostics.copies import copies_in
 from chainforest.data.spelling import name_words
 
 _FEWEST_ROWS = 20
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 _SAMPLE = 1000
 # The mean of 1 / gap between neighbours is 1 in an unbroken run, 0.7 in a random half of one, and
 # at most 0.4 in measurements that are as often distinct. The fewer the rows, the more it varies.
@@ -66,9 +66,9 @@ def find_identifiers(dataset: Dataset) -> list[int]:
         if not _is_code_or_run(feature, distinct + conventions.offsets.get(key, 0)):
             continue
         rows = X.shape[0]
-        if len(distinct) < _NEARLY_ALL * rows and (copies := copies_in(dataset)) is not None:
+        if len(distinct) < NEARLY_ALL * rows and (copies := copies_in(dataset)) is not None:
             rows = len(np.unique(copies[:rows]))
-        if len(distinct) >= _NEARLY_ALL * rows:
+        if len(distinct) >= NEARLY_ALL * rows:
             found.append(place)
     return found
 
