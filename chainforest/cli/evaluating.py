@@ -10,6 +10,8 @@ from chainforest.cli.printing import print_table
 from chainforest.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from chainforest.models.evaluating.evaluation import Evaluation
 
 
@@ -44,6 +46,10 @@ def evaluate(
     trained_out: Annotated[
         str | None, Option(help="A file for the list of the rows that were trained on.")
     ] = None,
+    thresholds: Annotated[
+        bool, Option("--thresholds", help="Show what each threshold of a binary model would flag.")
+    ] = False,
+    thresholds_out: Annotated[str | None, Option(help="A file for that table.")] = None,
     trust_code: flags.TrustCode = False,
     **reading: Any,
 ) -> None:
@@ -51,14 +57,17 @@ def evaluate(
     from chainforest.cli.writing import plain_warnings, refuse_unwritable, write_table
     from chainforest.models.archive import load_model
     from chainforest.models.evaluating import evaluation, tables
+    from chainforest.models.evaluating.thresholds import threshold_rows
 
     *models, file = paths
     if not models or Path(file).suffix == ".model":
         raise InputError("Give one or more models, and then the labelled file: MODEL... FILE.")
-    refuse_unwritable(out, *models, file)
-    refuse_unwritable(trained_out, *models, file, flag="--trained-out")
-    if out and trained_out and Path(out).resolve() == Path(trained_out).resolve():
-        raise InputError("--out and --trained-out name the same file. Choose another for one.")
+    outs = {"--out": out, "--trained-out": trained_out, "--thresholds-out": thresholds_out}
+    written: dict[Path, str] = {}
+    for flag, path in outs.items():
+        refuse_unwritable(path, *models, file, flag=flag)
+        if path and (other := written.setdefault(Path(path).resolve(), flag)) != flag:
+            raise InputError(f"{other} and {flag} name the same file. Choose another for one.")
     if twice := [name for place, name in enumerate(models) if name in models[:place]]:
         raise InputError(f"{twice[0]} is given twice. Name each model once.")
     with plain_warnings():
@@ -76,13 +85,21 @@ def evaluate(
             keep_trained=keep_trained,
             reading=reading,
         )
+    cuts = threshold_rows(found) if thresholds or thresholds_out else None
+    if cuts is not None and cuts.empty:
+        raise InputError("Thresholds need a binary model with probabilities, and none was given.")
     _print_evaluation(found)
+    if thresholds and cuts is not None:
+        _print_thresholds(found, cuts)
     if out:
         write_table(tables.score_table(found), out)
         print(f"Scores: {out}")
     if trained_out:
         write_table(tables.trained_table(found), trained_out)
         print(f"Rows that were trained on: {trained_out}")
+    if thresholds_out and cuts is not None:
+        write_table(cuts, thresholds_out)
+        print(f"Thresholds: {thresholds_out}")
 
 
 def _print_evaluation(found: "Evaluation") -> None:
@@ -108,3 +125,15 @@ def _print_evaluation(found: "Evaluation") -> None:
     print(*verdict(found), sep="\n")
     print_table(None, [name.replace("_", " ") for name in header], cells, text_columns=1)
     print(*notes(found), sep="\n")
+
+
+def _print_thresholds(found: "Evaluation", cuts: "pd.DataFrame") -> None:
+    from reports.wording.thresholds import threshold_cells, threshold_headings, threshold_notes
+
+    for name, table in cuts.groupby("model", sort=False):
+        header = [heading.lower() for heading in threshold_headings(table)]
+        cells = map(threshold_cells, table.to_dict("records"))
+        print()
+        print_table(f"Where to cut {name}", header, cells, text_columns=1)
+        is_weighted = found.truth.weights is not None
+        print(*threshold_notes(table, table["positive"].iloc[0], is_weighted), sep="\n")

@@ -5,14 +5,16 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from chainforest.core.target import Kind, kind_name
 from chainforest.data.conventions import Conventions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 from chainforest.errors import InputError
 
 
@@ -110,7 +112,7 @@ class RowIds(NamedTuple):
     """A column's name, and its cells as text."""
 
     name: str
-    values: pa.Array
+    values: "pa.Array"
 
 
 # All columns of an array share this one object, so a million of them cost a million pointers.

@@ -1,4 +1,4 @@
-"""ROC, precision-recall and calibration curves, and what each threshold would give."""
+"""ROC, precision-recall and calibration curves."""
 
 from dataclasses import dataclass
 from typing import Any, cast
@@ -6,7 +6,6 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from chainforest.core.decisions import Decision
 from chainforest.core.label_means import AVERAGE_PRECISION, ROC_AUC, Column
 from chainforest.core.outputs import Outputs, Truth
 
@@ -74,22 +73,6 @@ def precision_recall_f1(hits: Any, actual: Any, predicted: Any) -> dict[str, Any
     with np.errstate(invalid="ignore"):
         f1 = 2 * hits / (actual + predicted)
         return {"precision": hits / predicted, "recall": hits / actual, "f1": f1}
-
-
-def threshold_of(decision: Decision, positive: int) -> float | None:
-    """The uncalibrated probability from which a rule for two classes predicts the positive one.
-
-    A rule states its threshold after calibration, which a user's threshold does not pass through.
-    None if the rule always or never says so.
-    """
-    if decision.reads != "probabilities":
-        return None
-    # An overconfident method's rule can lie very near 0 or 1.
-    tail = np.outer(10.0 ** np.arange(-9, -4), np.arange(100, 1000)).ravel()
-    steps = np.unique(np.concatenate([np.linspace(0, 1, 10_001), tail, 1 - tail]).round(9))
-    probabilities = np.where(np.arange(2) == positive, steps[:, None], 1 - steps[:, None])
-    says = decision.apply(Outputs(np.zeros(len(steps), int), probabilities)) == positive
-    return float(steps[says.argmax()]) if says[-1] and not says[0] else None
 
 
 def _cells(truth: Truth, ranking: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

@@ -6,6 +6,7 @@ from chainforest.core.statistics.estimate import far_behind
 from chainforest.drawing.styling import ACCENT, MUTED
 from reports.analysis.study import Study
 from reports.figures.canvas import Picture
+from reports.wording.notes import time_heading
 from reports.wording.phrases import listed, metric_heading, score
 
 SHORTEST_SECONDS = 0.001
@@ -45,7 +46,7 @@ def speed_figure(study: Study) -> Picture | None:
         note += f" Not drawn, for having other splits than the leader: {listed(unlike)}."
     legend = list(zip(names, colours, strict=True))
     picture = Picture(f"{study.name}: {heading} against time", legend, note)
-    with picture.chart("Seconds to fit", heading) as axes:
+    with picture.chart(f"{time_heading(study.board).capitalize()} (s)", heading) as axes:
         axes.set(xlim=(decades[0], decades[-1]), ylim=(corner[1], corner[1] + size[1]))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         axes.xaxis.set_major_formatter(lambda decade, _: f"{10.0**decade:g}")

@@ -8,11 +8,12 @@ from inspect import getmembers, isfunction
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from chainforest.core.measures.costs import costs_in_words
 from reports.html.bars import with_bars
 from reports.tables.ensembles import composition
 from reports.tables.labels import side_by_side, worst_labels
 from reports.tables.scores import best_scores
-from reports.wording import notes, phrases, splits
+from reports.wording import notes, phrases, splits, thresholds
 
 
 def render(report: object, exported: list[str]) -> str:
@@ -30,7 +31,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     filters: list[Callable] = [with_bars, composition, side_by_side, worst_labels, best_scores]
-    filters += [f for module in (notes, phrases, splits) for _, f in getmembers(module, isfunction)]
+    filters.append(costs_in_words)
+    wording = (notes, phrases, splits, thresholds)
+    filters += [f for module in wording for _, f in getmembers(module, isfunction)]
     environment.filters.update({function.__name__: function for function in filters})
     environment.filters["f1_heading"] = Markup("{}<br>F1").format
     environment.tests["known"] = lambda value: not math.isnan(value)

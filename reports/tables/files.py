@@ -91,14 +91,15 @@ def _cells(
 ) -> list[tuple[str, ...]]:
     """The heading, then the rows."""
 
-    def cell(value: Any) -> str:
+    def cell(name: str, value: Any) -> str:
         if isinstance(value, str):
             return text(value)
         if pd.isna(value):
             return ""
-        return number(value) if isinstance(value, float) else str(value)
+        # A threshold that is rounded flags other rows.
+        return number(value) if isinstance(value, float) and name != "threshold" else str(value)
 
-    columns = [[text(name), *map(cell, values.tolist())] for name, values in table.items()]
+    columns = [[text(n), *(cell(n, v) for v in values.tolist())] for n, values in table.items()]
     return list(zip(*columns, strict=True))
 
 

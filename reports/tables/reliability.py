@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.decisions import Decision
-from reports.analysis.curves import Curves, calibration, curves, precision_recall_f1, threshold_of
+from chainforest.core.thresholds import CHOSEN, cut_of, threshold_table
+from reports.analysis.curves import Curves, calibration, curves
 from reports.analysis.pooling import PooledRows, first_repeat, pooled
 from reports.analysis.study import Study
 
 MOST_METHODS = 4
-THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 class Reliability:
@@ -59,31 +59,12 @@ class Reliability:
 
 
 def _thresholds(study: Study, method: str, pool: PooledRows) -> pd.DataFrame:
-    """Where the method's decisions follow no threshold, a row without one stands for them."""
-    positive, exported = pool.truth.positive, study.exported(method)
+    positive, exported, costs = pool.truth.positive, study.exported(method), study.metric.costs
     assert positive is not None
     assert exported is not None
-    assert pool.outputs.probabilities is not None
-    given = pool.outputs.probabilities[:, positive]
-    is_positive, decided = pool.truth.y == positive, pool.outputs.decisions == positive
-    if isinstance(exported["decision"], str):
-        chosen = threshold_of(Decision.from_json(json.loads(exported["decision"]), 2), positive)
-    else:
-        chosen = 0.5 if (decided == (given >= 0.5)).all() else None
-    # A method of single precision gives 0.7 as 0.69999999, and `predict` takes that to reach 0.7.
-    cuts = {
-        cut: given >= min(cut, float(np.float32(cut)))
-        for cut in sorted({*THRESHOLDS, chosen or 0.5})
-    }
-    if chosen is None:
-        cuts[np.nan] = decided
-    return pd.DataFrame(
-        {
-            "method": method,
-            "threshold": cut,
-            **precision_recall_f1((is_positive & flagged).sum(), is_positive.sum(), flagged.sum()),
-            "flagged": flagged.mean(),
-            "chosen": cut == chosen or bool(np.isnan(cut)),
-        }
-        for cut, flagged in cuts.items()
-    )
+    stored = exported["decision"]
+    rule = Decision.from_json(json.loads(stored), 2) if isinstance(stored, str) else None
+    costs = None if costs is None else costs[:, [1 - positive, positive]]
+    table = threshold_table(pool.truth, pool.outputs, cut_of(rule, positive), costs)
+    table.insert(0, "method", method)
+    return table.assign(chosen=table["note"] == CHOSEN)

@@ -24,21 +24,24 @@ class Commands:
     experiment: Mapping[str, Any]
     datasets: Sequence[str]
 
-    def export(self, study: Study, method: str) -> str:
+    def export(self, study: Study, method: str, threshold: str = "") -> str:
         options = {"dataset": study.name} if len(self.datasets) > 1 else {}
         options["method"] = method
-        model = self._model(study, method)
+        model = self._model(study, method, threshold)
         # Only a live Run holds Python objects.
         if any("objects" in entry for entry in self._entries(study, method)):
             keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+            keywords += f", threshold={threshold}" * bool(threshold)
             return f"chainforest.export(run, {model!r}, {keywords})"
         words = ["chainforest", "export", self.place]
+        options |= {"threshold": threshold} if threshold else {}
         for name, value in (options | {"out": model}).items():
             words += [f"--{name}", value]
         return shlex.join(words) + self._trust(study, method)
 
-    def predict(self, study: Study, method: str, threshold: float) -> str:
-        command = f"chainforest predict {self._model(study, method)} FILE --threshold {threshold:g}"
+    def predict(self, study: Study, method: str, threshold: str) -> str:
+        model = self._model(study, method, threshold)
+        command = f"chainforest predict {model} FILE --threshold {threshold}"
         return command + self._trust(study, method)
 
     def note(self, command: str) -> str:
@@ -55,14 +58,14 @@ class Commands:
         entries = self._entries(study, method)
         return " --trust-code" * any("objects" in e or ":" in e["method"] for e in entries)
 
-    def _model(self, study: Study, method: str) -> str:
+    def _model(self, study: Study, method: str, threshold: str) -> str:
         stem = _stem(study.name) or "best"
         stems = [_stem(name).casefold() for name in self.datasets]
         if stems.count(_stem(study.name).casefold()) > 1:
             stem = f"{self.datasets.index(study.name) + 1}-{stem}"
         if method != study.comparison.leader:
             stem += f"-{_stem(method)}"
-        return f"{stem}.model"
+        return f"{stem}{'-cut' * bool(threshold)}.model"
 
 
 def _refitted(study: Study, method: str) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 from reports.report import write_report
 from reports.store.folder import RunFolder
 from tests.reports.browser import chromium, faults, run_faults
-from tests.reports.pages import report
+from tests.reports.pages import HOSTILE, report, table
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 
@@ -48,3 +48,23 @@ def test_two_classes_a_hundred_and_a_thousand_labels_with_long_names(browser, ru
             run.fit(name, method, skill, gives="probabilities")
     assert len(report(run).html) < 500_000
     assert run_faults(browser, run.place) == []
+
+
+def test_the_cuts_and_ids_that_hold_html(browser, run, undrawn):
+    ids = [*HOSTILE, "<img src=x onerror=alert(1)>", "<b>bold</b>", "0123456789abcdef" * 8]
+    weights = run.rng.gamma(2, size=400).tolist()
+    facts = {"ids_column": HOSTILE[4], "ids": ids * 40, "weights": weights}
+    run.dataset("d", HOSTILE[:2], positive=HOSTILE[0], **facts)
+    run.fit("d", "a", 0.7, gives="probabilities")
+    report(run)
+    assert run_faults(browser, run.place) == []
+    with browser.new_page(offline=True) as page:
+        page.goto((run.place / "report.html").as_uri())
+        shown = page.locator(".id").all_text_contents()
+        assert shown == [
+            text[:118] + " …" * (len(text) > 120)
+            for text in table(run, "mistakes")["id"].str.lstrip("'")[:10]
+        ]
+        assert any("<" in text for text in shown)
+        assert page.locator("img, script, .id *").count() == 0
+        assert page.locator(".cut").count() > 10

@@ -5,15 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import chainforest
-from chainforest.core.deciding.calibration import Calibration
 from chainforest.core.deciding.forms import ClassWeights
 from chainforest.core.outputs import Outputs, Truth
-from reports.analysis.curves import calibration, curves, threshold_of
+from reports.analysis.curves import calibration, curves
 from reports.analysis.study import studies
 from reports.figures.confusion import _shown, _written
 from reports.tables.mistakes import Mistakes
@@ -193,54 +191,30 @@ def test_the_thresholds_are_scikit_learns(run, weights, chosen):
         )
         own = (row.precision, row.recall, row.f1, row.flagged)
         assert own == pytest.approx((*expected[:3], flagged.mean()), nan_ok=True)
-    assert found["threshold"][found["chosen"]].tolist() == pytest.approx([chosen], abs=1e-3)
-    assert "chainforest predict d.model FILE --threshold 0.3" in page.text
+    assert found["threshold"][found["in_use"]].tolist() == pytest.approx([chosen], abs=1e-3)
+    assert ("(chosen)" in page.text) == found["chosen"].any() == bool(weights)
+    assert "0.5 (default)" in page.text
+    [best] = found.query("not in_use").nlargest(1, "f1")["threshold"]
+    assert f"chainforest predict d-cut.model FILE --threshold {best}" in page.text
+    assert f"--method a --threshold {best} --out d-cut.model" in page.text
     assert table(run, "curves")["roc_auc"].item() == pytest.approx(metrics.roc_auc_score(y, given))
-
-
-def test_a_probability_in_single_precision_reaches_its_threshold(run):
-    run.dataset("d", "ny", positive="y")
-    run.fit("d", "a", 0.8, gives="probabilities")
-    run.matrices["key0"]["probabilities"][:] = np.float32([0.3, 0.7])
-    report(run)
-    assert table(run, "thresholds").set_index("threshold")["flagged"][0.7] == 1
 
 
 def test_decisions_that_follow_no_threshold_get_a_row_of_their_own(run):
     run.dataset("d", "ny", positive="y")
     actual, predicted = run.fit("d", "a", 0.8, gives="probabilities")
     run.matrices["key0"]["probabilities"][:20] = 0.1, 0.9
-    assert "its own (chosen)" in report(run).text
-    [row] = table(run, "thresholds").query("chosen").itertuples()
+    assert "own decisions follow no threshold" in report(run).text
+    [row] = table(run, "thresholds").query("in_use").itertuples()
     assert row.f1 == pytest.approx(metrics.f1_score(actual, predicted))
 
 
-@pytest.mark.parametrize("positive", [0, 1])
-def test_a_calibrated_rule_is_shown_as_the_threshold_that_decides_alike(positive):
-    lines = Calibration(False, 1e-4, np.full(2, 2.0), np.array([0.7, -0.2]))
-    rule, given = (
-        ClassWeights(lines, np.array([0.3, 0.7])),
-        np.random.default_rng(0).dirichlet([1, 1], 500),
-    )
-    decided = rule.apply(Outputs(np.zeros(500, int), given))
-    assert ((given[:, positive] >= threshold_of(rule, positive)) == (decided == positive)).all()
-    assert threshold_of(ClassWeights(None, np.array([1.0, 0.0])), positive) is None
-
-
-@pytest.mark.parametrize("weights", [[0.25, 0.75], [0.75, 0.25]])
-def test_so_is_an_overconfident_methods_rule_near_0_or_1(weights):
-    rule = ClassWeights(Calibration(False, 1e-7, np.full(2, 0.1), np.zeros(2)), np.array(weights))
-    given = special.expit(np.arange(-15, 15, 0.3))
-    decided = rule.apply(Outputs(np.zeros(100, int), np.column_stack([1 - given, given])))
-    assert ((given >= threshold_of(rule, 1)) == decided).all()
-
-
-def test_a_tie_that_the_method_does_not_flag_is_not_counted_as_chosen(run):
+def test_a_tie_that_the_method_does_not_flag_is_not_counted_as_its_own(run):
     run.dataset("d", "ny", positive="y")
     actual, predicted = run.fit("d", "a", 0.8, gives="probabilities")
     run.matrices["key0"]["probabilities"][np.flatnonzero(predicted == 0)[:30]] = 0.5
     report(run)
-    [row] = table(run, "thresholds").query("chosen").itertuples()
+    [row] = table(run, "thresholds").query("in_use").itertuples()
     assert row.f1 == pytest.approx(metrics.f1_score(actual, predicted))
 
 

@@ -283,7 +283,7 @@ class TestExport:
     def test_predicting_with_a_users_own_method_trusts_it_too(self, run):
         run.dataset("d", "ny", positive="y")
         run.fit("d", "mine:Tree", 0.9, gives="probabilities")
-        assert "predict d.model FILE --threshold 0.3 --trust-code" in report(run).text
+        assert re.search(r"predict d-cut.model FILE --threshold \S+ --trust-code", report(run).text)
 
     def test_it_is_not_majority_that_leads_by_finishing_more_splits(self, run):
         run.dataset("d")
@@ -304,12 +304,12 @@ class TestExport:
             run.fit(dataset, "a", 0.9, gives="scores")
             run.fit(dataset, "b", 0.8, gives="probabilities")
         text = report(run).text
-        saved = set(re.findall(r"--method (\w) --out (\S+)", text))
+        saved = set(re.findall(r"--method (\w)(?: --threshold \S+)? --out (\S+)", text))
         assert saved == {
-            *[("a", "1-d-e.model"), ("b", "1-d-e-b.model")],
-            *[("a", "2-D-e.model"), ("b", "2-D-e-b.model")],
+            *[("a", "1-d-e.model"), ("b", "1-d-e-b-cut.model")],
+            *[("a", "2-D-e.model"), ("b", "2-D-e-b-cut.model")],
         }
-        assert "predict 1-d-e-b.model FILE" in text
+        assert "predict 1-d-e-b-cut.model FILE" in text
 
     def test_the_settings_and_the_rule_shown_are_those_exported(self, run):
         run.dataset("d")

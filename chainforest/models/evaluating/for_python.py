@@ -10,6 +10,7 @@ from chainforest.errors import InputError
 from chainforest.models.evaluating.evaluation import Evaluation
 from chainforest.models.evaluating.sample import Models
 from chainforest.models.evaluating.tables import score_table, trained_rows
+from chainforest.models.evaluating.thresholds import threshold_rows
 from chainforest.models.evaluating.wording import notes, verdict
 from chainforest.models.predictor import Predictor
 
@@ -38,6 +39,7 @@ def described_scores(found: Evaluation, quiet: bool) -> pd.DataFrame:
     table.attrs = {
         "summary": "\n".join([*verdict(found), *notes(found)]),
         "trained_rows": trained_rows(found),
+        "thresholds": threshold_rows(found).to_dict("records"),
         "drift": {name: {s.name: s.change for s in drift.columns} for name, drift in drifts},
     }
     if not quiet:
