@@ -27,11 +27,11 @@ def columns_by_type(dataset: Dataset) -> dict[str, list[str]]:
     }
 
 
-def _weights(weights: np.ndarray) -> dict[str, float]:
-    """With Kish's effective sample size."""
-    shares = weights / weights.sum()
+def _weights(dataset: Dataset) -> dict[str, float] | None:
+    if (weights := dataset.weights) is None:
+        return None
     lowest, highest = float(weights.min()), float(weights.max())
-    return {"lowest": lowest, "highest": highest, "effective_rows": float(1 / (shares @ shares))}
+    return {"lowest": lowest, "highest": highest, "effective_rows": dataset.effective_rows}
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "train_rows": cut,
         "test_rows": None if cut is None else rows - cut,
         "groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
-        "weights": None if dataset.weights is None else _weights(dataset.weights),
+        "weights": _weights(dataset),
         "folds": folds and dict(zip(folds.names, folds.is_test.sum(axis=1).tolist(), strict=True)),
         "features": width,
         "feature_types": types,

@@ -202,6 +202,14 @@ class Dataset:
     def has_text(self) -> bool:
         return any(isinstance(feature, TextFeature) for feature in self.features)
 
+    @property
+    def effective_rows(self) -> float:
+        """How many equal rows would say as much: Kish's effective sample size."""
+        if self.weights is None:
+            return len(self.y)
+        shares = self.weights / self.weights.sum()
+        return float(1 / (shares @ shares))
+
     def class_sizes(self) -> np.ndarray:
         """Each class's rows, counted by weights whose mean is 1."""
         return np.bincount(

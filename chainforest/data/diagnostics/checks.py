@@ -16,6 +16,7 @@ from chainforest.data.spelling import listed, loosely, quoted
 from chainforest.data.tables.time_order import is_named_as_time, trend
 
 _RARE = 5
+_UNEVEN_WEIGHTS = 0.05  # the effective share of the rows
 _SAMPLE_ROWS = 2000
 _SERIALS = (10_000, 73_051)  # days, as a spreadsheet counts the years 1927 to 2099
 _DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d\d")
@@ -24,7 +25,17 @@ _DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d\d")
 def find_warnings(dataset: Dataset, ids: Container[int] = ()) -> list[str]:
     """`ids` are the columns that are known to be IDs."""
     outcome = _constant_labels if dataset.kind == "multi-label" else _rare_classes
-    return [*_suspect_features(dataset, ids), *outcome(dataset)]
+    return [*_suspect_features(dataset, ids), *outcome(dataset), *_uneven_weights(dataset)]
+
+
+def _uneven_weights(dataset: Dataset) -> Iterator[str]:
+    weights, effective = dataset.weights, dataset.effective_rows
+    if weights is not None and effective < _UNEVEN_WEIGHTS * len(weights):
+        yield (
+            f"A few rows hold most of the weight, so the {len(weights):,} rows count as about "
+            f"{effective:,.0f}. The largest weight is {weights.max():g} and the median is "
+            f"{np.median(weights):g}. If that is not meant, correct or cap the largest."
+        )
 
 
 def _suspect_features(dataset: Dataset, ids: Container[int]) -> Iterator[str]:

@@ -81,6 +81,12 @@ def test_unlabelled_rows_and_rows_of_weight_0_are_dropped_together():
     assert data.groups.tolist() == np.delete(rows["g"], [2, 5]).tolist()
 
 
+def test_one_absurd_weight_gives_a_warning():
+    (warning,) = load_dataset(frame(w=[1.7e9, *WEIGHTS[1:]]), target="y", weights="w").warnings
+    assert "the 24 rows count as about 1. The largest weight is 1.7e+09" in warning
+    assert not load_dataset(frame(w=WEIGHTS), target="y", weights="w").warnings
+
+
 def test_values_go_on_to_the_test_rows():
     X, y = frame()[["size"]].to_numpy(), frame()["y"].to_numpy()
     weights = np.append(WEIGHTS[:-1], 0)
