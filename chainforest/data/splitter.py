@@ -131,7 +131,7 @@ class Splitter:
         if self.own is None or len(tested := np.flatnonzero(self.own.is_test.any(axis=1))) < 2:
             return []
         joined = [
-            self._purged(self.own.is_train[part].all(axis=0), self.own.is_test[part].any(axis=0))
+            self._purged(self.own.is_train[part].min(axis=0), self.own.is_test[part].max(axis=0))
             for part in np.array_split(tested, min(most, len(tested)))
         ]
         found = [(fit, held) for fit, held in joined if self._can_teach(fit)]
