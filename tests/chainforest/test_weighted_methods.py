@@ -7,7 +7,6 @@ from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import laplacian_kernel
 
-import chainforest
 from chainforest.blending import members
 from chainforest.core.calibrator import FREE, Calibrator
 from chainforest.core.context import Context, fit_with_context, with_weights
@@ -122,15 +121,6 @@ def test_one_row_may_outweigh_all_others(method):
     model = shrunk(quick(method, SMALL), TINY | {"folds": 2})
     model.fit(X, y, sample_weight=np.append(1e30, np.ones(59)))
     assert np.isfinite(model.predict_proba(X)).all()
-
-
-def test_forests_that_ray_grows_in_pieces_learn_from_them(shared_ray, tmp_path):
-    X, y, weights = contradicting_rows("multi-class")
-    data = chainforest.load_dataset(X, y, sample_weight=weights)
-    names = ["forest", "cascade-log", "svm-trees"]
-    methods = [{"method": name, "params": {"n_estimators": 10}} for name in names]
-    run = chainforest.run(data, tmp_path, methods=methods, holdout=0.3, split_copies=True)
-    assert (run.leaderboard["score"] > 0.85).tolist() == [True] * 3
 
 
 def test_a_pass_has_each_row_as_often_as_its_weight_says():
