@@ -1,5 +1,6 @@
 """The command `evaluate`."""
 
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -132,8 +133,9 @@ def _print_thresholds(found: "Evaluation", cuts: "pd.DataFrame") -> None:
 
     for name, table in cuts.groupby("model", sort=False):
         header = [heading.lower() for heading in threshold_headings(table)]
-        cells = map(threshold_cells, table.to_dict("records"))
+        fits = [heading not in ("share flagged", "f1") for heading in header]  # in 80 columns
+        cells = ([*compress(threshold_cells(row), fits)] for row in table.to_dict("records"))
         print()
-        print_table(f"Where to cut {name}", header, cells, text_columns=1)
+        print_table(f"Where to cut {name}", [*compress(header, fits)], cells, text_columns=1)
         is_weighted = found.truth.weights is not None
         print(*threshold_notes(table, table["positive"].iloc[0], is_weighted), sep="\n")

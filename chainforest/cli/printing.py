@@ -27,6 +27,8 @@ def print_table(
         table.add_column(name, justify="left" if place < text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*row)
+    if console.measure(table, options=console.options.update_width(1000)).minimum > console.width:
+        table.padding = (0, 0, 0, 0)  # or numbers would break over lines
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -32,6 +32,7 @@ from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, as_list, read_options
 from chainforest.data.own_folds import with_fold_column
 from chainforest.data.raw_table import SourceTable, SourceTables
+from chainforest.data.row_ids import read_ids
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless, parts, text_columns
@@ -39,7 +40,6 @@ from chainforest.data.tables.class_values import class_conventions
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_unused_renames
 from chainforest.data.tables.roles import Roles, find_outcome, role_columns
-from chainforest.data.tables.row_ids import read_ids
 from chainforest.data.tables.targets import read_codes, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
 from chainforest.data.tables.weights import WeightReader, given_weights

@@ -52,7 +52,7 @@ def test_two_classes_a_hundred_and_a_thousand_labels_with_long_names(browser, ru
 
 def test_the_cuts_and_ids_that_hold_html(browser, run, undrawn):
     ids = [*HOSTILE, "<img src=x onerror=alert(1)>", "<b>bold</b>", "0123456789abcdef" * 8]
-    weights = run.rng.gamma(2, size=400).tolist()
+    weights = run.rng.gamma(2, size=400)
     facts = {"ids_column": HOSTILE[4], "ids": ids * 40, "weights": weights}
     run.dataset("d", HOSTILE[:2], positive=HOSTILE[0], **facts)
     run.fit("d", "a", 0.7, gives="probabilities")
