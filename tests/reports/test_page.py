@@ -254,7 +254,7 @@ class TestMetrics:
     def test_a_metric_that_no_method_has_is_explained(self, run):
         run.dataset("d")
         run.fit("d", "svm", 0.9, gives="scores")
-        assert "No log loss for svm: the method gives no probabilities." in report(run).text
+        assert "No log loss or Brier score for svm: the method gives no" in report(run).text
 
     def test_a_split_without_positives_is_left_out_for_all(self, run):
         run.dataset("d", "ny", metric="roc_auc", positive="y")
@@ -292,7 +292,7 @@ class TestMetrics:
     def test_short_tables_have_a_few_metrics_and_the_rest_are_in_reach(self, run, capsys):
         run.dataset("d", kind="multi-label", metric="jaccard")
         run.fit("d", "a", 0.9, gives="probabilities")
-        short, rest = report(run).text.split("All 12 metrics")
+        short, rest = report(run).text.split("All 15 metrics")
         assert ("Ranking precision" in short, "Ranking precision" in rest) == (False, True)
         heading = "method jaccard subset accuracy hamming loss macro f1 micro f1 fit s done"
         assert heading in printed(run, capsys)

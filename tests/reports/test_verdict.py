@@ -324,7 +324,7 @@ class TestExport:
         assert "Exported, from test, repeat 1: depth=11" in text
         assert "decisions: r1" in text
         frames = (own.to_pandas() for own in run.written().tables("results", "trials").values())
-        chosen = {"dataset": "d", "method": "a", "metric": "accuracy"}
+        chosen = {"dataset": "d", "method": "a", "metric": "accuracy", "kind": "multi-class"}
         assert choose_result(*frames, chosen)["params"] == '{"depth": 11}'
 
     def test_an_ensemble_shows_its_members_and_which_are_exported(self, run):
