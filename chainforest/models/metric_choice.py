@@ -1,6 +1,7 @@
 """The metric by which saved models are scored: one that is asked for, or a model's own."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from chainforest.core.measures.choice import asked_metric, is_users, stored_metric
@@ -9,6 +10,7 @@ from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Truth
 from chainforest.core.target import Target
 from chainforest.data.tables.class_values import class_values
+from chainforest.errors import InputError
 from chainforest.models.predictor import Predictor
 
 
@@ -32,6 +34,9 @@ def own_metric(model: Predictor, labels: Sequence[str], truth: Truth) -> Metric 
         target = Target(labels, model.kind == "multi-label")
         return stored_metric(model.metric or "", model.metric_settings, target)
     source, _ = model.asked_metric()
-    if not is_users(source):
-        return None
-    return asked_metric(source, None, truth, labels, class_values(labels, model.conventions)[0])
+    if is_users(source):
+        with suppress(InputError):  # asking for it with `--metric` shows the cause
+            return asked_metric(
+                source, None, truth, labels, class_values(labels, model.conventions)[0]
+            )
+    return None

@@ -88,7 +88,9 @@ class Predictor:
     @property
     def trust_hint(self) -> str:
         source = self.metric_settings.get("source")
-        return f", or pass --trust-code to import {source}" if source else ""
+        return (
+            f", or pass --trust-code to import {source}" if source and not self.trusts_code else ""
+        )
 
     def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
         """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""

@@ -192,6 +192,7 @@ def test_a_stored_run_and_its_model_do_without_the_code(tmp_path, plain_executor
         assert found["loss"][0] == sys.modules["mine"].loss(NEW["y"], model.predict(NEW)["y"])
         assert found["promised"][0] == board["loss"][0]
         assert model.explain(NEW, quiet=True).attrs["measure"] == "rise in loss"
+    assert model.evaluate(NEW, quiet=True)["metric"][0] == "accuracy"  # where its module is not
     columns = {*table(out), *table(out, "plan"), *board, *found} - {"loss", *METRICS}
     assert [name for name in columns if not TAKEN.fullmatch(name)] == []
 

@@ -32,7 +32,7 @@ def plain_costs(given: Any) -> Any:
             key, value = key[0], {key[1]: value}
         value, before = plain_costs(value), plain.get(str(key))
         is_row = isinstance(before, dict) and isinstance(value, dict)
-        plain[str(key)] = before | value if is_row else value  # type: ignore[operator]
+        plain[str(key)] = before | value if is_row else value
     return plain
 
 

@@ -47,7 +47,7 @@ def user_metric(asked: Any, truth: Truth, values: np.ndarray) -> Metric:
             f"The rows have weights, but the metric {called} takes no sample_weight. Add that "
             "parameter to it, or leave out the weights."
         )
-    function, notes = UserFunction(called, scorer, scorer.response or PREDICT, values), []
+    function, notes = UserFunction(called, scorer, scorer.response or PREDICT, values), list[str]()
     if scorer.response is None:
         function, notes = _with_response(function, trial)
     scores = trial.scores(function)
@@ -86,7 +86,7 @@ def user_metric(asked: Any, truth: Truth, values: np.ndarray) -> Metric:
     }
     metric = replace(without_code(name, settings), function=function, advice=tuple(notes))
     if twin or metric.needs != "decisions":
-        return replace(metric, rule=twin and twin.rule)
+        return replace(metric, rule=twin.rule if twin else None)
     return replace(metric, rule=SearchedRule("searched", BOTH, metric=metric))
 
 

@@ -164,9 +164,7 @@ def _resamples(goal: Goal, rows: np.ndarray, outputs: Outputs) -> str | None:
     sampler = Bootstrap(by_row[0], metric, target, by_row[1])
     drawn = np.asarray(sampler.scores(ScoredOutputs(score, truth, outputs)))
     shuffled = shuffled_scores(truth, outputs, metric, rows, units, times)
-    return json.dumps(
-        {"bootstrap": np.where(np.isnan(drawn), None, drawn).tolist(), "shuffled": shuffled}
-    )
+    return json.dumps({"bootstrap": np.ma.masked_invalid(drawn).tolist(), "shuffled": shuffled})
 
 
 def _names(data: Dataset, y: np.ndarray) -> pa.Array:
