@@ -24,7 +24,7 @@ __all__ = [
 def ranking_metric(facts: Mapping[str, Any]) -> Metric:
     """Of a row of `datasets`. One of the leaderboard lacks the labels, which only scoring needs."""
     name, stored = facts["metric"], facts.get("metric_settings")
-    target = Target(list(facts.get("labels", ())), facts["kind"] == "multi-label")
+    target = Target(list(facts.get("labels", ())), facts.get("kind") == "multi-label")
     if metric := stored_metric(name, json.loads(stored) if isinstance(stored, str) else {}, target):
         return metric
     raise RunFolderError(
