@@ -6,22 +6,21 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chainforest.data.dataset import RowIds
+from chainforest.data.dataset import Dataset, RowIds
 from chainforest.data.diagnostics.identifiers import NEARLY_ALL, is_named_as_id
 from chainforest.data.table import Table
 from chainforest.errors import InputError
 
 
-def read_ids(
-    tables: Sequence[Table], id_columns: Sequence[str], dropped: Sequence[int]
-) -> RowIds | None:
+def read_ids(dataset: Dataset, tables: Sequence[Table], dropped: Sequence[int]) -> RowIds | None:
     """Of the training table and any test table. One that lacks the column gives nulls.
 
-    It is a column that was left out as an ID, or a dropped one that is named as an ID and tells
-    nearly all rows apart. Other dropped columns may have been dropped for being private.
+    It is a column that was left out as an ID, or one that is named as an ID and tells nearly
+    all rows apart. Other dropped columns may have been dropped for being private.
     """
-    first = tables[0]
-    named = filter(is_named_as_id, (first.names[column] for column in dropped))
+    first, id_columns = tables[0], dataset.id_columns
+    kept = [feature.name for feature in dataset.features if feature.categories is not None]
+    named = filter(is_named_as_id, [*(first.names[column] for column in dropped), *kept])
     for name in sorted([*id_columns, *named], key=lambda name: not is_named_as_id(name)):
         values = _as_typed(first, name)
         if name in id_columns or pc.count_distinct(values).as_py() >= NEARLY_ALL * first.rows:

@@ -60,6 +60,12 @@ def test_other_dropped_columns_are_not_kept():
     assert chainforest.load_dataset(rows, target="y", drop="customer_id,email").ids is None
 
 
+def test_an_id_that_stays_a_feature_is_shown_too():
+    rows = customers([f"<img src=x>{n}" for n in range(30)])
+    data = chainforest.load_dataset(rows, target="y", text="customer_id")
+    assert data.ids.values.to_pylist() == rows["customer_id"].tolist()
+
+
 def test_a_test_file_may_lack_the_ids():
     rows = customers([f"c{n}" for n in range(30)])
     data = chainforest.load_dataset(rows, target="y", test=rows.drop(columns="customer_id"))
