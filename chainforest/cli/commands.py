@@ -177,6 +177,7 @@ def explain(
     metric: Annotated[str | None, Option(help="What to measure. [default: the run's]")] = None,
     costs: flags.Costs = None,
     positive: flags.Positive = None,
+    weights: flags.ModelWeights = None,
     repeats: Annotated[int, Option(help="Shuffles of each column.")] = 5,
     rows: Annotated[
         int | None, Option(help="The most rows to sample. [default: 400 to 5000, by the width]")
@@ -200,7 +201,13 @@ def explain(
     with plain_warnings():
         loaded = load_model(model, trust_code=trust_code)
         table = loaded.explain(
-            Path(file), costs=costs, rows=rows, columns=columns, seed=seed, **reading
+            Path(file),
+            costs=costs,
+            weights=weights,
+            rows=rows,
+            columns=columns,
+            seed=seed,
+            **reading,
         )
     print_importances(table)
     if out:

@@ -37,9 +37,7 @@ def evaluate(
     time: Annotated[
         str | None, Option(help="A column that orders the rows. [default: the model's]")
     ] = None,
-    weights: Annotated[
-        str | None, Option(help="A column of the rows' weights. [default: the model's]")
-    ] = None,
+    weights: flags.ModelWeights = None,
     min_accuracy: flags.MinAccuracy = None,
     keep_trained: Annotated[
         bool, Option("--keep-trained", help="Also score the rows that a model was trained on.")

@@ -19,6 +19,9 @@ Groups = Annotated[str | None, Option(help="A column whose groups are never spli
 Time = Annotated[
     str | None, Option(help="A column that orders the rows: test on the latest, as --ordered does.")
 ]
+ModelWeights = Annotated[
+    str | None, Option(help="A column of the rows' weights. [default: the model's]")
+]
 Weights = Annotated[str | None, Option(help="A column that says how much each row counts.")]
 FoldColumn = Annotated[
     str | None, Option(help="A column that names each row's fold; -1 is always trained on.")

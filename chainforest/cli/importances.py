@@ -18,9 +18,8 @@ def summary(table: pd.DataFrame) -> list[str]:
     """What was measured, and on what."""
     facts = table.attrs
     sampled = f" of the {facts['all_rows']:,}" if facts["rows"] < facts["all_rows"] else ""
-    lines = [
-        f"Each column was shuffled {facts['repeats']} times in {facts['rows']:,}{sampled} rows."
-    ]
+    rows = f"{facts['rows']:,}{sampled} {'weighted rows' if facts['is_weighted'] else 'rows'}"
+    lines = [f"Each column was shuffled {facts['repeats']} times in {rows}."]
     if facts["metric"]:
         title = facts["measure"].partition(" in ")[2]
         lines.append(f"Unshuffled, the {title} is {facts['score']:.4f}.")

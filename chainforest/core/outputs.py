@@ -38,10 +38,7 @@ class Truth:
     @cached_property
     def effective_weights(self) -> np.ndarray | None:
         """The weights, scaled to sum to `size`. Use these wherever a prior counts as some rows."""
-        if self.weights is None or not len(self.weights):
-            return None
-        relative = self.weights / np.float64(self.weights.max())
-        return relative * (relative.sum() / (relative @ relative))
+        return None if self.weights is None or not len(self.weights) else effective(self.weights)
 
     @property
     def size(self) -> float:
@@ -62,6 +59,12 @@ class Truth:
         if self.y.ndim == 2:
             return self.total(self.y)
         return np.bincount(self.y, self.effective_weights, self.n_labels)
+
+
+def effective(weights: np.ndarray) -> np.ndarray:
+    """Scaled so that their sum is Kish's effective size."""
+    relative = weights / np.float64(weights.max())
+    return relative * (relative.sum() / (relative @ relative))
 
 
 def weighted_sum(by_row: np.ndarray, weights: np.ndarray) -> Any:

@@ -21,7 +21,7 @@ from chainforest.models.expected import Expected
 from chainforest.running.plan.tasks import MISSED_BUDGET, Task
 from reports.analysis.chance import beats_chance
 from reports.wording.phrases import counted, score
-from reports.wording.verdicts import FEW_TEST_ROWS
+from reports.wording.verdicts import FEW_TEST_ROWS, uneven_weights
 
 MODEL, BASELINE = "model", "majority"
 SELDOM = 0.1  # a class is seldom predicted below this share of the rows that have it
@@ -105,7 +105,9 @@ def _nothing_learned(fitted: Fitted, beaten: str) -> str:
     fact = f"the model's {goal.metric.title} is not shown to beat {beaten}."
     if len(fitted.rows) < FEW_TEST_ROWS:
         return f"With only {counted(len(fitted.rows), 'row')}, nothing is proven: {fact} Add rows."
-    area = ranking.score(goal.truth(fitted.rows), fitted.outputs)
+    if (truth := goal.truth(fitted.rows)).size < FEW_TEST_ROWS:
+        return f"{uneven_weights(truth.size)}: {fact} Add rows, or cap the largest weights."
+    area = ranking.score(truth, fitted.outputs)
     if goal.metric is not ranking and area is not None and _beats_chance(fitted, ranking):
         return (
             f"Nothing was learned that shows in this metric: {fact} Yet it ranks the rows better "

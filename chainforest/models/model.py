@@ -97,6 +97,8 @@ class Model(Predictor):
         metric: Any = None,
         costs: Any = None,
         positive: Any = None,
+        weights: str | None = None,
+        sample_weight: Any = None,
         repeats: int = 5,
         rows: int | None = None,
         columns: int | None = None,
@@ -108,18 +110,20 @@ class Model(Predictor):
 
         That is what shuffling the column costs in the `metric`, by default the run's. The truth is
         `y`, the column `target`, or the columns that the model predicts. Without it, the
-        importance is how far the predictions move.
+        importance is how far the predictions move. Rows are weighted as in `evaluate`.
 
         `rows` and `columns` are the most to measure; by default they keep the work bounded. The
         table's `attrs` say what was measured. `quiet` hides the progress.
         """
+        from chainforest.data.tables.weights import given_weights
         from chainforest.models.explaining.importance import Settings, importances
         from chainforest.models.explaining.rows import read_rows_and_truth
 
         settings = Settings(metric, costs, repeats, rows, columns, seed, quiet)
         number = self._positive_number(positive)
         model = self.with_embeddings(reading)
-        given = read_rows_and_truth(model, source, y, target, reading)
+        weights = given_weights(weights, sample_weight)
+        given = read_rows_and_truth(model, source, y, target, weights, reading)
         return importances(model, given, number, settings)
 
     def with_threshold(self, threshold: float, positive: Any = None) -> Self:

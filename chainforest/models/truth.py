@@ -1,5 +1,6 @@
 """Where new rows hold the true classes or labels of what a model predicts."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from chainforest.data import ReadOptions
@@ -72,3 +73,16 @@ def is_blank(part: Part, reading: ReadOptions) -> bool:
     """As the target's column is in a file of rows to predict."""
     first = Outcome("class", part.outcome.columns[:1])
     return bool(unlabelled_rows(part.outcome_table, first, reading).all())
+
+
+def recorded_columns(models: Mapping[str, Predictor], role: str) -> list[str]:
+    """The columns that the models had as `--groups`, `--time` or `--weights`."""
+    found = (model.provenance.get("reading", {}).get(role) for model in models.values())
+    return [column for column in found if column]
+
+
+def chosen_column(given: Any, recorded: Sequence[str], table: Table) -> Any:
+    """What was given, else a model's column if the rows have it. '' asks for none."""
+    if given is None:
+        return next((column for column in recorded if table.position(column) is not None), None)
+    return None if isinstance(given, str) and not given else given

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from html import unescape
 
+import numpy as np
 from markupsafe import Markup
 
+from chainforest.core.outputs import effective
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
@@ -81,6 +83,8 @@ def _nothing_learned(study: Study, verdict: Verdict) -> Markup:
     if _has_too_few_rows(study, verdict):
         rows = counted(_test_rows(study), "test row")
         opening = f"With only {rows}, nothing is proven"
+        if study.weights is not None:
+            opening = uneven_weights(_test_rows(study))
     elif verdict.ranks_rows:
         opening += f" that shows in {title}"
     best = Markup("The best score, {} by {}").format(
@@ -110,8 +114,14 @@ def _has_too_few_rows(study: Study, verdict: Verdict) -> bool:
 
 
 def _test_rows(study: Study) -> int:
+    """With weights, their effective size."""
     leaders_fits = next(iter(study.comparison.fits.values())).values()
-    return len({row for fit in leaders_fits for row in fit.rows.tolist()})
+    rows = np.unique(np.concatenate([fit.rows for fit in leaders_fits]))
+    return len(rows) if study.weights is None else round(effective(study.weights[rows]).sum())
+
+
+def uneven_weights(size: float) -> str:
+    return f"With weighted rows worth only {counted(round(size), 'equal row')}, nothing is proven"
 
 
 def _opening(judged: Sequence[tuple[Study, Verdict]]) -> str:

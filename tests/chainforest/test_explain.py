@@ -73,6 +73,23 @@ def test_the_columns_that_matter_come_first_and_each_counts_once(model, has_targ
     assert (table.attrs["measure"], table.attrs["trained_rows"]) == (measure, 0)
 
 
+@pytest.mark.parametrize("has_target", [True, False])
+def test_the_importances_follow_the_models_weights(model, has_target):
+    """Far from the boundary in size, no other column decides."""
+    is_far = NEW["size"].abs() > 1.8
+    rows = NEW.assign(w=np.where(is_far, 1, 1e-9) * (np.arange(300) > 0))
+    rows = rows if has_target else rows.drop(columns="late")
+    weighted = replace(model, provenance={"reading": {"weights": "w"}})
+    with pytest.warns(UserWarning, match="Rows of weight 0 were left out"):
+        table = weighted.explain(rows)
+    plain = weighted.explain(rows, weights="")
+    assert (table.attrs["is_weighted"], table.attrs["all_rows"]) == (True, 299)
+    assert plain.equals(model.explain(rows))
+    ours, theirs = (found.set_index("feature")["importance"] for found in (table, plain))
+    assert ours["size"] > 1.3 * theirs["size"]
+    assert model.explain(rows[1:], sample_weight=rows["w"][1:]).equals(table)
+
+
 def numbers(n_rows, width, seed):
     X = np.random.default_rng(seed).normal(size=(n_rows, width))
     return X, (2 * X[:, 1] + X[:, -1] > 0.5).astype(int)

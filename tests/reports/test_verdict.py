@@ -350,3 +350,10 @@ class TestExport:
 
 def test_a_score_is_written_one_way_whatever_its_type():
     assert score(np.float64(0.9625)) == score(0.9625) == f"{0.9625:.3f}"
+
+
+def test_a_few_heavy_rows_prove_nothing(run):
+    run.dataset("d", weights=np.where(np.arange(400) >= 397, 1e4, 1))
+    run.fit("d", "a", lambda actual: np.where(np.arange(200) == 199, actual, (actual + 1) % 3))
+    run.fit("d", "majority", 0.0)
+    assert report(run).answer.startswith("With weighted rows worth only 3 equal rows, nothing is")

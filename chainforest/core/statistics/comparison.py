@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from chainforest.core.formulas import OfCounts, RowMean
+from chainforest.core.formulas import RowMean
 from chainforest.core.label_means import LabelMean
 from chainforest.core.metrics import Metric
 from chainforest.core.statistics.bootstrap import Bootstrap, class_weights
@@ -236,8 +236,8 @@ class Comparison(Generic[Fit]):
         ), BOOTSTRAP
 
     def _heaviest(self, fit: Fit) -> float:
-        """How many average rows a row of the heaviest class counts as, unless swaps show that."""
-        if not self.is_weighted or isinstance(self.metric.function, LabelMean | OfCounts):
+        """How many average rows a row of the heaviest class counts as. A ranking ignores that."""
+        if not self.is_weighted or isinstance(self.metric.function, LabelMean):
             return 1.0
         if fit.test_set not in self._class_weights:
             truth, _ = fit.arrays(self.target, False)

@@ -28,7 +28,7 @@ from chainforest.data.tables.time_order import time_ranks
 from chainforest.data.tables.weights import WeightReader
 from chainforest.errors import InputError, suggestion
 from chainforest.models.predictor import Predictor
-from chainforest.models.truth import find_truth, is_blank
+from chainforest.models.truth import chosen_column, find_truth, is_blank, recorded_columns
 
 Models = Mapping[str, Predictor]
 # The reader says this of a class or tag that is not known, in the words of a run.
@@ -103,7 +103,7 @@ def read_sample(
     options: Mapping[str, Any],
 ) -> Sample:
     """Rows of weight 0 are left out. So are those without a label, unless the options refuse."""
-    grouping, ordering = _recorded(models, "groups"), _recorded(models, "time")
+    grouping, ordering = recorded_columns(models, "groups"), recorded_columns(models, "time")
     asked = (target, groups, time, *grouping, *ordering, *(m.target for m in models.values()))
     named = [name for name in asked if isinstance(name, str)]
     read = {name: _table(model, source, options, named) for name, model in models.items()}
@@ -120,7 +120,7 @@ def read_sample(
     kept = ~unlabelled_rows(part.outcome_table, part.outcome, reading, known)
     if reading.unlabelled == "refuse":
         kept[:] = True
-    weights = _chosen(weights, _recorded(models, "weights"), table)
+    weights = chosen_column(weights, recorded_columns(models, "weights"), table)
     weight_reader = WeightReader(weights, source, reading)
     if (weighed := weight_reader.weighed(replace(table, warnings=[]))).kept is not None:
         kept &= weighed.kept
@@ -135,7 +135,7 @@ def read_sample(
             raise InputError(f"For {name}: {error}") if len(models) > 1 else error from None
         views[name] = View(*matrix, places[name])
     labelled = _only(table, kept)
-    groups, time = _chosen(groups, grouping, table), _chosen(time, ordering, table)
+    groups, time = chosen_column(groups, grouping, table), chosen_column(time, ordering, table)
     codes = _groups(table, kept, groups, reading, source)
     times = None if time is None else time_ranks([labelled], str(time), reading)
     noted += [w for one in tables.values() for w in one.warnings if _UNKNOWN not in w]
@@ -143,19 +143,6 @@ def read_sample(
     weighting = (weight_reader.of_rows(kept), weights_column, table.rows - weighed.rows)
     rows = np.flatnonzero(kept)
     return Sample(table, rows, truth, labels, views, codes, times, time, noted, *weighting)
-
-
-def _recorded(models: Models, role: str) -> list[str]:
-    """The columns that the models had as `--groups`, `--time` or `--weights`."""
-    found = (model.provenance.get("reading", {}).get(role) for model in models.values())
-    return [column for column in found if column]
-
-
-def _chosen(given: Any, recorded: Sequence[str], table: Table) -> Any:
-    """What was given, else a model's column if the rows have it. '' asks for none."""
-    if given is None:
-        return next((column for column in recorded if table.position(column) is not None), None)
-    return None if isinstance(given, str) and not given else given
 
 
 def _table(

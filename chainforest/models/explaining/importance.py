@@ -72,13 +72,13 @@ def importances(
     if rows.y is not None:
         if positive is None and model.kind == "multi-class" and len(model.labels) == 2:
             positive = rarer_class(rows.y)
-        truth = Truth(rows.y, len(model.labels), positive)
+        truth = Truth(rows.y, len(model.labels), positive, rows.weights)
         metric = metric_of(model, settings.metric, settings.costs, truth)
     sample = _Sample(model, rows, settings)
     chosen = sample.columns_to_measure()
     size, score = sample.rows_to_measure(chosen), None
     if metric is None:
-        measure = change_in_predictions(model)
+        measure = change_in_predictions(model, sample.weights)
         shuffler = sample.shuffler(size, measure.response)
     else:
         scoring = Scoring(model, metric, truth.rows(sample.rows[:size]))
@@ -94,6 +94,7 @@ def importances(
     table.attrs = {
         **{"measure": measure.title, "metric": metric and metric.name, "score": score},
         **{"repeats": settings.repeats, "rows": size, "all_rows": n_rows, "trained_rows": trained},
+        "is_weighted": rows.weights is not None,
     }
     return table
 
@@ -106,6 +107,7 @@ class _Sample:
         self.random = np.random.default_rng(settings.seed)
         self.rows = self.random.permutation(rows.X.shape[0])[: settings.rows or effort.MOST_ROWS]
         self.X = rows.X[self.rows]
+        self.weights = None if rows.weights is None else rows.weights[self.rows]
         self.features = _with_vectors(self.X, rows.features, model.encoder.features)
         names = [feature.name for feature in rows.features]
         self.owners = model.sources
@@ -122,7 +124,7 @@ class _Sample:
             count = len(varying) if is_narrow else effort.SHORTLIST
         if count >= len(varying):
             return varying
-        measure = change_in_predictions(self.model)
+        measure = change_in_predictions(self.model, self.weights)
         work = effort.SCREENING_WORK / effort.screening_rounds(len(varying), count)
 
         def harms(groups: list[np.ndarray]) -> np.ndarray:

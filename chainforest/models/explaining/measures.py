@@ -25,20 +25,26 @@ class Measure:
     harm: Callable[[np.ndarray, np.ndarray], float]
 
 
-def change_in_predictions(model: Predictor) -> Measure:
+def change_in_predictions(model: Predictor, weights: np.ndarray | None) -> Measure:
+    """The answers are to the first of the rows that have these `weights`."""
+
+    def mean(changes: np.ndarray) -> float:
+        by_row = changes.reshape(len(changes), -1).mean(axis=1, dtype=np.float64)
+        return float(
+            np.average(by_row, weights=None if weights is None else weights[: len(by_row)])
+        )
+
     if richest_response(model.estimator) != "probabilities":
-        return Measure("share of predictions changed", "decisions", _share_changed)
+        return Measure(
+            "share of predictions changed", "decisions", lambda old, new: mean(old != new)
+        )
     # What one class loses, another gains.
     scale = len(model.labels) / 2 if model.kind == "multi-class" else 1
 
     def moved(before: np.ndarray, after: np.ndarray) -> float:
-        return scale * float(np.abs(after - before).mean(dtype=np.float64))
+        return scale * mean(np.abs(after - before))
 
     return Measure("mean change in probability", "probabilities", moved)
-
-
-def _share_changed(before: np.ndarray, after: np.ndarray) -> float:
-    return float((before != after).mean())
 
 
 def metric_of(model: Predictor, asked: Any, costs: Any, truth: Truth) -> Metric:

@@ -11,30 +11,41 @@ from chainforest.data.spelling import listed
 from chainforest.data.tables import parts
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.targets import read_outcome
+from chainforest.data.tables.weights import WeightReader
 from chainforest.errors import InputError
 from chainforest.models.predictor import Predictor
-from chainforest.models.truth import find_truth, is_blank
+from chainforest.models.truth import chosen_column, find_truth, is_blank, recorded_columns
 
 
 class Rows(NamedTuple):
     X: Any
     features: tuple[Feature, ...]
     y: np.ndarray | None
+    weights: np.ndarray | None
 
 
 def read_rows_and_truth(
-    model: Predictor, source: Any, y: Any, target: str | None, options: Any
+    model: Predictor, source: Any, y: Any, target: str | None, weights: Any, options: Any
 ) -> Rows:
-    """Rows that cannot be scored are left out, with a warning."""
+    """Rows that cannot be scored, or have the weight 0, are left out with a warning.
+
+    `weights` is a column or values. By default it is the model's column, if the rows have that.
+    """
     named = target or model.target
     table, reading = model.reader.table(source, options, [named] if named else [])
     part = find_truth(model, table, source, y, target)
     (X, features), truth = model.reader.matrix(table, reading), None
+    kept = np.arange(table.rows)
     if part and not is_blank(part, reading):
         kept, truth = _truth(model, part, reading)
-        X = X if len(kept) == table.rows else X[kept]
+    weights = chosen_column(weights, recorded_columns({"": model}, "weights"), table)
+    reader = WeightReader(weights, source, reading)
+    if (has_weight := reader.weighed(table).kept) is not None:
+        kept, truth = kept[has_weight[kept]], None if truth is None else truth[has_weight[kept]]
+    if not len(kept):
+        raise InputError(f"Every row of {table.source} that can be scored has the weight 0.")
     warn_of_guesses(table)
-    return Rows(X, features, truth)
+    return Rows(X if len(kept) == table.rows else X[kept], features, truth, reader.of_rows(kept))
 
 
 def _truth(model: Predictor, part: Part, reading: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
