@@ -50,12 +50,12 @@ def _in_blocks(by_row: ByRow) -> ByRow:
 
 
 def some_rows(truth: Truth, outputs: Outputs, rows: slice | np.ndarray) -> tuple[Truth, Outputs]:
-    matrices = (
+    probabilities, scores = (
         None if matrix is None else matrix[rows]
         for matrix in (outputs.probabilities, outputs.scores)
     )
     sets = outputs.label_sets and outputs.label_sets.rows(rows)
-    return truth.rows(rows), Outputs(outputs.decisions[rows], *matrices, label_sets=sets)
+    return truth.rows(rows), Outputs(outputs.decisions[rows], probabilities, scores, sets)
 
 
 @_in_blocks

@@ -257,7 +257,7 @@ def _model(fitted: Fitted, source: Source, fit_seconds: float) -> Model:
 
 def _with_abstention(model: Model, fitted: Fitted) -> Model:
     """Every model keeps its evidence, so that an accuracy can also be asked of it later."""
-    evidence = fitted.outputs and evidence_of(fitted.task, fitted.rows, fitted.outputs)
+    evidence = evidence_of(fitted.task, fitted.rows, fitted.outputs) if fitted.outputs else None
     model = replace(model, evidence=evidence, min_accuracy=fitted.task.min_accuracy)
     if not (abstention := abstention_of(model)) or abstention.expected:
         return model

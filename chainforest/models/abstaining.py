@@ -37,9 +37,9 @@ class Abstention:
         rows, curve = f"{self.evidence.rows:,} out-of-fold rows", self.evidence.curve
         if point := self.expected:
             return (
-                f"For an accuracy of {self.asked}, expect it to answer {point.share:.1%} of new "
-                f"rows, with {point.accuracy:.1%} of those right (95% interval {point.low:.1%} to "
-                f"{point.high:.1%}). A row whose confidence is below {point.cut:.3g} needs review."
+                f"For an accuracy of {self.asked}, expect the model to answer {point.share:.1%} of "
+                f"new rows, with {point.accuracy:.1%} of those right (95% interval {point.low:.1%} "
+                f"to {point.high:.1%}). A confidence below {point.cut:.3g} needs review."
             )
         best = curve.keeping(curve.best())
         assert best

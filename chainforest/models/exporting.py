@@ -112,10 +112,17 @@ def refit_and_save(
     is_trusted = trust_code or (isinstance(run, Run) and run in LIVE)
     model = replace(model, provenance=provenance | {"reading": reading}, trusts_code=is_trusted)
     (model := model if threshold is None else model.with_threshold(threshold)).save(path)
+    return model, _about(model, said)
+
+
+def _about(model: Model, said: Statement) -> Statement:
+    """With what it answers. Its cut is one split's, and may follow another threshold."""
     said = replace(said, method=model.method)
-    if (abstention := abstention_of(model)) and not abstention.expected and said.keeps_accuracy:
-        said = replace(said, doubts=[*said.doubts, str(abstention)])
-    return model, said
+    if not (abstention := abstention_of(model)):
+        return said
+    if not abstention.expected:
+        return replace(said, doubts=[*said.doubts, str(abstention)])
+    return replace(said, advice=f"{said.advice}\n{abstention}".strip())
 
 
 def _from_live_run(

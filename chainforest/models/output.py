@@ -149,7 +149,8 @@ class Output:
     def _abstention(self) -> Abstention | None:
         if self.only_probabilities:
             return None
-        return abstention_of(self.model, self.min_accuracy, self.above and self._by_threshold)
+        decide = self._by_threshold if self.above else None
+        return abstention_of(self.model, self.min_accuracy, decide)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -176,7 +176,8 @@ class Predictor:
         """By the decision rule, from the probabilities or scores that it reads."""
         assert self.decision
         blank = np.zeros(values.shape if self.kind == "multi-label" else len(values), np.int64)
-        return self.decision.apply(Outputs(blank, **{self.decision.reads: values}))
+        read: dict[str, Any] = {self.decision.reads: values}
+        return self.decision.apply(Outputs(blank, **read))
 
 
 def _taking_codes(estimator: Any) -> Any:

@@ -22,7 +22,9 @@ def abstaining_sentence(method: str, given: Abstained) -> str:
             f", and {percent(found.accuracy)} of those are right (95% interval "
             f"{percent(found.low)} to {percent(found.high)})"
         )
-    said += "." + " That misses it by more than chance explains." * given.is_missed
+    said += "."
+    if found.accuracy < given.min_accuracy:
+        said += f" That misses it by {'no ' * (not given.is_missed)}more than chance explains."
     if given.unreached:
         splits = f"{given.unreached} of the {given.splits} splits"
         said += f" On {splits} it cannot reach that accuracy, and answers none. {best}"

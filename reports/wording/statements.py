@@ -23,7 +23,7 @@ class Statement:
     doubts: Sequence[str]
     advice: str
     to_export: str | None
-    method: str | None = None
+    method: str = ""
     abstained: Mapping[str, Abstained] = field(default_factory=dict)
 
     @property
@@ -53,7 +53,7 @@ class Statement:
 
 def statement(study: Study, verdict: Verdict) -> Statement:
     said, advised = plain(answer(study, verdict)), plain(advice(study, verdict))
-    method = verdict.contender or study.comparison.leader
+    method = verdict.contender or study.comparison.leader or ""
     return Statement(said, doubts(study), advised, verdict.to_export, method, abstained(study))
 
 

@@ -187,7 +187,7 @@ def test_the_command_the_server_and_like_keep_the_accuracy(model, new, tmp_path,
     )
     assert [row["needs_review"] for row in json.loads(text)] == expected
     command("fit", file, "--like", saved, "--out", tmp_path / "next.model")
-    assert "For an accuracy of 90%, expect it to answer" in capsys.readouterr().out
+    assert "For an accuracy of 90%, expect the model to answer" in capsys.readouterr().out
 
 
 def test_an_accuracy_out_of_reach_is_said_with_the_best_in_reach():

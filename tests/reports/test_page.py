@@ -453,7 +453,7 @@ class TestHostileNames:
     def test_no_csv_cell_is_a_formula(self, hostile):
         run, _ = hostile
         files = list((run.place / "tables").glob("*.csv"))
-        assert len(files) == 12
+        assert len(files) == 13
         for path in files:
             with path.open(encoding="utf-8", newline="") as stream:
                 assert not [cell for row in csv.reader(stream) for cell in row if cell[:1] == "="]

@@ -91,4 +91,5 @@ def outputs_of(model: Predictor, view: View, n_labels: int) -> Outputs:
     if (richest := richest_response(model.estimator)) == "decisions":
         return Outputs(decided)
     answers = model.answers(richest, view.X, view.features)
-    return Outputs(decided, **{richest: spread(answers, NEVER_SEEN * (richest == "scores"))})
+    ranking: dict[str, Any] = {richest: spread(answers, NEVER_SEEN * (richest == "scores"))}
+    return Outputs(decided, **ranking)

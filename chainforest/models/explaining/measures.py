@@ -75,7 +75,8 @@ class Scoring:
         self.response = richest_response(model.estimator) if needs_more else "decisions"
 
     def score(self, answers: np.ndarray) -> float:
-        outputs = Outputs(**{"decisions": self.truth.y, self.response: answers})
+        said: dict[str, Any] = {"decisions": self.truth.y, self.response: answers}
+        outputs = Outputs(**said)
         if (score := self.metric.score(self.truth, outputs)) is None:
             raise InputError(
                 f"The {self.metric.title} of these {len(answers):,} rows is undefined, since they "
