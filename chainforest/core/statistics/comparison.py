@@ -231,9 +231,8 @@ class Comparison(Generic[Fit]):
         if is_defined.mean() < 0.5:
             return untested
         ways = resampled[:, :, is_defined].swapaxes(0, 1)
-        return widest(
-            [over_rows(values, way, sampler.draws, step, least) for way in ways]
-        ), BOOTSTRAP
+        estimates = [over_rows(values, way, sampler.draws, step, least) for way in ways]
+        return widest(estimates), BOOTSTRAP
 
     def _heaviest(self, fit: Fit) -> float:
         """How many average rows a row of the heaviest class counts as. A ranking ignores that."""
