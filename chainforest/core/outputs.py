@@ -100,6 +100,12 @@ class Outputs:
     scores: np.ndarray | None = None
     label_sets: LabelSets | None = None
 
+    def rows(self, rows: np.ndarray) -> "Outputs":
+        arrays = (self.probabilities, self.scores)
+        probabilities, scores = (None if array is None else array[rows] for array in arrays)
+        sets = self.label_sets and self.label_sets.rows(rows)
+        return Outputs(self.decisions[rows], probabilities, scores, sets)
+
     @property
     def ranking(self) -> np.ndarray | None:
         return self.scores if self.probabilities is None else self.probabilities

@@ -106,7 +106,7 @@ def load_dataset(
     chosen: dict[str, Any] = {"labels": labels, "target": target, "drop": drop, "roles": roles}
     texts = partial(text_columns.in_training, **chosen, options=reading)
     asked = [column for column in (target, time, *roles.values()) if isinstance(column, str)]
-    # The raw form keeps a frame's dtypes.
+    # The raw form keeps a frame's dtypes. Held, its columns are also copied before a change.
     requests = [Request(text_columns=texts, named=asked, keeps_given=hasattr(source, "iloc"))]
     table = read_table(source, reading, "X", requests[0])
     reading = with_split_markers(reading, table)
@@ -137,7 +137,9 @@ def load_dataset(
         matcher = Matcher(dataset.features, dataset.conventions)
         others = [table.names[column] for column in aside.values()]
         others += [dataset.target] if dataset.target else []
-        requests.append(request := text_columns.request_for(matcher, others))
+        request = text_columns.request_for(matcher, others)
+        is_frame = hasattr(test[0] if isinstance(test, tuple | list) and test else test, "iloc")
+        requests.append(request := request._replace(keeps_given=is_frame))
         weighed = weight_reader.weighed
         loaded.append(parts.to_test(train, test, request, reading, weighed, is_pair=y is not None))
         dataset = _with_test_rows(dataset, matcher, loaded[1], reading)

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -22,6 +22,7 @@ from chainforest.data.table import Request, Table
 from chainforest.errors import InputError
 
 RawCells = tuple[np.ndarray, tuple[RawFeature, ...]]
+_MOST_HELD_BYTES = 8 << 20
 
 
 class RawTable(NamedTuple):
@@ -39,30 +40,35 @@ class SourceTable:
     table: Table
     others: Sequence[int]
     options: ReadOptions
-    # For a large text file, whose numbers were narrowed when read: how to read it again.
+    # How to read a large file again, since it is not held in memory.
     request: Request | None
-    stamp: tuple[int, int] | None
+    stamp: Any
 
     @classmethod
     def of(cls, table: Table, others: Sequence[int], options: ReadOptions, asked: Request) -> Self:
+        # A large text file's numbers were narrowed to float32 when read.
         is_narrowed = table.line_of and any(pa.types.is_floating(c.type) for c in table.columns)
-        stamp = _stamp(table.path) if is_narrowed and table.is_free_text else None
+        is_large = sum(c.nbytes for c in table.columns) > _MOST_HELD_BYTES and not table.outcome
+        is_read_again = (is_large or (is_narrowed and table.is_free_text)) and _file_stamp(table)
         # What a text file declares as categories is text.
         textual = table.textual.union(table.declared if table.line_of else ())
         bare = replace(table, line_of=None, outcome=None, test=None, textual=textual, warnings=[])
-        request = asked._replace(text_columns=None, keeps_given=True) if stamp else None
-        return cls(replace(bare, columns=[]) if stamp else bare, others, options, request, stamp)
+        if not is_read_again:
+            return cls(bare, others, options, None, _array_stamp(table))
+        request = asked._replace(keeps_given=True, text_columns=None)
+        return cls(replace(bare, columns=[]), others, options, request, _file_stamp(table))
 
     def exact(self) -> Table:
-        if not (self.request and (path := self.table.path)):
-            return self.table
-        if _stamp(path) != self.stamp:
-            raise InputError(f"{path} has changed or gone since it was loaded. Load it again.")
-        table = read_table(path, self.options, "X", self.request)
-        kept = self.table.kept
-        return replace(
-            self.table, columns=(table if kept is None else table.only_rows(kept)).columns
-        )
+        table = self.table
+        if self.stamp != (_file_stamp if self.request else _array_stamp)(table):
+            raise InputError(
+                f"{table.source} has changed or gone since it was loaded. Load it again."
+            )
+        if not (self.request and table.path):
+            return table
+        again = read_table(table.path, self.options, "X", self.request)
+        again = again if table.kept is None else again.only_rows(table.kept)
+        return replace(table, columns=again.columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,8 +130,14 @@ def from_raw_arrays(arrays: dict[str, np.ndarray]) -> RawCells:
     return arrays["codes"], tuple(RawFeature.of(RawColumn(*fields), v) for fields, v in pairs)
 
 
-def _stamp(path: Path | None) -> tuple[int, int] | None:
+def _file_stamp(table: Table) -> tuple[int, int] | None:
     with suppress(OSError):
-        if path and path.is_file():
-            return (status := path.stat()).st_size, status.st_mtime_ns
+        if table.path and table.path.is_file():
+            return (status := table.path.stat()).st_size, status.st_mtime_ns
     return None
+
+
+def _array_stamp(table: Table) -> int | None:
+    """A user's array is not copied, since few runs need its exact values."""
+    is_users = isinstance(table.matrix, np.ndarray) and not table.path
+    return zlib.crc32(np.ravel(table.matrix, "K").view(np.uint8).data) if is_users else None

@@ -46,6 +46,8 @@ class Table:
     declared: dict[int, tuple[str, ...]] = field(default_factory=dict)
     # Columns that the source calls text, even where they hold digits.
     textual: frozenset[int] = frozenset()
+    # Columns whose cells were lists, and are written as Python prints those.
+    lists: frozenset[int] = frozenset()
     # Columns that the source calls dates, with their order ('dmy', 'mdy', 'ymd') if it gives one.
     date_orders: dict[int, str | None] = field(default_factory=dict)
     # The time zone of a column of timestamps, as Arrow names it. Its cells are on that clock.

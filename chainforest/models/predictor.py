@@ -18,6 +18,7 @@ from chainforest.core.target import Kind, Target
 from chainforest.data import Conventions, Encoder, Feature
 from chainforest.data.columns.embeddings.vectors import moved
 from chainforest.data.columns.encoding.plain import without_texts
+from chainforest.data.columns.encoding.raw import dtype_groups
 from chainforest.data.dataset import EmbeddedFeature, embedder_of
 from chainforest.data.limits import BLOCK_ROWS, block_rows
 from chainforest.data.new_rows import RowReader
@@ -94,11 +95,13 @@ class Predictor:
 
     def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
         """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""
-        return np.concatenate(self._by_block(partial(self._respond, response), X, features))
+        parts, places = self._by_block(partial(self._respond, response), X, features)
+        return np.concatenate(parts)[places]
 
     def outputs(self, X: Any, features: Sequence[Feature]) -> Outputs:
         """Its decisions with all that says how sure they are, in as few passes as it allows."""
-        found = joined(self._by_block(self._outputs, X, features))
+        parts, places = self._by_block(self._outputs, X, features)
+        found = joined(parts).rows(places) if self.encoder.raw else joined(parts)
         if not self.decision:
             return found
         return replace(found, decisions=self.decided(getattr(found, self.decision.reads)))
@@ -109,14 +112,20 @@ class Predictor:
         assert found is not None
         return found
 
-    def _by_block(self, answer: Callable[[Any], Any], X: Any, features: Sequence[Feature]) -> list:
+    def _by_block(
+        self, answer: Callable[[Any], Any], X: Any, features: Sequence[Feature]
+    ) -> tuple[list, Any]:
+        """The answers in parts, and each row's place once those are joined."""
+        groups = dtype_groups(X, features) if self.encoder.raw else []
+        parts = (X[rows] for rows in groups) if groups else [X]
+        places = np.argsort(np.concatenate(groups)) if groups else slice(None)
         size = BLOCK_ROWS if sparse.issparse(X) else block_rows(X.shape[1])
-        blocks = (X[start : start + size] for start in range(0, X.shape[0], size))
+        blocks = (p[start : start + size] for p in parts for start in range(0, p.shape[0], size))
         as_codes = self._frameless_estimator is not None
         encoded = (self.encoder.transform(block, features, as_codes=as_codes) for block in blocks)
         try:
-            return list(map(answer, encoded))
-        except ValueError as error:
+            return list(map(answer, encoded)), places
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
             if not self.encoder.raw:
                 raise
             # As a OneHotEncoder does at a category that it has not seen.

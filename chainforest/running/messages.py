@@ -7,7 +7,7 @@ from typing import Any
 from chainforest.budget import Deadline
 from chainforest.core.measures.choice import settings_in_words
 from chainforest.experiment import OBJECTS, Experiment
-from chainforest.running.estimators.input_forms import has_raw_columns, is_scale_sensitive
+from chainforest.running.estimators.input_forms import has_unscaled_columns, is_scale_sensitive
 from chainforest.running.plan.members import entries_of
 from chainforest.running.plan.tasks import Plan, Skipped, Task
 from chainforest.running.storage.format_1 import has_format_1_result
@@ -38,7 +38,7 @@ def plan_warnings(experiment: Experiment, sources: list[Source], plan: Plan) -> 
         if task.ignores_weights({}):
             yield f"{data.name}: {unweighted_note([name])}"
         is_exposed = name not in with_input and is_scale_sensitive(task.contender.estimator)
-        if is_exposed and has_raw_columns(data):
+        if is_exposed and has_unscaled_columns(data):
             yield (
                 f"{data.name}: {name} is sensitive to the columns' scales, and gets them unscaled. "
                 'For a fair comparison, give its entry input = "scaled", or use a pipeline.'

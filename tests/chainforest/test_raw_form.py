@@ -20,12 +20,13 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import chainforest
-from chainforest.data import Encoder, make_splits
+from chainforest.data import Encoder, limits, make_splits
 from chainforest.data.raw_table import raw_table
 from chainforest.models.file.skops_io import skops_io
-from chainforest.models.file.trust import untrusted_types
+from chainforest.models.file.trust import check_native_arrays, untrusted_types
 from chainforest.models.serving.answers import Answerer, Options
 from chainforest.running.plan.planning import plan_tasks
 from chainforest.sources import load_sources, resolve_experiment
@@ -236,6 +237,59 @@ def test_a_frame_keeps_its_dtypes_and_test_rows_do_not_change_them():
     pd.testing.assert_frame_equal(held.astype({"size": "str"}), test, check_exact=True)
 
 
+@pytest.mark.parametrize("most_held", [0, 10**6])
+def test_parquet_keeps_lists_and_zones_whether_held_or_read_again(most_held, tmp_path, monkeypatch):
+    monkeypatch.setattr("chainforest.data.raw_table._MOST_HELD_BYTES", most_held)
+    frame, y = customers()
+    frame["joined"] = frame["joined"].dt.tz_localize("Europe/Paris")
+    frame["tags"] = [["a", "b"], ["b"], ["c", "a"]] * 30
+    weights = np.arange(90) % 4
+    frame.assign(left=y, w=weights).to_parquet(path := tmp_path / "a.parquet")
+    data = chainforest.load_dataset(path, target="left", weights="w")
+    assert bool(data.raw.tables[0].table.columns) == bool(most_held)
+    pd.testing.assert_frame_equal(raw_frames(data)[0], frame[weights > 0].reset_index(drop=True))
+
+
+def test_a_change_after_loading_changes_no_result():
+    (frame, y), test = customers(), customers(9, seed=1)
+    data = chainforest.load_dataset(frame, y, test=test)
+    frame.loc[:, "rate"] = test[0].loc[:, "rate"] = 7.0
+    assert not any((part["rate"] == 7).any() for part in raw_frames(data))
+    data = chainforest.load_dataset(X := np.random.default_rng(0).random((90, 2)), y)
+    X[:] = X[::-1]
+    with pytest.raises(chainforest.InputError, match="X has changed"):
+        raw_table(data)
+
+
+def spelled(X):
+    return X.map(str)
+
+
+def test_a_rows_answer_does_not_depend_on_the_gaps_of_other_rows(tmp_path, monkeypatch):
+    frame, y = customers()
+    frame = frame[["plan:code", "account", "active", "joined", "country"]]
+    steps = FunctionTransformer(spelled), OneHotEncoder(handle_unknown="ignore")
+    plain = make_pipeline(*steps, LogisticRegression()).fit(frame, y)
+    model = chainforest.Classifier([{"method": plain, "input": "raw"}]).fit(frame, y).model_
+    rows = json.loads(frame[:12].to_json(orient="records", date_format="iso"))
+    rows[1]["plan:code"] = rows[5]["active"] = rows[6]["joined"] = rows[7]["country"] = None
+    rows[9]["plan:code"], rows[10]["account"] = 0.5, None
+    alone = np.vstack([model.predict_proba([row]) for row in rows])
+    np.testing.assert_allclose(alone[2:5], plain.predict_proba(frame[2:5]))
+    np.testing.assert_allclose(model.predict_proba(rows), alone)
+    X, features = model.reader.read(rows, {})
+    np.testing.assert_allclose(model.outputs(X, features).probabilities, alone)
+    asked = json.dumps(rows).encode(), Options(with_probabilities=True)
+    *_, answers = Answerer(model, Options(), {}).turns(*asked)
+    np.testing.assert_allclose([answer["p(1)"] for answer in json.loads(answers)], alone[:, 1])
+    monkeypatch.setattr(limits, "STREAMED_FROM_BYTES", 0)
+    monkeypatch.setattr(limits, "BLOCK_ROWS", 5)
+    pd.DataFrame(rows, dtype=object).to_csv(path := tmp_path / "new.csv", index=False)
+    blocks = [model.answers("probabilities", *b[:2]) for b in model.reader.blocks(path, {})[0]]
+    assert len(blocks) == 3
+    np.testing.assert_allclose(np.vstack(blocks), alone)
+
+
 def test_an_array_stays_one():
     X = np.random.default_rng(0).random((20, 3))
     found, _ = raw_frames(chainforest.load_dataset(X, np.arange(20) % 2))
@@ -317,3 +371,25 @@ def test_a_pipelines_part_is_trusted_only_as_its_usual_loader_builds_it():
     with zipfile.ZipFile(edited := io.BytesIO(), "w") as file:
         file.writestr("schema.json", schema)
     assert untrusted_types(["numpy.dtype"], edited.getvalue()) == ["numpy.dtype"]
+
+
+def test_a_tree_is_checked_inside_a_part_that_can_be_called():
+    selector = make_column_selector()
+    selector.held = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    selector.held.tree_.children_left[0] = 99
+    with pytest.raises(ValueError, match="points outside"):
+        check_native_arrays(selector)
+
+
+def test_a_vectorizer_that_opens_files_needs_trust(tmp_path):
+    frame, y = customers(40)
+    paths = [tmp_path / f"{n}.txt" for n in range(40)]
+    for path, text in zip(paths, frame["review"], strict=True):
+        path.write_text(text)
+    frame = pd.DataFrame({"letter": map(str, paths)})
+    plain = words().set_params(tfidfvectorizer__input="filename")
+    out = tmp_path / "model"
+    chainforest.fit(frame, y, methods=[plain], text="letter", out=out, budget=19, quiet=True)
+    with pytest.raises(chainforest.InputError, match=r"opens the files.*--trust-code"):
+        chainforest.load_model(out)
+    assert len(chainforest.load_model(out, trust_code=True).predict(frame)) == 40

@@ -111,7 +111,7 @@ class Matcher:
         if grown:
             table.warnings.append(
                 f"The test rows hold categories that no training row has, in {listed(grown)}. "
-                "Methods see them as missing values."
+                "Built-in methods see them as missing values."
             )
         fill_blanks(X := cells.matrix(offsets), blanks)
         return with_columns(X, calendars + indicators), tuple(matched)

@@ -28,7 +28,7 @@ from chainforest.data.columns.parsing.quantities import match_quantities
 from chainforest.data.columns.parsing.times.reading import match_times
 from chainforest.data.conventions import Conventions, key_of
 from chainforest.data.dataset import Feature, TextFeature
-from chainforest.data.formats.cells import COLLECTIONS, cell_text, plain_numbers, without_missing
+from chainforest.data.formats.cells import cell_text, plain_numbers, without_missing
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import MISSING_IN_PANDAS, TRUTH, loosely, quoted
 from chainforest.data.table import Table, is_string
@@ -86,7 +86,9 @@ class RawReader:
         feature, trained = self.features[source], self.trained
         was_typed = table.is_free_text and column not in table.declared
         raw = RawColumn(feature.name, source, "string", "str", was_typed=was_typed)
-        if isinstance(given := table.given.get(feature.name), pd.Series):
+        if column in table.lists:
+            raw = raw._replace(kind="list", dtype="object")
+        elif isinstance(given := table.given.get(feature.name), pd.Series):
             raw = _as_in_frame(raw, given)
         else:
             raw = self._as_pandas_reads(raw)
@@ -137,7 +139,8 @@ class RawReader:
             if (texts := self._texts(raw)).dropna().str.lower().isin(["true", "false"]).all():
                 return _with_type(raw, bool, texts.isna().sum())
         if key in trained.dates:
-            return raw._replace(kind="date", dtype="datetime64[us]")
+            zone = f", {table.zones[column]}" if column in table.zones else ""
+            return raw._replace(kind="date", dtype=f"datetime64[us{zone}]")
         return raw
 
     def _numbers(self, raw: RawColumn) -> Any:
@@ -217,10 +220,7 @@ def _as_in_frame(raw: RawColumn, given: pd.Series) -> RawColumn:
             kind=kind, dtype="category", categories=categories, is_ordered=bool(dtype.ordered)
         )
     if dtype == np.dtype(object):
-        filled = given.dropna()
-        if len(filled) and isinstance(filled.iloc[0], COLLECTIONS):
-            return raw._replace(kind="list", dtype="object")
-        kind = _OBJECTS.get(pd.api.types.infer_dtype(filled), "string")
+        kind = _OBJECTS.get(pd.api.types.infer_dtype(given.dropna()), "string")
         return raw._replace(kind=kind, dtype="object")
     return raw._replace(kind=_KINDS.get(dtype.kind, "string"), dtype=str(dtype))
 

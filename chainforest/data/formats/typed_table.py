@@ -209,6 +209,8 @@ class TableBuilder:
             nested = (row for row, value in enumerate(values) if _is_nested(value))
             if (row := next(nested, None)) is not None:
                 self.irregular[column] = row
+            elif not any(isinstance(value, str) and value for value in values):
+                self.table.lists |= {column}
         texts = [cell_text(value) for value in values] if kinds else values
         has_numbers = any(issubclass(kind, float | np.floating | Decimal) for kind in kinds)
         if has_numbers and any(map(is_fraction, values)):

@@ -16,7 +16,7 @@ from chainforest.models.bundling.instructions import dockerignore, instructions
 from chainforest.models.bundling.requirements import OURS, needs_of
 from chainforest.models.file.description import CHECKSUMS, sealed
 from chainforest.models.file.skops_io import skops_io
-from chainforest.models.file.trust import parts_of, untrusted_types
+from chainforest.models.file.trust import opens_files, parts_of, untrusted_types
 from chainforest.models.saving import DESCRIPTION, ESTIMATOR
 from chainforest.models.serving.answers import Answerer, Options
 
@@ -47,7 +47,8 @@ def write_bundle(
             modules.add("sentence_transformers")
         needs = needs_of(modules)
         name = path.name if _PLAIN_NAME.fullmatch(path.name) else "bundled.model"
-        flags = ["--trust-code"] if untrusted_types(named, content) else []
+        needs_trust = untrusted_types(named, content) or opens_files(model.estimator)
+        flags = ["--trust-code"] if needs_trust else []
         with replacing_folder(out) as draft:
             left_out = {draft, out.resolve(), *(_HOME / "chainforest" / n for n in _LEFT_OUT)}
             for code in [*(_HOME / package for package in OURS), *needs.own_code]:

@@ -14,6 +14,7 @@ from chainforest.models.file.trust import (
     check_native_arrays,
     is_ensemble,
     is_ours,
+    opens_files,
     parts_of,
     untrusted_types,
 )
@@ -38,8 +39,16 @@ def read_estimator(content: bytes, path: Path, format_version: int, trust_code: 
         )
     if foreign:
         allow_imports_from_current_folder()
-    if format_version > 1:
-        return _built(content, named)
+    estimator = _built(content, named) if format_version > 1 else _of_format_1(content, named)
+    if not trust_code and opens_files(estimator):
+        raise InputError(
+            f"{path} holds a vectorizer that opens the files which its rows name. If you trust the "
+            "file and the rows, pass --trust-code (from Python, trust_code=True)."
+        )
+    return estimator
+
+
+def _of_format_1(content: bytes, named: list[str]) -> Any:
     from chainforest.models.file import format_1  # which imports many methods
 
     trusted = [*named, *format_1.STAND_INS]

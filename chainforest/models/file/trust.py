@@ -1,5 +1,6 @@
 """What a saved model may hold, beyond the types that skops trusts by itself."""
 
+import inspect
 import io
 import json
 import zipfile
@@ -117,6 +118,12 @@ def untrusted_types(names: list[str], content: bytes) -> list[str]:
     return [name for name in names if name not in trusted]
 
 
+def opens_files(estimator: Any) -> bool:
+    """Whether it holds a vectorizer that takes each text for the name of a file."""
+    vectorizers = (part for part in parts_of(estimator) if hasattr(part, "build_analyzer"))
+    return any(repr(getattr(part, "input", "content")) != "'content'" for part in vectorizers)
+
+
 def check_native_arrays(estimator: Any) -> None:
     """Compiled code follows a tree's and a sparse matrix's indices without checking them."""
     for part in parts_of(estimator):
@@ -148,5 +155,5 @@ def parts_of(whole: Any) -> Iterator[Any]:
             isinstance(part, np.ndarray) and part.dtype == object
         ):
             waiting += part.ravel().tolist() if isinstance(part, np.ndarray) else part
-        elif hasattr(part, "__dict__") and not callable(part):
+        elif hasattr(part, "__dict__") and not (inspect.isclass(part) or inspect.isroutine(part)):
             waiting += vars(part).values()

@@ -70,7 +70,7 @@ def list_columns(estimator: Any) -> None:
         ]
 
 
-def has_raw_columns(data: Dataset) -> bool:
+def has_unscaled_columns(data: Dataset) -> bool:
     """Whether some quantity's spread is far from 1. Sparse data is words or counts, and is left."""
     if sparse.issparse(data.X):
         return False

@@ -23,6 +23,7 @@ RAW_FORMS = ("raw", "raw-text")
 Kind = Literal["number", "bool", "string", "date", "duration", "list"]
 # In place of a position: a gap, and a cell that is made up from its column of X.
 GAP, MADE_UP = -1, np.nan
+MOST_GROUPS = 32  # each is a call of the pipeline
 
 
 class RawColumn(NamedTuple):
@@ -108,6 +109,25 @@ def raw_rows(form: str, X: Any, features: Sequence[Feature], raw: Sequence[RawFe
     if all(feature.column.name == "" for feature in raw):
         return frame.to_numpy(copy=True)
     return frame.set_axis([feature.column.name for feature in raw], axis=1)
+
+
+def dtype_groups(X: Any, features: Sequence[Feature]) -> list[np.ndarray]:
+    """Rows that may share a frame. In one, a gap would turn the other rows' 10 into 10.0.
+
+    Rows that fit the training dtypes are always by themselves. The rarest of the rest may be mixed.
+    """
+    usual, raw = split_raw(features)
+    misfits = [np.zeros(X.shape[0], bool)]
+    for place, feature in enumerate(raw, len(usual)):
+        if feature.column.dtype.startswith(("int", "uint", "bool")):
+            fractions = np.flatnonzero(feature.values % 1) if len(feature.values) else []
+            misfits.append(np.isin(X[:, place], [GAP, *fractions]))
+    packed = np.ascontiguousarray(np.packbits(misfits, axis=0).T)
+    patterns = packed.view(f"V{packed.shape[1]}").ravel()
+    _, found, counts = np.unique(patterns, return_inverse=True, return_counts=True)
+    counts[:1] = len(found)  # the first has no misfit, if any has none
+    groups = np.argsort(np.argsort(-counts, kind="stable")).clip(max=MOST_GROUPS)[found]
+    return [np.flatnonzero(groups == group) for group in np.unique(groups)]
 
 
 def from_texts(texts: Sequence[str], kind: Kind) -> np.ndarray:
