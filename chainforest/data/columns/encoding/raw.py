@@ -118,9 +118,9 @@ def dtype_groups(X: Any, features: Sequence[Feature]) -> list[np.ndarray]:
     """
     usual, raw = split_raw(features)
     misfits = [np.zeros(X.shape[0], bool)]
-    for place, feature in enumerate(raw, len(usual)):
+    for place, feature in zip(range(len(usual), X.shape[1]), raw, strict=False):  # X may lack them
         if feature.column.dtype.startswith(("int", "uint", "bool")):
-            fractions = np.flatnonzero(feature.values % 1) if len(feature.values) else []
+            fractions = np.flatnonzero(feature.values % 1)
             misfits.append(np.isin(X[:, place], [GAP, *fractions]))
     packed = np.ascontiguousarray(np.packbits(misfits, axis=0).T)
     patterns = packed.view(f"V{packed.shape[1]}").ravel()
