@@ -23,7 +23,8 @@ def tree_weights(
     excess = np.ones(n_rows)
     if weights is not None:
         given = weights[rows] / weights[rows].max()
-        chances = given / min(1, 2 * (given @ given) / given.sum())
+        squares = given @ given
+        chances = given / min((given**3).sum() / squares, 2 * squares / given.sum())
         excess[rows] = np.maximum(chances, 1)
         rows = rows[random.random(len(rows)) < chances]
     drawn = random.choice(rows, len(rows)) if bootstrap else rows
