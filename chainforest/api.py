@@ -16,6 +16,7 @@ import pandas as pd
 from chainforest.budget import STARTED, Deadline
 from chainforest.data import Dataset
 from chainforest.data.options import read_options
+from chainforest.data.tables.weights import given_weights
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry, Splits
 from chainforest.running import head_start
@@ -123,6 +124,7 @@ def run(
     started = STARTED.get(monotonic())
     if not isinstance(source, str | os.PathLike | Dataset):
         raise InputError("To run on arrays or a data frame, pass load_dataset(X, y) as the source.")
+    weights = given_weights(weights, reading.pop("sample_weight", None))  # for a clear refusal
     read = {name: v for name, v in asdict(read_options(reading)).items() if v is not None}
     options = {
         **{"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups},

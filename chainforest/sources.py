@@ -15,8 +15,8 @@ from chainforest.data import Dataset, catalogue, load_dataset
 from chainforest.data.catalogue.built_in import BUILT_IN
 from chainforest.data.catalogue.names import Named, resolve
 from chainforest.data.options import as_list, read_options
-from chainforest.data.own_folds import are_own, with_splitter
 from chainforest.data.splitter import Splitter
+from chainforest.data.user_folds import is_splitter_or_pairs, with_splitter
 from chainforest.devices import allowing_gpu
 from chainforest.errors import InputError
 from chainforest.estimator_objects import method_tables
@@ -226,10 +226,14 @@ def _plain(option: str, value: Any) -> Any:
         return plain_costs(value)
     if option == "methods":
         return method_tables(value)
-    if option == "folds" and are_own(value):
+    if option == "folds" and is_splitter_or_pairs(value):
         return None  # they go with the data, and replace a file's folds or holdout
     if option in ("labels", "drop"):
         return as_list(value)
     if option in ("groups", "weights") and isinstance(value, Iterable):
-        raise InputError(f"{option} names a column. Give one value for each row to load_dataset.")
+        keyword = "sample_weight" if option == "weights" else option
+        raise InputError(
+            f"Here {option}= takes a column's name. To give a value for each row, use "
+            f"load_dataset(…, {keyword}=values) as the source."
+        )
     return value

@@ -18,7 +18,8 @@ def tree_weights(
     """One tree's `sample_weight` for all `n_rows`, which is 0 outside its sample of `rows`.
 
     A row stays with a chance of its weight over a cap, and one above the cap counts for the excess.
-    The cap leaves about half of Kish's effective number of rows, or more.
+    The cap is a typical heavy row's weight, Σw³ / Σw², or less where that would leave under half of
+    Kish's effective number of rows.
     """
     excess = np.ones(n_rows)
     if weights is not None:

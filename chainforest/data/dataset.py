@@ -119,7 +119,7 @@ class RowIds(NamedTuple):
 ANONYMOUS = Feature("")
 
 
-class OwnFolds(NamedTuple):
+class UserFolds(NamedTuple):
     """Folds that the user gave. The masks are (folds, rows). `origin` names them in a sentence."""
 
     origin: str
@@ -133,6 +133,11 @@ class OwnFolds(NamedTuple):
 
     def within(self, rows: np.ndarray) -> Self:
         return self._replace(is_train=self.is_train[:, rows], is_test=self.is_test[:, rows])
+
+    @property
+    def digest(self) -> str:
+        masks = np.packbits([self.is_train, self.is_test]).tobytes()
+        return hashlib.sha256(f"{self.is_test.shape}".encode() + masks).hexdigest()
 
     @property
     def tests_a_row_twice(self) -> bool:
@@ -185,7 +190,7 @@ class Dataset:
     weights: np.ndarray | None = None  # float64 above 0, or None where all are equal
     weights_column: str | None = None  # the name given to --weights
     group_names: tuple[str, ...] = ()  # by their codes
-    folds: OwnFolds | None = None  # no part of the fingerprint, since a fit's key has its rows
+    folds: UserFolds | None = None  # no part of the fingerprint, since a fit's key has its rows
     # Reads the values as the source had them, for `raw_table`. They are outside the fingerprint.
     raw: Callable[["Dataset"], Any] | None = None
 

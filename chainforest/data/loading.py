@@ -30,7 +30,6 @@ from chainforest.data.formats.arff import split_advice
 from chainforest.data.formats.binary_file import plain_name
 from chainforest.data.limits import within_memory
 from chainforest.data.options import ReadOptions, as_list, read_options
-from chainforest.data.own_folds import with_fold_column
 from chainforest.data.raw_table import SourceTable, SourceTables
 from chainforest.data.row_ids import read_ids
 from chainforest.data.spelling import listed, quoted
@@ -43,6 +42,7 @@ from chainforest.data.tables.roles import Roles, find_outcome, role_columns
 from chainforest.data.tables.targets import read_codes, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
 from chainforest.data.tables.weights import WeightReader, given_weights
+from chainforest.data.user_folds import with_fold_column
 from chainforest.errors import InputError
 
 

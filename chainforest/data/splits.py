@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chainforest.data.dataset import Dataset, OwnFolds
+from chainforest.data.dataset import Dataset, UserFolds
 from chainforest.data.splitter import Splitter, TrainTest
 from chainforest.errors import InputError
 
@@ -47,12 +47,12 @@ def make_splits(
         raise InputError(f"--repeats must be at least 1, not {repeats}.")
     if seed < 0:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
-    if own := dataset.folds:
+    if user_folds := dataset.folds:
         others = {"--folds": folds, "--holdout": holdout, "--repeats": repeats > 1}
         others |= {"--ordered": ordered, "the data's test rows": dataset.train_rows}
         if given := [name for name, value in others.items() if value]:
-            raise own.conflict(given[0])
-        return _own_splits(own)
+            raise user_folds.conflict(given[0])
+        return _user_splits(user_folds)
     splitter = Splitter.of(dataset, ordered=ordered, split_copies=split_copies)
     return [
         Split(name, repeat, *rows)
@@ -63,10 +63,10 @@ def make_splits(
     ]
 
 
-def _own_splits(own: OwnFolds) -> list[Split]:
+def _user_splits(user_folds: UserFolds) -> list[Split]:
     """A fold that tests a row again begins a new repeat, so that the report counts a row once."""
-    splits, repeat, is_tested = [], 0, np.zeros(own.is_test.shape[1], bool)
-    for name, (train, test) in zip(own.names, own.pairs(), strict=True):
+    splits, repeat, is_tested = [], 0, np.zeros(user_folds.is_test.shape[1], bool)
+    for name, (train, test) in zip(user_folds.names, user_folds.pairs(), strict=True):
         if is_tested[test].any():
             repeat, is_tested[:] = repeat + 1, False
         is_tested[test] = True

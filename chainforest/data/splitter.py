@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.core.context import Context
-from chainforest.data.dataset import Dataset, OwnFolds
+from chainforest.data.dataset import Dataset, UserFolds
 from chainforest.data.diagnostics.copies import copies_in
 from chainforest.data.spelling import quoted
 from chainforest.data.stratification import deal
@@ -27,15 +27,15 @@ _MOST_WEIGHED = 20_000
 class Splitter:
     """Each array has one entry for each row. Equal codes in `groups` or `copies` belong together.
 
-    With `times`, every test row is later than every training row. Inner folds and validation
-    rows keep the user's `own` folds whole, since those may stand for sites or batches.
+    With `times`, every test row is later than every training row. Inner folds and all validation
+    rows keep the `user_folds` whole, since those may stand for sites or patients.
     """
 
     y: np.ndarray
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     copies: np.ndarray | None = None
-    own: OwnFolds | None = None
+    user_folds: UserFolds | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, *, ordered: bool = False, split_copies: bool = False) -> Self:
@@ -48,11 +48,11 @@ class Splitter:
                     f"{shlex.quote(column)}, which orders the rows by that column."
                 )
             times = np.arange(len(dataset.y))
-        own = dataset.folds
-        if own and (times is not None or own.tests_a_row_twice or own.parted(dataset.groups)):
-            own = None
+        given = dataset.folds
+        if given and (times is not None or given.tests_a_row_twice or given.parted(dataset.groups)):
+            given = None
         copies = None if split_copies else copies_in(dataset)
-        return cls(dataset.y, dataset.groups, times, copies, own)
+        return cls(dataset.y, dataset.groups, times, copies, given)
 
     def within(self, rows: np.ndarray) -> Self:
         """For these rows alone. Its splits hold positions among them."""
@@ -61,8 +61,8 @@ class Splitter:
             for codes in (self.groups, self.times, self.copies)
         )
         has_copies = copies is not None and len(np.unique(copies)) < len(copies)
-        own = self.own and self.own.within(rows)
-        return type(self)(self.y[rows], groups, times, copies if has_copies else None, own)
+        given = self.user_folds and self.user_folds.within(rows)
+        return type(self)(self.y[rows], groups, times, copies if has_copies else None, given)
 
     @property
     def is_ordered(self) -> bool:
@@ -84,10 +84,25 @@ class Splitter:
     @cached_property
     def context(self) -> Context | None:
         """For a fit on these rows. None if they are independent and in no order."""
-        for units in (self.units, self.copies):  # all may be one group, and still hold copies
+        # All the rows may be one group, and still hold copies.
+        for units in (self._fold_units, self.units, self.copies):
             if units is not None and 1 < len(np.unique(units)) < len(units):
                 return Context(units, self.times)
         return Context(times=self.times) if self.is_ordered else None
+
+    @property
+    def _fold_units(self) -> np.ndarray | None:
+        """Without groups, each of the user's folds is one. Copies go with the first of them."""
+        if self.user_folds is None or self.groups is not None:
+            return None
+        if (is_test := self.user_folds.is_test).any(axis=1).sum() < 2:
+            return None
+        untested = len(is_test) + np.arange(len(self.y))
+        units = np.where(is_test.any(axis=0), is_test.argmax(axis=0), untested)
+        if self.copies is None:
+            return units
+        _, first, members = np.unique(self.copies, return_index=True, return_inverse=True)
+        return units[first][members]
 
     @cached_property
     def most_parts(self) -> int:
@@ -112,26 +127,27 @@ class Splitter:
             raise InputError(f"The validation share must be between 0 and 1, not {fraction}.")
         if len(self.y) < 2:
             raise InputError("Tuning needs at least 2 training rows. Use --trials 0.")
-        if own := self._own_folds(max(2, round(1 / fraction))):
-            return min(own, key=lambda fold: abs(len(fold[1]) - fraction * len(self.y)))
+        if given := self._joined_user_folds(max(2, round(1 / fraction))):
+            return min(given, key=lambda fold: abs(len(fold[1]) - fraction * len(self.y)))
         return self._divisible().holdout(fraction, np.random.default_rng(seed))
 
     def inner_folds(self, most: int, seed: int) -> list[TrainTest]:
         """Folds of training rows. One that would learn from one class alone is left out."""
-        if own := self._own_folds(most):
-            return own
+        if given := self._joined_user_folds(most):
+            return given
         splitter = self._divisible()
         if (parts := min(most + self.is_ordered, splitter.most_parts)) < 2:
             return []
         found = splitter.folds(parts - self.is_ordered, np.random.default_rng([seed, 1]))
         return [(fit, held) for fit, held in found if self._can_teach(fit)]
 
-    def _own_folds(self, most: int) -> list[TrainTest]:
+    def _joined_user_folds(self, most: int) -> list[TrainTest]:
         """Those that test some of these rows, joined into `most`. Empty unless two can teach."""
-        if self.own is None or len(tested := np.flatnonzero(self.own.is_test.any(axis=1))) < 2:
+        given = self.user_folds
+        if given is None or len(tested := np.flatnonzero(given.is_test.any(axis=1))) < 2:
             return []
         joined = [
-            self._purged(self.own.is_train[part].min(axis=0), self.own.is_test[part].max(axis=0))
+            self._purged(given.is_train[part].min(axis=0), given.is_test[part].max(axis=0))
             for part in np.array_split(tested, min(most, len(tested)))
         ]
         found = [(fit, held) for fit, held in joined if self._can_teach(fit)]

@@ -10,8 +10,8 @@ from chainforest.core.outputs import class_number
 from chainforest.data import Dataset
 from chainforest.data.dataset import Feature, TextFeature, embedder_of
 from chainforest.data.options import as_list
-from chainforest.data.own_folds import are_own
 from chainforest.data.spelling import listed, loosely
+from chainforest.data.user_folds import is_splitter_or_pairs
 from chainforest.ensemble.model import Member
 from chainforest.errors import InputError
 from chainforest.experiment import ROLES
@@ -46,7 +46,7 @@ def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, A
         given["time"] or folds is not None
     ):  # each is a way to split, so one given anew replaces the model's
         chosen["fold_column"] = given["fold_column"]
-    if given["fold_column"] or are_own(folds):
+    if given["fold_column"] or is_splitter_or_pairs(folds):
         chosen["time"] = given["time"]
     for name in ROLES:
         if isinstance(chosen[name], str):

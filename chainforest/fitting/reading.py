@@ -9,10 +9,10 @@ from typing import Any
 from chainforest.api import Place
 from chainforest.data import Dataset, load_dataset
 from chainforest.data.options import read_options
-from chainforest.data.own_folds import are_own
 from chainforest.data.spelling import quoted
 from chainforest.data.tables.roles import RoleError
 from chainforest.data.tables.weights import given_weights
+from chainforest.data.user_folds import is_splitter_or_pairs
 from chainforest.errors import InputError
 from chainforest.experiment import ROLES, Experiment
 from chainforest.fitting.like import options_like, positive_like, with_its_columns
@@ -40,13 +40,13 @@ def read_source(
     else:
         experiment, loaded = _read(source, y, options, data_dir)
     loaded = loaded.with_folds(folds, experiment.seed)
-    if (own := loaded.data.folds) and folds is not None and not are_own(folds):
-        raise own.conflict("a number of folds")
-    if own and own.tests_a_row_twice:
+    if (user_folds := loaded.data.folds) and folds is not None and not is_splitter_or_pairs(folds):
+        raise user_folds.conflict("a number of folds")
+    if user_folds and user_folds.tests_a_row_twice:
         raise InputError(
-            f"The folds from {own.origin} test some rows more than once, but a model is combined "
-            "and scored on one prediction of each row. Give folds that share no test row, as KFold "
-            "and GroupKFold do. run takes any."
+            f"The folds from {user_folds.origin} test some rows more than once, but a model is "
+            "combined and scored on one prediction of each row. Give folds that share no test row, "
+            "as KFold and GroupKFold do. run takes any."
         )
     return experiment, loaded
 
@@ -111,7 +111,7 @@ def _options(given: dict[str, Any], folds: Any) -> dict[str, Any]:
     )
     options = {name: given.pop(name, None) for name in (*names, *DATA_OPTIONS) if name != "test"}
     options["weights"] = given_weights(options["weights"], given.pop("sample_weight", None))
-    if not (folds is None or are_own(folds)):
+    if not (folds is None or is_splitter_or_pairs(folds)):
         if not isinstance(folds, Integral) or folds < 2:
             raise InputError(f"The folds must be 2 or more, a splitter, or pairs, not {folds!r}.")
         options["inner_folds"] = int(folds)

@@ -72,6 +72,17 @@ def test_the_refit_gets_the_context(
         assert all(len(values) == 60 for values in (units, times) if values is not None)
 
 
+def test_the_users_folds_are_units_in_the_run_and_the_refit(contexts, plain_executor, tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    for count in (3, 4):  # in one folder, since the folds are outside the fingerprint
+        sites = np.arange(60) % count
+        data = chainforest.load_dataset(rows.assign(site=sites), rows["a"] > 0, fold_column="site")
+        run = chainforest.run(data, tmp_path / "run", methods="linear")
+        assert len(set(contexts[-1].units)) == count - 1
+        chainforest.export(run.path, tmp_path / "model")
+        assert contexts[-1].units.tolist() == sites.tolist()
+
+
 @pytest.mark.parametrize("role", ["groups", "drop"])
 def test_a_run_whose_fits_had_no_context_is_said_to_differ(role, plain_executor, tmp_path, recwarn):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"])

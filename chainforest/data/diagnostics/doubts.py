@@ -46,7 +46,7 @@ def given_split_doubts(dataset: Dataset) -> list[str]:
     return doubts
 
 
-def own_fold_doubts(dataset: Dataset) -> list[str]:
+def user_fold_doubts(dataset: Dataset) -> list[str]:
     if not (dataset.folds and (count := dataset.folds.parted(dataset.groups))):
         return []
     return [

@@ -191,6 +191,6 @@ def _validation(
 def _folds(rows: Partition, count: int | None, inner: Splitter, seed: int) -> tuple[Partition, ...]:
     train = rows.train
     count = count or (FEWER_INNER_FOLDS if len(train) > MANY_ROWS else INNER_FOLDS)
-    own = None if len(rows.held) else rows.data.folds  # a model is scored on the user's own
-    found = own.pairs() if own else inner.inner_folds(count, seed)
+    given = None if len(rows.held) else rows.data.folds  # a model is scored on the user's own
+    found = given.pairs() if given else inner.inner_folds(count, seed)
     return tuple(replace(rows, train=train[fit], held=train[held]) for fit, held in found)

@@ -16,6 +16,7 @@ from chainforest.data.dataset import (
     ConvertedFeature,
     EmbeddedFeature,
     Embedder,
+    UserFolds,
     embedder_of,
     features_from,
 )
@@ -31,6 +32,9 @@ def store_dataset(folder: RunFolder, data: Dataset, with_raw: bool = False) -> N
     if digest and not folder.location.exists(_name(digest)):
         with folder.location.writing(_name(digest)) as stream:
             np.savez(stream, **raw_arrays(*raw_cells(raw_table(data))))  # type: ignore[arg-type]
+    if (folds := data.folds) and not folder.location.exists(_name(folds.digest)):
+        with folder.location.writing(_name(folds.digest)) as stream:
+            np.savez_compressed(stream, is_train=folds.is_train, is_test=folds.is_test)
     _store_notes(folder, data, digest)
     if folder.location.exists(name := _name(data.fingerprint)):
         return
@@ -87,6 +91,8 @@ def _store_notes(folder: RunFolder, data: Dataset, raw: str) -> None:
     content: dict[str, Any] = {"target": data.target, "conventions": asdict(data.conventions)}
     if data.weights_column:
         content["weights_column"] = data.weights_column
+    if folds := data.folds:
+        content["folds"] = {"origin": folds.origin, "names": folds.names, "digest": folds.digest}
     if raw:
         content["raw"] = raw
     if embedder := embedder_of(data.features):
@@ -113,6 +119,9 @@ def _stored_notes(
         named = {"target": notes["target"], "weights_column": notes.get("weights_column")}
         if "raw" in notes:
             named["raw"] = partial(_stored_raw, folder, notes["raw"])
+        if folds := notes.get("folds"):
+            masks = _arrays(folder, dataset, folds["digest"])
+            named["folds"] = UserFolds(folds["origin"], tuple(folds["names"]), **masks)
         return named, Conventions(**notes["conventions"]), origin
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(

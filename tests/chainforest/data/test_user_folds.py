@@ -1,13 +1,16 @@
 """The user's own folds, as splits and within a split's training rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import model_selection as selection
 
+from chainforest.core.folds import validation_folds
 from chainforest.data import load_dataset, make_splits
-from chainforest.data.own_folds import with_splitter
 from chainforest.data.splitter import Splitter
+from chainforest.data.user_folds import with_splitter
 from chainforest.errors import InputError
 
 ROWS = np.arange(120)
@@ -84,6 +87,17 @@ def test_inner_folds_and_validation_rows_keep_the_folds_whole():
     for fit, held in [*folds, inner.validation(0.25, 0)]:
         assert not set(sites[fit]) & set(sites[held])
         assert -1 in sites[fit]
+
+
+def test_a_methods_held_out_rows_keep_the_folds_whole_and_copies_together():
+    sites = np.where(ROWS < 20, -1, ROWS // 2 % 4)
+    train = make_splits(data := by_column(sites))[0].train
+    context = Splitter.of(data).within(train).context
+    for fit, held in validation_folds(data.y[train], 5, np.inf, 0, context):
+        assert set(sites[train[fit]]) & set(sites[train[held]]) <= {-1}
+    units = replace(Splitter.of(data), copies=np.where(ROWS == 22, 20, ROWS)).context.units
+    assert units[20] == units[22] == units[28] != units[30]
+    assert Splitter.of(by_column(np.minimum(sites, 0))).context is None
 
 
 def test_folds_that_part_groups_are_a_doubt_and_inner_folds_still_keep_groups():

@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.data.dataset import Dataset, OwnFolds
-from chainforest.data.diagnostics.doubts import own_fold_doubts
+from chainforest.data.dataset import Dataset, UserFolds
+from chainforest.data.diagnostics.doubts import user_fold_doubts
 from chainforest.data.spelling import quoted, read_number
 from chainforest.errors import InputError, describe
 
 MOST_FOLDS = 100
 
 
-def are_own(folds: Any) -> bool:
-    """Whether `folds=` is a splitter or pairs, and not a count."""
+def is_splitter_or_pairs(folds: Any) -> bool:
     return not isinstance(folds, str) and (hasattr(folds, "split") or isinstance(folds, Iterable))
 
 
@@ -46,12 +45,12 @@ def with_fold_column(
         data = replace(data, warnings=(*data.warnings, advice))
     is_test = codes == np.array(tested)[:, None]
     names = tuple(f"fold-{values[code]}" for code in tested)
-    return _with_folds(data, OwnFolds(origin, names, ~is_test, is_test))
+    return _with_folds(data, UserFolds(origin, names, ~is_test, is_test))
 
 
 def with_splitter(data: Dataset, folds: Any, seed: int) -> Dataset:
     """A splitter gets the rows that are left. Pairs count the source's rows, dropped ones too."""
-    if not are_own(folds):
+    if not is_splitter_or_pairs(folds):
         return data
     is_splitter, n_rows = hasattr(folds, "split"), len(data.y)
     origin = type(folds).__name__ if is_splitter else "the given pairs"
@@ -73,7 +72,7 @@ def with_splitter(data: Dataset, folds: Any, seed: int) -> Dataset:
         sides = sides[..., :n_rows]
     else:
         sides = np.delete(sides, list(data.dropped_rows), axis=2)
-    data = _with_folds(data, OwnFolds(origin, names, *sides))
+    data = _with_folds(data, UserFolds(origin, names, *sides))
     assert data.folds
     if len(names) > 1 and all(train[-1] < test[0] for train, test in data.folds.pairs()):
         return replace(data, times=np.arange(n_rows))  # as with TimeSeriesSplit
@@ -144,7 +143,7 @@ def _masks(pair: Any, n_rows: int, title: str) -> np.ndarray:
     return masks
 
 
-def _with_folds(data: Dataset, folds: OwnFolds) -> Dataset:
+def _with_folds(data: Dataset, folds: UserFolds) -> Dataset:
     if data.times is not None:
         raise folds.conflict("--time")
     for name, (train, test) in zip(folds.names, folds.pairs(), strict=True):
@@ -156,5 +155,5 @@ def _with_folds(data: Dataset, folds: OwnFolds) -> Dataset:
                 f"{title} trains on class {quoted(data.labels[data.y[train[0]]])} alone, so "
                 "nothing can be learned. Give folds whose training rows have two classes or more."
             )
-    doubts = own_fold_doubts(data := replace(data, folds=folds))
+    doubts = user_fold_doubts(data := replace(data, folds=folds))
     return replace(data, warnings=(*data.warnings, *doubts), doubts=(*data.doubts, *doubts))
