@@ -75,7 +75,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """No inner fold splits one of the `groups`. Rows of weight 0 are left out."""
         validate_data(self, X := _checked(X), y, skip_check_array=True)
         self._columns = X.columns if isinstance(X, pd.DataFrame) else None

@@ -16,10 +16,12 @@ from chainforest.core.statistics.one_sample import compare
 from chainforest.core.target import Target
 from chainforest.data.diagnostics.doubts import repeat_doubts
 from chainforest.data.spelling import listed
-from chainforest.fitting.execution import FAILED, Fitted
+from chainforest.fitting.execution import FAILED, Fitted, folds_of
 from chainforest.models.expected import Expected
+from chainforest.running.execute.results import out_of_fold_rows
 from chainforest.running.plan.tasks import MISSED_BUDGET, Task
 from reports.analysis.chance import beats_chance
+from reports.wording.notes import unweighted_note
 from reports.wording.phrases import counted, score
 from reports.wording.verdicts import FEW_TEST_ROWS, uneven_weights
 
@@ -48,7 +50,7 @@ class _Fold:
 
 def expected_of(fitted: Fitted) -> Expected:
     task, rows, metric = fitted.task, fitted.rows, fitted.task.goal.metric
-    doubts = [*_about_the_work(task), *_about_rare_predictions(fitted)]
+    doubts = [*_about_the_work(task), *_about_weights(fitted), *_about_rare_predictions(fitted)]
     truth, splitter = task.goal.truth(rows), task.goal.splitter
     lack = f"The model has no {metric.title} on its out-of-fold rows, so nothing is proven."
     try:
@@ -127,15 +129,25 @@ def _about_the_work(task: Task) -> Iterator[str]:
         yield f"The model lacks {', '.join(failed)}, which failed. Fit that alone to see why."
 
 
+def _about_weights(fitted: Fitted) -> Iterator[str]:
+    kept = (node for node in folds_of(fitted.task) if node.name in fitted.params)
+    if names := [node.name for node in kept if node.task.ignores_weights(fitted.params[node.name])]:
+        yield unweighted_note(names)
+
+
 def _about_rare_predictions(fitted: Fitted) -> Iterator[str]:
     """By the model's own combination and rule, on all the rows that those were chosen on."""
     data, decided = fitted.task.rows.data, fitted.learned.outputs.decisions
-    if decided.ndim == 2:
-        predicted, shares, better = decided.sum(axis=0), data.y.mean(axis=0), "macro_f1"
-    else:
-        predicted, actual = (np.bincount(y, minlength=len(data.labels)) for y in (decided, data.y))
-        shares, better = actual / len(data.y), "balanced_accuracy"
-    goal, is_seldom = fitted.task.goal, predicted < SELDOM * shares * len(decided)
+    held, taken, _ = out_of_fold_rows(fitted.task)
+
+    def shares_in(y: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        weights = np.ones(len(y)) if data.weights is None else data.weights[rows]
+        sums = weights @ y if y.ndim == 2 else np.bincount(y, weights, len(data.labels))
+        return sums / weights.sum()
+
+    predicted, shares = shares_in(decided, held[taken]), shares_in(data.y, slice(None))
+    goal, is_seldom = fitted.task.goal, predicted < SELDOM * shares
+    better = "macro_f1" if decided.ndim == 2 else "balanced_accuracy"
     remedies = [f"--metric {better}"] * (goal.metric.name != better and not goal.metric.settings)
     remedies += ["predict --threshold"] * (goal.positive is not None)
     if isinstance(goal.rule, GivenRule):
@@ -146,8 +158,10 @@ def _about_rare_predictions(fitted: Fitted) -> Iterator[str]:
         return
     yield (
         f"The model {'seldom' if predicted[seldom].any() else 'never'} predicts "
-        f"{listed([data.labels[label] for label in seldom])}: {predicted[seldom].sum():,} times in "
-        f"{counted(len(decided), 'out-of-fold row')}, where about "
+        f"{listed([data.labels[label] for label in seldom])}: "
+        f"{predicted[seldom].sum() * len(decided):,.0f} times in "
+        f"{counted(len(decided), 'out-of-fold row')}{' by weight' * (data.weights is not None)}, "
+        "where about "
         f"{shares[seldom].sum() * len(decided):,.0f} would be right."
         + f" To find more, use {', or '.join(remedies)}."
         * bool(remedies)

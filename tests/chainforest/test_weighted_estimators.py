@@ -150,3 +150,9 @@ def test_fit_names_a_member_that_cannot_learn_from_them(table, plain_executor, c
     model = chainforest.fit(table, target="y", weights="w", methods=methods)
     assert f"KNeighborsClassifier {SAID}" in capsys.readouterr().err
     assert model.predict(SITES)["y"].astype(int).tolist() == [0, 0, 1, 1]
+
+
+def test_a_classifier_warns_that_it_cannot_learn_from_them():
+    with pytest.warns(VerdictWarning) as caught:
+        chainforest.Classifier([NEIGHBOURS], cv=2).fit(*contradicting_rows("multi-class"))
+    assert any(SAID in str(warning.message) for warning in caught)

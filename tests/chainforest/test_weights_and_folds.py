@@ -40,7 +40,7 @@ def test_weights_of_1_and_rows_of_weight_0_change_no_key_and_no_score(plain_exec
     ]
     pd.testing.assert_frame_equal(*results)
     plain = chainforest.Classifier(LINEAR).fit(rows[["x"]], rows["y"])
-    weighted = chainforest.Classifier(LINEAR).fit(padded[["x"]], padded["y"], None, padded["w"])
+    weighted = chainforest.Classifier(LINEAR).fit(padded[["x"]], padded["y"], padded["w"])
     assert weighted.classes_.tolist() == ["no", "yes"]
     assert weighted.model_.expected == plain.model_.expected
 
@@ -141,3 +141,23 @@ def test_classes_that_weights_even_out_keep_accuracy():
     X, y = np.sin(np.arange(200))[:, None], np.arange(200) % 25 == 0
     assert metric_for(chainforest.load_dataset(X, y))[0] == "f1"
     assert metric_for(chainforest.load_dataset(X, y, sample_weight=1 + 23 * y)) is None
+
+
+@pytest.mark.parametrize(("weight", "is_doubted"), [(0.02, False), (50, True)])
+def test_a_class_is_seldom_predicted_by_weight(weight, is_doubted):
+    x = np.linspace(0, 1, 400)
+    y, is_clear = (np.arange(400) % 2 == 0) & (x < 0.97), x >= 0.97
+    # A few rows show class 1 clearly. Its other rows are light, or outweighed where they stand.
+    weights = np.where(is_clear, 3, 1) * np.where(y, weight, np.where(is_clear, 1, 1 + weight * 2))
+    stump = {"method": DecisionTreeClassifier(max_depth=1, min_samples_leaf=5)}
+    fitted = chainforest.Classifier([stump], "accuracy").fit(x[:, None], y | is_clear, weights)
+    doubts = fitted.model_.expected.doubts
+    assert any("rows by weight" in doubt for doubt in doubts) == is_doubted
+    assert any("predicts" in doubt for doubt in doubts) == is_doubted
+
+
+def test_values_for_a_loaded_data_set_are_refused_with_the_way_to_give_them():
+    data = chainforest.load_dataset(visits(), target="y")
+    for function in (chainforest.run, chainforest.fit):
+        with pytest.raises(InputError, match=r"load_dataset\(…, sample_weight=values\)"):
+            function(data, sample_weight=np.arange(90))

@@ -372,7 +372,7 @@ def test_defaults_that_failed_on_a_split_have_no_mean(run):
 
 @pytest.mark.usefixtures("undrawn")
 @pytest.mark.parametrize("split", ["test", "holdout"])
-def test_only_our_own_splits_are_said_to_keep_groups_whole(run, split):
+def test_only_our_user_splits_are_said_to_keep_groups_whole(run, split):
     run.dataset("d", groups=[0, 1] * 200)
     run.fit("d", "a", 0.8, split)
     assert ("kept whole" in report(run).text) == (split == "holdout")
