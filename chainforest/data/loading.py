@@ -38,7 +38,7 @@ from chainforest.data.tables import headerless, parts, text_columns
 from chainforest.data.tables.class_values import class_conventions
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import warn_of_unused_renames
-from chainforest.data.tables.roles import Roles, find_outcome, role_columns
+from chainforest.data.tables.roles import Roles, find_outcome, refuse_among_labels, role_columns
 from chainforest.data.tables.targets import read_codes, read_outcome
 from chainforest.data.tables.time_order import time_ranks, unordered_times
 from chainforest.data.tables.weights import WeightReader, given_weights
@@ -114,6 +114,8 @@ def load_dataset(
     set_aside = [*(dropped := table.select(drop, "--drop")), *aside.values()]
     if target is not None and table.outcome is None:
         _refuse_predicted(table, roles | {"--groups": None}, table.find([str(target)], "--target"))
+    if labels is not None and table.outcome is None:
+        refuse_among_labels(table, labels, roles | {"--groups": None}, dropped)
     if fold_column is not None and (test is not None or table.test is not None):
         raise InputError("--fold-column and test rows are two ways to split. Give only one.")
     weight_reader = WeightReader(weights, source, reading)

@@ -47,6 +47,18 @@ def role_columns(table: Table, roles: Roles) -> dict[str, int]:
     return found
 
 
+def refuse_among_labels(table: Table, labels: Any, roles: Roles, dropped: Sequence[int]) -> None:
+    """Or a column of weights that was added at the end would make a label of last:N a feature."""
+    for flag, column in role_columns(table, roles).items():
+        if column in label_columns(table, labels, dropped):
+            name = table.names[column]
+            raise InputError(
+                f"{table.source}: --labels includes {quoted(name)}, which {flag} names. Make sure "
+                f"that it covers every label, and add --drop {shlex.quote(name)} if it must "
+                "include that column too."
+            )
+
+
 def find_outcome(
     table: Table, labels: Any, target: str | None, set_aside: Sequence[int], options: ReadOptions
 ) -> Outcome:

@@ -111,3 +111,14 @@ def test_values_go_on_to_the_test_rows():
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         load_dataset(frame(w=WEIGHTS), target="y", **options)
+
+
+@pytest.mark.parametrize("role", ["weights", "fold_column"])
+def test_a_column_added_after_the_labels_does_not_make_one_a_feature(role):
+    rows = np.arange(24)
+    table = pd.DataFrame({"x": np.sin(rows), "a": rows % 2, "b": rows // 12, "w": 1 + rows % 3})
+    with pytest.raises(InputError, match=r"--labels includes 'w', which --.* add --drop w"):
+        load_dataset(table, labels="last:2", **{role: "w"})
+    data = load_dataset(table, labels="last:3", drop="w", **{role: "w"})
+    assert data.labels == ("a", "b")
+    assert data.folds or data.weights is not None
