@@ -147,7 +147,10 @@ class Fitting(Execution):
         nodes = folds_of(task)
         self.graph.derive(nodes)
         to_do = [node for node in nodes if node.key not in self.graph.ended]
-        self._count_from({node.key: ("folds", node.name) for node in nodes}, "combining", "refit")
+        # A budget's rounds with fewer trials do not count, so that the count never steps back.
+        is_last = task.tuning.trials == self.experiment.tuning.trials
+        steps = {node.key: ("folds", node.name) for node in nodes if is_last}
+        self._count_from(steps, "combining", "refit", *["folds"] * (not is_last))
         if to_do and not (until and until.left <= 0):
             schedule = Schedule([task], until, can_stop=self.uses_ray) if until else None
             longest_first: list[Any] = sorted(to_do, key=lambda n: -(n.estimate or np.inf))

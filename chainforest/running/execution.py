@@ -58,6 +58,8 @@ def execute(
         to_do, done = run.unfinished(plan)
         run.say(*costly_skips(plan), *overview(folder, to_do, done))
         run.count = Count(task.place for task in to_do)
+        # A budget's rounds with fewer trials have other keys, so a task counts after its last.
+        run.count.expect({task.key: task.place for task in to_do})
         if deadline and to_do:
             run.within(deadline, plan, to_do)
         else:
@@ -170,7 +172,6 @@ class _Run(Execution):
         schedule: Schedule | None = None,
     ) -> None:
         """With a `deadline` it stops there, and leaves the ensembles' last step to its caller."""
-        self.count.expect({task.key: task.place for task in to_do})
         if not to_do or (deadline and deadline.left < SHORTEST_WORK):
             self._begin(plan)
             return
@@ -184,7 +185,6 @@ class _Run(Execution):
         if further:
             plan = self.settled(self._plan(reached), deadline)
             to_do = self.unfinished(plan)[0]
-            self.count.leave(task.place for task in to_do)
         # An ensemble that is stored untuned has to be made again from its tuned members.
         schedule = cutting.schedule_for(plan, deadline, () if further else graph.ended)
         until, scheduled = schedule.deadline, set(schedule.tasks)
@@ -194,7 +194,6 @@ class _Run(Execution):
             tuned = cutting.like(self._plan(count), plan)
             to_do = self.unfinished(tuned)[0]
             self.say(f"Next, the same tasks with {count} trials.")
-            self.count.leave([*self.count.left, *(task.place for task in to_do)])
             self.work(tuned, to_do, until)
             if not cutting.is_whole(tuned, graph.has):
                 notes.append(f"Tuning: {deadline} allowed {reached} of the {trials} trials.")
@@ -206,6 +205,7 @@ class _Run(Execution):
 
     def _with_ensembles(self, plan: Plan, deadline: Deadline) -> Plan:
         ensembles = [task for task in plan if isinstance(task, Task) and task.members]
+        self.count.leave(task.place for task in ensembles)
         self.count.expect({task.key: task.place for task in ensembles})
         steps = {task.key: task.group for task in ensembles if task.key not in self.graph.ended}
         progress = Progress(steps, quiet=self.quiet, deadline=deadline, count=self.count)

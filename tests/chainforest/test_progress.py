@@ -49,17 +49,16 @@ def test_a_run_counts_the_tasks_that_it_announced(plain_executor, rows, tmp_path
     chainforest.run(data := chainforest.load_dataset(*rows), methods=["majority"], **given)
     capsys.readouterr()
     chainforest.run(data, methods=["majority", *ENSEMBLE], **given)
-    rounds = capsys.readouterr().err.split("Next, the same tasks with 2 trials.")
-    assert len(rounds) == 1 + (len(asked) == 2)
-    assert "3 tasks to run, 1 done before" in rounds[0]
-    for said in rounds:
-        done, total = counts(f"3 tasks to run\n{said}", r"(\d+) tasks to run")
-        assert done == sorted(done)
+    said = capsys.readouterr().err
+    assert "3 tasks to run, 1 done before" in said
+    assert ("Next, the same tasks with 2 trials." in said) == (len(asked) == 2)
+    done, total = counts(said, r"(\d+) tasks to run")
+    assert done == sorted(done)
     assert sorted(set(done) - {0}) == [1, 2, total]
 
 
 @pytest.mark.parametrize("methods", [["linear"], ["linear", "discriminant"]])
-@pytest.mark.parametrize("asked", [{}, {"trials": 2}, {"budget": 600}])
+@pytest.mark.parametrize("asked", [{}, {"budget": 600}, {"budget": 600, "trials": 2}])
 def test_fit_counts_the_steps_that_it_announced(plain_executor, rows, capsys, methods, asked):
     chainforest.fit(*rows, methods=methods, **asked)
     done, total = counts(capsys.readouterr().err, r"That takes (\d+) steps")

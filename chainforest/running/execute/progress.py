@@ -33,8 +33,8 @@ class Count:
         self._unit_of = dict(unit_of)
 
     def leave(self, units: Iterable[Unit]) -> None:
-        """All the others are done, or no longer needed."""
-        self.left = set(self.units.intersection(units))
+        """All the others are done, or no longer needed. What was done stays done."""
+        self.left.intersection_update(units)
 
     def end(self, key: str) -> None:
         if unit := self._unit_of.get(key):
