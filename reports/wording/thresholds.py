@@ -52,8 +52,7 @@ def threshold_notes(table: pd.DataFrame, positive: str, is_weighted: bool) -> li
     own = (words for note, words in _MEANINGS.items() if (table["note"] == note).any())
     return [
         f"{reading} {next(own, 'The model cuts at the default, 0.5.')}",
-        "A cut that you pick from this table is picked on test rows, so expect a little less of "
-        "it on new ones.",
+        "A cut that you pick here has seen the test rows, so its figures are a little optimistic.",
     ]
 
 
