@@ -166,7 +166,7 @@ def load_dataset(
         time_column=time,
         weights=weight_reader.of_rows(_kept(loaded)),
         weights_column=weights if isinstance(weights, str) else None,
-        ids=read_ids(dataset, [part.table for part in loaded], dropped),
+        ids=read_ids(dataset, [part.table for part in loaded]),
         newest_first=newest_first,
         shuffled_dates=shuffled_dates,
     )

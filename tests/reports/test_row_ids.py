@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import chainforest
+from chainforest.data.formats.text_file import TextFile
 from tests.reports.pages import HOSTILE, Page, report
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -21,13 +22,12 @@ def customers(ids, wrong=()):
     return pd.DataFrame({"customer_id": ids, "x": x, "y": np.array(["n", "y"])[y], "w": 1.0})
 
 
-@pytest.mark.parametrize("drop", [(), "customer_id"])
-def test_the_right_id_meets_the_right_row(plain_executor, tmp_path, drop):
+def test_the_right_id_meets_the_right_row(plain_executor, tmp_path):
     for name, first, wrong in (("train", 0, 31), ("test", 500, 12)):
         rows = customers([f"{first + n:05}" for n in range(80)], [wrong])
         rows.loc[[0, 7], "y"], rows.loc[[3, 9], "w"] = None, 0
         rows.to_csv(tmp_path / f"{name}.csv", index=False)
-    asked = {"target": "y", "unlabelled": "drop", "weights": "w", "drop": drop}
+    asked = {"target": "y", "unlabelled": "drop", "weights": "w"}
     data = chainforest.load_dataset(tmp_path / "train.csv", test=tmp_path / "test.csv", **asked)
     run = chainforest.run(data, methods=["discriminant"], out=tmp_path / "run", folds=2, quiet=True)
     found = pd.read_csv(tmp_path / "run/tables/mistakes.csv", dtype={"id": str})
@@ -49,15 +49,43 @@ def test_the_right_id_meets_the_right_row(plain_executor, tmp_path, drop):
 )
 def test_ids_of_any_type_are_text_and_outside_the_fingerprint(ids, expected):
     rows = customers(ids)
-    data = chainforest.load_dataset(rows, target="y", drop="customer_id")
+    data = chainforest.load_dataset(rows, target="y")
     assert data.ids.values[1].as_py() == expected
     without = chainforest.load_dataset(rows.drop(columns="customer_id"), target="y")
     assert (without.ids, without.fingerprint) == (None, data.fingerprint)
 
 
-def test_other_dropped_columns_are_not_kept():
-    rows = customers(np.arange(30) // 3).assign(email=[f"{n}@example.org" for n in range(30)])
-    assert chainforest.load_dataset(rows, target="y", drop="customer_id,email").ids is None
+@pytest.mark.parametrize(
+    ("name", "spelling", "drop"),
+    [
+        ("patient_id", "P{}", "patient_id"),
+        ("contact", "ann{}@example.org", ()),
+        ("user_id", "ann{}@example.org", ()),
+        ("phone_number", "555-01{:02}", ()),
+        ("cardNumber", "40000000{:02}", ()),
+        ("api_key", "k{}", ()),
+        ("who", "{1}", ()),
+    ],
+)
+def test_dropped_and_private_columns_are_not_kept(name, spelling, drop):
+    people = [first + last for first in "ABCDEF" for last in ("nn", "bel", "ric", "va", "ton")]
+    rows = customers([spelling.format(*pair) for pair in enumerate(people)])
+    rows = rows.rename(columns={"customer_id": name})
+    data = chainforest.load_dataset(rows, target="y", drop=drop)
+    assert (data.ids, data.id_columns) == (None, () if drop else (name,))
+    beside = rows.assign(ticket=[f"T-{n}" for n in range(30)])
+    assert chainforest.load_dataset(beside, target="y", drop=drop).ids.name == "ticket"
+
+
+@pytest.mark.parametrize("name", ["customer_id", "ref"])
+def test_a_large_file_keeps_zeros_that_come_late(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(TextFile, "is_all_in_head", False)
+    ids = [*map(str, np.random.default_rng(0).permutation(600)), "000600"]
+    rows = customers(ids).rename(columns={"customer_id": name})
+    if name == "customer_id":
+        rows.insert(0, "price", np.arange(601) * 7)
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    assert chainforest.load_dataset(file, target="y", test=file).ids.values.to_pylist() == ids * 2
 
 
 def test_an_id_that_stays_a_feature_is_shown_too():

@@ -1,6 +1,7 @@
 """Columns that only number or name the rows."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,26 +10,16 @@ from chainforest.data.columns.parsing.times.dates import resembles_a_date
 from chainforest.data.conventions import key_of
 from chainforest.data.dataset import Dataset, Feature, TextFeature
 from chainforest.data.diagnostics.copies import copies_in
+from chainforest.data.id_names import NEARLY_ALL, is_named_as_id
 from chainforest.data.spelling import name_words
 
 _FEWEST_ROWS = 20
-NEARLY_ALL = 0.9
 _SAMPLE = 1000
+_MOST_PHRASES = 20
+_NUMBERED_WORD = re.compile(r"\b[^\W\d]*\d\w*")
 # The mean of 1 / gap between neighbours is 1 in an unbroken run, 0.7 in a random half of one, and
 # at most 0.4 in measurements that are as often distinct. The fewer the rows, the more it varies.
 _UNBROKEN, _MARGIN = 0.5, 1.8
-# What is numbered. After any other word, "number" may be a count and "id" the end of "lipid".
-_THING = (
-    r"(row|record|case|serial|sample|subject|patient|participant|respondent|person|user|member"
-    r"|customer|cust|client|employee|emp|student|passenger|account|acct|order|invoice|ticket|claim"
-    r"|policy|contract|loan|application|booking|transaction|session|item|product|part|reference"
-    r"|tracking|card|phone|id)"
-)
-_ID_NAME = re.compile(
-    r"(^| )(id ?\d?|uuid|guid|uid|pk|sku|key|code|no|nr|nro|identifier|identifiant|codigo|código)$"
-    rf"|^id |{_THING} ?(id|no|nr|nbr|num|number|ref)$|\wnummer$|(编号|編號|序号|番号|번호)$"
-    r"|^(index|idx|row|serial|number|nummer|num[eé]ro|n[uú]mero|номер|unnamed 0)$"
-)
 _QUANTITY_NAME = re.compile(
     r"(^| )(year|yr|month|week|day|date|time|timestamp|hour|minute|second|age|duration|cost"
     r"|score|count|size|mass|distance|dose|temperature|temp|speed|mm|cm|km|kg|rent|revenue|sale"
@@ -39,10 +30,6 @@ _QUANTITY_NAME = re.compile(
     r"|价格|価格|金额|年龄"
 )
 AMOUNT = re.compile(r"[-+]?[^\w\s#]?\d[\d.,]* ?[^\d\s]{1,6}")
-
-
-def is_named_as_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name_words(name)))
 
 
 def find_identifiers(dataset: Dataset) -> list[int]:
@@ -74,8 +61,10 @@ def find_identifiers(dataset: Dataset) -> list[int]:
 
 
 def _is_code_or_run(feature: Feature, distinct: np.ndarray) -> bool:
-    if isinstance(feature, TextFeature) or len(distinct) < 2:
+    if len(distinct) < 2:
         return False
+    if isinstance(feature, TextFeature):
+        return _is_numbered_phrase(feature.name, feature.categories or ())
     if feature.categories is not None:
         sample = feature.categories[:: len(feature.categories) // _FEWEST_ROWS + 1]
         misread = [resembles_a_date(text) or bool(AMOUNT.fullmatch(text)) for text in sample]
@@ -88,6 +77,19 @@ def _is_code_or_run(feature: Feature, distinct: np.ndarray) -> bool:
         return False
     least = _UNBROKEN + _MARGIN / np.sqrt(len(distinct))
     return bool((1 / np.diff(distinct)).mean() >= least)
+
+
+def _is_numbered_phrase(name: str, texts: Sequence[str]) -> bool:
+    """Such as 'Sales order no. 17'. Where the words vary, only an ID's name says they are idle."""
+    phrases = {_NUMBERED_WORD.sub("0", text) for text in texts[:_SAMPLE]}
+    if not all("0" in phrase for phrase in phrases):
+        return False
+    if is_named_as_id(name):
+        return len(phrases) <= min(_MOST_PHRASES, len(texts) / 4)
+    if len(phrases) > 1 or phrases.pop().count("0") > 1:
+        return False
+    numbers = [float("".join(re.findall(r"\d", text))[-15:] or 0) for text in texts]
+    return _is_code_or_run(Feature(name), np.unique(numbers))
 
 
 def _are_dates(distinct: np.ndarray) -> bool:

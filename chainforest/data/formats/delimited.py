@@ -6,7 +6,7 @@ parser, which is slower but knows its line and takes spaces before a quote.
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -23,6 +23,7 @@ from chainforest.data.formats.cells import COMMON_MISSING, plain_numbers
 from chainforest.data.formats.layout import Layout, find_layout, split_lines
 from chainforest.data.formats.text_file import TextFile
 from chainforest.data.formats.typed_table import TableBuilder
+from chainforest.data.id_names import NEARLY_ALL, is_named_as_id
 from chainforest.data.options import ReadOptions
 from chainforest.data.spelling import tidy
 from chainforest.data.table import (
@@ -118,6 +119,7 @@ def _read_with_types(
     if mark is None or mark == layout.delimiter or not layout.sample:
         return None
     samples = list(zip(*layout.sample, strict=True))
+    texts = texts | _likely_ids(layout.names, samples)
     types = [
         pa.string() if index in texts else _number_type(cells, mark)
         for index, cells in enumerate(samples)
@@ -133,6 +135,16 @@ def _read_with_types(
             if max(bounds) >= (2**24 if column.type == pa.float32() else 2**53):
                 return None
     return columns
+
+
+def _likely_ids(names: Sequence[str], samples: list[tuple[str, ...]]) -> set[int]:
+    """An ID may show leading zeros further down. Text is slow to read, so few columns are taken."""
+    distinct = [
+        index
+        for index, cells in enumerate(samples)
+        if len(set(filter(str.isdigit, cells))) >= NEARLY_ALL * len(cells)
+    ]
+    return {*distinct[:1], *(index for index in distinct if is_named_as_id(names[index]))}
 
 
 def _number_type(cells: tuple[str, ...], mark: str) -> pa.DataType:

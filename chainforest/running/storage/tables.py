@@ -4,8 +4,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
-
 from chainforest.data import Dataset
 from chainforest.data.diagnostics.doubts import given_split_doubts, order_doubts, repeat_doubts
 from chainforest.experiment import Experiment
@@ -98,7 +96,7 @@ def _dataset_row(
         "folds_from": data.folds and data.folds.origin,
         "id_columns": data.id_columns,
         "ids_column": data.ids and data.ids.name,
-        "ids": data.ids and pa.ListArray.from_arrays([0, len(data.y)], data.ids.values)[0],
+        "ids": data.ids and data.ids.values.to_pylist(),
         "dropped_rows": data.dropped_rows,
         "first_test_row": data.first_test_row or data.train_rows,
     }
