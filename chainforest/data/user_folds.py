@@ -62,6 +62,10 @@ def with_splitter(data: Dataset, folds: Any, seed: int) -> Dataset:
         raise InputError(f"There are {count} folds in {origin}. Give from 1 to {MOST_FOLDS}.")
     names = tuple(f"fold-{number}" for number in range(1, len(pairs) + 1))
     n_source = n_rows + len(data.dropped_rows)
+    if (numbered := len(getattr(folds, "test_fold", data.y))) not in (n_rows, n_source):
+        raise InputError(
+            f"{origin} has fold numbers for {numbered:,} rows, but {data.name} has {n_source:,}."
+        )
     masks = [
         _masks(pair, n_source, f"{name} of {origin}")
         for name, pair in zip(names, pairs, strict=True)

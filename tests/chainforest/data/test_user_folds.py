@@ -144,6 +144,7 @@ def test_other_ways_to_split_are_refused(other):
         ([([0, 1, 1], [2])], "a row twice"),
         ([(ROWS, [])], "no rows to test on"),
         (ROWS[:50] % 3, "PredefinedSplit"),
+        (selection.PredefinedSplit(ROWS[:50] % 3), "for 50 rows, but data has 120"),
         ([], "no folds"),
         (selection.LeaveOneOut(), "over 100 folds"),
         (selection.GroupKFold(), "GroupKFold cannot split data: .*groups"),
