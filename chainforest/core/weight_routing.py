@@ -49,6 +49,8 @@ def routing(estimator: Any) -> Iterator[None]:
     """Within this, every predictor and scorer in the estimator asks for `sample_weight`."""
     from sklearn import config_context
 
+    from chainforest.portable.parameters import METADATA_REQUEST
+
     try:
         with config_context(enable_metadata_routing=True):
             for part in list(_parts(estimator, set())):
@@ -57,7 +59,7 @@ def routing(estimator: Any) -> Iterator[None]:
             yield
     finally:
         for part in _parts(estimator, set()):  # a saved model cannot hold the requests
-            getattr(part, "__dict__", {}).pop("_metadata_request", None)
+            getattr(part, "__dict__", {}).pop(METADATA_REQUEST, None)
 
 
 def _ask_for_weights(part: Any) -> None:

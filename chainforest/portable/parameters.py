@@ -12,6 +12,10 @@ from sklearn.utils._param_validation import validate_parameter_constraints
 
 Constraints = dict[str, list[Any]]
 
+# The attributes that `set_fit_request` and `set_output` leave on an estimator, and `clone` keeps.
+METADATA_REQUEST = "_metadata_request"
+KEPT_BY_CLONE = ("_sklearn_output_config", METADATA_REQUEST)
+
 COUNT = Interval(Integral, 1, None, closed="left")
 COUNT_OR_ZERO = Interval(Integral, 0, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")

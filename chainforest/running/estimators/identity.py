@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from chainforest.portable.parameters import KEPT_BY_CLONE
 from chainforest.running.estimators.content import Contents, digest
 
 _SHOWN_WHOLE = (bytes, complex, range, slice, np.dtype, PurePath, datetime.date, datetime.time)
-_KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request")
 
 
 def to_json(value: Any, contents: Contents | None = None) -> str:
@@ -48,7 +48,7 @@ def _describe(value: Any, contents: Contents) -> Any:
         defaults = _describe(value.__defaults__, contents)
         return [value.__qualname__, _code(value.__code__), defaults, []]
     if _is_cloned(value):
-        kept = [contents.of(getattr(value, n)) for n in _KEPT_BY_CLONE if hasattr(value, n)]
+        kept = [contents.of(getattr(value, n)) for n in KEPT_BY_CLONE if hasattr(value, n)]
         return _describe([type(value), value.get_params(deep=False), *kept], contents)
     name = getattr(value, "__qualname__", type(value).__qualname__)
     return f"<{name} {contents.of(value)}>"
