@@ -9,7 +9,7 @@ import numpy as np
 from chainforest.core.measures.user_function import Absent
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
-from chainforest.core.statistics.bootstrap import block_count
+from chainforest.core.statistics.bootstrap import affordable, block_count
 from chainforest.core.statistics.estimate import ROUNDING, Estimate
 from chainforest.core.statistics.scored import Resampled, Scored
 from chainforest.core.target import Target
@@ -50,8 +50,10 @@ def shuffled_scores(
     time_ranks: np.ndarray | None,
 ) -> list[list[float | None]]:
     """Of one split, for each kind of shuffle: what stands in for a user's metric in the test."""
+    count = affordable(SHUFFLES, truth)
     return [
-        [metric.score_if_any(truth.rows(shuffle()), outputs) for _ in range(SHUFFLES)]
+        [metric.score_if_any(truth.rows(shuffle()), outputs) for _ in range(count)]
+        + [None] * (SHUFFLES - count)  # so that splits of any size line up
         for shuffle in _shuffles(rows, groups, time_ranks)
     ]
 

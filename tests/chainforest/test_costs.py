@@ -171,6 +171,8 @@ def test_a_fitted_model_keeps_its_costs(tmp_path, capsys):
     assert other["cost"][0] == pytest.approx(mean_cost(NEW["y"], predicted, 3))
     assert np.isnan(other["promised"][0])
     assert "not chosen for these costs" in other.attrs["summary"]
+    suited = mean_cost(NEW["y"], model.predict(NEW, threshold=1 / 4)["y"], 3)
+    assert f"would cost {suited:.3f}." in other.attrs["summary"]
     explained = model.explain(NEW, quiet=True).attrs
     assert (explained["measure"], explained["score"]) == ("rise in mean cost", own["cost"][0])
 

@@ -11,9 +11,14 @@ from sklearn.metrics import get_scorer, make_scorer
 
 import chainforest
 from chainforest import InputError, load_dataset, load_model
-from chainforest.core.measures.trying import TAKEN, user_metric
+from chainforest.core.measures.cost_reading import read_costs
+from chainforest.core.measures.costs import cost_metric
+from chainforest.core.measures.user_metric import TAKEN, user_metric
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.estimate import over_rows
+from chainforest.core.statistics.one_sample import compare
+from chainforest.core.target import Target
 from reports.report import write_report
 from reports.store.folder import RunFolder
 from tests.commands import in_process, table, working_in
@@ -57,10 +62,21 @@ def guesses(y, size, skill=1.5, random=RANDOM):
         (lambda y, y_proba: np.mean(y_proba[y == 0]), BITS, "custom", True, "probabilities"),
         (lambda y, p: metrics.roc_auc_score(y, p), BITS, "custom", False, "ranking"),
         (lambda y, p: np.mean(np.abs((y == "yes") - p)), YES_NO, "custom", True, "probabilities"),
+        ("sklearn.metrics:roc_auc_score", BITS, "roc_auc", False, "ranking"),
+        ("sklearn.metrics:hinge_loss", BITS, "hinge_loss", True, "ranking"),
+        (lambda y, p: metrics.roc_auc_score(y, p, max_fpr=0.1), BITS, "custom", False, "ranking"),
+        (lambda y, p: y[np.argsort(-p)[:20]].mean(), BITS, "custom", False, "ranking"),
+        (lambda y, p: np.mean(p * (10 * y - 1)), BITS, "custom", False, "decisions"),
+        (lambda y, p: np.sum(y * p) / np.sum(p), BITS, "custom", False, "decisions"),
+        (lambda y, p: np.mean(y == (p > 0.5)), BITS, "custom", False, "decisions"),
+        (lambda y, p: np.mean((y == "yes") == (p > 0.5)), YES_NO, "custom", False, "probabilities"),
+        (lambda y, p: np.log(p[y == 1]).mean(), BITS, "custom", False, "probabilities"),
+        (lambda y, y_class: np.corrcoef(y, y_class)[0, 1], BITS, "custom", False, "decisions"),
         (partial(metrics.fbeta_score, beta=3), YES_NO, "fbeta_score", False, "decisions"),
         (make_scorer(metrics.fbeta_score, beta=3), YES_NO, "f3", False, "decisions"),
         (get_scorer("roc_auc"), YES_NO, "roc_auc", False, "ranking"),
         ("neg_log_loss", YES_NO, "log_loss", True, "probabilities"),
+        ("f1_macro", YES_NO, "macro_f1", False, "decisions"),
         ("f1_weighted", YES_NO, "f1_weighted", False, "decisions"),
         ("sklearn.metrics:cohen_kappa_score", YES_NO, "cohen_kappa_score", False, "decisions"),
     ],
@@ -72,16 +88,40 @@ def test_what_it_takes_and_which_way_is_up(asked, values, name, lower_is_better,
     assert name != "f1_weighted" or metric.bounds[1] == 1
 
 
-@pytest.mark.parametrize(
-    ("asked", "advice"),
-    [
-        (lambda y, p: np.mean(np.abs(y - p) * (1 + y)), "would work on probabilities too"),
-        (lambda y, p: np.sum(y == p), "grows with the number of rows"),
-        (make_scorer(metrics.zero_one_loss), "rates wrong predictions above right ones"),
-    ],
-)
-def test_a_doubtful_one_is_warned_of(asked, advice):
-    assert advice in " ".join(user_metric(asked, TRUTH, BITS).advice)
+def test_what_cannot_be_told_is_asked():
+    with pytest.raises(InputError, match="y_class or y_proba"):
+        user_metric(lambda y, p: np.mean((p > 0.3) * (10 * y - 1)), TRUTH, BITS)
+    [advice] = user_metric(make_scorer(metrics.zero_one_loss), TRUTH, BITS).advice
+    assert "rates wrong predictions above right ones" in advice
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_counts_of_labels_by_products_get_the_decisions(axis):
+    def overlap(y, p):
+        return np.mean((y * p).sum(axis) / (y + 3 * p).sum(axis).clip(1))
+
+    truth = Truth(np.random.default_rng(0).integers(2, size=(90, 4), dtype=np.uint8), 4)
+    assert user_metric(overlap, truth, np.arange(4)).needs == "decisions"
+
+
+@pytest.mark.parametrize("shape", [(300,), (300, 3)])
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_sum_of_gains_is_scored_by_the_row_and_decides_as_its_costs_do(shape, size):
+    random, target = np.random.default_rng(2), Target(("a", "b", "c")[:size], len(shape) == 2)
+    sides = 2 if target.is_multi_label else size
+    gains = random.uniform(-9, 0, (sides, sides)) * (1 - 2 * np.eye(sides))
+    y = random.integers(sides, size=(300, size)[: len(shape)])
+    truth, outputs = Truth(y, size, None, random.uniform(1, 9, 300)), guesses(y, size, 1, random)
+
+    def total(y_true, y_pred, sample_weight):
+        return np.sum(sample_weight @ gains[y_true, y_pred])
+
+    theirs = user_metric(total, truth, np.arange(size))
+    ours = cost_metric(read_costs(-gains, target, np.arange(size)), target)
+    assert (theirs.name, theirs.advice) == ("total_per_row", ())
+    assert theirs.score(truth, outputs) == pytest.approx(-ours.score(truth, outputs))
+    first, second = (m.decision_rule.choose(truth, outputs).apply(outputs) for m in (ours, theirs))
+    assert (first == second).all()
 
 
 def test_it_gets_the_users_classes_in_scikit_learns_order_and_the_weights():
@@ -95,7 +135,7 @@ def test_it_gets_the_users_classes_in_scikit_learns_order_and_the_weights():
     expected = metrics.recall_score(y_pred=values[outputs.decisions], average=None, **given)[2]
     assert user_metric(scorer, truth, values).score(truth, outputs) == pytest.approx(expected)
     with pytest.raises(InputError, match="takes no sample_weight"):
-        user_metric(lambda y, p: np.mean(y == p), truth, values)
+        user_metric(lambda y, p, **_: np.mean(y == p), truth, values)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +146,7 @@ def test_it_gets_the_users_classes_in_scikit_learns_order_and_the_weights():
         (lambda y, p: y == p, "returned a ndarray"),
         (lambda y, p: np.nan, "no finite number"),
         (lambda y, p: 1, "scores right and wrong predictions alike"),
-        (lambda estimator, X, y: 1, "is none of them"),
+        (lambda estimator, X, y: 1, "no estimator and no X"),
         (3, "is none of them"),
         ("nowhere:loss", "cannot be imported"),
         ("f0", "is no metric"),
@@ -129,7 +169,7 @@ def test_its_rule_gains_where_there_is_a_gain_and_seldom_follows_noise(shape):
         return Truth(y, size), guesses(y, size, random=random)
 
     def loss(miss, y_true, y_pred):
-        return np.mean((y_true != y_pred) * np.where(y_true > 0, miss, 1))
+        return np.mean((y_true != y_pred) * np.where(y_true > 0, miss, 1)) ** 1.01  # not costs
 
     (truth, outputs), (new, new_outputs) = sample(1500), sample(5000)
     metric = user_metric(
@@ -142,6 +182,25 @@ def test_its_rule_gains_where_there_is_a_gain_and_seldom_follows_noise(shape):
         make_scorer(partial(loss, 1.01), greater_is_better=False), truth, np.arange(size)
     )
     assert sum(bool(metric.decision_rule.choose(*sample(300))) for _ in range(10)) <= 3
+
+
+def test_one_that_equals_ours_takes_its_rule():
+    for name, function in {
+        "macro_f1": lambda y, p: metrics.f1_score(y, p, average="macro"),
+        "balanced_accuracy": lambda y, p: np.mean([np.mean(p[y == n] == n) for n in YES_NO]),
+    }.items():
+        assert user_metric(function, TRUTH, YES_NO).decision_rule is METRICS[name].decision_rule
+
+
+def test_on_many_rows_it_is_called_less_and_its_interval_allows_for_that():
+    y, calls = np.random.default_rng(3).integers(2, size=100_000), []
+    truth, outputs = Truth(y, 2, 1), {"a": Outputs(y ^ (np.arange(len(y)) % 5 == 0))}
+    metric = user_metric(lambda y, p: calls.append(len(y)) or np.mean(y == p), truth, BITS)
+    calls.clear()
+    theirs, ours = (compare(outputs, truth, m).interval("a") for m in (metric, METRICS["accuracy"]))
+    assert len(calls) == 41
+    assert np.ptp(theirs) == pytest.approx(np.ptp(ours), rel=0.25)
+    assert over_rows(np.ones(1), np.arange(40.0)[None], 1000, 0).df == pytest.approx(39)
 
 
 def test_one_that_equals_ours_gives_the_same_run(tmp_path, plain_executor):

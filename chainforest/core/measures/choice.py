@@ -8,8 +8,8 @@ import numpy as np
 
 from chainforest.core.measures.cost_reading import read_costs
 from chainforest.core.measures.costs import COST, cost_metric, costs_in_words
-from chainforest.core.measures.trying import user_metric
 from chainforest.core.measures.user_function import scorer_names, without_code
+from chainforest.core.measures.user_metric import user_metric
 from chainforest.core.metrics import METRICS, Metric, f_beta, metrics_for
 from chainforest.core.outputs import Truth
 from chainforest.core.target import Target, kind_name

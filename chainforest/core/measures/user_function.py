@@ -51,7 +51,8 @@ class Scorer:
                 return cls(given)
         raise InputError(
             "A metric is a name, a function of (y_true, y_pred) and perhaps sample_weight, or "
-            f"what scikit-learn's make_scorer returns, and {asked!r} is none of them."
+            f"what scikit-learn's make_scorer returns, and {getattr(asked, '__name__', asked)!r} "
+            "is none of them. It scores stored predictions, so it gets no estimator and no X."
         )
 
     @cached_property
@@ -60,11 +61,6 @@ class Scorer:
             return inspect.signature(self.function).parameters
         except (TypeError, ValueError):  # compiled code
             return {}
-
-    @property
-    def takes_weights(self) -> bool:
-        kinds = [parameter.kind for parameter in self.parameters.values()]
-        return "sample_weight" in self.parameters or inspect.Parameter.VAR_KEYWORD in kinds
 
     @property
     def is_scikit_learns(self) -> bool:
@@ -79,12 +75,16 @@ class Scorer:
 
 @dataclass(frozen=True, eq=False)
 class UserFunction:
-    """It is given what scikit-learn would give it, in the user's own `values` of the classes."""
+    """It is given what scikit-learn would give it, in the user's own `values` of the classes.
+
+    A function that `is_sum` is divided by the rows, whose weights then have a mean of 1.
+    """
 
     name: str
     scorer: Scorer
     response: str
     values: np.ndarray
+    is_sum: bool = False
 
     def __call__(self, truth: Truth, outputs: Outputs) -> float:
         keywords = self._keywords(truth)
@@ -99,7 +99,7 @@ class UserFunction:
         if not isinstance(value, Real):
             found = "None" if value is None else f"a {type(value).__name__}"
             raise MetricError(f"The metric {self.name} returned {found}, and not one number.")
-        return float(value)
+        return float(value) / (len(truth.y) if self.is_sum else 1)
 
     def _classes(self, y: np.ndarray) -> np.ndarray:
         """A copy, which the function may change."""
@@ -128,7 +128,7 @@ class UserFunction:
         if takes_classes and self.response != PREDICT and truth.y.ndim == 1:
             found["labels"] = np.sort(self.values)  # since a fold may lack one
         if truth.weights is not None:
-            found["sample_weight"] = truth.weights.copy()
+            found["sample_weight"] = truth.weights / (truth.weights.mean() if self.is_sum else 1)
         elif _is_required(scorer.parameters.get("sample_weight")):
             found["sample_weight"] = np.ones(len(truth.y))
         return found | dict(scorer.kwargs)

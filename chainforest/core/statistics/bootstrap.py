@@ -17,6 +17,7 @@ from chainforest.core.target import Target
 
 RESAMPLES = 1000
 PLAIN_RESAMPLES = 200  # for a metric that has to be computed afresh on each
+PLAIN_CELLS = 20_000  # of the truth, above which it gets fewer
 MOST_UNITS = 1000
 # Macro F1 needs a count for each unit and label, so many labels get fewer and larger units.
 MOST_COUNTS, FEWEST_UNITS = 100_000, 200
@@ -25,6 +26,11 @@ MOST_COUNTS, FEWEST_UNITS = 100_000, 200
 def block_count(rows: int) -> int:
     """Few and long, so that blocks in time are nearly independent. Student's t allows for few."""
     return int(np.clip(rows**0.5 / 2, 10, 30))
+
+
+def affordable(calls: int, truth: Truth) -> int:
+    """On many rows as few as a fifth of these `calls` of a metric. Student's t allows for few."""
+    return int(np.clip(calls * PLAIN_CELLS // truth.y.size, calls // 5, calls))
 
 
 def class_weights(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -139,7 +145,8 @@ class Bootstrap:
                 self._counts[fit] = [self._count(cells, weights) for cells in (y, decisions, hits)]
                 drawn = [self._drawn @ counts.toarray() for counts in self._counts[fit]]
                 return self._of_counts(form, *drawn, sizes[:, None])
-        rows, resamples = np.arange(len(truth.y)), self._drawn[:PLAIN_RESAMPLES].astype(int)
+        rows = np.arange(len(truth.y))
+        resamples = self._drawn[: affordable(PLAIN_RESAMPLES, truth)].astype(int)
         samples = (some_rows(truth, outputs, rows.repeat(times[self._unit])) for times in resamples)
         return np.array([self.metric.score_if_any(*sample) for sample in samples], float)
 

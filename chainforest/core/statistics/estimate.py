@@ -85,7 +85,8 @@ def over_rows(
         return Estimate(mean, 0.0, units - 1)
     # Each part's degrees of freedom weigh by its share of the variance. Satterthwaite's weights,
     # the squared shares, name a false winner 7% of the time with three seeds.
-    df = variance / (from_rows / (units - 1) + from_seeds / max(seeds - 1, 1))
+    draws = min(units, resampled.shape[1])
+    df = variance / (from_rows / (draws - 1) + from_seeds / max(seeds - 1, 1))
     return Estimate(mean, variance, df)
 
 

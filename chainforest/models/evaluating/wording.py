@@ -8,7 +8,9 @@ import numpy as np
 
 from chainforest.core.deciding.forms import AtLeast
 from chainforest.core.measures.choice import settings_in_words, stored_metric
+from chainforest.core.measures.costs import least_cost
 from chainforest.core.metrics import metric_advice
+from chainforest.core.outputs import Outputs
 from chainforest.core.statistics.comparison import PairedTest
 from chainforest.core.statistics.estimate import ALPHA
 from chainforest.core.target import Target
@@ -102,7 +104,17 @@ def _decisions(found: Evaluation) -> Iterator[str]:
         said = f"The decisions scored for {name}: {rule}."
         if costs and model.metric_settings != metric.settings:
             said += " They were not chosen for these costs: fit --like with --costs does that."
+            said += _by_least_cost(found, found.outputs[name])
         yield said
+
+
+def _by_least_cost(found: Evaluation, outputs: Outputs) -> str:
+    """Nothing is chosen on these rows, so the score is fair."""
+    if outputs.probabilities is None or (costs := found.metric.costs) is None:
+        return ""
+    decided = Outputs(least_cost(costs, found.truth, None).apply(outputs))
+    cost = number(found.metric.score(found.truth, decided))
+    return f" Deciding by least expected cost, on its probabilities as they are, would cost {cost}."
 
 
 def _promises(found: Evaluation) -> Iterator[str]:
