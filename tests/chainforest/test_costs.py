@@ -145,6 +145,8 @@ def test_a_run_ranks_by_cost_and_refits_nothing_for_other_costs(tmp_path, plain_
             assert row.score == row.cost == pytest.approx(mean_cost(y, said, miss))
         assert set(rows["majority"]["predicted"].str[0]) == {constant}
     assert fits == {path: path.stat().st_mtime_ns for path in (out / "store/fits").iterdir()}
+    plain = chainforest.run(study, tmp_path / "plain", decision_rules=False, quiet=True).leaderboard
+    assert plain.dropna(subset="rule")["method"].tolist() == ["majority"]
     in_process("export", out, "--out", saved := tmp_path / "model", "--method", "linear")
     assert load_model(saved).evaluate(NEW, quiet=True)["metric"][0] == "cost"
     done = in_process("run", data, "--costs", "miss = 3", "--metric", "f1", expect=2)

@@ -102,7 +102,8 @@ def _decisions(found: Evaluation) -> Iterator[str]:
             continue
         rule = model.decision.describe(model.labels) if model.decision else "its method's own"
         said = f"The decisions scored for {name}: {rule}."
-        if costs and model.metric_settings != metric.settings:
+        has_rule = model.decision and not isinstance(model.decision, AtLeast)
+        if costs and not (has_rule and model.metric_settings == metric.settings):
             said += " They were not chosen for these costs: fit --like with --costs does that."
             said += _by_least_cost(found, found.outputs[name])
         yield said

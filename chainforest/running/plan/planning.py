@@ -84,6 +84,10 @@ def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterat
     searched = {c for c in scorable if tuning.trials > 1 and c.space.entries}
     requests = {c: tuple(c.dag_requests(c in searched)) for c in able}
     rules = {c: None if responses[c] == {"decisions"} else goal.rule for c in able}
+    if goal.metric.costs is not None:  # even without rules, the bar is the cheapest constant answer
+        rules |= {
+            c: goal.metric.decision_rule for c in able if c.name == "majority" and not rules[c]
+        }
     folded = {c for c, r in rules.items() if r and r.needs_folds("scores" not in responses[c])}
     cut = {c for c in able if experiment.min_accuracy and responses[c] != {"decisions"}}
     has_folds = bool(folded or ensembles or for_model or cut)
