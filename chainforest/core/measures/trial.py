@@ -62,7 +62,7 @@ class Trial:
 
     def is_sum(self, function: UserFunction) -> bool:
         twice = np.arange(len(self.truth.y)).repeat(2)
-        doubled = self.scores(lambda *given: function(*some_rows(*given, twice)))
+        doubled = self.scores(lambda truth, outputs: function(*some_rows(truth, outputs, twice)))
         return same(doubled, 2 * self.scores(function))
 
     def reads_only_the_order(self, function: UserFunction) -> bool:
