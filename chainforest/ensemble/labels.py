@@ -37,9 +37,10 @@ class LabelCombination:
         if not uses_sets:
             return _unchained(logits)
         found = Candidates.of(opinions, logits, self.seen, beams)
+        logs = self.chain.log_probabilities(logits, found.sets)
         if uses_chain:
-            found = found.with_term(self.chain.log_probabilities(logits, found.sets))
-        return _pooled(logits, found.sets, found.probabilities(self.set_weights))
+            found = found.with_term(logs)
+        return _pooled(logits, found, found.probabilities(self.set_weights), logs)
 
     @property
     def member_weights(self) -> np.ndarray:
@@ -85,13 +86,14 @@ def candidates(
 
     def pooled(with_chain: bool) -> tuple[LabelCombination, Outputs]:
         found = Candidates.of(opinions, logits, whole[2], beams if with_chain else None, truth)
+        logs = chain_logs(found.sets)
         if with_chain:
-            found = found.with_term(chain_logs(found.sets))
+            found = found.with_term(logs)
         chances = np.empty(found.offsets.shape)
         for learned, held in splits:
             chances[held] = found.probabilities(found.weights(truth, learned))[held]
         combination = LabelCombination(*whole, found.weights(truth), np.array([True, with_chain]))
-        return combination, _pooled(logits, found.sets, chances)
+        return combination, _pooled(logits, found, chances, logs)
 
     def alone(name: str) -> tuple[LabelCombination, Outputs]:
         if name == "sets":
@@ -113,11 +115,16 @@ def _chained(logits: np.ndarray, beams: np.ndarray, logs: np.ndarray) -> Outputs
     return Outputs(beams[:, 0], expit(logits), label_sets=_likeliest(beams, np.exp(logs)))
 
 
-def _pooled(logits: np.ndarray, sets: np.ndarray, chances: np.ndarray) -> Outputs:
+def _pooled(
+    logits: np.ndarray, found: Candidates, chances: np.ndarray, chain_logs: np.ndarray
+) -> Outputs:
+    """`chances` take it that the true set is a candidate. The chain says how likely that is."""
+    sets = found.sets
+    reach = np.exp(chain_logs + found.offsets).sum(axis=1, keepdims=True).clip(max=1)
     of_sets = (chances[:, None].astype(np.float32) @ sets)[:, 0].clip(0, 1)
     probabilities = OF_SETS * of_sets + (1 - OF_SETS) * expit(logits)
     decisions = sets[np.arange(len(sets)), chances.argmax(axis=1)]
-    return Outputs(decisions, probabilities, label_sets=_likeliest(sets, chances))
+    return Outputs(decisions, probabilities, label_sets=_likeliest(sets, reach * chances))
 
 
 def _likeliest(sets: np.ndarray, chances: np.ndarray) -> LabelSets:

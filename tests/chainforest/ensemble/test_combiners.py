@@ -219,3 +219,14 @@ def test_two_rows_are_enough_to_give_probabilities(y):
     combiner, said, _ = fitted(opinions(certain, np.full(shape, 1 / 3)), y)
     found = combiner.predict_proba(said)
     assert ((found >= 0) & (found <= 1)).all()
+
+
+@pytest.mark.parametrize("combiners", [None, ["sets"]])
+def test_a_sets_probability_allows_for_the_sets_that_are_no_candidates(combiners):
+    random = np.random.default_rng(0)
+    chances = expit(random.normal(0, 3.5, (1200, 12)))
+    Y = (random.random(chances.shape) < chances).astype(np.uint8)
+    combiner, said, Y = fitted(opinions(chances), Y, combiners=combiners)
+    outputs = outputs_of(combiner.combination_, said)
+    given, is_right = outputs.label_sets.probabilities[:, 0], (outputs.decisions == Y).all(axis=1)
+    assert given.mean() == pytest.approx(is_right.mean(), abs=0.04)
