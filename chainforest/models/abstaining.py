@@ -33,20 +33,28 @@ class Abstention:
     def asked(self) -> str:
         return f"{100 * self.min_accuracy:g}%"
 
+    @property
+    def share(self) -> str:
+        """That it expects to answer. A raised cut answers less, unless the model did get surer."""
+        points = self.evidence.curve.points()
+        least = max((point.share for point in points if point.cut >= self.cut), default=0)
+        most = self.expected.share if self.expected else 0
+        return f"{most:.1%}" if most - least < 0.02 else f"{least:.1%} to {most:.1%}"
+
     def __str__(self) -> str:
-        rows, curve = f"{self.evidence.rows:,} out-of-fold rows", self.evidence.curve
         if point := self.expected:
             return (
-                f"For an accuracy of {self.asked}, expect the model to answer {point.share:.1%} of "
+                f"For an accuracy of {self.asked}, expect the model to answer {self.share} of "
                 f"new rows, with {point.accuracy:.1%} of those right (95% interval {point.low:.1%} "
-                f"to {point.high:.1%}). A confidence below {point.cut:.3g} needs review."
+                f"to {point.high:.1%}). A confidence below {point.cut:g} needs review."
             )
-        best = curve.keeping(curve.best())
-        assert best
+        point = self.evidence.keeping(best := self.evidence.best())
+        assert point
         return (
             f"An accuracy of {self.asked} cannot be reached, so the model marks every row for "
-            f"review. The best that its {rows} support is {curve.best():.1%}, on {best.share:.1%} "
-            f"of the rows. For that, predict with --min-accuracy {curve.best():g}."
+            f"review. The best that its {self.evidence.rows:,} out-of-fold rows support is "
+            f"{best:.1%}, on {point.share:.1%} of the rows. For that, predict with "
+            f"--min-accuracy {best:g}."
         )
 
 

@@ -34,8 +34,8 @@ def rows_of(n, seed, strength=2.5):
     return frame.assign(y=np.where(random.random(n) < expit(strength * frame["a"]), "yes", "no"))
 
 
-def curve_of(sure, is_right, *more):
-    return Curve.of(sure, tallies_of(is_right, *more))
+def evidence_of(sure, is_right, *more):
+    return Evidence(len(sure), 1.0, 0.0, Curve.of(sure, tallies_of(is_right, *more)))
 
 
 def command(*words):
@@ -75,7 +75,7 @@ def test_a_cut_seldom_misses_on_new_rows():
     future = expit(np.abs(random.normal(0, 3, 20_000)))
     for _ in range(100):
         sure = expit(np.abs(random.normal(0, 3, 1000)))
-        cut = curve_of(sure, random.random(1000) < sure).keeping(0.9).cut
+        cut = evidence_of(sure, random.random(1000) < sure).keeping(0.9).cut
         missed.append(future[future >= cut].mean() < 0.9)
         shares.append((future >= cut).mean())
     assert np.mean(missed) <= 0.1
@@ -84,31 +84,41 @@ def test_a_cut_seldom_misses_on_new_rows():
 
 def test_a_few_lucky_rows_give_no_cut():
     is_right = np.append(np.ones(15, bool), np.arange(485) % 10 < 7)
-    curve = curve_of(-np.arange(500.0), is_right)
-    assert curve.keeping(0.9) is None
-    assert 0.7 < curve.best() < 0.9
-    assert curve.keeping(curve.best())
+    evidence = evidence_of(np.linspace(1, 0.5, 500), is_right)
+    assert evidence.keeping(0.9) is None
+    assert 0.7 < evidence.best() < 0.9
+    assert evidence.keeping(evidence.best())
+
+
+def test_no_cut_parts_a_category_whose_confidence_differs_by_fold():
+    """The final model would answer all of the second, and so be right on 89% of the rows."""
+    random, n = np.random.default_rng(0), 8000
+    is_hard, fold = np.arange(n) % 4 == 0, np.arange(n) % 5
+    is_right = random.random(n) < np.where(is_hard, 0.6, 0.99)
+    learned = np.array([is_right[is_hard & (fold != f)].mean() for f in range(5)])
+    point = evidence_of(np.where(is_hard, learned[fold], 0.99), is_right).keeping(0.9)
+    assert is_right[is_hard].mean() < point.cut <= 0.99
 
 
 def test_ties_stay_together_and_a_large_one_hides_no_rows_above_it():
     sure = np.concatenate([np.linspace(1, 0.9, 303), np.full(5000, 0.6)])
-    point = curve_of(sure, np.arange(5303) < 3000).keeping(0.95)
+    point = evidence_of(sure, np.arange(5303) < 3000).keeping(0.95)
     assert (point.cut, point.share) == (0.9, 303 / 5303)
 
 
 def test_weights_count_in_the_accuracy_and_not_as_repeats():
     sure, is_right = np.repeat([0.9, 0.6], 500), np.arange(1000) < 960
-    assert curve_of(sure, is_right).keeping(0.9).share == 1
+    assert evidence_of(sure, is_right).keeping(0.9).share == 1
     heavy = np.where(is_right, 1.0, 10.0)
-    assert curve_of(sure, is_right, heavy).keeping(0.9).share == pytest.approx(500 / 1360)
+    assert evidence_of(sure, is_right, heavy).keeping(0.9).share == pytest.approx(500 / 1360)
     even = answered(0, sure > 0, is_right, np.full(1000, 50.0))
     assert even[3:] == pytest.approx(proportion_confint(960, 1000, method="wilson"), abs=1e-5)
 
 
 def test_copies_of_a_row_are_one_piece_of_evidence():
     is_right, units = np.arange(1000) < 950, np.arange(1000) // 50
-    assert curve_of(np.ones(1000), is_right).keeping(0.9)
-    assert curve_of(np.ones(1000), is_right, None, units).keeping(0.9) is None
+    assert evidence_of(np.ones(1000), is_right).keeping(0.9)
+    assert evidence_of(np.ones(1000), is_right, None, units).keeping(0.9) is None
 
 
 def test_the_cut_allows_for_a_final_model_that_is_only_surer():
@@ -121,7 +131,7 @@ def test_the_cut_allows_for_a_final_model_that_is_only_surer():
     evidence = Evidence.of(Truth(y[:n], 2), Outputs(folds.argmax(axis=1), folds), 2 / 3)
     final = timid.fit(X[:n], y[:n]).predict_proba(X[n:])
     is_right, sure = final.argmax(axis=1) == y[n:], final.max(axis=1)
-    assert is_right[sure >= evidence.curve.keeping(0.9).cut].mean() < 0.89
+    assert is_right[sure >= replace(evidence, fold_share=1.0).keeping(0.9).cut].mean() < 0.89
     point = evidence.keeping(0.9)
     assert is_right[sure >= point.cut].mean() > 0.897
     assert (sure >= point.cut).mean() == pytest.approx(point.share, abs=0.04)
@@ -205,7 +215,8 @@ def test_scores_give_a_margin_and_decisions_alone_are_refused(new):
     fitted = chainforest.Classifier(RidgeClassifier(), min_accuracy=0.9).fit(X[:1500], y[:1500])
     is_answered = ~fitted.needs_review(X[1500:])
     assert (fitted.predict(X[1500:]) == y[1500:])[is_answered].mean() > 0.895
-    assert is_answered.mean() > 0.4
+    least, most = (float(s[:-1]) for s in abstention_of(fitted.model_).share.split(" to "))
+    assert 40 < least - 3 < 100 * is_answered.mean() < most  # a ridge's margins do not grow
     with pytest.raises(InputError, match="neither probabilities nor scores"):
         chainforest.Classifier(OutputCodeClassifier(RidgeClassifier()), min_accuracy=0.9).fit(X, y)
 

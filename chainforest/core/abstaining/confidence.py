@@ -17,7 +17,9 @@ def confidence(outputs: Outputs) -> np.ndarray | None:
     measure = _margin if outputs.probabilities is None else _probability
     for rows in row_blocks(values.shape):
         found[rows] = measure(values[rows].astype(np.float64), decisions[rows])
-    return _of_sets(outputs.label_sets, decisions, found) if outputs.label_sets else found
+    if outputs.label_sets:
+        found = _of_sets(outputs.label_sets, decisions, found)
+    return found if outputs.probabilities is None else found.clip(0, 1)  # or it has no log odds
 
 
 def _probability(probabilities: np.ndarray, decisions: np.ndarray) -> np.ndarray:

@@ -45,21 +45,11 @@ class Curve:
         columns = (self.cuts, weights / weights[-1], *_wilson(totals, TWO_SIDED))
         return [Answered(*point) for point in np.column_stack(columns).tolist()]
 
-    def keeping(self, min_accuracy: float) -> Answered | None:
-        """The most rows that are shown to be so often right. None if no cut shows that.
-
-        The lowest cut whose accuracy merely reaches it would be the luckiest, and miss on new rows.
-        So the accuracy's lower bound must reach it.
-        """
-        steps = np.flatnonzero(self._bounds() >= min_accuracy)
-        return self.points()[steps[-1]] if len(steps) else None
-
-    def best(self) -> float:
-        """The highest accuracy that some cut keeps, in tenths of a percent."""
-        return math.floor(1000 * self._bounds().max()) / 1000
-
-    def _bounds(self) -> np.ndarray:
-        return _wilson(self.tallies.cumsum(axis=0), ONE_SIDED)[1]
+    def bounds(self, slipped: np.ndarray) -> np.ndarray:
+        """Each step's one-sided 95% bound on accuracy, or the accuracy at its `slipped` cut."""
+        accuracy, low, _ = _wilson(self.tallies.cumsum(axis=0), ONE_SIDED)
+        reached = np.searchsorted(-self.cuts, -np.minimum(slipped, self.cuts), side="right") - 1
+        return np.minimum(low, accuracy[reached])
 
 
 def tallies_of(

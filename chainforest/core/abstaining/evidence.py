@@ -10,7 +10,7 @@ import numpy as np
 
 from chainforest.core.abstaining.confidence import confidence
 from chainforest.core.abstaining.curve import Answered, Curve, in_steps, tallies_of
-from chainforest.core.abstaining.sharpening import raised_cut
+from chainforest.core.abstaining.sharpening import raised_cut, slipped_cuts
 from chainforest.core.formulas import all_right
 from chainforest.core.outputs import Outputs, Truth
 
@@ -46,10 +46,22 @@ class Evidence:
         return replace(found, probabilities=given[least].astype(np.float64), class_tallies=sums)
 
     def keeping(self, min_accuracy: float) -> Answered | None:
-        """The final model's cut, and what to expect of it. None if none reaches the accuracy."""
-        if not (point := self.curve.keeping(min_accuracy)):
+        """The final model's cut for the most rows that are shown to be so often right, if any are.
+
+        The lowest cut whose accuracy merely reaches it would miss half the time on new rows.
+        So the accuracy's lower bound must reach it.
+        """
+        if not len(steps := np.flatnonzero(self._bounds() >= min_accuracy)):
             return None
+        point = self.curve.points()[steps[-1]]
         return point._replace(cut=raised_cut(self.curve, point, self.fold_share, self.guess))
+
+    def best(self) -> float:
+        """The highest accuracy that some cut keeps, in tenths of a percent."""
+        return math.floor(1000 * self._bounds().max()) / 1000
+
+    def _bounds(self) -> np.ndarray:
+        return self.curve.bounds(slipped_cuts(self.curve, self.rows, self.guess is None))
 
     def deciding_by(self, decide: Callable[[np.ndarray], np.ndarray]) -> Self:
         """Had `decide` turned the two classes' probabilities into decisions."""

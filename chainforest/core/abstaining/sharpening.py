@@ -1,4 +1,4 @@
-"""A cut from the folds' models, for a model that learned from more rows and may be surer.
+"""A cut from the folds' models, for a model that learned from more rows and is not quite like them.
 
 More confidence does no harm where accuracy grows with it. But a heavily penalised method is too
 unsure at first, and more rows mostly make it surer of the same answers.
@@ -10,6 +10,19 @@ from scipy import optimize, special
 from chainforest.core.abstaining.curve import Answered, Curve
 
 STEEPEST = 1e6
+SLIP = 6.0  # over the root of the rows: how far two fits' log odds for a large category may differ
+
+
+def slipped_cuts(curve: Curve, rows: int, is_margin: bool) -> np.ndarray:
+    """The folds' least confidence in a row that the final model may still answer, for each cut.
+
+    Rows that are alike, as those of one category are, get a slightly different confidence in each
+    fold. A cut among those takes a part of them, where the final model takes all or none.
+    """
+    odds = curve.cuts if is_margin else special.logit(curve.cuts)
+    usual = np.average(np.abs(odds), weights=curve.tallies[:, :, 0].sum(axis=1))
+    odds = odds - min(usual, 1) * SLIP / np.sqrt(rows)  # a timid method moves less
+    return odds if is_margin else special.expit(odds)
 
 
 def raised_cut(curve: Curve, point: Answered, fold_share: float, guess: float | None) -> float:

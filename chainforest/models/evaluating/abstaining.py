@@ -47,9 +47,9 @@ class Abstained:
 
     def sentence(self, name: str) -> str:
         found, abstention = self.found, self.abstention
-        if not (expected := abstention.expected):
+        if not abstention.expected:
             return f"{name} answers no row. {abstention}"
-        said = f"{name} answers {found.share:.1%} of the rows ({expected.share:.1%} was expected)"
+        said = f"{name} answers {found.share:.1%} of the rows ({abstention.share} was expected)"
         if not found.share:
             return f"{said}."
         standing = "which meets"

@@ -30,7 +30,7 @@ def abstaining_facts(
     facts["evidence"] = json.dumps(evidence.to_json())
     if not task.min_accuracy:
         return facts
-    facts |= {"best_accuracy": evidence.curve.best(), "answered": 0.0}
+    facts |= {"best_accuracy": evidence.best(), "answered": 0.0}
     if point := evidence.keeping(task.min_accuracy):
         weights = task.goal.truth(task.rows.held).weights
         found = answered(point.cut, confidence >= point.cut, is_right, weights)
