@@ -10,9 +10,10 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
 from chainforest.core.measures.costs import cost_metric
+from chainforest.core.measures.trying import user_metric
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.comparison import Comparison
@@ -154,88 +155,132 @@ def test_a_real_difference_is_found_by_any_metric(name, task):
     assert rate >= 0.6
 
 
-TWO_CLASSES, MISS = Target("ab", False, 1), 10
-SIGMAS = {"no": 0, "lognormal 1": 1, "lognormal 2": 2, "balancing": 0}
+# The last class or label is the rare one, and missing it costs 10. So does missing any label.
+RARE_TASKS = {
+    "3%": (Target("ab", False, 1), [0.97, 0.03]),
+    "10%": (Target("ab", False, 1), [0.9, 0.1]),
+    "40%": (Target("ab", False, 1), [0.6, 0.4]),
+    "classes": (Target("abcd", False), [0.55, 0.27, 0.15, 0.03]),
+    "labels": (Target("abc", True), [0.4, 0.15, 0.03]),
+}
+POPULATION = 40_000
 
 
-@dataclass(frozen=True)
-class Uneven:
-    """A rare class whose misses cost more, or rows with weights, or both.
+def misses_cost_ten(y_true, y_pred, sample_weight=None):
+    return np.average((y_true != y_pred) * np.where(y_true, 10, 1), weights=sample_weight)
 
-    One method flags too many rows and the other too few, at the same expected loss. That is the
-    hard case: the second looks better whenever its few costly mistakes are missing by luck.
-    """
 
-    name: str
-    weights: str
-    rare: float
+class Population:
+    """Rows with a rare class, from which tests are drawn. `weights` is a lognormal's sigma."""
 
-    @property
-    def metric(self):
-        return METRICS.get(self.name) or cost_metric([["b", "a", MISS]], TWO_CLASSES)
+    def __init__(self, name, task, weights=0, skill=2.5):
+        rng, (self.target, shares) = np.random.default_rng(0), RARE_TASKS[task]
+        shape, labels = (POPULATION, len(shares)), self.target.labels
+        if self.target.is_multi_label:
+            y = has = (rng.random(shape) < shares).astype(np.int8)
+            costs = [["1", "0", 10]]
+        else:
+            y = rng.choice(len(shares), POPULATION, p=shares)
+            has, skill = np.eye(len(shares))[y], 1.3 * skill
+            costs = [[labels[-1], other, 10] for other in labels[:-1]]
+        if weights == "balancing":
+            weights = np.where(has[:, -1], 1 / shares[-1] - 1, 1)
+        else:
+            weights = rng.lognormal(0, weights, POPULATION) if weights else None
+        self.truth, self.signal = Truth(y, len(shares), self.target.positive, weights), has - 0.5
+        shared = skill * self.signal + 0.8 * rng.normal(size=shape)
+        self.logits = shared + 0.6 * rng.normal(size=(2, *shape))
+        self.metric = METRICS.get(name) or cost_metric(costs, self.target)
+        if name == "user":
+            self.metric = user_metric(misses_cost_ten, self.truth, np.arange(2))
 
-    @property
-    def rare_weight(self):
-        return (1 - self.rare) / self.rare if self.weights == "balancing" else 1
+    def decisions(self, method, bias=0, skill=0):
+        logits = self.logits[method] + skill * self.signal
+        logits[:, -1] += bias
+        return (logits > 0).astype(np.int8) if self.target.is_multi_label else logits.argmax(axis=1)
 
-    def loss(self, cut):
-        """Of flagging above `cut`, where the classes score -1 and 1, with normal noise."""
-        heavy, light = self.rare * self.rare_weight, 1 - self.rare
-        missed = stats.norm.cdf(cut - 1) * (MISS if self.name == "cost" else 1)
-        return (heavy * missed + light * stats.norm.sf(cut + 1)) / (heavy + light)
+    def score(self, decisions):
+        return self.metric.score(self.truth, Outputs(decisions))
 
-    def equal_cuts(self):
-        best = optimize.minimize_scalar(self.loss, bounds=(-4, 4)).x
-        high = best + 0.6
-        return optimize.brentq(lambda cut: self.loss(cut) - self.loss(high), -9, best), high
+    def equal_methods(self):
+        """One flags the rare class too often and the other too seldom, at the same true score.
 
-    def compared(self, design, cuts, rng):
-        y, metric = (rng.random(ROWS) < self.rare).astype(int), self.metric
-        weights = rng.lognormal(0, SIGMAS[self.weights], ROWS) * np.where(y, self.rare_weight, 1)
-        truth = Truth(y, 2, 1, None if self.weights == "no" else weights)
-        shared, splits, fits = 2 * y - 1 + 0.8 * rng.normal(size=ROWS), list(design.splits(rng)), {}
-        for method, cut in enumerate(cuts):
-            flagged = (shared + 0.6 * rng.normal(size=ROWS) > cut).astype(int)
-            fits[str(method)] = {
-                split: Held.of(metric, truth.rows(rows), Outputs(flagged[rows]), split, rows, size)
-                for split, rows, size in splits
-            }
-        return best_first(fits, metric, TWO_CLASSES, None, truth.weights is not None)
+        That is the hard case: the second looks better whenever its few misses are absent by luck.
+        """
+
+        def loss(bias, method=0):
+            return -self.metric.sign * self.score(self.decisions(method, bias))
+
+        best = min(np.arange(-4, 3, 0.5), key=loss)
+        level = loss(best - 1.2, 1)
+        eager = optimize.brentq(lambda bias: loss(bias) - level, best, 9, xtol=1e-3)
+        return self.decisions(0, eager), self.decisions(1, best - 1.2)
+
+    def compared(self, design, methods, rng):
+        drawn, fits = rng.integers(POPULATION, size=ROWS), {"0": {}, "1": {}}
+        for split, rows, size in DESIGNS[design].splits(rng):
+            truth = self.truth.rows(drawn[rows])
+            for own, decisions in zip(fits.values(), methods, strict=True):
+                outputs = Outputs(decisions[drawn[rows]])
+                own[split] = Held.of(self.metric, truth, outputs, split, rows, size)
+        return best_first(fits, self.metric, self.target, None, self.truth.weights is not None)
 
 
 UNEVEN = [
-    (Uneven("cost", "no", 0.03), "one test set"),
-    (Uneven("cost", "no", 0.1), "5 folds"),
-    (Uneven("cost", "lognormal 1", 0.1), "one test set"),
-    (Uneven("accuracy", "lognormal 2", 0.1), "one test set"),
-    (Uneven("accuracy", "balancing", 0.03), "one test set"),
-    (Uneven("cost", "lognormal 2", 0.1), "5 folds"),
+    (("cost", "3%"), "one test set"),
+    (("cost", "classes", 1), "one test set"),
+    (("accuracy", "10%", 2), "one test set"),
+    (("subset_accuracy", "labels", "balancing"), "one test set"),
+    (("balanced_accuracy", "3%"), "one test set"),
+    (("balanced_accuracy", "3%"), "5 folds"),
+    (("f2", "3%"), "one test set"),
 ]
 if "SIMULATED_RUNS" in os.environ:
-    CHOICES = product(["accuracy", "cost"], SIGMAS, [0.03, 0.1], ["one test set", "5 folds"])
-    UNEVEN = [(Uneven(*choice), design) for *choice, design in CHOICES]
+    WEIGHED = [
+        *product(["accuracy", "cost"], ["3%", "classes"], [1, "balancing"]),
+        *product(["subset_accuracy", "hamming_loss"], ["labels"], [2, "balancing"]),
+        *product(["balanced_accuracy", "macro_f1", "cost"], ["3%", "classes", "labels"]),
+        *product(["f2", "mcc", "user"], ["3%"]),
+    ]
+    UNEVEN = list(product(WEIGHED, ["one test set", "5 folds"]))
 
 
 @pytest.mark.parametrize(("case", "design"), UNEVEN, ids=str)
-def test_weights_and_costs_seldom_give_a_false_winner_or_a_wrong_interval(case, design):
-    rng, cuts = np.random.default_rng(0), case.equal_cuts()
-    runs = [case.compared(DESIGNS[design], cuts, rng) for _ in range(RUNS)]
-    true = case.loss(cuts[1]) if case.name == "cost" else 1 - case.loss(cuts[1])
-    rate = np.mean([run.has_winner for run in runs])
-    missed = np.mean([not low <= true <= high for low, high in (r.interval("1") for r in runs)])
-    print(f"\n{case}, {design}, 2 equal: {rate:.1%}, interval misses {missed:.1%}")
-    assert max(rate, missed) <= MOST
+def test_rare_heavy_or_costly_rows_seldom_give_a_false_winner_or_a_wrong_interval(case, design):
+    rng, rows = np.random.default_rng(0), Population(*case)
+    methods = rows.equal_methods()
+    true, rates = rows.score(methods[1]), np.zeros(2)
+    for _ in range(RUNS):
+        run = rows.compared(design, methods, rng)
+        low, high = run.interval("1")
+        rates += np.array([run.has_winner, not low <= true <= high]) / RUNS
+    print(f"\n{case}, {design}, 2 equal: {rates[0]:.1%}, interval misses {rates[1]:.1%}")
+    assert rates.max() <= MOST
 
 
 @pytest.mark.parametrize(
-    "case", [Uneven("cost", "no", 0.3), Uneven("accuracy", "lognormal 1", 0.1)]
+    "case", [("accuracy", "40%", 0.5), ("accuracy", "40%", 1), ("macro_f1", "classes")], ids=str
+)
+def test_a_lead_is_found_nearly_as_often_as_if_its_variance_were_known(case):
+    rng, rows = np.random.default_rng(0), Population(*case, skill=1)
+    methods = rows.decisions(0, skill=0.45), rows.decisions(1)
+    runs = [rows.compared("one test set", methods, rng) for _ in range(RUNS // 2)]
+    leads = np.array([run.score("0") - run.score("1") for run in runs])
+    found = np.mean([run.has_winner and run.leader == "0" for run in runs])
+    ideal = np.mean(leads > 1.96 * leads.std())
+    print(f"\n{case}, found: {found:.1%}, with the variance known: {ideal:.1%}")
+    assert found >= 0.75 * ideal >= 0.3
+
+
+@pytest.mark.parametrize(
+    "case", [("cost", "40%"), ("accuracy", "10%", 1), ("balanced_accuracy", "10%")], ids=str
 )
 @pytest.mark.parametrize("design", ["one test set", "5 folds"])
-def test_a_real_difference_is_found_with_weights_or_costs(case, design):
-    rng, cuts = np.random.default_rng(0), (-0.6, 1)
-    runs = [case.compared(DESIGNS[design], cuts, rng) for _ in range(RUNS // 15)]
-    better = str(np.argmin([case.loss(cut) for cut in cuts]))
-    rate = np.mean([run.has_winner and run.leader == better for run in runs])
+def test_a_real_difference_is_found_with_rare_heavy_or_costly_rows(case, design):
+    rng, rows = np.random.default_rng(0), Population(*case, skill=1)
+    methods = rows.decisions(0, skill=1.5), rows.decisions(1)
+    runs = [rows.compared(design, methods, rng) for _ in range(RUNS // 15)]
+    rate = np.mean([run.has_winner and run.leader == "0" for run in runs])
     print(f"\n{case}, {design}, found: {rate:.1%}")
     assert rate >= 0.7
 

@@ -14,11 +14,14 @@ from statsmodels.stats.multitest import multipletests
 
 from chainforest.core.formulas import some_rows
 from chainforest.core.label_means import LabelMean
+from chainforest.core.measures.costs import cost_metric
+from chainforest.core.measures.trying import user_metric
 from chainforest.core.metrics import METRICS, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics import bootstrap
 from chainforest.core.statistics.comparison import Comparison
 from chainforest.core.statistics.estimate import Estimate, holm, over_rows, over_splits
+from chainforest.core.statistics.unseen import unseen_effects
 from chainforest.core.target import Target
 from reports.analysis.fits import ScoredFit
 from reports.analysis.ranks import rank
@@ -153,6 +156,61 @@ def test_heavy_rows_that_are_all_right_leave_the_interval_of_the_effective_size(
     low, high = compared(METRICS["accuracy"], truth, {"a": Outputs(1 * right)}).interval("a")
     assert truth.size == pytest.approx(1490**2 / 100_490)
     assert low < 0.6 < 1290 / 1490 < high < 1
+
+
+@pytest.mark.parametrize("wrong_weight", [None, 1e-3])
+def test_a_weighted_score_at_or_next_to_1_has_the_interval_of_the_effective_size(wrong_weight):
+    weights = np.append(wrong_weight or 1, np.where(np.arange(499) < 10, 100.0, 1))
+    truth, right = (
+        Truth(np.ones(500, int), 2, weights=weights),
+        np.arange(500) >= bool(wrong_weight),
+    )
+    low, _ = compared(METRICS["accuracy"], truth, {"a": Outputs(1 * right)}).interval("a")
+    assert low == pytest.approx(stats.binomtest(22, 22).proportion_ci(method="wilson")[0], abs=0.03)
+
+
+@pytest.mark.parametrize("false_alarms", [0, 1])
+def test_a_low_cost_leaves_room_for_four_costly_mistakes(false_alarms):
+    truth = Truth(1 * (np.arange(300) >= 200), 2, 1)
+    outputs = Outputs(truth.y | (np.arange(300) < false_alarms))
+    _, high = compared(
+        cost_metric([["b", "a", 10]], target(truth)), truth, {"a": outputs}
+    ).interval("a")
+    assert high == pytest.approx(4 * 10 / 300, abs=0.01)
+
+
+@pytest.mark.parametrize("found", [0, 8, 9])
+def test_balanced_accuracy_is_as_unsure_as_wilson_of_its_rare_class(found):
+    truth, said = Truth(1 * (np.arange(3000) < 9), 2, 1), Outputs(1 * (np.arange(3000) < found))
+    interval = compared(METRICS["balanced_accuracy"], truth, {"a": said}).interval("a")
+    recall = np.array(stats.binomtest(found, 9).proportion_ci(method="wilson"))
+    wider_by = (interval - (1 + recall) / 2) * [-1, 1]
+    assert -0.01 < wider_by.min() <= wider_by.max() < 0.07
+
+
+@pytest.mark.parametrize(("false_alarms", "has_winner"), [(25, False), (70, True)])
+def test_a_users_own_costs_need_as_clear_a_lead_as_ours(false_alarms, has_winner):
+    def loss(y_true, y_pred):
+        return np.mean((y_true != y_pred) * np.where(y_true, 10, 1))
+
+    truth = Truth(1 * (np.arange(300) < 9), 2, 1)
+    outputs = {"a": Outputs(truth.y), "b": Outputs(1 * (np.arange(300) < 9 + false_alarms))}
+    ours, users = (
+        cost_metric([["b", "a", 10]], target(truth)),
+        user_metric(loss, truth, np.arange(2)),
+    )
+    assert [compared(m, truth, outputs).has_winner for m in (ours, users)] == [has_winner] * 2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_unseen_rows_move_counts_as_they_move_the_metric(kind, weights):
+    truth, outputs, _ = skewed(kind, weights=WEIGHTS[weights])
+    for metric in (METRICS[name] for name in ("f1", "micro_f1", "balanced_accuracy", "mcc")):
+        given = truth, outputs, metric.score(truth, outputs)
+        assert unseen_effects(metric, *given) == pytest.approx(
+            unseen_effects(plain(metric), *given)
+        )
 
 
 def test_a_perfect_correlation_still_has_an_interval():

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
 from chainforest.core.formulas import RowMean
-from chainforest.core.label_means import LabelMean
+from chainforest.core.measures.user_function import Absent
 from chainforest.core.metrics import Metric
-from chainforest.core.statistics.bootstrap import Bootstrap, class_weights
+from chainforest.core.statistics.bootstrap import Bootstrap
 from chainforest.core.statistics.estimate import (
     ALPHA,
     ROUNDING,
@@ -22,7 +22,13 @@ from chainforest.core.statistics.estimate import (
     over_splits,
     widest,
 )
-from chainforest.core.statistics.scored import Scored, SplitKey
+from chainforest.core.statistics.scored import Resampled, Scored, SplitKey
+from chainforest.core.statistics.unseen import (
+    ADDED_ROWS,
+    UNSEEN_ROWS,
+    has_uneven_rows,
+    unseen_effects,
+)
 from chainforest.core.target import Target
 
 CORRECTED_T, BOOTSTRAP, NO_TEST = "corrected t-test", "bootstrap", "none"
@@ -72,7 +78,9 @@ class Comparison(Generic[Fit]):
         self.fits, self.metric, self.target, self.groups = fits, metric, target, groups
         self.time_ranks, self.is_weighted = time_ranks, is_weighted
         self._bootstraps: dict[bytes, Bootstrap] = {}
-        self._class_weights: dict[bytes, float] = {}
+        self._sizes: dict[bytes, float] = {}
+        self._has_uneven_rows = has_uneven_rows(metric, is_weighted)
+        self._unseen: dict[Fit, np.ndarray] = {}
         self.paired_tests = self._leader_against_others()
 
     @property
@@ -104,7 +112,7 @@ class Comparison(Generic[Fit]):
             return not pair.p_value >= level
         # Two or three splits cannot prove even a wide lead, but their rows can.
         fits, minus = self._on_shared_splits(method, rival)
-        distinct = list({fit.test_set: fit for fit in fits}.values())
+        distinct = _distinct(fits)
         ratios = [fit.test_rows / fit.train_rows for fit in distinct[:MOST_RESAMPLED_SPLITS]]
         overlap = 1 / len(distinct) + np.mean(ratios)
         return not self._from_rows(pair.lead, fits, minus, float(overlap)).p_value >= level
@@ -129,16 +137,21 @@ class Comparison(Generic[Fit]):
     def interval(self, method: str) -> tuple[float, float]:
         fits = list(self.fits[method].values())
         estimate, _ = self._estimate(fits, None)
-        least, most = self.metric.bounds
-        if not 0 < (span := most - least) < math.inf:
-            low, high = np.clip(estimate.interval(), least, most).tolist()
-            return low, high
-        units = fits[0].test_rows
+        value, (least, most), units = estimate.value, self.metric.bounds, fits[0].test_rows
         if self.groups is not None:
             units = len(np.unique(self.groups[fits[0].rows]))
-        share = Estimate((estimate.value - least) / span, estimate.variance / span**2, estimate.df)
-        low, high = share.share_interval(units)
-        return least + span * low, least + span * high
+        margins = student = abs(np.array(estimate.interval()) - value)
+        if 0 < (span := most - least) < math.inf:
+            share = Estimate((value - least) / span, estimate.variance / span**2, estimate.df)
+            margins = abs(least + span * np.array(share.share_interval(units)) - value)
+        if self._has_uneven_rows and not math.isnan(estimate.variance):
+            unseen = self._unseen_effects(fits)[:2]
+            if self.is_weighted:
+                # Next to a bound, a variance with a floor implies a sample of a row or two.
+                margins = np.minimum(margins, student + unseen * fits[0].test_rows / units)
+            margins = np.maximum(margins, np.hypot(unseen, np.minimum(margins, student)))
+        low, high = np.clip(value + margins * [-1, 1], least, most).tolist()
+        return low, high
 
     def _leader_against_others(self) -> list[PairedTest]:
         # The leader is picked after seeing the scores, so any pair might have been the one shown.
@@ -195,11 +208,13 @@ class Comparison(Generic[Fit]):
             means = np.array([sum(seeds) / len(seeds) for seeds in by_test_set.values()])
             train_rows, mean = sum(fit.train_rows for fit in fits), float(values.mean())
             estimate = replace(over_splits(means, test_rows / train_rows, step), value=mean)
-            if self.is_weighted:
-                # The splits all agree if the few heavy rows happen to. Repeats add no rows.
-                share = max(1 / len(means), test_rows / (test_rows + train_rows))
-                estimate = widest([estimate, self._from_rows(mean, fits, minus, share)])
-            return estimate, CORRECTED_T
+            estimates = [estimate]
+            if self.is_weighted:  # the splits all agree if the few heavy rows happen to
+                estimates.append(self._from_rows(mean, fits, minus, _share_of_rows(fits)))
+            if minus and self._has_uneven_rows:
+                step = self._step(fits, minus)
+                estimates.append(Estimate(mean, (abs(mean) + step) * step, test_rows - 1))
+            return widest(estimates), CORRECTED_T
         return self._on_one_test_set(values, fits, minus or [], step)
 
     def _on_one_test_set(
@@ -216,30 +231,59 @@ class Comparison(Generic[Fit]):
         if sampler.draws < 2 or any(found is None for found in scores):
             return untested
         resampled, least = np.array(scores), 0.0
-        if self.is_weighted or self.metric.costs is not None:
-            # A few costly mistakes may be missing by luck. As in McNemar's test, equal methods
-            # would have made those that cancel the lead, and they would add to the variance.
-            step *= self._heaviest(fits[0])
-            least = abs(float(values.mean())) * step if minus else 0.0
-        elif not minus:
-            step = 0.0
         if minus:
             resampled = resampled[: len(fits)] - resampled[len(fits) :]
             leads = [sampler.swapped_leads(*pair) for pair in zip(fits, minus, strict=True)]
-            least = max(least, float(np.var(np.mean(leads, axis=0))))
+            least = float(np.var(np.mean(leads, axis=0)))
+        else:
+            step = 0.0
+        if minus and self._has_uneven_rows:
+            step = max(step, self._step(fits, minus))
+            least = max(least, abs(float(values.mean())) * step)
         is_defined = ~np.isnan(resampled).any(axis=(0, 1))
         if is_defined.mean() < 0.5:
             return untested
         ways = resampled[:, :, is_defined].swapaxes(0, 1)
-        estimates = [over_rows(values, way, sampler.draws, step, least) for way in ways]
-        return widest(estimates), BOOTSTRAP
+        units = min(sampler.draws, self._effective_size(fits[0]))
+        return widest([over_rows(values, way, units, step, least) for way in ways]), BOOTSTRAP
 
-    def _heaviest(self, fit: Fit) -> float:
-        """How many average rows a row of the heaviest class counts as. A ranking ignores that."""
-        if not self.is_weighted or isinstance(self.metric.function, LabelMean):
-            return 1.0
-        if fit.test_set not in self._class_weights:
-            truth, _ = fit.arrays(self.target, False)
-            assert truth.weights is not None
-            self._class_weights[fit.test_set] = class_weights(truth.y, truth.weights).max()
-        return self._class_weights[fit.test_set]
+    def _effective_size(self, fit: Fit) -> float:
+        """A variance that rests on a few heavy rows has as few degrees of freedom."""
+        if self.is_weighted and fit.test_set not in self._sizes:
+            self._sizes[fit.test_set] = max(fit.arrays(self.target, False)[0].size, 2)
+        return self._sizes.get(fit.test_set, math.inf)
+
+    def _step(self, fits: list[Fit], minus: list[Fit]) -> float:
+        """How far one grave mistake moves a lead, whose variance is at least the lead times this.
+
+        A few may be missing by luck. As in McNemar's test, equal methods would have made those
+        that cancel the lead, and they would add to the variance.
+        """
+        return float(min(self._unseen_effects(side)[2] for side in (fits, minus))) / UNSEEN_ROWS
+
+    def _unseen_effects(self, fits: list[Fit]) -> np.ndarray:
+        """On the mean over the splits, which share the unseen rows."""
+        distinct = _distinct(fits)[:MOST_RESAMPLED_SPLITS]
+        rows = UNSEEN_ROWS * (_share_of_rows(fits) if len(distinct) > 1 else 1)
+        effects = np.mean([self._effects(fit) for fit in distinct], axis=0)
+        return np.array([np.interp(rows, [0, *ADDED_ROWS], [0, *way]) for way in effects.T])
+
+    def _effects(self, fit: Fit) -> np.ndarray:
+        if isinstance(self.metric.function, Absent):
+            return np.array(cast(Resampled, fit).resamples["unseen"])
+        if fit not in self._unseen:
+            arrays = fit.arrays(self.target, False)
+            self._unseen[fit] = unseen_effects(self.metric, *arrays, fit.score)
+        return self._unseen[fit]
+
+
+def _distinct(fits: list[Fit]) -> list[Fit]:
+    """One for each set of test rows."""
+    return list({fit.test_set: fit for fit in fits}.values())
+
+
+def _share_of_rows(fits: list[Fit]) -> float:
+    """One split's part of all the rows that are tested. Repeats add no rows."""
+    distinct = _distinct(fits)
+    tested = sum(fit.test_rows for fit in distinct)
+    return max(1 / len(distinct), tested / (tested + sum(fit.train_rows for fit in distinct)))

@@ -68,7 +68,7 @@ def over_splits(values: np.ndarray, test_to_train: float, step: float) -> Estima
 
 
 def over_rows(
-    values: np.ndarray, resampled: np.ndarray, units: int, step: float, least: float = 0.0
+    values: np.ndarray, resampled: np.ndarray, units: float, step: float, least: float = 0.0
 ) -> Estimate:
     """The mean over seeds on one set of test rows.
 

@@ -16,6 +16,7 @@ from chainforest.core.outputs import Outputs, Truth, joined
 from chainforest.core.prediction import Layers, Prediction
 from chainforest.core.statistics.bootstrap import Bootstrap
 from chainforest.core.statistics.one_sample import ScoredOutputs
+from chainforest.core.statistics.unseen import unseen_effects
 from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.running.estimators.identity import content_key, to_json
@@ -164,7 +165,10 @@ def _resamples(goal: Goal, rows: np.ndarray, outputs: Outputs) -> str | None:
     sampler = Bootstrap(by_row[0], metric, target, by_row[1])
     drawn = np.asarray(sampler.scores(ScoredOutputs(score, truth, outputs)))
     shuffled = shuffled_scores(truth, outputs, metric, rows, units, times)
-    return json.dumps({"bootstrap": np.ma.masked_invalid(drawn).tolist(), "shuffled": shuffled})
+    bootstrap, unseen = np.ma.masked_invalid(drawn), unseen_effects(metric, truth, outputs, score)
+    return json.dumps(
+        {"bootstrap": bootstrap.tolist(), "shuffled": shuffled, "unseen": unseen.tolist()}
+    )
 
 
 def _names(data: Dataset, y: np.ndarray) -> pa.Array:
