@@ -238,7 +238,8 @@ UNEVEN = [
 if "SIMULATED_RUNS" in os.environ:
     WEIGHED = [
         *product(["accuracy", "cost"], ["3%", "classes"], [1, "balancing"]),
-        *product(["subset_accuracy", "hamming_loss"], ["labels"], [2, "balancing"]),
+        *product(["subset_accuracy", "hamming_loss"], ["labels"], [1, "balancing"]),
+        ("accuracy", "10%", 2),
         *product(["balanced_accuracy", "macro_f1", "cost"], ["3%", "classes", "labels"]),
         *product(["f2", "mcc", "user"], ["3%"]),
     ]

@@ -213,6 +213,17 @@ def test_unseen_rows_move_counts_as_they_move_the_metric(kind, weights):
         )
 
 
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
+@pytest.mark.parametrize(
+    ("positives", "weight", "low"), [(9, 1, 0.9), (9, 30, 0.9), (150, 1, 0.987)]
+)
+def test_a_perfect_ranking_of_few_rows_is_unsure(metric, positives, weight, low):
+    y = 1 * (np.arange(300) < positives)
+    truth = Truth(y, 2, 1, np.where(y, weight, 1.0) if weight > 1 else None)
+    found = compared(METRICS[metric], truth, {"a": Outputs(y, np.eye(2)[y])}).interval("a")
+    assert found == pytest.approx((low, 1), abs=0.001)
+
+
 def test_a_perfect_correlation_still_has_an_interval():
     y = np.arange(50) % 2
     low, high = compared(METRICS["mcc"], Truth(y, 2), {"a": Outputs(y)}).interval("a")

@@ -13,6 +13,7 @@ from chainforest.core.formulas import Counts, OfCounts, RowMean, counts
 from chainforest.core.label_means import LabelMean
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.statistics.bootstrap import class_weights
 
 UNSEEN_ROWS = 4  # 1.96²
 ADDED_ROWS = (1, UNSEEN_ROWS)  # folds share the unseen rows, so each gets about one
@@ -20,14 +21,18 @@ TRIED_CLASSES = 4
 
 
 def has_uneven_rows(metric: Metric, is_weighted: bool) -> bool:
-    return is_weighted or metric.costs is not None or _must_be_tried(metric)
+    is_ranking = isinstance(metric.function, LabelMean)
+    return is_weighted or is_ranking or metric.costs is not None or _must_be_tried(metric)
 
 
 def unseen_effects(metric: Metric, truth: Truth, outputs: Outputs, score: float) -> np.ndarray:
-    """For each of `ADDED_ROWS`: how far so many rows of one class can lower the score, how far
-    they can raise it, and how far apart they can put two methods.
+    """(`ADDED_ROWS`, 3), for so many more rows of one class.
+
+    The three are how far they can lower the score, raise it, and put two methods apart.
     """
     added = np.array(ADDED_ROWS)
+    if isinstance(metric.function, LabelMean):
+        return _effects_on_ranking(truth, score, added)
     if not _must_be_tried(metric):
         return _effects_on_mean(metric, truth, score, added)
     y, wrong, weights = _mistakes(truth)
@@ -46,9 +51,9 @@ def _must_be_tried(metric: Metric) -> bool:
 
 
 def _effects_on_mean(metric: Metric, truth: Truth, score: float, added: np.ndarray) -> np.ndarray:
-    """A row changes the sum by up to its weight times `metric.unit`. A ranking ignores classes."""
+    """A row changes the sum by up to its weight times `metric.unit`."""
     form, rows, heaviest = metric.function, len(truth.y), 0.0
-    if truth.weights is not None and not isinstance(form, LabelMean):
+    if truth.weights is not None:
         # A class of few rows can hide fewer mistakes, as in Wilson's interval.
         sizes = replace(truth, weights=None).label_totals()
         heaviest = (truth.label_totals() / (sizes + UNSEEN_ROWS)).max()
@@ -57,6 +62,21 @@ def _effects_on_mean(metric: Metric, truth: Truth, score: float, added: np.ndarr
     cells = form.cells_per_row(truth.n_labels) if isinstance(form, RowMean) else 1
     step = max(heaviest / truth.size, 1 / rows) * metric.unit / cells
     return np.column_stack([np.outer(share, room), added * step])
+
+
+def _effects_on_ranking(truth: Truth, score: float, added: np.ndarray) -> np.ndarray:
+    """A row is seldom ranked wholly wrong, so the unseen ones count as one that is.
+
+    They add nothing to a test, where swapping the two methods already allows for rare labels.
+    """
+    sizes = replace(truth, weights=None).label_totals()
+    sizes = np.minimum(sizes, len(truth.y) - sizes)
+    labels = np.count_nonzero(sizes) if truth.positive is None else 1
+    rarest = sizes.min(initial=len(truth.y), where=sizes > 0)
+    if truth.weights is not None:  # only their spread within a class matters
+        rarest *= truth.size / replace(truth, weights=class_weights(truth.y, truth.weights)).size
+    share = added / (UNSEEN_ROWS * rarest + added) / max(labels, 1)
+    return np.outer(share, [score, 1 - score, 0])
 
 
 def _mistakes(truth: Truth) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
