@@ -212,9 +212,10 @@ class Population:
             return -self.metric.sign * self.score(self.decisions(method, bias))
 
         best = min(np.arange(-4, 3, 0.5), key=loss)
-        level = loss(best - 1.2, 1)
+        timid = next(bias for bias in best - np.arange(1.2, 5) if loss(bias, 1) > loss(best))
+        level = loss(timid, 1)
         eager = optimize.brentq(lambda bias: loss(bias) - level, best, 9, xtol=1e-3)
-        return self.decisions(0, eager), self.decisions(1, best - 1.2)
+        return self.decisions(0, eager), self.decisions(1, timid)
 
     def compared(self, design, methods, rng):
         drawn, fits = rng.integers(POPULATION, size=ROWS), {"0": {}, "1": {}}
