@@ -13,7 +13,7 @@ import pytest
 from scipy import optimize, special
 
 from chainforest.core.measures.costs import cost_metric
-from chainforest.core.measures.trying import user_metric
+from chainforest.core.measures.user_metric import user_metric
 from chainforest.core.metrics import METRICS
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.comparison import Comparison

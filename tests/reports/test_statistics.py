@@ -15,7 +15,7 @@ from statsmodels.stats.multitest import multipletests
 from chainforest.core.formulas import some_rows
 from chainforest.core.label_means import LabelMean
 from chainforest.core.measures.costs import cost_metric
-from chainforest.core.measures.trying import user_metric
+from chainforest.core.measures.user_metric import user_metric
 from chainforest.core.metrics import METRICS, metrics_for
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics import bootstrap
