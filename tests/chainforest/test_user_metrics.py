@@ -198,7 +198,7 @@ def test_on_many_rows_it_is_called_less_and_its_interval_allows_for_that():
     metric = user_metric(lambda y, p: calls.append(len(y)) or np.mean(y == p), truth, BITS)
     calls.clear()
     theirs, ours = (compare(outputs, truth, m).interval("a") for m in (metric, METRICS["accuracy"]))
-    assert len(calls) == 41
+    assert len(calls) == 1 + 40 + 8  # the score, resamples and unseen rows
     assert np.ptp(theirs) == pytest.approx(np.ptp(ours), rel=0.25)
     assert over_rows(np.ones(1), np.arange(40.0)[None], 1000, 0).df == pytest.approx(39)
 
