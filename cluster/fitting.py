@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 import ray
 
-from chainforest.core.context import Context, fit_with_context
+from chainforest.core.context import Context
+from chainforest.core.fit_arguments import fit_with_context
 from chainforest.core.prediction import Prediction
 from chainforest.core.target import Target
 from chainforest.devices import device_parameters

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, check_random_state, gen_batches
 
 from chainforest.core.context import Context, weights_of
-from chainforest.core.thinning import tree_weights
+from chainforest.core.weighting.thinning import tree_weights
 from chainforest.portable.checks import quiet_checks
 from chainforest.portable.logistic import logistic_regression
 from chainforest.portable.parameters import POSITIVE, Constraints, constraints_of

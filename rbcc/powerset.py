@@ -11,7 +11,7 @@ from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from sklearn.utils import check_random_state, gen_batches
 
 from chainforest.core.context import Context, weights_of
-from chainforest.core.thinning import tree_weights
+from chainforest.core.weighting.thinning import tree_weights
 from chainforest.portable.checks import quiet_checks, quiet_fit
 from chainforest.portable.parameters import COUNT, POSITIVE, Constraints
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors

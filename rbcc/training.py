@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from chainforest.core.context import weighted
+from chainforest.core.weighting.sums import weighted
 from rbcc.batches import Batch, Batches
 from rbcc.networks.base import Network
 

@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from chainforest.core.context import Context, is_ordered, weights_of
 from chainforest.core.folds import Fold, feature_folds
-from chainforest.core.thinning import tree_weights
+from chainforest.core.weighting.thinning import tree_weights
 from chainforest.portable.checks import quiet_fit
 from chainforest.portable.trees import Trees
 from stacking.features import VoteFeatures, mean_votes

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, log_softmax
 
-from chainforest.core.context import weighted
+from chainforest.core.weighting.sums import weighted
 
 FREE = (None, None)
 RISING = (0.01, None)  # for a slope, so that the method's order of the rows stands

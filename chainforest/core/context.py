@@ -1,13 +1,10 @@
 """A fit's context: what an estimator needs to know of its training rows beyond X and y."""
 
 import hashlib
-import inspect
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-
-from chainforest.core.weight_routing import needs_routing, routing, weights_parameter
 
 LEAST_WEIGHT = 1e-8  # of the mean, so that no class's share rounds to 0 or 1
 
@@ -75,11 +72,6 @@ def weights_of(context: Context | None, rows: Any = slice(None)) -> np.ndarray |
     return None if context is None or context.weights is None else context.weights[rows]
 
 
-def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Each row of `values` times its weight."""
-    return values if weights is None else (values.T * weights).T
-
-
 def context_of_rows(context: Context | None, rows: Any) -> Context | None:
     if context is None:
         return None
@@ -99,43 +91,3 @@ def check_context(context: Context | None, n_rows: int) -> None:
     for name, values in vars(context or Context()).items():
         if values is not None and len(values) != n_rows:
             raise ValueError(f"The context has {name} of {len(values)} rows, but X has {n_rows}.")
-
-
-def context_parameter(estimator: Any) -> str | None:
-    """The parameter of `fit` that takes a context, or None if a context would change nothing.
-
-    A pipeline passes it to its last step, unless an earlier step adds or drops rows.
-    """
-    if isinstance(steps := getattr(estimator, "steps", None), list):
-        name, last = steps[-1]
-        inner = context_parameter(last)
-        is_resampled = any(hasattr(step, "fit_resample") for _, step in steps)
-        return f"{name}__{inner}" if inner and not is_resampled else None
-    if not getattr(estimator, "uses_context", False):
-        return None
-    # A user's subclass may have a `fit` of X and y alone.
-    return "context" if "context" in inspect.signature(estimator.fit).parameters else None
-
-
-def context_arguments(estimator: Any, context: Context | None) -> dict[str, Any]:
-    """What the estimator's `fit` takes of the context, while metadata routing is off."""
-    arguments: dict[str, Any] = {}
-    if context and not is_independent(context) and (name := context_parameter(estimator)):
-        arguments[name] = context if context.weights is None else replace(context, weights=None)
-    if context and context.weights is not None and (name := weights_parameter(estimator)):
-        arguments[name] = context.weights
-    return arguments
-
-
-def fit_with_context(estimator: Any, X: Any, y: Any, context: Context | None, **more: Any) -> None:
-    """Fit anyone's estimator with as much of the context as it can take."""
-    from sklearn import config_context
-
-    if (weights := weights_of(context)) is not None and needs_routing(estimator):
-        with routing(estimator):
-            estimator.fit(X, y, sample_weight=weights, **more)
-        return
-    arguments = context_arguments(estimator, context)
-    # The caller may have routing on. Workers do not, and the fit must be the same everywhere.
-    with config_context(enable_metadata_routing=False if arguments else None):
-        estimator.fit(X, y, **arguments, **more)

@@ -1,20 +1,25 @@
 """The table of decision rules. Each chooses, on training rows, the decision that suits a metric."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from chainforest.core.deciding import cuts
+from chainforest.core.deciding import sweeps
 from chainforest.core.deciding.calibration import Calibration, calibrate
-from chainforest.core.deciding.forms import ClassWeights, Decision, Thresholds, TopLabels
+from chainforest.core.deciding.forms import AtLeast, ClassWeights, Decision, Thresholds, TopLabels
 from chainforest.core.formulas import Counts, matthews
-from chainforest.core.outputs import Outputs, Truth, weighted_sum
+from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.weighting.sums import weighted_sum
+from chainforest.errors import InputError
 
-__all__ = ["RULES", "Decision", "Rule", "f_beta_rule"]
+__all__ = ["RULES", "Decision", "GivenRule", "Rule", "checked_threshold", "decided", "f_beta_rule"]
 
-_LABELS, _BOTH = ("multi-label",), ("multi-label", "multi-class")
+_LABELS, _CLASSES = ("multi-label",), ("multi-class",)
+_BOTH = _LABELS + _CLASSES
 
 # With this many positives, a label's own rows count as much as its calibrated probabilities.
 EVEN_TRUST = 300
@@ -60,6 +65,35 @@ class Rule:
         return self.decide(truth, values, calibration)
 
 
+@dataclass(frozen=True)
+class GivenRule(Rule):
+    """A threshold that the user chose, in place of the rule that suits the metric."""
+
+    decision: AtLeast = field(kw_only=True)
+
+    @classmethod
+    def of(cls, positive: int, threshold: Any) -> "GivenRule":
+        decision = AtLeast(None, positive, checked_threshold(threshold))
+        return cls(f"class {positive} from {decision.threshold!r}", _CLASSES, decision=decision)
+
+    def needs_folds(self, has_probabilities: bool) -> bool:
+        return not has_probabilities
+
+    def choose(self, truth: Truth, out_of_fold: Outputs | None) -> Decision | None:
+        return None if out_of_fold and out_of_fold.probabilities is None else self.decision
+
+
+def checked_threshold(threshold: Any) -> float:
+    if isinstance(threshold, bool) or not (isinstance(threshold, Real) and 0 <= threshold <= 1):  # type: ignore[operator]
+        raise InputError(f"--threshold takes a probability from 0 to 1, not {threshold!r}.")
+    return float(threshold)
+
+
+def decided(outputs: Outputs, decision: Decision | None) -> Outputs:
+    """Without a `decision`, the method's decisions stand."""
+    return replace(outputs, decisions=decision.apply(outputs)) if decision else outputs
+
+
 def _positives(truth: Truth) -> np.ndarray:
     """The effective size of each label's or class's rows."""
     totals, weights = truth.label_totals(), truth.effective_weights
@@ -85,7 +119,7 @@ def _balanced(truth: Truth, calibration: Calibration | None) -> Decision:
 
 
 def _shared_threshold(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
-    threshold = cuts.best_shared_threshold(
+    threshold = sweeps.best_shared_threshold(
         calibration.whole(values), truth.y, truth.effective_weights
     )
     return Thresholds(calibration, np.full(truth.n_labels, threshold))
@@ -98,7 +132,7 @@ def _trust(truth: Truth) -> np.ndarray:
 
 
 def _best_cuts(
-    score: cuts.CutScore, truth: Truth, values: np.ndarray, calibration: Calibration
+    score: sweeps.CutScore, truth: Truth, values: np.ndarray, calibration: Calibration
 ) -> Decision:
     """A threshold for each label, or for the positive one of two classes."""
     probabilities, trust = calibration.whole(values), _trust(truth)
@@ -108,7 +142,7 @@ def _best_cuts(
             return 0.5
         column = probabilities[:, label]
         targets = trust[label] * y + (1 - trust[label]) * column
-        return cuts.best_threshold(column, targets, truth.effective_weights, score)
+        return sweeps.best_threshold(column, targets, truth.effective_weights, score)
 
     if truth.kind == "multi-label":
         return Thresholds(calibration, np.array([cut(*label) for label in enumerate(truth.y.T)]))
@@ -129,7 +163,7 @@ def _macro_f1(
     truth: Truth, values: np.ndarray, calibration: Calibration, beta: float = 1
 ) -> Decision:
     if truth.kind == "multi-label":
-        return _best_cuts(partial(cuts.f_score, beta=beta), truth, values, calibration)
+        return _best_cuts(partial(sweeps.f_score, beta=beta), truth, values, calibration)
     probabilities, trust = calibration.whole(values), _trust(truth)
     if not _beats_the_shares(truth, probabilities):
         # Weights would only tell the folds apart, and give a constant method an arbitrary class.
@@ -140,14 +174,14 @@ def _macro_f1(
         return trusted * (truth.y[rows] == classes) + (1 - trusted) * probabilities[rows, classes]
 
     present, row_weights = np.flatnonzero(trust), truth.effective_weights
-    weights = cuts.best_class_weights(probabilities, targets, present, row_weights, beta)
+    weights = sweeps.best_class_weights(probabilities, targets, present, row_weights, beta)
     return ClassWeights(calibration, weights)
 
 
 def _f1(truth: Truth, values: np.ndarray, calibration: Calibration, beta: float = 1) -> Decision:
     if truth.positive is None:
         return _macro_f1(truth, values, calibration, beta)
-    return _best_cuts(partial(cuts.f_score, beta=beta), truth, values, calibration)
+    return _best_cuts(partial(sweeps.f_score, beta=beta), truth, values, calibration)
 
 
 def f_beta_rule(beta: float) -> Rule:
@@ -157,22 +191,22 @@ def f_beta_rule(beta: float) -> Rule:
 def _matthews(truth: Truth, values: np.ndarray, calibration: Calibration) -> Decision:
     """Of more than two classes, each weighs a power of its share: from 0 to that of `balanced`."""
     if truth.kind == "multi-label" or truth.n_labels == 2:
-        return _best_cuts(cuts.correlation, truth, values, calibration)
+        return _best_cuts(sweeps.correlation, truth, values, calibration)
     probabilities, totals = calibration.whole(values), truth.label_totals()
     trust, rows = _trust(truth).mean(), np.arange(len(truth.y))
     actual = trust * totals + (1 - trust) * truth.total(probabilities)
     each = 1 if truth.effective_weights is None else truth.effective_weights
 
     def score(weights: np.ndarray) -> float:
-        chosen = cuts.likeliest(probabilities, rows, weights)
+        chosen = sweeps.likeliest(probabilities, rows, weights)
         right = trust * (chosen == truth.y) + (1 - trust) * probabilities[rows, chosen]
-        decided, hits = (
+        taken, hits = (
             np.bincount(chosen, part, truth.n_labels)
             for part in (truth.effective_weights, each * right)
         )
-        return float(matthews(Counts(actual, decided, hits, np.array(truth.size), False, None)))
+        return float(matthews(Counts(actual, taken, hits, np.array(truth.size), False, None)))
 
-    rarity = totals.max() / np.where(totals > 0, totals, totals.max())
+    rarity = truth.rarities()
     powers = np.linspace(0, 1, 11) if _beats_the_shares(truth, probabilities) else [0]
     return ClassWeights(calibration, max((rarity**power for power in powers), key=score))
 

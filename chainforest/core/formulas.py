@@ -5,7 +5,7 @@ needed does not grow with rows times labels. Rows count by their weights, as wit
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import cast
 
@@ -44,18 +44,9 @@ def _in_blocks(by_row: ByRow) -> ByRow:
     @wraps(by_row)
     def blockwise(truth: Truth, outputs: Outputs) -> np.ndarray:
         parts = row_blocks((len(truth.y), truth.n_labels))
-        return np.concatenate([by_row(*some_rows(truth, outputs, rows)) for rows in parts])
+        return np.concatenate([by_row(truth.rows(rows), outputs.rows(rows)) for rows in parts])
 
     return blockwise
-
-
-def some_rows(truth: Truth, outputs: Outputs, rows: slice | np.ndarray) -> tuple[Truth, Outputs]:
-    probabilities, scores = (
-        None if matrix is None else matrix[rows]
-        for matrix in (outputs.probabilities, outputs.scores)
-    )
-    sets = outputs.label_sets and outputs.label_sets.rows(rows)
-    return truth.rows(rows), Outputs(outputs.decisions[rows], probabilities, scores, sets)
 
 
 @_in_blocks
@@ -152,31 +143,25 @@ def counts(truth: Truth, outputs: Outputs) -> Counts:
     return Counts(actual, decided, hits, size, False, truth.positive)
 
 
-def macro_f1(counts: Counts) -> np.ndarray:
-    """A class that is neither present nor decided on is left out; such a label counts as 0."""
-    marks = counts.actual + counts.decided
-    counted = marks.shape[-1] if counts.multi_label else np.count_nonzero(marks, axis=-1)
-    return _ratio(2 * counts.hits, marks).sum(axis=-1) / counted
-
-
 def micro_f1(counts: Counts) -> np.ndarray:
     return _ratio(2 * counts.hits.sum(axis=-1), (counts.actual + counts.decided).sum(axis=-1))
 
 
-def f1(counts: Counts) -> np.ndarray:
-    if counts.positive is None:
-        return macro_f1(counts)
-    return _ratio(2 * counts.hits, counts.actual + counts.decided)[..., counts.positive]
-
-
 def f_beta(beta: float, counts: Counts) -> np.ndarray:
-    """The positive class's, or else the mean over the classes or labels that macro F1 counts."""
+    """The positive class's, or else the mean over the classes or labels.
+
+    A class that is neither present nor decided on is left out; such a label counts as 0.
+    """
     marks = beta**2 * counts.actual + counts.decided
     each = _ratio((1 + beta**2) * counts.hits, marks)
     if counts.positive is not None:
         return each[..., counts.positive]
     counted = marks.shape[-1] if counts.multi_label else np.count_nonzero(marks, axis=-1)
     return each.sum(axis=-1) / counted
+
+
+def macro_f1(counts: Counts) -> np.ndarray:
+    return f_beta(1, replace(counts, positive=None))
 
 
 def balanced_accuracy(counts: Counts) -> np.ndarray:

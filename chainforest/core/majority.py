@@ -1,9 +1,8 @@
 """The baseline that a model's score is held against."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from chainforest.core.decisions import decided
 from chainforest.core.measures.costs import least_cost
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
@@ -20,6 +19,6 @@ def majority_outputs(truth: Truth, metric: Metric) -> Outputs:
     counts, shares = np.bincount(kinds.ravel(), truth.weights), truth.label_totals() / truth.size
     outputs = Outputs(y[np.full(len(y), first[counts.argmax()])], np.tile(shares, (len(y), 1)))
     if metric.costs is not None:  # the shares need no calibration, which would shrink them
-        return replace(outputs, decisions=least_cost(metric.costs, truth, None).apply(outputs))
-    decision = rule.choose(truth, outputs) if (rule := metric.decision_rule) else None
-    return replace(outputs, decisions=decision.apply(outputs)) if decision else outputs
+        return decided(outputs, least_cost(metric.costs, truth, None))
+    rule = metric.decision_rule
+    return decided(outputs, rule.choose(truth, outputs) if rule else None)

@@ -123,7 +123,7 @@ METRICS: dict[str, Metric] = {metric.name: metric for metric in [
     Metric("balanced_accuracy", "balanced accuracy", BOTH, False, "decisions",
            OfCounts(formulas.balanced_accuracy), "balanced", bounds=SHARE),
     Metric("f1", "F1", BOTH, False, "decisions",
-           OfCounts(formulas.f1), "f1", bounds=SHARE, of_positive=True),
+           OfCounts(partial(formulas.f_beta, 1)), "f1", bounds=SHARE, of_positive=True),
     f_beta(2),
     Metric("mcc", "Matthews' correlation", BOTH, False, "decisions",
            OfCounts(formulas.matthews), "mcc", bounds=(-1, 1)),

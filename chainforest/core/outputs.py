@@ -1,7 +1,6 @@
 """What metrics and decision rules work on: some rows' labels, and what a method said of them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.blocks import row_blocks
 from chainforest.core.target import Kind
+from chainforest.core.weighting.sums import effective, weighted_sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ class Truth:
 
     @property
     def size(self) -> float:
-        """Kish's effective size, (Σw)² / Σw²: how many equal rows would say as much."""
+        """Kish's effective size: how many equal rows would say as much."""
         weights = self.effective_weights
         return len(self.y) if weights is None else float(weights.sum())
 
@@ -60,18 +59,10 @@ class Truth:
             return self.total(self.y)
         return np.bincount(self.y, self.effective_weights, self.n_labels)
 
-
-def effective(weights: np.ndarray) -> np.ndarray:
-    """Scaled so that their sum is Kish's effective size."""
-    relative = weights / np.float64(weights.max())
-    return relative * (relative.sum() / (relative @ relative))
-
-
-def weighted_sum(by_row: np.ndarray, weights: np.ndarray) -> Any:
-    """Over the rows of a vector or a matrix, which is never copied whole."""
-    if by_row.ndim == 1:
-        return (weights * by_row).sum()  # in the order of `size`, so that a mean of ones is 1
-    return np.sum([weights[rows] @ by_row[rows] for rows in row_blocks(by_row.shape)], axis=0)
+    def rarities(self) -> np.ndarray:
+        """The commonest class's total over each one's. It is 1 for a class without rows."""
+        totals = self.label_totals()
+        return totals.max() / np.where(totals > 0, totals, totals.max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +91,7 @@ class Outputs:
     scores: np.ndarray | None = None
     label_sets: LabelSets | None = None
 
-    def rows(self, rows: np.ndarray) -> "Outputs":
+    def rows(self, rows: np.ndarray | slice) -> "Outputs":
         arrays = (self.probabilities, self.scores)
         probabilities, scores = (None if array is None else array[rows] for array in arrays)
         sets = self.label_sets and self.label_sets.rows(rows)
@@ -133,21 +124,7 @@ def joined_sets(parts: Sequence[Outputs]) -> LabelSets | None:
     return LabelSets(sets, np.concatenate([part.probabilities for part in ranked]))
 
 
-def rarer_class(y: np.ndarray) -> int:
-    """Of two. It is the positive one unless another is named."""
-    return int(np.mean(y) <= 0.5)
-
-
-def class_number(asked: Any, classes: Sequence[str]) -> int | None:
-    """By its name or, failing that, as typed in another way: `TRUE` for `true`, `1.0` for `1`."""
-    for reading in (str, _loosely):
-        found = [n for n, name in enumerate(classes) if reading(name) == reading(asked)]
-        if len(found) == 1:
-            return found[0]
-    return None
-
-
-def _loosely(name: Any) -> float | str:
-    with suppress(ValueError):
-        return float(str(name))
-    return str(name).strip().casefold()
+def in_given_precision(probabilities: np.ndarray) -> np.ndarray:
+    """Doubles are stored, but `predict` compares the method's singles, in which 0.7 reaches 0.7."""
+    single = probabilities.astype(np.float32)
+    return single if (single == probabilities).all() else probabilities

@@ -1,8 +1,11 @@
-"""The kinds of task, and what a data set asks to predict."""
+"""The kinds of task, what a data set asks to predict, and how a class is named."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
+
+import numpy as np
 
 Kind = Literal["multi-label", "multi-class"]
 
@@ -29,3 +32,23 @@ def kind_name(kind: str, *sizes: int) -> str:
     if kind == "multi-label":
         return kind
     return " and ".join(sorted({"binary" if size == 2 else kind for size in sizes}))
+
+
+def rarer_class(y: np.ndarray) -> int:
+    """Of two. It is the positive one unless another is named."""
+    return int(np.mean(y) <= 0.5)
+
+
+def class_number(asked: Any, classes: Sequence[str]) -> int | None:
+    """By its name or, failing that, as typed in another way: `TRUE` for `true`, `1.0` for `1`."""
+    for reading in (str, _loosely):
+        found = [n for n, name in enumerate(classes) if reading(name) == reading(asked)]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def _loosely(name: Any) -> float | str:
+    with suppress(ValueError):
+        return float(str(name))
+    return str(name).strip().casefold()

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from chainforest.core.target import Kind, kind_name
+from chainforest.core.weighting.sums import effective_size
 from chainforest.data.conventions import Conventions
 
 if TYPE_CHECKING:
@@ -210,10 +211,7 @@ class Dataset:
     @property
     def effective_rows(self) -> float:
         """How many equal rows would say as much: Kish's effective sample size."""
-        if self.weights is None:
-            return len(self.y)
-        shares = self.weights / self.weights.sum()
-        return float(1 / (shares @ shares))
+        return len(self.y) if self.weights is None else effective_size(self.weights)
 
     def class_sizes(self) -> np.ndarray:
         """Each class's rows, counted by weights whose mean is 1."""

@@ -37,9 +37,9 @@ from chainforest.models.assembling import (
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
 from chainforest.running.estimators.identity import to_json
-from chainforest.running.execute.abstaining import evidence_of
 from chainforest.running.execute.graph import Graph
 from chainforest.running.execute.results import left_out_note
+from chainforest.running.execute.scoring import evidence_of
 from chainforest.running.messages import plan_warnings
 from chainforest.running.plan.planning import plan_tasks
 from chainforest.running.plan.tasks import MISSED_BUDGET, Task

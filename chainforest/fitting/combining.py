@@ -1,12 +1,11 @@
 """What a model learns from out-of-fold predictions: its combination and its decision rule."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
 
-from chainforest.core.decisions import Decision, Rule
-from chainforest.core.formulas import some_rows
+from chainforest.core.decisions import Decision, Rule, decided
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.ensemble.combining import Combiner, outputs_of
@@ -46,10 +45,8 @@ class OutOfFold:
             outputs = outputs_of(fitted.combination_, said.rows(asked).members(members))
             seen = fitted.out_of_fold_
         else:
-            seen, outputs = (some_rows(self.truth, said, taken)[1] for taken in (rows, asked))
+            seen, outputs = said.rows(rows), said.rows(asked)
             if self.rule and not self.rule.needs_folds(said.probabilities is not None):
                 seen = None  # as in a run
         decision = self.rule.choose(truth, seen) if self.rule else None
-        if decision:
-            outputs = replace(outputs, decisions=decision.apply(outputs))
-        return Learned(members, combination, decision, outputs)
+        return Learned(members, combination, decision, decided(outputs, decision))

@@ -8,7 +8,6 @@ import numpy as np
 
 from chainforest import method_costs as costs
 from chainforest.budget import Deadline
-from chainforest.core.formulas import some_rows
 from chainforest.core.outputs import Outputs, joined
 from chainforest.core.prediction import Prediction
 from chainforest.data import Encoder
@@ -205,7 +204,7 @@ class Fitting(Execution):
         # A search has chosen its settings on its validation rows.
         searched = [node.task.validation.held for node in nodes if node.task.validation]
         unseen = np.flatnonzero(~np.isin(rows, searched[0] if searched else []))
-        return learned.value, rows[unseen], some_rows(task.goal.truth(rows), outputs, unseen)[1]
+        return learned.value, rows[unseen], outputs.rows(unseen)
 
     def _refit(self, node: FoldsNode, encoder: EncoderNode) -> RefitNode:
         params = self.graph.ended[node.search.key].value if node.task.trials else {}

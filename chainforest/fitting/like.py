@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from chainforest.core.deciding.forms import AtLeast
-from chainforest.core.outputs import class_number
+from chainforest.core.target import class_number
 from chainforest.data import Dataset
 from chainforest.data.dataset import Feature, TextFeature, embedder_of
 from chainforest.data.options import as_list

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.errors import describe
 from chainforest.fitting.combining import OutOfFold
 from chainforest.fitting.storage import FitStore
 from chainforest.running.estimators.identity import content_key
 from chainforest.running.execute.graph import Graph, Node
+from chainforest.running.execute.nodes import built
 from chainforest.running.execute.results import MemberNode
 from chainforest.running.plan.fits import Fit, Partition
 from cluster.attempts import Attempt
@@ -127,12 +127,10 @@ class RefitNode(Node):
         (encoded,), contender, store = needed, self.fit.contender, self.encoder.store
         if encoded.error:
             return replace(encoded, seconds=0.0)
-        try:
-            estimator = self.fit.estimator()
-        except Exception as raised:  # a user's set_params can raise anything
-            return Attempt(error=describe(raised))
+        if (ready := built(self.fit)).error:
+            return ready
         rows = encoded.value[1][contender.form]
-        outcome = await graph.executor.refit(estimator, contender.hardware, rows)
+        outcome = await graph.executor.refit(ready.value, contender.hardware, rows)
         if not outcome.error:
             store.seconds += outcome.seconds
             store.put_estimator(self.key, outcome.value)

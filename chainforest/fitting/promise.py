@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chainforest.core.formulas import some_rows
+from chainforest.core.decisions import GivenRule
 from chainforest.core.majority import majority_outputs
-from chainforest.core.measures.threshold import GivenRule
 from chainforest.core.metrics import METRICS, Metric, MetricError
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.estimate import ALPHA
@@ -91,7 +90,7 @@ def _beats_chance(fitted: Fitted, metric: Metric) -> bool:
     assert fitted.outputs
     task, truth = fitted.task, fitted.task.goal.truth(fitted.rows)
     folds = [
-        _Fold(*some_rows(truth, fitted.outputs, at), fitted.rows[at], len(fold.train))
+        _Fold(truth.rows(at), fitted.outputs.rows(at), fitted.rows[at], len(fold.train))
         for fold in task.folds
         if len(at := np.flatnonzero(np.isin(fitted.rows, fold.held)))
     ]

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from chainforest.core.context import Context, context_of_rows, weighted, weights_of
+from chainforest.core.context import Context, context_of_rows, weights_of
 from chainforest.core.folds import Fold, feature_folds
+from chainforest.core.weighting.sums import weighted
 from chainforest.generated.lookup import Lookup
 
 N_PARTS, N_FOLDS = 16, 5

@@ -16,11 +16,11 @@ import pyarrow.compute as pc
 
 from chainforest.api import LIVE, Live, Run, content_of
 from chainforest.core.abstaining.evidence import Evidence
-from chainforest.core.context import Context, context_arguments, fit_with_context, with_weights
-from chainforest.core.decisions import Decision
-from chainforest.core.measures.threshold import checked_threshold
-from chainforest.core.outputs import rarer_class
-from chainforest.core.weight_routing import learns_from_weights
+from chainforest.core.context import Context, with_weights
+from chainforest.core.decisions import Decision, checked_threshold
+from chainforest.core.fit_arguments import context_arguments, fit_with_context
+from chainforest.core.target import rarer_class
+from chainforest.core.weighting.routing import learns_from_weights
 from chainforest.data import Dataset, Encoder
 from chainforest.data.raw_table import raw_table
 from chainforest.data.splitter import Splitter

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.deciding.forms import AtLeast
-from chainforest.core.measures.threshold import checked_threshold
+from chainforest.core.decisions import checked_threshold
 from chainforest.core.metrics import METRICS
 from chainforest.data import ReadOptions
 from chainforest.data.columns.parsing.values import KnownWords

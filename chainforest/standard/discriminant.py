@@ -9,8 +9,9 @@ from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from chainforest.core.calibrator import Calibrator
-from chainforest.core.context import Context, weighted, weights_of
+from chainforest.core.context import Context, weights_of
 from chainforest.core.folds import validation_folds
+from chainforest.core.weighting.sums import weighted
 from chainforest.portable.cells import dense
 from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.portable.tails import flat

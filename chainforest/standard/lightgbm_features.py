@@ -8,8 +8,9 @@ import lightgbm
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.context import Context, is_ordered, weighted, weights_of
+from chainforest.core.context import Context, is_ordered, weights_of
 from chainforest.core.folds import Fold, is_representative, validation_folds
+from chainforest.core.weighting.sums import weighted
 from chainforest.generated.columns import GeneratedColumns
 from chainforest.generated.screening import screened
 from chainforest.generated.shares import Targets

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from chainforest.core.context import Context, weighted, weights_of
+from chainforest.core.context import Context, weights_of
 from chainforest.core.folds import validation_folds
+from chainforest.core.weighting.sums import weighted
 from chainforest.portable.checks import quiet_fit
 from chainforest.portable.logistic import Logistic, logistic_regression
 from chainforest.standard.lines import Lines

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import gen_batches
 
-from chainforest.core.context import weighted
+from chainforest.core.weighting.sums import weighted
 
 BLOCK_ROWS = 1024
 

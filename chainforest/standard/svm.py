@@ -11,8 +11,9 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC
 
 from chainforest.core.calibrator import FREE, RISING, Calibrator
-from chainforest.core.context import Context, context_of_rows, weighted, weights_of
+from chainforest.core.context import Context, context_of_rows, weights_of
 from chainforest.core.folds import validation_folds
+from chainforest.core.weighting.sums import weighted
 from chainforest.portable.checks import quiet_fit
 from chainforest.portable.parameters import POSITIVE, Constraints
 from chainforest.portable.svm import Duels, rbf_kernel, support_vectors

@@ -15,6 +15,7 @@ from scipy import sparse
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.scored import SplitKey
 from chainforest.core.target import Target
+from chainforest.core.weighting.sums import mean_one
 from reports.store.folder import Rankings
 
 
@@ -69,10 +70,8 @@ def label_indicators(fits: Sequence[ScoredFit], labels: Sequence[str]) -> list[s
 
 def row_weights(fits: Sequence[ScoredFit]) -> np.ndarray:
     """Of all the fits' rows, with a mean of 1. They are whole numbers where the data has none."""
-    if fits[0].all_weights is None:
-        return np.ones(sum(len(fit.predictions) for fit in fits), np.int64)
-    weights = fits[0].all_weights[np.concatenate([fit.rows for fit in fits])]
-    return weights / weights.mean()
+    rows, weights = np.concatenate([fit.rows for fit in fits]), fits[0].all_weights
+    return mean_one(None if weights is None else weights[rows], len(rows))
 
 
 def indicators(lists: pa.ChunkedArray, labels: pa.Array) -> sparse.csr_array:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chainforest.core.formulas import some_rows
-from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.outputs import Outputs, Truth, joined
 from chainforest.core.statistics.scored import Scored, SplitKey
 from chainforest.core.target import Target
 from reports.analysis.fits import ScoredFit
@@ -37,22 +36,14 @@ def pooled(fits: Sequence[Scored], target: Target, with_rankings: bool) -> Poole
     truths, outputs, rows = [], [], []
     for fit in fits:
         truth, output = fit.arrays(target, with_rankings)
-        rows.append(fit.rows)
+        sample: np.ndarray | slice = slice(None)
         if share < 1:
             order = np.random.default_rng(0).permutation(len(truth.y))
             sample = order[: math.ceil(share * len(order))]
-            (truth, output), rows[-1] = some_rows(truth, output, sample), fit.rows[sample]
-        truths.append(truth)
-        outputs.append(output)
-    matrices = _joined([o.probabilities for o in outputs]), _joined([o.scores for o in outputs])
-    y, weights = np.concatenate([t.y for t in truths]), _joined([t.weights for t in truths])
-    return PooledRows(
-        Truth(y, len(target.labels), target.positive, weights),
-        Outputs(np.concatenate([output.decisions for output in outputs]), *matrices),
-        np.concatenate(rows),
-        share < 1,
-    )
-
-
-def _joined(parts: list) -> np.ndarray | None:
-    return None if any(part is None for part in parts) else np.concatenate(parts)
+        truths.append(truth.rows(sample))
+        outputs.append(output.rows(sample))
+        rows.append(fit.rows[sample])
+    weights = [part.weights for part in truths if part.weights is not None]
+    y = np.concatenate([part.y for part in truths])
+    truth = Truth(y, target.size, target.positive, np.concatenate(weights) if weights else None)
+    return PooledRows(truth, joined(outputs), np.concatenate(rows), share < 1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.decisions import Decision
-from chainforest.core.thresholds import CHOSEN, cut_of, threshold_table
+from chainforest.core.threshold_table import CHOSEN, cut_of, threshold_table
 from reports.analysis.curves import Curves, calibration, curves
 from reports.analysis.pooling import PooledRows, first_repeat, pooled
 from reports.analysis.study import Study

@@ -49,9 +49,9 @@ def threshold_notes(table: pd.DataFrame, positive: str, is_weighted: bool) -> li
     )
     if is_weighted:
         reading += " All figures are weighted, with the weights scaled to a mean of 1."
-    own = (words for note, words in _MEANINGS.items() if (table["note"] == note).any())
+    meanings = (words for note, words in _MEANINGS.items() if (table["note"] == note).any())
     return [
-        f"{reading} {next(own, 'The model cuts at the default, 0.5.')}",
+        f"{reading} {next(meanings, 'The model cuts at the default, 0.5.')}",
         "A cut that you pick here has seen the test rows, so its figures are a little optimistic.",
     ]
 

@@ -6,7 +6,7 @@ from html import unescape
 import numpy as np
 from markupsafe import Markup
 
-from chainforest.core.outputs import effective
+from chainforest.core.weighting.sums import effective_size
 from reports.analysis.standings import Standing
 from reports.analysis.study import Study
 from reports.analysis.verdict import Verdict
@@ -117,7 +117,7 @@ def _test_rows(study: Study) -> int:
     """With weights, their effective size."""
     leaders_fits = next(iter(study.comparison.fits.values())).values()
     rows = np.unique(np.concatenate([fit.rows for fit in leaders_fits]))
-    return len(rows) if study.weights is None else round(effective(study.weights[rows]).sum())
+    return len(rows) if study.weights is None else round(effective_size(study.weights[rows]))
 
 
 def uneven_weights(size: float) -> str:

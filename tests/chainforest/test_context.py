@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from chainforest.core import folds
-from chainforest.core.context import Context, context_arguments, context_parameter
+from chainforest.core.context import Context
+from chainforest.core.fit_arguments import context_arguments, context_parameter
 from chainforest.data.splitter import Splitter
 from chainforest.methods import METHODS, MULTI_CLASS, MULTI_LABEL, find_method
 from chainforest.standard import kernel_ridge

@@ -12,7 +12,7 @@ from sklearn.linear_model import SGDClassifier
 from chainforest import InputError, load_dataset
 from chainforest.data.splitter import Splitter
 from chainforest.predicting import predict
-from chainforest.running.execute.scoring import scored_record
+from chainforest.running.execute.records import scored_record
 from chainforest.running.messages import plan_warnings
 from chainforest.running.plan.planning import plan_tasks
 from chainforest.sources import Source, resolve_experiment

@@ -10,7 +10,7 @@ import chainforest
 from chainforest.core.deciding.calibration import Calibration
 from chainforest.core.deciding.forms import AtLeast, ClassWeights
 from chainforest.core.outputs import Outputs, Truth
-from chainforest.core.thresholds import DEFAULT, Cut, cut_of, threshold_table
+from chainforest.core.threshold_table import DEFAULT, Cut, cut_of, threshold_table
 from reports.wording.thresholds import exactly
 from tests.commands import in_process
 

@@ -23,8 +23,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import chainforest
-from chainforest.core.context import Context, fit_with_context, with_weights
-from chainforest.core.weight_routing import learns_from_weights
+from chainforest.core.context import Context, with_weights
+from chainforest.core.fit_arguments import fit_with_context
+from chainforest.core.weighting.routing import learns_from_weights
 from chainforest.models.assembling import VerdictWarning
 from chainforest.standard.linear import LinearClassifier
 from tests.chainforest.test_weighted_methods import SITES, contradicting_rows

@@ -9,7 +9,8 @@ from sklearn.metrics.pairwise import laplacian_kernel
 
 from chainforest.blending import members
 from chainforest.core.calibrator import FREE, Calibrator
-from chainforest.core.context import Context, fit_with_context, with_weights
+from chainforest.core.context import Context, with_weights
+from chainforest.core.fit_arguments import fit_with_context
 from chainforest.core.folds import epoch
 from chainforest.data.columns.encoding.reductions import Selection
 from chainforest.generated.shares import SMOOTHING, Targets

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from chainforest.core.thinning import tree_weights
+from chainforest.core.weighting.thinning import tree_weights
 from chainforest.methods import find_method
 from rbcc import BDClassifier, RCCClassifier, learn_dag, selection
 from rbcc.structure.residuals import RESIDUALS

@@ -10,7 +10,8 @@ import pytest
 import ray
 from sklearn.base import clone
 
-from chainforest.core.context import Context, context_arguments, with_weights
+from chainforest.core.context import Context, with_weights
+from chainforest.core.fit_arguments import context_arguments
 from chainforest.core.target import Target
 from cluster import stacking_pool
 from cluster.attempts import Limits

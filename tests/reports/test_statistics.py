@@ -12,7 +12,6 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 from statsmodels.stats.multitest import multipletests
 
-from chainforest.core.formulas import some_rows
 from chainforest.core.label_means import LabelMean
 from chainforest.core.measures.costs import cost_metric
 from chainforest.core.measures.user_metric import user_metric
@@ -258,7 +257,7 @@ def test_each_resample_is_scored_as_the_metric_scores_it(kind, weights):
         found = sampler.scores(fit(metric, truth, outputs))[0]
         for resample in range(6):
             rows = np.repeat(np.arange(40), sampler._drawn[resample, sampler._unit].astype(int))
-            expected = metric.score(*some_rows(truth, outputs, rows))
+            expected = metric.score(truth.rows(rows), outputs.rows(rows))
             assert found[resample] == pytest.approx(expected), metric.name
 
 

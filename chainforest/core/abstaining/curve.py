@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from chainforest.core.weighting.sums import mean_one
+
 MOST_STEPS = 200
 ONE_SIDED, TWO_SIDED = 1.6449, 1.96  # the normal quantiles for 95%
 
@@ -60,7 +62,7 @@ def tallies_of(
     Rows of one of the `units`, a group or a set of copies, tend to be right together, and so are
     less evidence. The squares grow by that design effect.
     """
-    weights = np.ones(len(is_right)) if weights is None else weights / weights.mean()
+    weights = mean_one(weights, len(is_right))
     errors, effect = weights * (is_right - np.average(is_right, weights=weights)), 1.0
     if units is not None:
         places = np.unique(units, return_inverse=True)[1]

@@ -12,7 +12,7 @@ from chainforest.core.abstaining.confidence import confidence
 from chainforest.core.abstaining.curve import Answered, Curve, in_steps, tallies_of
 from chainforest.core.abstaining.sharpening import raised_cut, slipped_cuts
 from chainforest.core.formulas import all_right
-from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.outputs import Outputs, Truth, in_given_precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,7 @@ class Evidence:
         """Had `decide` turned the two classes' probabilities into decisions."""
         assert self.probabilities is not None
         assert self.class_tallies is not None
-        single = self.probabilities.astype(np.float32)  # in which 0.7 reaches a threshold of 0.7
-        decisions = decide(single if (single == self.probabilities).all() else self.probabilities)
+        decisions = decide(in_given_precision(self.probabilities))
         sure = self.probabilities[np.arange(len(decisions)), decisions]
         return replace(self, curve=Curve.of(sure, _swapped(self.class_tallies, decisions)))
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.outputs import class_number
-from chainforest.core.target import Target
+from chainforest.core.target import Target, class_number
 from chainforest.errors import InputError, suggestion
 
 ABSENT_PRESENT = ("0", "1")  # a label's two classes

@@ -9,7 +9,6 @@ import numpy as np
 from chainforest.core.deciding.calibration import Calibration, calibrate
 from chainforest.core.deciding.forms import ClassWeights, Decision, Thresholds
 from chainforest.core.decisions import Rule
-from chainforest.core.formulas import some_rows
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
 
@@ -35,7 +34,7 @@ class SearchedRule(Rule):
         calibration = calibrate(truth, values, out_of_fold.probabilities is not None)
         most = min(MOST_ROWS, MOST_CELLS // truth.n_labels)
         rows = np.random.default_rng(0).permutation(len(truth.y))[:most]
-        search = _Search(self.metric, calibration, *some_rows(truth, out_of_fold, rows))
+        search = _Search(self.metric, calibration, truth.rows(rows), out_of_fold.rows(rows))
         is_cut = truth.kind == "multi-label" or truth.n_labels == 2
         best = search.threshold() if is_cut else search.class_weights()
         return best if search.beats(best, None, FIRST_BAR) else None
@@ -65,8 +64,7 @@ class _Search:
 
     def class_weights(self) -> Decision:
         """A power of the classes' shares, then a factor for each of the commonest."""
-        totals = self.truth.label_totals()
-        rarity = totals.max() / np.where(totals > 0, totals, totals.max())
+        totals, rarity = self.truth.label_totals(), self.truth.rarities()
         best = self._best([ClassWeights(self.calibration, rarity**power) for power in POWERS])
         for label in np.argsort(-totals, kind="stable")[:MOST_CLASSES]:
             factors = np.where(np.arange(len(totals)) == label, FACTORS[:, None], 1)

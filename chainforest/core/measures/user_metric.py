@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from chainforest.core.measures.searched_rule import SearchedRule
-from chainforest.core.measures.trial import Trial, same
+from chainforest.core.measures.simulation import Simulation, same
 from chainforest.core.measures.user_function import (
     DECISION,
     EITHER,
@@ -38,7 +38,7 @@ TAKEN = re.compile(
 
 def user_metric(asked: Any, truth: Truth, values: np.ndarray) -> Metric:
     """One that moves as a metric of ours takes that one's rule. scikit-learn's own becomes it."""
-    scorer, trial = Scorer.of(asked), Trial(truth)
+    scorer, simulation = Scorer.of(asked), Simulation(truth)
     called, name = _names(asked, scorer)
     if truth.weights is not None and "sample_weight" not in scorer.parameters:
         raise InputError(
@@ -47,10 +47,10 @@ def user_metric(asked: Any, truth: Truth, values: np.ndarray) -> Metric:
         )
     function = UserFunction(called, scorer, scorer.response or PREDICT, values)
     if scorer.response is None:
-        function = replace(function, response=_response(function, trial))
-    if trial.is_sum(function):  # which would not compare between sets of rows
+        function = replace(function, response=_response(function, simulation))
+    if simulation.is_sum(function):  # which would not compare between sets of rows
         function, name = replace(function, is_sum=True), f"{name}_per_row"
-    scores = trial.scores(function)
+    scores = simulation.scores(function)
     if np.isnan(scores).all():
         raise MetricError(
             f"The metric {called} returned no finite number, whatever the predictions."
@@ -67,49 +67,49 @@ def user_metric(asked: Any, truth: Truth, values: np.ndarray) -> Metric:
             f"The scorer {called} rates wrong predictions above right ones. If that is not meant, "
             "change its greater_is_better."
         )
-    twin = trial.twin(function, sign * scores)
-    is_costs = twin is not None and twin.costs is not None
-    is_ours = twin and scorer.is_scikit_learns and not (is_costs or function.is_sum)
-    if twin and is_ours and same(trial.scores(twin.function), scores):
-        return twin
+    equivalent = simulation.equivalent(function, sign * scores)
+    is_costs = equivalent is not None and equivalent.costs is not None
+    is_ours = equivalent and scorer.is_scikit_learns and not (is_costs or function.is_sum)
+    if equivalent and is_ours and same(simulation.scores(equivalent.function), scores):
+        return equivalent
     settings = {
         "source": asked if isinstance(asked, str) else _source(asked),
         "lower_is_better": sign < 0,
         "response": function.response,
-        "of_positive": bool(twin and twin.of_positive) or _is_told_the_positive(scorer),
+        "of_positive": bool(equivalent and equivalent.of_positive) or _is_told_the_positive(scorer),
         # Perfect predictions score 0 or 1 on any rows, if on these. No interval passes that.
         "best": float(scores[0]) if scores[0] in (0, 1) and sign * gain > 0 else None,
-        "unit": float(f"{twin.unit if twin and is_costs else abs(gain):.2g}"),
+        "unit": float(f"{equivalent.unit if equivalent and is_costs else abs(gain):.2g}"),
     }
     metric = replace(without_code(name, settings), function=function, advice=tuple(notes))
-    if twin or metric.needs != "decisions":
-        return replace(metric, rule=twin.rule if twin else None)
+    if equivalent or metric.needs != "decisions":
+        return replace(metric, rule=equivalent.rule if equivalent else None)
     return replace(metric, rule=SearchedRule("searched", BOTH, metric=metric))
 
 
-def _response(function: UserFunction, trial: Trial) -> str:
+def _response(function: UserFunction, simulation: Simulation) -> str:
     """By the name of its second parameter, or else by what it makes of probabilities."""
     second = [*function.scorer.parameters, "", ""][1].lower()
     if named := [response for word, response in RESPONSES.items() if word in second]:
         return named[0]
     other = replace(function, response=PROBA)
     try:
-        scores = trial.scores(other)
+        scores = simulation.scores(other)
     except MetricError:
         return PREDICT
     if not len(known := scores[~np.isnan(scores)]) or same(known, known[0]):
         return PREDICT
-    if twin := trial.twin(other, scores) or trial.twin(other, -scores):
-        return EITHER if twin.needs == "ranking" else PROBA
-    if trial.reads_only_the_order(other):
+    if equivalent := simulation.equivalent(other, scores) or simulation.equivalent(other, -scores):
+        return EITHER if equivalent.needs == "ranking" else PROBA
+    if simulation.reads_only_the_order(other):
         return EITHER
     try:
-        on_classes = trial.scores(function)
+        on_classes = simulation.scores(function)
     except MetricError:
         return PROBA
     if np.isnan(on_classes[1:-1]).all():  # as the logarithm of 0 is
         return PROBA
-    if same(on_classes, scores) or trial.only_counts(other):
+    if same(on_classes, scores) or simulation.only_counts(other):
         return PREDICT
     raise InputError(
         f"The metric {function.name} works on predicted classes and on probabilities, with other "

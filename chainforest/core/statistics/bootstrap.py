@@ -7,13 +7,14 @@ from typing import cast
 import numpy as np
 from scipy import sparse
 
-from chainforest.core.formulas import Counts, OfCounts, RowMean, remainder, some_rows
+from chainforest.core.formulas import Counts, OfCounts, RowMean, remainder
 from chainforest.core.label_means import LabelMean
 from chainforest.core.measures.user_function import Absent
 from chainforest.core.metrics import Metric
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.scored import Resampled, Scored
 from chainforest.core.target import Target
+from chainforest.core.weighting.sums import mean_one
 
 RESAMPLES = 1000
 PLAIN_RESAMPLES = 200  # for a metric that has to be computed afresh on each
@@ -126,8 +127,7 @@ class Bootstrap:
 
     def _resample(self, fit: Scored, truth: Truth, outputs: Outputs) -> np.ndarray:
         """Metrics of a known form take one pass over the rows, and not one for each resample."""
-        given = truth.weights
-        weights = np.ones(len(truth.y)) if given is None else given / given.mean()
+        weights = mean_one(truth.weights, len(truth.y))
         sizes = self._drawn @ np.bincount(self._unit, weights)
         match self.metric.function:
             case RowMean() as form:
@@ -147,8 +147,9 @@ class Bootstrap:
                 return self._of_counts(form, *drawn, sizes[:, None])
         rows = np.arange(len(truth.y))
         resamples = self._drawn[: affordable(PLAIN_RESAMPLES, truth)].astype(int)
-        samples = (some_rows(truth, outputs, rows.repeat(times[self._unit])) for times in resamples)
-        return np.array([self.metric.score_if_any(*sample) for sample in samples], float)
+        samples = (rows.repeat(times[self._unit]) for times in resamples)
+        scores = [self.metric.score_if_any(truth.rows(at), outputs.rows(at)) for at in samples]
+        return np.array(scores, float)
 
     def _count(self, cells: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
         """(units, labels). `cells` has the form of `Truth.y`, in which -1 is no class."""

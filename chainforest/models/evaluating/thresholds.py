@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from chainforest.core.thresholds import cut_of, threshold_table
+from chainforest.core.threshold_table import cut_of, threshold_table
 from chainforest.models.evaluating.evaluation import Evaluation
 
 

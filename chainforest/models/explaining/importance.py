@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from chainforest.core.outputs import Truth, rarer_class
+from chainforest.core.outputs import Truth
+from chainforest.core.target import rarer_class
 from chainforest.data import Feature
 from chainforest.data.columns.embeddings.vectors import embed
 from chainforest.data.columns.encoding.plain import dense_columns

@@ -16,8 +16,8 @@ import cloudpickle
 import numpy as np
 from sklearn.base import clone
 
-from chainforest.core.outputs import class_number
 from chainforest.core.responses import richest_response
+from chainforest.core.target import class_number
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain
 from chainforest.data.columns.encoding.raw import RAW_FORMS

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from chainforest.core.prediction import Prediction
 from chainforest.errors import describe
@@ -95,8 +94,12 @@ class FitNode(Node):
 
     @cached_property
     def _built(self) -> Attempt:
-        try:
-            estimator: Any = self.fit.estimator()
-        except Exception as raised:  # a user's set_params can raise anything
-            return Attempt(error=describe(raised))
-        return Attempt(estimator)
+        return built(self.fit)
+
+
+def built(fit: Fit) -> Attempt:
+    """Its value is the estimator."""
+    try:
+        return Attempt(fit.estimator())
+    except Exception as raised:  # a user's set_params can raise anything
+        return Attempt(error=describe(raised))

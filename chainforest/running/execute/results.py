@@ -12,7 +12,7 @@ from chainforest.ensemble.combining import Combined, CombinerInput, combine
 from chainforest.running.estimators.identity import content_key, to_json
 from chainforest.running.execute.graph import Graph, Node
 from chainforest.running.execute.nodes import FitNode
-from chainforest.running.execute.scoring import (
+from chainforest.running.execute.records import (
     FACTS,
     failed_record,
     finished_facts,

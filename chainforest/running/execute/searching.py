@@ -12,7 +12,8 @@ from chainforest.running.estimators.identity import to_json
 from chainforest.running.execute.executor import RunTrial
 from chainforest.running.execute.graph import Graph, Node
 from chainforest.running.execute.nodes import DagNode, FitNode
-from chainforest.running.execute.scoring import TrialScorer, finished_facts
+from chainforest.running.execute.records import finished_facts
+from chainforest.running.execute.scoring import TrialScorer
 from chainforest.running.plan.tasks import Task
 from chainforest.running.storage.fits import store_outcome
 from chainforest.versions import libraries_text

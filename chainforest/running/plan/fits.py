@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.context import Context, context_parameter, with_weights
+from chainforest.core.context import Context, with_weights
+from chainforest.core.fit_arguments import context_parameter
 from chainforest.core.target import Target
 from chainforest.data import Dataset
 from chainforest.data.columns.encoding.encoder import ENCODING_REVISION, is_plain, may_get_shares

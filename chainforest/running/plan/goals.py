@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from chainforest.core.decisions import Rule
+from chainforest.core.decisions import GivenRule, Rule
 from chainforest.core.measures.choice import asked_metric, is_users
-from chainforest.core.measures.threshold import GivenRule
 from chainforest.core.measures.user_function import Scorer, UserFunction
 from chainforest.core.metrics import METRICS, Metric, metric_advice, metrics_for
-from chainforest.core.outputs import Truth, class_number, rarer_class
+from chainforest.core.outputs import Truth
+from chainforest.core.target import class_number, rarer_class
 from chainforest.data import Dataset
 from chainforest.data.splitter import Splitter
 from chainforest.data.tables.class_values import class_values

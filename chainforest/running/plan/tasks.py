@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.utils.validation import has_fit_parameter
 
 from chainforest.core.decisions import Rule
-from chainforest.core.weight_routing import learns_from_weights
+from chainforest.core.weighting.routing import learns_from_weights
 from chainforest.data import Split
 from chainforest.experiment import Tuning
 from chainforest.running.estimators.contenders import Contender

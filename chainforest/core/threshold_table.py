@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.decisions import Decision
-from chainforest.core.outputs import Outputs, Truth
+from chainforest.core.outputs import Outputs, Truth, in_given_precision
+from chainforest.core.weighting.sums import mean_one
 
 SHARES = (0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 SLACK = 1.05  # by which a threshold may flag more than its share, to have fewer digits
@@ -51,9 +52,9 @@ def cut_of(decision: Decision | None, positive: int) -> Cut:
 
 
 def threshold_table(
-    truth: Truth, outputs: Outputs, own: Cut, costs: np.ndarray | None = None
+    truth: Truth, outputs: Outputs, in_use: Cut, costs: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """From the fewest rows flagged to the most, with no two alike. `own` is the model's cut.
+    """From the fewest rows flagged to the most, no two alike. `in_use` is the model's cut.
 
     `costs` has a row for each true class: the cost of passing such a row, and of flagging it.
     `flagged` is a share, `cost` a mean, and a weighted count is of weights whose mean is 1.
@@ -61,11 +62,11 @@ def threshold_table(
     assert outputs.probabilities is not None
     rows = _Rows(truth, outputs.probabilities[:, truth.positive], costs)
     decided = outputs.decisions == truth.positive
-    if own == DEFAULT and (decided != rows.flagged(0.5)).any():
-        own = Cut(None, "its own")
-    elif own.note == CHOSEN and own.threshold is not None:
-        own = Cut(rows.rounded(own.threshold), CHOSEN)
-    cuts = [(own, decided if own.threshold is None else rows.flagged(own.threshold))]
+    if in_use == DEFAULT and (decided != rows.flagged(0.5)).any():
+        in_use = Cut(None, "its own")
+    elif in_use.note == CHOSEN and in_use.threshold is not None:
+        in_use = Cut(rows.rounded(in_use.threshold), CHOSEN)
+    cuts = [(in_use, decided if in_use.threshold is None else rows.flagged(in_use.threshold))]
     further = [DEFAULT, *map(Cut, rows.quantiles())]
     if costs is not None:
         further.insert(1, Cut(rows.cheapest(), "least cost here"))
@@ -83,11 +84,8 @@ def threshold_table(
 
 class _Rows:
     def __init__(self, truth: Truth, given: np.ndarray, costs: np.ndarray | None) -> None:
-        # A run stores doubles, but `predict` compares in the method's own precision.
-        single = given.astype(np.float32)
-        self.given = single if (single == given).all() else given
-        self.is_positive, weights = truth.y == truth.positive, truth.effective_weights
-        self.weights = np.ones(len(given), int) if weights is None else weights / weights.mean()
+        self.given, self.is_positive = in_given_precision(given), truth.y == truth.positive
+        self.weights = mean_one(truth.effective_weights, len(given))
         self.costs = None if costs is None else costs[truth.y]
         # The distinct probabilities from the highest down, and each row's place among them.
         distinct, self.places = np.unique(-given.astype(np.float64), return_inverse=True)

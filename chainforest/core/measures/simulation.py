@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from chainforest.core.formulas import some_rows
 from chainforest.core.measures.cost_reading import cost_classes
 from chainforest.core.measures.costs import cost_metric
 from chainforest.core.measures.user_function import PREDICT, UserFunction
@@ -23,7 +22,7 @@ ROWS, MOST_COST_CLASSES = 200, 20
 SKILLS = (6.0, 2.5, 1.5, 1.0, 0.5, 0.0, -6.0)
 
 
-class Trial:
+class Simulation:
     """A sample of the rows that has every class, and predictions of it at each of `SKILLS`."""
 
     def __init__(self, truth: Truth) -> None:
@@ -50,7 +49,7 @@ class Trial:
                 found[place] = function(self.truth, outputs)
         return np.where(np.isfinite(found), found, np.nan)
 
-    def twin(self, function: UserFunction, signed: np.ndarray) -> Metric | None:
+    def equivalent(self, function: UserFunction, signed: np.ndarray) -> Metric | None:
         """The metric of ours that differs from it only in its scale, if there is one."""
         if not np.ptp(signed) > 0:
             return None
@@ -62,7 +61,7 @@ class Trial:
 
     def is_sum(self, function: UserFunction) -> bool:
         twice = np.arange(len(self.truth.y)).repeat(2)
-        doubled = self.scores(lambda truth, outputs: function(*some_rows(truth, outputs, twice)))
+        doubled = self.scores(lambda truth, said: function(truth.rows(twice), said.rows(twice)))
         return same(doubled, 2 * self.scores(function))
 
     def reads_only_the_order(self, function: UserFunction) -> bool:

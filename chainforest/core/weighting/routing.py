@@ -21,7 +21,7 @@ def weights_parameter(estimator: Any) -> str | None:
     """The parameter of `fit` that takes the weights while routing is off, if there is one."""
     if isinstance(steps := getattr(estimator, "steps", None), list):
         name, last = steps[-1]
-        inner = not _resamples(estimator) and weights_parameter(last)
+        inner = not resamples(estimator) and weights_parameter(last)
         return f"{name}__{inner}" if inner else None
     kinds = {cls.__name__ for cls in type(estimator).__mro__}
     if not _is_scikit_learns(estimator.fit) or "BaggingClassifier" in kinds:  # it draws by weight
@@ -81,7 +81,7 @@ def _routes(estimator: Any) -> bool:
     if not isinstance(getattr(estimator, "get_metadata_routing", dict)(), MetadataRouter):
         return hasattr(estimator, "set_fit_request") and _names_weights(estimator)
     process_routing(estimator, "fit", sample_weight=[1])
-    return not _resamples(estimator) and all(map(_routes, _wrapped(estimator)))
+    return not resamples(estimator) and all(map(_routes, _wrapped(estimator)))
 
 
 def _wrapped(estimator: Any) -> list[Any]:
@@ -122,5 +122,6 @@ def _names_weights(estimator: Any) -> bool:
     return "sample_weight" in inspect.signature(estimator.fit).parameters
 
 
-def _resamples(estimator: Any) -> bool:
+def resamples(estimator: Any) -> bool:
+    """Whether it is a pipeline with a step that adds or drops rows."""
     return any(hasattr(step, "fit_resample") for _, step in getattr(estimator, "steps", ()))
