@@ -155,7 +155,8 @@ def run(
             from chainforest.running.messages import folder_warnings, plan_warnings
             from chainforest.running.plan.planning import plan_tasks
 
-            plan = plan_tasks(experiment, sources)
+            with as_input_errors():
+                plan = plan_tasks(experiment, sources, has_gpu=access.has_gpu)
             from chainforest.running.execution import execute, steady_environment
 
         contents = {e.title: content_of(e) for e in experiment.methods or () if e.holds_objects}

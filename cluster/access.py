@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from cluster.session import inside_job, is_connected, joined, set_by_ray
+from chainforest.devices import torch_has_gpu
+from cluster.session import inside_job, is_connected, joined, refuse_unreachable, set_by_ray
 
 if TYPE_CHECKING:
     from cluster.pool import Pool
@@ -30,11 +31,20 @@ def connected(address: str | None, workers: int | None) -> Iterator[None]:
 
 
 class Access(ExitStack):
+    """Unless it `allows_ray`, the caller does all the work in its own process."""
+
     def __init__(
-        self, address: str | None, workers: int | None, gpu_share: float | None, wait: float
+        self,
+        address: str | None,
+        workers: int | None,
+        gpu_share: float | None,
+        wait: float,
+        allows_ray: bool = True,
     ) -> None:
         super().__init__()
         self.address, self.workers, self.gpu_share, self.wait = address, workers, gpu_share, wait
+        self._is_on_this_machine = not allows_ray or self.starts_private_ray
+        self.has_gpu = cache(self._finds_gpu)  # one answer, however often a budget plans
 
     @cached_property
     def pool(self) -> "Pool":
@@ -62,3 +72,16 @@ class Access(ExitStack):
         """On a Ray of our own, have the first workers import while the caller plans."""
         if self.starts_private_ray:
             self.pool.warm(min(self.pool.capacity.workers, MOST_EARLY_WORKERS), modules)
+
+    def _finds_gpu(self) -> bool:
+        """Whether networks will get one. It starts no Ray, since all the work may be stored."""
+        from cluster.ray_internals import counts_gpu_here
+        from cluster.resources import Capacity
+
+        if self._is_on_this_machine:
+            return self.gpu_share != 0 and counts_gpu_here() and torch_has_gpu()
+        if self.gpu_share is not None:  # a run waits for the share that it asks for
+            return self.gpu_share > 0
+        refuse_unreachable(self.address)
+        with connected(self.address, self.workers):
+            return Capacity(self.workers, None, self.wait).finds_gpu()

@@ -11,7 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from ray import _raylet
-from ray._private import node, ray_constants, services, utils, worker
+from ray._private import accelerators, node, ray_constants, services, utils, worker
 from ray._raylet import AuthenticationTokenLoader, persist_port  # type: ignore[attr-defined]
 
 UNSERVED = ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN")
@@ -19,6 +19,12 @@ UNSERVED = ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN")
 
 def is_head_started_here() -> bool:
     return bool(worker._global_node and worker._global_node.is_head())  # a ray:// client has none
+
+
+def counts_gpu_here() -> bool:
+    """Whether a Ray that started on this machine would count one. It does not import torch."""
+    manager = accelerators.get_accelerator_manager_for_resource("GPU")
+    return bool(manager and manager.get_current_node_num_accelerators())
 
 
 def forget_token() -> None:

@@ -53,6 +53,14 @@ class Capacity:
         is_usable = self.gpu_slots and any(self._usable.get(name) for name in self._nodes)
         return self.share if self._asked_share or is_usable else 0.0
 
+    def finds_gpu(self) -> bool:
+        """Whether torch can use one on some node that is there now."""
+        self._probe_gpus()
+        if probes := list(self._probes.values()):
+            ray.wait(probes, num_returns=len(probes), timeout=self.wait)
+            self._probe_gpus()
+        return bool(self.gpu_share)
+
     def hides_gpus_from(self, hardware: Hardware) -> bool:
         """That takes workers of their own, so it is not done where no GPU can be."""
         may_have_gpu = not self.is_fixed or any(node.get("GPU") for node in self._nodes.values())

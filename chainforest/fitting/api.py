@@ -136,9 +136,12 @@ def fit_and_describe(
     if experiment.metric is None and not has_costs and (choice := metric_for(loaded.data)):
         experiment = experiment.model_copy(update={"metric": choice[0]})
         say(choice[1])
-    plan = plan_tasks(experiment := _with_one_model(experiment), [loaded], for_model=True)
+    experiment, asked = _with_one_model(experiment), experiment.resources
+    access = Access(address, asked.workers, asked.gpus_per_trial, WAIT_SECONDS, allows_ray)
+    with as_input_errors():
+        plan = plan_tasks(experiment, [loaded], for_model=True, has_gpu=access.has_gpu)
     _refuse_undivided(loaded, experiment)
-    task, asked = model_task(plan), experiment.resources
+    task = model_task(plan)
     if experiment.threshold is not None and "probabilities" not in task.contender.responses(False):
         raise InputError(f"--threshold needs probabilities, and {task.contender.name} gives none.")
     if task.min_accuracy and not task.cut_folds:
@@ -150,7 +153,6 @@ def fit_and_describe(
         if ":" in contender.method.name:
             check_names(contender.estimator, contender.name)
     deadline = Deadline(asked.budget, started + asked.budget) if asked.budget else None
-    access = Access(address, asked.workers, asked.gpus_per_trial, WAIT_SECONDS)
     if uses_ray := allows_ray and _is_for_ray(task, access, deadline):
         refuse_shadowed_packages(on_workers=True)
     with terminate_as_ctrl_c(), as_input_errors(), store_in(folder) as store:

@@ -27,7 +27,6 @@ from chainforest.running.execute.progress import Count, Progress
 from chainforest.running.execute.results import out_of_fold_rows
 from chainforest.running.execution import Execution
 from chainforest.running.plan.estimates import CostEstimator
-from chainforest.running.plan.planning import plan_tasks
 from chainforest.running.plan.tasks import MISSED_BUDGET, Plan, Task
 from chainforest.running.storage.fits import stored_prediction
 from cluster.devices import Hardware
@@ -124,7 +123,7 @@ class Fitting(Execution):
         until = until and until.earlier((1 - FOLDS_SHARE) * max(until.left, 0))
         trials = self.experiment.tuning.trials
         reached, *further = trial_counts(trials) if until else [trials]
-        plan = self._plan(reached) if further else plan
+        plan = self._plan(reached, for_model=True) if further else plan
         self.probe(plan, until)
         task = planned = model_task(self.probed(plan, until))
         lacking = self._fit_folds(task, until)
@@ -132,7 +131,7 @@ class Fitting(Execution):
             return self._quickest(task, lacking)
         task = _without(planned, lacking)
         for count in further:
-            tuned = model_task(self._plan(count))
+            tuned = model_task(self._plan(count, for_model=True))
             tuned = replace(tuned.without(task.left_out), probe=None)
             self.say(f"Next, the same folds with {count} trials.")
             if MISSED_BUDGET in (lacking := self._fit_folds(tuned, until)).values():
@@ -266,11 +265,6 @@ class Fitting(Execution):
 
     def _executor(self, tasks: list[Task], deadline: Deadline | None) -> Executor:
         return super()._executor(tasks, deadline) if self.uses_ray else Executor(tasks, deadline)
-
-    def _plan(self, trials: int) -> Plan:
-        tuning = self.experiment.tuning.model_copy(update={"trials": trials})
-        experiment = self.experiment.model_copy(update={"tuning": tuning})
-        return plan_tasks(experiment, self.sources, for_model=True)
 
 
 def _without(task: Task, reasons: dict[str, str]) -> Task:

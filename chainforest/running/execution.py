@@ -136,6 +136,11 @@ class Execution:
         with allowing_gpu(self.experiment.resources.gpus_per_trial != 0):
             graph.run(batches(graph, nodes, executor, schedule), executor, progress, seconds)
 
+    def _plan(self, trials: int, for_model: bool = False) -> Plan:
+        tuning = self.experiment.tuning.model_copy(update={"trials": trials})
+        experiment = self.experiment.model_copy(update={"tuning": tuning})
+        return plan_tasks(experiment, self.sources, for_model, self.access.has_gpu)
+
     def _executor(self, tasks: list[Task], deadline: Deadline | None) -> Executor:
         return executor_for(tasks, self.access, self.experiment.resources, deadline)
 
@@ -217,10 +222,6 @@ class _Run(Execution):
             else row
             for row in plan
         ]
-
-    def _plan(self, trials: int) -> Plan:
-        tuning = self.experiment.tuning.model_copy(update={"trials": trials})
-        return plan_tasks(self.experiment.model_copy(update={"tuning": tuning}), self.sources)
 
     def _begin(self, plan: Plan, notes: Sequence[str] = ()) -> None:
         tables = planned_tables(self.experiment, self.sources, plan, notes)

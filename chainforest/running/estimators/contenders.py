@@ -4,8 +4,8 @@ import inspect
 import json
 import sys
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import product
@@ -63,6 +63,7 @@ class Contender:
     form: str
     encoding: list[Any]
     hardware: Hardware
+    stays_small: bool = False  # see `sized`
 
     @property
     def takes_raw(self) -> bool:
@@ -78,7 +79,22 @@ class Contender:
                 if name == "random_state" or (name.endswith("__random_state") and value is None)
             ]
             estimator.set_params(**{name: seed for name in seeds if name not in params})
+        for network in _sized_by_device(estimator) if self.stays_small else ():
+            network.set_params(device="cpu")
         return estimator
+
+    def sized(self, has_gpu: Callable[[], bool]) -> "Contender":
+        """With one size for all fits of a network whose size follows its device.
+
+        The full size is a setting, and so in the key. The small one stays off any later GPU.
+        """
+        if not _sized_by_device(self.estimator):
+            return self
+        if self.hardware.gpu is False or not has_gpu():
+            return replace(self, stays_small=True)
+        for network in _sized_by_device(estimator := clone(self.estimator)):
+            network.set_params(full_size=True)
+        return replace(self, estimator=estimator)
 
     def defaults(self) -> dict[str, Any]:
         """Without what it takes through `**kwargs` and was not given: that default is unknown."""
@@ -215,6 +231,13 @@ def _user_code(
 def _rows_behind(estimator: Any) -> list[Method]:
     """Our methods whose class it has or extends."""
     return [row for base in type(estimator).__mro__ for row in rows_of_class(base)]
+
+
+def _sized_by_device(estimator: Any) -> list[Any]:
+    """Our networks in it that would take their `full_size` on a GPU, and only there."""
+    parts = filter(_rows_behind, [estimator, *estimator.get_params().values()])
+    undecided = {"full_size": None, "device": "auto"}.items()
+    return [part for part in parts if undecided <= part.get_params(deep=False).items()]
 
 
 def _is_object(method: Any) -> bool:

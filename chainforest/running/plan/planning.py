@@ -1,6 +1,6 @@
 """From an experiment and its data to a list of tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -42,13 +42,21 @@ class _Parts(NamedTuple):
         return Workload([len(fold.train) for fold in folds], searched)
 
 
-def plan_tasks(experiment: Experiment, sources: list[Source], for_model: bool = False) -> Plan:
+def plan_tasks(
+    experiment: Experiment,
+    sources: list[Source],
+    for_model: bool = False,
+    has_gpu: Callable[[], bool] = lambda: False,
+) -> Plan:
     """Ordered by data set, then split, so that tasks which share work are neighbours.
 
     The plan `for_model` has one split, without test rows, and every task has inner folds.
+    `has_gpu` is asked only where a method's size depends on it.
     """
     refuse_unused_positive(experiment, sources)
-    plan = [task for source in sources for task in _tasks_of(experiment, source, for_model)]
+    plan = [
+        task for source in sources for task in _tasks_of(experiment, source, for_model, has_gpu)
+    ]
     runnable = {task.contender.name for task in plan if isinstance(task, Task)}
     for task in plan:
         if isinstance(task, Skipped) and task.is_unsuited and task.method not in runnable:
@@ -61,7 +69,9 @@ def plan_tasks(experiment: Experiment, sources: list[Source], for_model: bool = 
     return plan
 
 
-def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterator[Task | Skipped]:
+def _tasks_of(
+    experiment: Experiment, source: Source, for_model: bool, has_gpu: Callable[[], bool]
+) -> Iterator[Task | Skipped]:
     data, tuning = source.data, experiment.tuning
     if for_model:
         splits = [Split("all rows", 0, np.arange(len(data.y)), np.arange(0))]
@@ -70,9 +80,8 @@ def _tasks_of(experiment: Experiment, source: Source, for_model: bool) -> Iterat
         splits = make_splits(data, seed=experiment.seed, **asked_splits)
     goal = goal_for(experiment, source, splits[0].train)
     entries = entries_of(experiment, source)
-    contenders = {
-        e.title: make_contender(e, data.kind, data.labels, data.has_text) for e in entries
-    }
+    made = {e.title: make_contender(e, data.kind, data.labels, data.has_text) for e in entries}
+    contenders = {name: contender and contender.sized(has_gpu) for name, contender in made.items()}
     ensembles, asked = memberships(entries, experiment, source), asked_entries(experiment, source)
     named = {name for entry in asked or () for name in (entry.title, *(entry.members or ()))}
     able = [contender for contender in contenders.values() if contender]
