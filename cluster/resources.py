@@ -55,10 +55,10 @@ class Capacity:
 
     def finds_gpu(self) -> bool:
         """Whether torch can use one on some node that is there now."""
-        self._probe_gpus()
+        self._probe_gpus(quiet=True)
         if probes := list(self._probes.values()):
             ray.wait(probes, num_returns=len(probes), timeout=self.wait)
-            self._probe_gpus()
+            self._probe_gpus(quiet=True)
         return bool(self.gpu_share)
 
     def hides_gpus_from(self, hardware: Hardware) -> bool:
@@ -143,7 +143,7 @@ class Capacity:
             )
         return None
 
-    def _probe_gpus(self) -> None:
+    def _probe_gpus(self, quiet: bool = False) -> None:
         """Have each new node with a GPU say whether torch can use it."""
         for name, node in self._nodes.items():
             if node.get("GPU") and name not in self._usable and name not in self._probes:
@@ -155,7 +155,8 @@ class Capacity:
                     self._usable[name] = ray.get(self._probes.pop(name))
                 except ray.exceptions.RayError:
                     self._usable[name] = False
-                if not self._usable[name] and list(self._usable.values()).count(False) == 1:
+                is_first = list(self._usable.values()).count(False) == 1
+                if is_first and not (self._usable[name] or quiet):
                     _say(
                         f"Warning: Ray counts a GPU on node {name[:8]}, but torch cannot use it as "
                         "a CUDA device. Networks there run on CPUs. Check that torch supports the "
