@@ -1,5 +1,6 @@
 """A user's function or scorer as the metric."""
 
+import json
 import sys
 from functools import partial
 
@@ -309,3 +310,16 @@ def test_workers_get_a_module_that_they_cannot_import(tmp_path, shared_ray):
             DATA, tmp_path / "run", metric="mine:loss", holdout=0.4, methods=methods
         )
     assert run.results["loss"].notna().all()
+
+
+def test_stored_resamples_follow_which_rows_are_kept_together(plain_executor, tmp_path):
+    TRAIN.to_csv(train := tmp_path / "train.csv", index=False)
+    pd.concat([NEW[:40]] * 3).to_csv(test := tmp_path / "test.csv", index=False)
+
+    def spread(split_copies):
+        options = {"methods": "discriminant", "decision_rules": False, "quiet": True}
+        options |= {"test": test, "target": "y", "metric": profit, "split_copies": split_copies}
+        (stored,) = chainforest.run(train, tmp_path / "run", **options).results["resamples"]
+        return np.std(json.loads(stored)["bootstrap"])
+
+    assert spread(True) * 1.4 < spread(False)  # three copies of a row say no more than one

@@ -30,7 +30,7 @@ FACTS = ("status", "params", "outputs", "scoring", "libraries", "fit")
 def scoring_key(task: Task) -> str:
     """Changes when a task's stored scores must be derived again from its fits."""
     cut = [task.min_accuracy, *(f.key for f in task.fitted_folds)] if task.min_accuracy else []
-    return content_key(list(METRICS), task.goal.positive, *cut)
+    return content_key(list(METRICS), task.goal.positive, *cut, *task.goal.resampling_key)
 
 
 def finished_facts(store: Store, key: str) -> dict[str, Any]:

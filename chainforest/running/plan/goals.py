@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from chainforest.core.context import Context, is_independent
 from chainforest.core.decisions import GivenRule, Rule
 from chainforest.core.measures.choice import asked_metric, is_users
 from chainforest.core.measures.user_function import Scorer, UserFunction
@@ -55,6 +56,12 @@ class Goal:
     def time_ranks(self) -> np.ndarray | None:
         times = self.splitter.times
         return None if times is None else times.argsort(kind="stable").argsort()
+
+    @cached_property
+    def resampling_key(self) -> list[str]:
+        """A user's metric is stored with its resamples, which follow copies and time order."""
+        context = Context(self.splitter.units, self.splitter.times)
+        return [context.digest] if self.is_users and not is_independent(context) else []
 
     def truth(self, rows: np.ndarray) -> Truth:
         data = self.data
