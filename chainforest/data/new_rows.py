@@ -100,6 +100,8 @@ class RowReader:
     def rows(self, source: Any, options: dict[str, Any], keeps_given: bool = False) -> NewRows:
         """The guesses that were made are in the table's `warnings`."""
         with within_memory():
+            if isinstance(source, str) and self.is_the_text(source):
+                source = self._one_text(source)
             return self._matched(*self.table(source, options, keeps_given=keeps_given))
 
     def blocks(
@@ -123,17 +125,14 @@ class RowReader:
         options: dict[str, Any],
         others: Sequence[str] = (),
         keeps_given: bool = False,
+        keeps_blank_rows: bool = True,
     ) -> tuple[Table, ReadOptions]:
         """`others` names further columns whose spelling counts."""
         reading = self._options(options)
-        if isinstance(source, str) and self.is_the_text(source):
-            if re.fullmatch(r"[\w-]{1,100}", source) and (files := glob(f"{source}.*")):
-                doubt = f"{quoted(source)} was read as a text, and not as {min(files)}."
-                warnings.warn(doubt, ReadingWarning, stacklevel=4)
-            source = [{self.names[0]: source}]
-        elif not isinstance(source, str | os.PathLike):
+        if not isinstance(source, str | os.PathLike):
             source = as_rows(source, self.names)
-        table = read_table(source, reading, "X", self._request(others, keeps_given))
+        request = self._request(others, keeps_given)._replace(keeps_blank_rows=keeps_blank_rows)
+        table = read_table(source, reading, "X", request)
         return table, with_split_markers(reading, table)
 
     def is_the_text(self, source: str) -> bool:
@@ -146,6 +145,12 @@ class RowReader:
 
     def matrix(self, table: Table, reading: ReadOptions) -> tuple[Any, tuple[Feature, ...]]:
         return self._matched(table, reading)[:2]
+
+    def _one_text(self, text: str) -> list[dict[str, str]]:
+        if re.fullmatch(r"[\w-]{1,100}", text) and (files := glob(f"{text}.*")):
+            doubt = f"{quoted(text)} was read as a text, and not as {min(files)}."
+            warnings.warn(doubt, ReadingWarning, stacklevel=4)
+        return [{self.names[0]: text}]
 
     def _options(self, options: dict[str, Any]) -> ReadOptions:
         given = {name: value for name, value in options.items() if value is not None}

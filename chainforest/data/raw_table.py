@@ -67,8 +67,7 @@ class SourceTable:
         if not (self.request and table.path):
             return table
         again = read_table(table.path, self.options, "X", self.request)
-        again = again if table.kept is None else again.only_rows(table.kept)
-        return replace(table, columns=again.columns)
+        return replace(table, columns=again.beside(table).columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,17 +104,24 @@ class Table:
 
     def only_rows(self, kept: np.ndarray) -> "Table":
         """Errors still name a row's place in the source."""
+        if kept.all():
+            return self
         columns = [cells.filter(kept) for cells in self.columns]
         matrix = None if self.matrix is None else self.matrix[np.flatnonzero(kept)]
         y = self.outcome and self.outcome._replace(table=self.outcome.table.only_rows(kept))
-        in_source = np.ones(self.rows, bool) if self.kept is None else self.kept.copy()
+        in_source = self.is_kept.copy()
         in_source[in_source.nonzero()] = kept
         rows = int(kept.sum())
         return replace(self, rows=rows, columns=columns, matrix=matrix, outcome=y, kept=in_source)
 
+    @property
+    def is_kept(self) -> np.ndarray:
+        """For each of the source's rows, whether it is here."""
+        return np.ones(self.rows, bool) if self.kept is None else self.kept
+
     def beside(self, other: "Table") -> "Table":
         """Of a table that has all the source's rows, those that `other` has kept."""
-        return self if other.kept is None else self.only_rows(other.kept)
+        return self.only_rows(other.is_kept)
 
     def has_match(self, column: int, pattern: str) -> bool:
         """Whether a column of strings has a cell in which Arrow finds this regular expression."""

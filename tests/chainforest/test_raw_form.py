@@ -194,6 +194,19 @@ def test_a_pipelines_model_is_explained_evaluated_and_served():
     np.testing.assert_allclose([a["p(1)"] for a in json.loads(answers)], expected[:, 1], atol=1e-6)
 
 
+def is_a_tenth(X):
+    return X == 0.1
+
+
+def test_evaluate_gives_a_pipeline_the_exact_numbers_of_a_large_file(tmp_path):
+    rows = pd.DataFrame({"rate": [0.1, 0.3] * 20_000, "n": np.random.default_rng(0).random(40_000)})
+    rows = rows.assign(note="x" * 40, y=rows["rate"] == 0.1)
+    columns = make_column_transformer((FunctionTransformer(is_a_tenth), ["rate"]))
+    model = chainforest.fit(rows[:60], methods=make_pipeline(columns, LogisticRegression()))
+    rows[60:].to_csv(path := tmp_path / "rows.csv", index=False)
+    assert model.evaluate(path, quiet=True)["accuracy"][0] == 1
+
+
 @pytest.mark.parametrize("rows", [90, 30_000])
 def test_a_csv_gives_what_pandas_reads(rows, tmp_path):
     frame, y = customers(rows)

@@ -1,9 +1,10 @@
 """The training and the test rows, each with the columns that hold what is to be predicted."""
 
 import shlex
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from chainforest.data.columns.parsing.values import words
@@ -14,7 +15,7 @@ from chainforest.data.spelling import listed
 from chainforest.data.table import Request, Shape, StoredOutcome, Table
 from chainforest.data.tables import headerless
 from chainforest.data.tables.roles import Outcome, is_binary
-from chainforest.data.tables.targets import unlabelled_rows
+from chainforest.data.tables.targets import read_codes, unlabelled_rows
 from chainforest.errors import InputError, suggestion
 
 
@@ -66,6 +67,20 @@ def one_column(data: Any, rows: int, called: str, features: Any) -> Table:
     if len(table.names) != 1:
         raise InputError(f"{called} has {len(table.names)} columns. Give one value for each row.")
     return table
+
+
+def read_groups(
+    tables: Sequence[Table], groups: Any, options: ReadOptions, source: Any
+) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    """As `read_codes`. `groups` is a column's name, None, or a value for each row of the source."""
+    if groups is None:
+        return None, ()
+    if isinstance(groups, str):
+        columns = [(table, table.find([groups], "--groups")[0]) for table in tables]
+        return read_codes(columns, options, "group")
+    kept = np.concatenate([table.is_kept for table in tables])
+    given = one_column(groups, len(kept), "groups", source)
+    return read_codes([(given.only_rows(kept), 0)], options, "group")
 
 
 def copies_of_y(table: Table, y: Table, set_aside: list[int]) -> list[int]:

@@ -1,9 +1,10 @@
-"""Which columns hold what is to be predicted."""
+"""Which columns hold what is to be predicted, and which others are no features."""
 
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,9 +17,6 @@ from chainforest.errors import InputError
 
 _END = re.compile(r"\s*(first|last)\s*:\s*(.*?)\s*", re.IGNORECASE)
 _MEKA = re.compile(r"[\s:]-C\s+(-?\d{1,9})(?!\d)")
-
-# What flags such as --groups were given: a column's name, values for the rows, or None.
-Roles = Mapping[str, Any]
 
 
 class RoleError(InputError):
@@ -36,22 +34,56 @@ class Outcome(NamedTuple):
     columns: list[int]
 
 
-def role_columns(table: Table, roles: Roles) -> dict[str, int]:
-    found = {}
-    for flag, name in roles.items():
-        if isinstance(name, str):
-            try:
-                (found[flag],) = table.find([name], flag)
-            except InputError as error:
-                raise RoleError(str(error), flag) from None
-    return found
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """What the flags say of the columns. `groups` and `weights` may be values for the rows."""
+
+    labels: Any
+    target: str | None
+    groups: Any
+    drop: str | list[str] | None
+    time: str | None
+    weights: Any
+    fold_column: str | None
+
+    def columns(self, table: Table) -> dict[str, int]:
+        """By flag, those that describe the rows and are no features."""
+        named = {
+            "--groups": self.groups,
+            "--weights": self.weights,
+            "--fold-column": self.fold_column,
+        }
+        return {
+            flag: _role_column(table, name, flag)
+            for flag, name in named.items()
+            if isinstance(name, str)
+        }
 
 
-def refuse_among_labels(table: Table, labels: Any, roles: Roles, dropped: Sequence[int]) -> None:
+def _role_column(table: Table, name: str, flag: str) -> int:
+    try:
+        return table.find([name], flag)[0]
+    except InputError as error:
+        raise RoleError(str(error), flag) from None
+
+
+def refuse_predicted(table: Table, flag: str, column: int, predicted: Sequence[int]) -> None:
+    if column in predicted:
+        raise InputError(
+            f"{table.source}: {flag} names {quoted(table.names[column])}, which is also what is "
+            "predicted. Name the class column with --target, or the label columns with --labels."
+        )
+
+
+def refuse_two_roles(table: Table, roles: Roles) -> None:
     """Or a column of weights that was added at the end would make a label of last:N a feature."""
-    for flag, column in role_columns(table, roles).items():
-        if column in label_columns(table, labels, dropped):
-            name = table.names[column]
+    for flag, column in roles.columns(table).items():
+        if flag == "--groups":
+            continue
+        if roles.target is not None:
+            refuse_predicted(table, flag, column, table.find([str(roles.target)], "--target"))
+        dropped, name = table.select(roles.drop, "--drop"), table.names[column]
+        if roles.labels is not None and column in label_columns(table, roles.labels, dropped):
             raise InputError(
                 f"{table.source}: --labels includes {quoted(name)}, which {flag} names. Make sure "
                 f"that it covers every label, and add --drop {shlex.quote(name)} if it must "

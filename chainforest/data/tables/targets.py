@@ -57,10 +57,6 @@ def read_outcome(
     return np.ascontiguousarray(y.T), known or tuple(names)
 
 
-def read_groups(columns: Sequence[tuple[Table, int]], options: ReadOptions) -> np.ndarray:
-    return read_codes(columns, options, "group")[0]
-
-
 def read_codes(
     columns: Sequence[tuple[Table, int]], options: ReadOptions, noun: str
 ) -> tuple[np.ndarray, Names]:

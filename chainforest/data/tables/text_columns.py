@@ -2,28 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from chainforest.data.columns.features import given_kinds
 from chainforest.data.columns.matching import Matcher
 from chainforest.data.options import ReadOptions
 from chainforest.data.table import Request, Table
 from chainforest.data.tables import headerless
-from chainforest.data.tables.roles import Roles, label_columns, role_columns
+from chainforest.data.tables.roles import Roles, label_columns
 
 
-def in_training(
-    table: Table, *, labels: Any, target: Any, drop: Any, roles: Roles, options: ReadOptions
-) -> Iterator[int]:
-    found = role_columns(table, roles)
-    set_aside = [*table.select(drop, "--drop"), *found.values()]
+def in_training(roles: Roles, options: ReadOptions, table: Table) -> Iterator[int]:
+    found = roles.columns(table)
+    set_aside = [*table.select(roles.drop, "--drop"), *found.values()]
     yield from (column for flag, column in found.items() if flag != "--weights")
     yield from (column for column, kind in given_kinds(table, options).items() if kind != "numeric")
-    if target is not None:
-        yield from table.find([str(target)], "--target")
-    elif labels is None:
+    if roles.target is not None:
+        yield from table.find([str(roles.target)], "--target")
+    elif roles.labels is None:
         yield from table.columns_except(set_aside)[-1:]
-    elif len(columns := label_columns(table, labels, set_aside)) == 1:
+    elif len(columns := label_columns(table, roles.labels, set_aside)) == 1:
         yield from columns
 
 

@@ -28,7 +28,7 @@ def given_weights(weights: Any, sample_weight: Any) -> Any:
 def has_weight(sample_weight: Any, rows: int) -> np.ndarray:
     """Which of the rows have a weight above 0, or no weight."""
     table = WeightReader(sample_weight, None, ReadOptions()).weighed(Table(source="X", rows=rows))
-    return np.ones(rows, bool) if table.kept is None else table.kept
+    return table.is_kept
 
 
 @dataclass
@@ -42,6 +42,10 @@ class WeightReader:
     source: Any
     options: ReadOptions
     _read: list[np.ndarray] = field(default_factory=list)
+
+    @property
+    def column(self) -> str | None:
+        return self.given if isinstance(self.given, str) else None
 
     def weighed(self, table: Table, *, is_last: bool = True) -> Table:
         """Without its rows of weight 0."""

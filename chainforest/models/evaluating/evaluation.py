@@ -65,7 +65,7 @@ def evaluate(
     sample_weight: Any = None,
     min_accuracy: Any = None,
     keep_trained: bool = False,
-    reading: Mapping[str, Any],
+    reading: dict[str, Any],
 ) -> Evaluation:
     """All the models are scored on the same rows: those that none of them was trained on."""
     _require_one_task(models)

@@ -1,7 +1,6 @@
 """The labelled rows, as each model reads them, with one truth for all the models."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -9,21 +8,17 @@ import numpy as np
 
 from chainforest.data import Dataset, Feature, ReadOptions
 from chainforest.data.columns.encoding.raw import without_raw
-from chainforest.data.columns.parsing.markers import with_split_markers
 from chainforest.data.columns.parsing.tag_lists import tag_counts
 from chainforest.data.columns.parsing.values import KnownWords, vocabulary, words
-from chainforest.data.formats import read_table
-from chainforest.data.formats.objects import as_rows
-from chainforest.data.options import read_options
 from chainforest.data.spelling import listed, quoted
 from chainforest.data.splitter import Splitter
 from chainforest.data.table import Table
-from chainforest.data.tables import parts, text_columns
+from chainforest.data.tables import parts
 from chainforest.data.tables.parts import Part
 from chainforest.data.tables.renaming import renamed
 from chainforest.data.tables.roles import Outcome
 from chainforest.data.tables.tags import split_tags
-from chainforest.data.tables.targets import read_groups, read_outcome, unlabelled_rows
+from chainforest.data.tables.targets import read_outcome, unlabelled_rows
 from chainforest.data.tables.time_order import time_ranks
 from chainforest.data.tables.weights import WeightReader
 from chainforest.errors import InputError, suggestion
@@ -100,13 +95,16 @@ def read_sample(
     groups: Any,
     time: str | None,
     weights: Any,
-    options: Mapping[str, Any],
+    options: dict[str, Any],
 ) -> Sample:
     """Rows of weight 0 are left out. So are those without a label, unless the options refuse."""
     grouping, ordering = recorded_columns(models, "groups"), recorded_columns(models, "time")
     asked = (target, groups, time, *grouping, *ordering, *(m.target for m in models.values()))
     named = [name for name in asked if isinstance(name, str)]
-    read = {name: _table(model, source, options, named) for name, model in models.items()}
+    read = {  # unlike a row to predict, a blank line is no row
+        name: model.reader.table(source, options, named, keeps_blank_rows=False)
+        for name, model in models.items()
+    }
     tables = {name: table for name, (table, _) in read.items()}
     if len({table.rows for table in tables.values()}) > 1:
         raise InputError("The models read different rows of the file. Give --header-row.")
@@ -122,43 +120,36 @@ def read_sample(
         kept[:] = True
     weights = chosen_column(weights, recorded_columns(models, "weights"), table)
     weight_reader = WeightReader(weights, source, reading)
-    if (weighed := weight_reader.weighed(replace(table, warnings=[]))).kept is not None:
-        kept &= weighed.kept
+    kept &= (has_weight := weight_reader.weighed(replace(table, warnings=[])).is_kept)
     if not kept.any():
         raise InputError(f"Every row of {table.source} lacks a label, so none can be scored.")
-    truth, labels = _read_truth(_only(part.outcome_table, kept), part.outcome, reading, known)
+    truth, labels = _read_truth(part.outcome_table.only_rows(kept), part.outcome, reading, known)
     views, noted = {}, [w for w in part.outcome_table.warnings if _UNKNOWN not in w]
     for name, model in models.items():
         try:
-            matrix = model.reader.matrix(_only(tables[name], kept), read[name][1])
+            matrix = model.reader.matrix(tables[name].only_rows(kept), read[name][1])
         except InputError as error:
             raise InputError(f"For {name}: {error}") if len(models) > 1 else error from None
         views[name] = View(*matrix, places[name])
-    labelled = _only(table, kept)
+    labelled = table.only_rows(kept)
     groups, time = chosen_column(groups, grouping, table), chosen_column(time, ordering, table)
-    codes = _groups(table, kept, groups, reading, source)
+    codes, _ = parts.read_groups([labelled], groups, reading, source)
     times = None if time is None else time_ranks([labelled], str(time), reading)
     noted += [w for one in tables.values() for w in one.warnings if _UNKNOWN not in w]
-    weights_column = weights if isinstance(weights, str) else None
-    weighting = (weight_reader.of_rows(kept), weights_column, table.rows - weighed.rows)
-    rows = np.flatnonzero(kept)
-    return Sample(table, rows, truth, labels, views, codes, times, time, noted, *weighting)
-
-
-def _table(
-    model: Predictor, source: Any, options: Mapping[str, Any], named: Sequence[str]
-) -> tuple[Table, ReadOptions]:
-    """As a run reads a test file: unlike a row to predict, a blank line is no row."""
-    given = {name: value for name, value in options.items() if value is not None}
-    reading = read_options(model.conventions.options | given)
-    if not isinstance(source, str | os.PathLike):
-        source = as_rows(source, model.reader.names)
-    table = read_table(source, reading, "X", text_columns.request_for(model.reader.matcher, named))
-    return table, with_split_markers(reading, table)
-
-
-def _only(table: Table, kept: np.ndarray) -> Table:
-    return table if kept.all() else table.only_rows(kept)
+    return Sample(
+        table,
+        np.flatnonzero(kept),
+        truth,
+        labels,
+        views,
+        groups=codes,
+        times=times,
+        time_column=time,
+        warnings=noted,
+        weights=weight_reader.of_rows(kept),
+        weights_column=weight_reader.column,
+        n_weightless=int((~has_weight).sum()),
+    )
 
 
 def _find_truth(
@@ -259,14 +250,3 @@ def _read_truth(
     places = KnownWords(known, reading).positions(list(counts))
     unknown = {tag: counts[tag] for tag, place in zip(counts, places, strict=True) if place < 0}
     return read_outcome(table, outcome, reading, known + vocabulary(values, reading, unknown))
-
-
-def _groups(
-    table: Table, kept: np.ndarray, groups: Any, reading: ReadOptions, source: Any
-) -> np.ndarray | None:
-    if groups is None:
-        return None
-    if isinstance(groups, str):
-        return read_groups([(_only(table, kept), table.find([groups], "--groups")[0])], reading)
-    given = parts.one_column(groups, table.rows, "groups", source)
-    return read_groups([(_only(given, kept), 0)], reading)

@@ -40,8 +40,8 @@ def read_rows_and_truth(
         kept, truth = _truth(model, part, reading)
     weights = chosen_column(weights, recorded_columns({"": model}, "weights"), table)
     reader = WeightReader(weights, source, reading)
-    if (has_weight := reader.weighed(table).kept) is not None:
-        kept, truth = kept[has_weight[kept]], None if truth is None else truth[has_weight[kept]]
+    has_weight = reader.weighed(table).is_kept[kept]
+    kept, truth = kept[has_weight], None if truth is None else truth[has_weight]
     if not len(kept):
         raise InputError(f"Every row of {table.source} that can be scored has the weight 0.")
     warn_of_guesses(table)
@@ -53,7 +53,7 @@ def _truth(model: Predictor, part: Part, reading: ReadOptions) -> tuple[np.ndarr
     table = part.table
     dropping = replace(reading, unlabelled=reading.unlabelled or "drop")
     part = parts.labelled(part, dropping, model.labels)
-    kept = np.arange(table.rows) if part.table.kept is None else np.flatnonzero(part.table.kept)
+    kept = np.flatnonzero(part.table.is_kept)
     y, names = read_outcome(part.outcome_table, part.outcome, reading, known=model.labels)
     if not (unseen := names[len(model.labels) :]):
         return kept, y
