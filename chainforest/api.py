@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from time import monotonic
@@ -15,7 +15,7 @@ import pandas as pd
 
 from chainforest.budget import STARTED, Deadline
 from chainforest.data import Dataset
-from chainforest.data.options import read_options
+from chainforest.data.options import all_but, stated_options
 from chainforest.data.tables.weights import given_weights
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry, Splits
@@ -121,21 +121,13 @@ def run(
 
     Bad input raises `InputError` before any fit. A task that fails is a row of the results.
     """
+    options = all_but(locals(), "source", "out", "address", "data_dir", "quiet", "reading")
     started = STARTED.get(monotonic())
     if not isinstance(source, str | os.PathLike | Dataset):
         raise InputError("To run on arrays or a data frame, pass load_dataset(X, y) as the source.")
-    weights = given_weights(weights, reading.pop("sample_weight", None))  # for a clear refusal
-    read = {name: v for name, v in asdict(read_options(reading)).items() if v is not None}
-    options = {
-        **{"test": test, "labels": labels, "target": target, "drop": drop, "groups": groups},
-        **{"weights": weights, "fold_column": fold_column},
-        **{"folds": folds, "holdout": holdout, "ordered": ordered, "repeats": repeats},
-        **{"methods": methods, "trials": trials, "metric": metric, "seed": seed},
-        **{"costs": costs, "positive": positive, "decision_rules": decision_rules},
-        "min_accuracy": min_accuracy,
-        **{"workers": workers, "time_limit": time_limit, "budget": budget, "read": read},
-        **{"time": time, "split_copies": split_copies, "wait_for_workers": wait_for_workers},
-    }
+    # Values for the rows get a clear refusal under that name.
+    options["weights"] = given_weights(weights, reading.pop("sample_weight", None))
+    options["read"] = stated_options(reading)
     refuse_shadowed_packages(on_workers=True)
     experiment = resolve_experiment(source, options)
     asked = experiment.resources

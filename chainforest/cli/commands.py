@@ -1,17 +1,15 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
-import sys
 from pathlib import Path
-from time import monotonic
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from chainforest.budget import STARTED
 from chainforest.cli import evaluating, fitting, flags, inspection, predicting, serving
-from chainforest.cli.fitting import INTERRUPTED
 from chainforest.cli.printing import out_of_time, print_outcome, print_table
+from chainforest.cli.resuming import resumable
+from chainforest.data.options import all_but
 from chainforest.errors import InputError
 from chainforest.methods import EVERY_METHOD
 from chainforest.shadowing import MODEL_PACKAGES, PACKAGES, refuse_shadowed_packages
@@ -69,9 +67,7 @@ def run(
         str | None, Option(help="What to tune for and rank by: a name or module:function.")
     ] = None,
     costs: flags.Costs = None,
-    positive: Annotated[
-        str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
-    ] = None,
+    positive: flags.Positive = None,
     min_accuracy: flags.MinAccuracy = None,
     decision_rules: Annotated[
         bool | None,
@@ -80,12 +76,12 @@ def run(
     seed: Annotated[
         int | None, Option(help="For splits, searches and methods. [default: 0]")
     ] = None,
-    workers: Annotated[int | None, Option(help="How many CPUs to use. [default: all]")] = None,
+    workers: flags.Workers = None,
     time_limit: Annotated[float | None, Option(help="Seconds allowed for each fit.")] = None,
     budget: Annotated[
         str | None, Option(help="End within this time, such as 90s, 2m or 1h.")
     ] = None,
-    address: Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")] = None,
+    address: flags.Address = None,
     wait_for_workers: Annotated[
         str | None, Option(help="How long to wait for a cluster's missing nodes. [default: 5m]")
     ] = None,
@@ -93,25 +89,15 @@ def run(
         bool, Option("--allow-failures", help="Exit with 0 even if a method failed.")
     ] = False,
     data_dir: flags.DataDir = None,
-    **reading: object,
+    **reading: Any,
 ) -> None:
     """Compare methods on data. Run it again to do only what is missing."""
-    options = {name: value for name, value in locals().items() if name != "reading"}
-    del options["allow_failures"]
-    clock = STARTED.set(monotonic())
-    from chainforest import api
+    options = all_but(locals(), "allow_failures", "reading")
+    options |= {"ordered": ordered or None, "split_copies": split_copies or None}
+    with resumable("Finished work is stored: run the same command to go on."):
+        from chainforest import api
 
-    try:
-        switches = {"ordered": ordered or None, "split_copies": split_copies or None}
-        finished = api.run(**{**options, **reading, **switches})
-    except KeyboardInterrupt:
-        print(
-            "\nInterrupted. Finished work is stored: run the same command to go on.",
-            file=sys.stderr,
-        )
-        raise typer.Exit(INTERRUPTED) from None
-    finally:
-        STARTED.reset(clock)
+        finished = api.run(**options, **reading)
     print_outcome(finished)
     has_failed = (finished.results["status"] == "failed").any() and not allow_failures
     raise typer.Exit(1 if has_failed or out_of_time(finished.results) else 0)
@@ -157,8 +143,6 @@ def export(
 app.command()(predicting.predict)
 app.command()(serving.serve)
 app.command()(serving.bundle)
-
-
 app.command()(evaluating.evaluate)
 
 
@@ -171,12 +155,10 @@ def explain(
     picture: Annotated[
         str | None, Option(help="A .svg, .png or .pdf file. [default: --out, as .svg]")
     ] = None,
-    target: Annotated[
-        str | None, Option(help="The column of classes or tags. [default: the model's]")
-    ] = None,
+    target: flags.ModelTarget = None,
     metric: Annotated[str | None, Option(help="What to measure. [default: the run's]")] = None,
     costs: flags.Costs = None,
-    positive: flags.Positive = None,
+    positive: flags.ModelPositive = None,
     weights: flags.ModelWeights = None,
     repeats: Annotated[int, Option(help="Shuffles of each column.")] = 5,
     rows: Annotated[
@@ -190,6 +172,7 @@ def explain(
     **reading: Any,
 ) -> None:
     """Rank the columns by how much a saved model depends on them."""
+    options = all_but(locals(), "model", "file", "out", "picture", "trust_code", "reading")
     from chainforest.cli.importances import PICTURES, print_importances, write_picture
     from chainforest.cli.writing import plain_warnings, refuse_unwritable, write_table
     from chainforest.models.archive import load_model
@@ -197,18 +180,8 @@ def explain(
     refuse_unwritable(out, model, file)
     picture = picture or (out and str(Path(out).with_suffix(".svg")))
     refuse_unwritable(picture, model, file, flag="--picture", suffixes=PICTURES)
-    reading |= {"target": target, "metric": metric, "positive": positive, "repeats": repeats}
     with plain_warnings():
-        loaded = load_model(model, trust_code=trust_code)
-        table = loaded.explain(
-            Path(file),
-            costs=costs,
-            weights=weights,
-            rows=rows,
-            columns=columns,
-            seed=seed,
-            **reading,
-        )
+        table = load_model(model, trust_code=trust_code).explain(Path(file), **options, **reading)
     print_importances(table)
     if out:
         write_table(table, out)

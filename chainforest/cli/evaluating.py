@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from chainforest.cli import flags
 from chainforest.cli.printing import print_table
+from chainforest.data.options import all_but
 from chainforest.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,14 +24,10 @@ def evaluate(
         Argument(metavar="MODEL... FILE", help="Saved models, then rows with their true labels."),
     ],
     out: Annotated[str | None, Option(help="A .csv, .tsv or .parquet file for the scores.")] = None,
-    target: Annotated[
-        str | None, Option(help="The column of classes or tags. [default: the model's]")
-    ] = None,
+    target: flags.ModelTarget = None,
     metric: Annotated[str | None, Option(help="What to rank by. [default: the model's]")] = None,
     costs: flags.Costs = None,
-    positive: Annotated[
-        str | None, Option(help="Of two classes, the one to find. [default: the model's]")
-    ] = None,
+    positive: flags.ModelPositive = None,
     groups: Annotated[
         str | None, Option(help="A column of groups of related rows. [default: the model's]")
     ] = None,
@@ -53,6 +50,9 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Score saved models on a labelled file, compare them, and name what has drifted."""
+    options = all_but(
+        locals(), "paths", "out", "trained_out", "thresholds", "thresholds_out", "trust_code"
+    )
     from chainforest.cli.writing import plain_warnings, refuse_unwritable, write_table
     from chainforest.models.archive import load_model
     from chainforest.models.evaluating import evaluation, tables
@@ -70,20 +70,8 @@ def evaluate(
     if twice := [name for place, name in enumerate(models) if name in models[:place]]:
         raise InputError(f"{twice[0]} is given twice. Name each model once.")
     with plain_warnings():
-        found = evaluation.evaluate(
-            {name: load_model(name, trust_code=trust_code) for name in models},
-            Path(file),
-            target=target,
-            metric=metric,
-            costs=costs,
-            positive=positive,
-            groups=groups,
-            time=time,
-            weights=weights,
-            min_accuracy=min_accuracy,
-            keep_trained=keep_trained,
-            reading=reading,
-        )
+        loaded = {name: load_model(name, trust_code=trust_code) for name in models}
+        found = evaluation.evaluate(loaded, Path(file), **options)
     cuts = threshold_rows(found) if thresholds or thresholds_out else None
     if cuts is not None and cuts.empty:
         raise InputError("Thresholds need a binary model with probabilities, and none was given.")

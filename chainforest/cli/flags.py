@@ -37,10 +37,18 @@ DataDir = Annotated[str | None, Option(help="The catalogue's cache. [env: CHAINF
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Allow an estimator class of your own to be imported.")
 ]
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that export wrote.")]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit or export wrote.")]
 Positive = Annotated[
-    str | None, Option(help="Of two classes, the positive one. [default: the run's]")
+    str | None, Option(help="Of two classes, the one to find. [default: the rarer]")
 ]
+ModelPositive = Annotated[
+    str | None, Option(help="Of two classes, the one to find. [default: the model's]")
+]
+ModelTarget = Annotated[
+    str | None, Option(help="The column of classes or tags. [default: the model's]")
+]
+Workers = Annotated[int | None, Option(help="How many CPUs to use. [default: all]")]
+Address = Annotated[str | None, Option(help="Join this Ray cluster: host:port or auto.")]
 MinAccuracy = Annotated[
     str | None,
     Option(

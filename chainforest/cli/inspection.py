@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from chainforest.cli import flags
 from chainforest.cli.printing import print_table
-from chainforest.data.options import DATE_ORDERS
+from chainforest.data.options import DATE_ORDERS, all_but
 
 if TYPE_CHECKING:
     from chainforest.data import Conventions, Dataset
@@ -34,13 +34,11 @@ def inspect(
     **reading: Any,
 ) -> None:
     """Show how data is read: its rows, features and labels, and what looks wrong."""
+    options = all_but(locals(), "as_json", "reading")
     from chainforest.cli.data_summary import summarise
     from chainforest.data import load_dataset
 
-    reading.update(test=test, labels=labels, target=target, drop=drop, groups=groups, time=time)
-    reading.update(weights=weights, fold_column=fold_column)
-    given = {name: value for name, value in reading.items() if value is not None}
-    dataset = load_dataset(source, data_dir=data_dir, **given)
+    dataset = load_dataset(**options, **reading)
     summary = summarise(dataset)
     if as_json:
         print(json.dumps(summary, indent=2))

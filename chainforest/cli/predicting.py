@@ -53,7 +53,7 @@ def predict(
     threshold: Annotated[
         float | None, Option(help="Predict the positive class from this probability up.")
     ] = None,
-    positive: flags.Positive = None,
+    positive: flags.ModelPositive = None,
     min_accuracy: flags.MinAccuracy = None,
     trust_code: flags.TrustCode = False,
     **reading: Any,

@@ -31,7 +31,7 @@ def serve(
     threshold: Annotated[
         float | None, Option(help="Predict the positive class from this probability up.")
     ] = None,
-    positive: flags.Positive = None,
+    positive: flags.ModelPositive = None,
     min_accuracy: flags.MinAccuracy = None,
     max_body: Annotated[float, Option(help="The largest request, in MB.")] = 10,
     missing: Annotated[str | None, Option(help="Values that stand for a missing value.")] = None,

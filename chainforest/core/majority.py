@@ -22,3 +22,8 @@ def majority_outputs(truth: Truth, metric: Metric) -> Outputs:
         return decided(outputs, least_cost(metric.costs, truth, None))
     rule = metric.decision_rule
     return decided(outputs, rule.choose(truth, outputs) if rule else None)
+
+
+def majority_in_words(metric: Metric) -> str:
+    """To follow 'majority, which'."""
+    return "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"

@@ -4,7 +4,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from chainforest.errors import InputError, suggestion
@@ -121,6 +121,16 @@ def read_options(keywords: dict[str, Any]) -> ReadOptions:
         if name not in known:
             raise InputError(f"'{name}' is not a reading option. {suggestion(name, known)}")
     return ReadOptions(**keywords)
+
+
+def stated_options(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Those that are not None, checked and in their usual form."""
+    return {name: v for name, v in asdict(read_options(keywords)).items() if v is not None}
+
+
+def all_but(arguments: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """With `locals()` on its first line, a function hands its arguments on without a list."""
+    return {name: value for name, value in arguments.items() if name not in names}
 
 
 def _as_renames(given: Any) -> dict[str, str] | None:

@@ -1,10 +1,8 @@
 """`fit`: the command and the function."""
 
-import json
 import sys
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from time import monotonic
@@ -14,42 +12,31 @@ import numpy as np
 
 from chainforest.api import Place, as_input_errors
 from chainforest.budget import STARTED, Deadline
-from chainforest.core.measures.choice import settings_in_words
 from chainforest.core.metrics import UNEVEN_SHARE, metric_advice
 from chainforest.data import Dataset
-from chainforest.data.dataset import EmbeddedFeature, Feature, TextFeature
-from chainforest.data.spelling import quoted
 from chainforest.errors import InputError
 from chainforest.experiment import Experiment, MethodEntry
-from chainforest.fitting.execution import Fitted, Fitting, folds_of, model_task, steps_of
-from chainforest.fitting.promise import expected_of, promise
-from chainforest.fitting.reading import read_source
+from chainforest.fitting.execution import Fitting, folds_of, model_task
+from chainforest.fitting.like import read_like
+from chainforest.fitting.model import fitted_model
+from chainforest.fitting.reading import fit_options, read_source, with_user_folds
 from chainforest.fitting.storage import folder_beside, store_in
-from chainforest.models.abstaining import abstention_of, cannot_abstain
+from chainforest.fitting.wording import announcement, description
+from chainforest.models.abstaining import cannot_abstain
 from chainforest.models.archive import load_model
-from chainforest.models.assembling import (
-    VerdictWarning,
-    assembled,
-    check_names,
-    raw_notes,
-    weighting,
-)
+from chainforest.models.assembling import VerdictWarning, check_names
 from chainforest.models.model import Model
 from chainforest.models.saving import model_path
-from chainforest.running.estimators.identity import to_json
 from chainforest.running.execute.graph import Graph
-from chainforest.running.execute.results import left_out_note
-from chainforest.running.execute.scoring import evidence_of
 from chainforest.running.messages import plan_warnings
 from chainforest.running.plan.planning import plan_tasks
-from chainforest.running.plan.tasks import MISSED_BUDGET, Task
+from chainforest.running.plan.tasks import Task
 from chainforest.running.storage.folders import job_warnings
 from chainforest.shadowing import refuse_shadowed_packages
 from chainforest.sources import Source
 from cluster.access import Access
 from cluster.session import WAIT_SECONDS, refuse_unreachable, terminate_as_ctrl_c
 from reports.store.location import Location
-from reports.wording.phrases import counted, one_line
 
 # Ray is not worth starting for less work than the first, or within less time than the second.
 LEAST_WORK, LEAST_TIME = 30.0, 20.0
@@ -95,8 +82,7 @@ def fit(
     Nothing is written without `out`. With it, the model is saved there, and a call that was
     stopped goes on from its finished fits. Doubts about the score are a `VerdictWarning`.
     """
-    options = {name: value for name, value in locals().items() if name != "reading"}
-    model, lines = fit_and_describe(**options, **reading)
+    model, lines = fit_and_describe(**locals())
     if not quiet:
         print(*lines, sep="\n", file=sys.stderr)
     warn_of_doubts(model)
@@ -114,11 +100,13 @@ def fit_and_describe(
     *,
     out: Place | None = None,
     like: Place | Model | None = None,
+    folds: Any = None,
     address: str | None = None,
     data_dir: Place | None = None,
     trust_code: bool = False,
     quiet: bool = False,
     allows_ray: bool = True,
+    reading: dict[str, Any] | None = None,
     **given: Any,
 ) -> tuple[Model, list[str]]:
     """The model, and the lines that say what it is and what to expect of it."""
@@ -129,9 +117,13 @@ def fit_and_describe(
         refuse_unreachable(address)
     for warning in job_warnings(str(out), Location(path)) if path else ():
         say(f"Warning: {warning}")
-    if not (like is None or isinstance(like, Model)):
-        like = load_model(like, trust_code=trust_code)
-    experiment, loaded = read_source(source, y, given, like, data_dir, say)
+    options = fit_options(given, folds, reading or {})
+    if like is None:
+        experiment, loaded = read_source(source, y, options, data_dir)
+    else:
+        like = like if isinstance(like, Model) else load_model(like, trust_code=trust_code)
+        experiment, loaded = read_like(like, source, y, options, folds, data_dir, say)
+    loaded = with_user_folds(loaded, folds, experiment.seed)
     has_costs = experiment.costs is not None or loaded.entry.costs is not None
     if experiment.metric is None and not has_costs and (choice := metric_for(loaded.data)):
         experiment = experiment.model_copy(update={"metric": choice[0]})
@@ -142,10 +134,7 @@ def fit_and_describe(
         plan = plan_tasks(experiment, [loaded], for_model=True, has_gpu=access.has_gpu)
     _refuse_undivided(loaded, experiment)
     task = model_task(plan)
-    if experiment.threshold is not None and "probabilities" not in task.contender.responses(False):
-        raise InputError(f"--threshold needs probabilities, and {task.contender.name} gives none.")
-    if task.min_accuracy and not task.cut_folds:
-        raise cannot_abstain(task.contender.name)
+    _refuse_lacking_outputs(task, experiment)
     for warning in plan_warnings(experiment, [loaded], plan):
         if not warning.endswith(loaded.data.doubts):  # those come with the score
             say(f"Warning: {warning}")
@@ -158,14 +147,14 @@ def fit_and_describe(
     with terminate_as_ctrl_c(), as_input_errors(), store_in(folder) as store:
         if before := len(store.keys("fits")):
             say(f"Found {before} fits in {folder}. Those of these rows and settings are used.")
-        say(_announcement(task))
+        say(announcement(task))
         with access:
             where = (access, quiet, Graph(store), store, uses_ray, deadline)
             fitted = Fitting(experiment, [loaded], *where).fitted(plan)
-        model = _with_abstention(_model(fitted, loaded, store.seconds), fitted)
+        model = fitted_model(fitted, loaded, store.seconds)
         if path:
             model.save(path)
-    return model, _description(model, fitted)
+    return model, description(model, fitted)
 
 
 def metric_for(data: Dataset) -> tuple[str, str] | None:
@@ -181,16 +170,6 @@ def metric_for(data: Dataset) -> tuple[str, str] | None:
         cause = f"The classes are very uneven: one has {counts.max() / len(data.y):.1%} of the rows"
     cause += "" if data.weights is None else ", by weight"
     return name, f"{cause}. So the metric is {name}, and not accuracy; --metric sets another."
-
-
-def _announcement(task: Task) -> str:
-    """It names the target, which may have been a guess."""
-    data, names = task.rows.data, ", ".join(node.name for node in folds_of(task))
-    aim = f", to predict {quoted(data.target)}" if data.target else ""
-    rows = f"{len(data.y):,} {'rows' if data.weights is None else 'weighted rows'}"
-    origin = f", from {data.folds.origin}" if data.folds else ""
-    folds, steps = counted(len(task.folds), "fold"), len(steps_of(task))
-    return f"Fitting {names} on {folds} of {rows}{origin}{aim}. That takes {steps} steps."
 
 
 def _say(quiet: bool, line: str) -> None:
@@ -219,6 +198,13 @@ def _refuse_undivided(source: Source, experiment: Experiment) -> None:
     raise InputError(f"{source.data.name} has no rows to score a model on: {remedy}.")
 
 
+def _refuse_lacking_outputs(task: Task, experiment: Experiment) -> None:
+    if experiment.threshold is not None and "probabilities" not in task.contender.responses(False):
+        raise InputError(f"--threshold needs probabilities, and {task.contender.name} gives none.")
+    if task.min_accuracy and not task.cut_folds:
+        raise cannot_abstain(task.contender.name)
+
+
 def _is_for_ray(task: Task, access: Access, deadline: Deadline | None) -> bool:
     if not access.starts_private_ray or (access.workers or 0) > 1:
         return True
@@ -229,64 +215,3 @@ def _is_for_ray(task: Task, access: Access, deadline: Deadline | None) -> bool:
         return True
     fits = (node.estimate + (1 + node.task.trials) * (node.task.estimate or 0) for node in nodes)
     return sum(fits) > LEAST_WORK
-
-
-def _model(fitted: Fitted, source: Source, fit_seconds: float) -> Model:
-    task, data, learned = fitted.task, source.data, fitted.learned
-    refuses_gpu = all(node.task.contender.hardware.gpu is False for node in folds_of(task))
-    parts = (fitted.encoder, fitted.members, learned.combination, refuses_gpu)
-    model, expected = assembled(task.contender.name, data, *parts), expected_of(fitted)
-    tuned = {name: params for name, params in fitted.params.items() if params}
-    provenance = {
-        "dataset": data.name,
-        "params": tuned if task.members else fitted.params[task.contender.name],
-        "score_in_run": {expected.metric: expected.score},
-        "reading": source.entry.reading | weighting(data),
-        "fit_seconds": fit_seconds,
-    }
-    return replace(
-        model,
-        encoder=model.encoder.with_features(list(map(_without_text, model.encoder.features))),
-        decision=learned.decision,
-        metric=expected.metric,
-        metric_settings=task.goal.metric.settings,
-        trusts_code=True,
-        positive=None if task.goal.positive is None else data.labels[task.goal.positive],
-        expected=expected,
-        provenance=json.loads(to_json(provenance)),
-    )
-
-
-def _with_abstention(model: Model, fitted: Fitted) -> Model:
-    """Every model keeps its evidence, so that an accuracy can also be asked of it later."""
-    evidence = evidence_of(fitted.task, fitted.rows, fitted.outputs) if fitted.outputs else None
-    model = replace(model, evidence=evidence, min_accuracy=fitted.task.min_accuracy)
-    if not (abstention := abstention_of(model)) or abstention.expected:
-        return model
-    assert model.expected
-    doubts = (*model.expected.doubts, str(abstention))
-    return replace(model, expected=replace(model.expected, doubts=doubts))
-
-
-def _without_text(feature: Feature) -> Feature:
-    """As in a saved model, so that a pickled one holds no training text either."""
-    if isinstance(feature, EmbeddedFeature):
-        return EmbeddedFeature.of(feature, feature.embedder)
-    return TextFeature(feature.name, ()) if isinstance(feature, TextFeature) else feature
-
-
-def _description(model: Model, fitted: Fitted) -> list[str]:
-    assert model.expected
-    lines, task = [], fitted.task
-    if task.members:
-        lines.append(f"Members: {', '.join(member.name for member in fitted.members)}.")
-    if note := left_out_note({n: why for n, why in task.left_out.items() if why != MISSED_BUDGET}):
-        lines.append(f"Note: {note}.")
-    lines += settings_in_words(task.goal.metric, model.kind == "multi-label")
-    lines += raw_notes(model)
-    if model.decision:
-        lines.append(f"Decision rule: {model.decision.describe(model.labels)}.")
-    lines.append(promise(model.expected, task.goal.metric, model.positive))
-    if (abstention := abstention_of(model)) and abstention.expected:
-        lines.append(str(abstention))
-    return list(map(one_line, lines))

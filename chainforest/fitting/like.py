@@ -5,27 +5,78 @@ from typing import Any
 
 from sklearn.base import clone
 
+from chainforest.api import Place
 from chainforest.core.deciding.forms import AtLeast
 from chainforest.core.target import class_number
 from chainforest.data import Dataset
 from chainforest.data.dataset import Feature, TextFeature, embedder_of
 from chainforest.data.options import as_list
-from chainforest.data.spelling import listed, loosely
+from chainforest.data.spelling import listed, loosely, quoted
+from chainforest.data.tables.roles import RoleError
 from chainforest.data.user_folds import is_splitter_or_pairs
 from chainforest.ensemble.model import Member
 from chainforest.errors import InputError
-from chainforest.experiment import ROLES
+from chainforest.experiment import ROLES, Experiment
+from chainforest.fitting.reading import read_source
 from chainforest.methods import rows_of_class
 from chainforest.models.file.trust import is_ensemble
+from chainforest.models.metric_choice import metric_source, trust_hint
 from chainforest.models.model import Model
 from chainforest.portable.prior import Prior
 from chainforest.running.estimators.identity import to_json
 from chainforest.running.plan.goals import has_two_classes
+from chainforest.sources import DATA_OPTIONS, Source
 
 SET_BY_A_FIT = ("random_state", "device", "text")
+# The columns of a model that new rows may lack.
+_OPTIONAL_ROLES = {"--weights": "weights", "--fold-column": "fold_column"}
 
 
-def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, Any]:
+def read_like(
+    model: Model,
+    source: Any,
+    y: Any,
+    given: dict[str, Any],
+    folds: Any,
+    data_dir: Place | None,
+    say: Callable[[str], None],
+) -> tuple[Experiment, Source]:
+    """As `read_source`, with the model's options where the `given` ones are None."""
+    chosen = _options(model, given, folds)
+    if isinstance(source, Dataset):
+        chosen |= {name: given.get(name) for name in (*DATA_OPTIONS, "read")}
+    elif y is not None:
+        chosen |= {"target": given["target"], "labels": given["labels"]}
+    while True:
+        try:
+            experiment, loaded = read_source(source, y, chosen, data_dir)
+            break
+        except RoleError as error:
+            role = _OPTIONAL_ROLES.get(error.flag)
+            if role is None or given[role] is not None:
+                raise
+            say(f"Warning: the model had {error.flag} {quoted(chosen[role])}, which the rows lack.")
+            chosen[role] = None
+    for flag, role in _OPTIONAL_ROLES.items():
+        if given[role] is None and chosen[role] is not None:
+            say(f"Using {flag} {quoted(chosen[role])}, as the model did.")
+    if model.is_weighted and loaded.data.weights is None:
+        say("Warning: the model learned from weights, but for the new one all rows count alike.")
+    if not isinstance(source, Dataset):
+        if y is None and loaded.data.target and chosen["target"] is chosen["labels"] is None:
+            raise InputError(
+                "The model's classes came without a column name, so --like cannot find them. "
+                "Name their column with --target."
+            )
+        if mended := _with_its_columns(model, chosen, loaded.data, say):
+            del loaded
+            experiment, loaded = read_source(source, y, mended, data_dir)
+    if experiment.positive is None:
+        experiment = experiment.model_copy(update={"positive": _positive(model, loaded.data)})
+    return experiment, loaded
+
+
+def _options(model: Model, given: dict[str, Any], folds: Any) -> dict[str, Any]:
     """`given`, with the model's in place of what it lacks. `read` holds the reading options."""
     recorded = dict(model.provenance.get("reading", {}))
     read = model.conventions.options | recorded.pop("read", {})
@@ -33,7 +84,7 @@ def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, A
         read |= {"embeddings": embedder.source, "embedding_prompt": embedder.prompt}
     options = {**recorded, "methods": _methods(model), "min_accuracy": model.min_accuracy}
     if given["metric"] is None and given["costs"] is None:
-        options |= _goal(model)
+        options |= _metric(model) | _threshold(model, given)
     if given["target"] is None and given["labels"] is None:
         if model.kind == "multi-class":
             options["target"] = model.target
@@ -42,9 +93,8 @@ def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, A
         else:
             options["labels"] = model.conventions.headerless_outcome
     chosen = {name: options.get(name) if value is None else value for name, value in given.items()}
-    if (
-        given["time"] or folds is not None
-    ):  # each is a way to split, so one given anew replaces the model's
+    # Each is a way to split, so one that is given anew replaces the model's.
+    if given["time"] or folds is not None:
         chosen["fold_column"] = given["fold_column"]
     if given["fold_column"] or is_splitter_or_pairs(folds):
         chosen["time"] = given["time"]
@@ -54,28 +104,42 @@ def options_like(model: Model, given: dict[str, Any], folds: Any) -> dict[str, A
     return chosen | {"read": read | given["read"]}
 
 
-def _goal(model: Model) -> dict[str, Any]:
-    """The model's metric or costs, and any threshold that the user chose."""
-    metric, costs = model.asked_metric()
-    if model.metric_settings and metric is None and costs is None:
+def _metric(model: Model) -> dict[str, Any]:
+    if (entries := model.metric_settings.get("costs")) is not None:
+        # An empty mapping would ask for no costs, so one right answer's 0 stands in.
+        first = "0" if model.kind == "multi-label" else model.labels[0]
+        costs = {(truth, said): cost for truth, said, cost in entries}
+        return {"costs": costs or {(first, first): 0}}
+    if (source := metric_source(model)) is None and model.metric_settings:
         raise InputError(
             f"The model was fitted for your metric {model.metric}, whose code it does not hold. "
-            f"Give that with --metric{model.trust_hint}."
+            f"Give that with --metric{trust_hint(model)}."
         )
-    goal = {"metric": metric, "costs": costs}
-    if isinstance(rule := model.decision, AtLeast):
-        goal |= {"threshold": rule.threshold, "positive": model.labels[rule.positive]}
-    return goal
+    return {"metric": source}
 
 
-def positive_like(model: Model, data: Dataset) -> str | None:
+def _threshold(model: Model, given: dict[str, Any]) -> dict[str, Any]:
+    """One that the user saved. For the other class it would mean the opposite."""
+    if not isinstance(rule := model.decision, AtLeast):
+        return {}
+    positive, asked = model.labels[rule.positive], given["positive"]
+    is_other = asked is not None and class_number(str(asked), model.labels) == 1 - rule.positive
+    if is_other and given["threshold"] is None:
+        raise InputError(
+            f"The model's threshold of {rule.threshold:g} is for {quoted(positive)}. With "
+            f"--positive {asked}, give a --threshold for that class, or a --metric to decide by."
+        )
+    return {"threshold": rule.threshold, "positive": positive}
+
+
+def _positive(model: Model, data: Dataset) -> str | None:
     """The model's positive class, unless the new rows lack it or bring a third class."""
     if model.positive is None or not has_two_classes(data):
         return None
     return None if class_number(model.positive, data.labels) is None else model.positive
 
 
-def with_its_columns(
+def _with_its_columns(
     model: Model, options: dict[str, Any], data: Dataset, say: Callable[[str], None]
 ) -> dict[str, Any] | None:
     """The options that read the model's columns as it does, or None if `data` has those already."""

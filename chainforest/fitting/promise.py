@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chainforest.core.decisions import GivenRule
-from chainforest.core.majority import majority_outputs
+from chainforest.core.majority import majority_in_words, majority_outputs
 from chainforest.core.metrics import METRICS, Metric, MetricError
 from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.statistics.estimate import ALPHA
@@ -55,10 +55,8 @@ def expected_of(fitted: Fitted) -> Expected:
     try:
         value = metric.score(truth, fitted.outputs) if fitted.outputs else None
     except MetricError as error:  # without its words, which may quote a training row
-        value, lack = (
-            None,
-            f"{lack} The metric failed with {type(error.__cause__ or error).__name__}.",
-        )
+        value = None
+        lack += f" The metric failed with {type(error.__cause__ or error).__name__}."
     if not fitted.outputs or value is None:
         return Expected(metric.name, None, None, None, len(rows), (lack, *doubts))
     units, times = (None if c is None else c[rows] for c in (splitter.units, task.goal.time_ranks))
@@ -67,23 +65,11 @@ def expected_of(fitted: Fitted) -> Expected:
     is_ahead = BASELINE not in comparison.fits or comparison.may_beat(MODEL, BASELINE, ALPHA)
     if not (is_ahead and _beats_chance(fitted, metric)):
         bar = metric.score_if_any(truth, both[BASELINE])
-        does = (
-            "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"
-        )
+        does = majority_in_words(metric)
         beaten = "guessing" if is_ahead else f"majority, which {does} ({score(bar)})"
         doubts.insert(0, _nothing_learned(fitted, beaten))
     low, high = (None if math.isnan(end) else end for end in comparison.interval(MODEL))
     return Expected(metric.name, value, low, high, len(rows), tuple(doubts))
-
-
-def promise(expected: Expected, metric: Metric, positive: str | None) -> str:
-    title = metric.title + (f" of {listed([positive])}" if metric.of_positive and positive else "")
-    if expected.score is None:
-        return f"Expected {title} on new rows: unknown."
-    interval = f" (95% interval {score(expected.low)} to {score(expected.high)})"
-    figures = score(expected.score) + interval * (expected.low is not None)
-    rows = counted(expected.rows, "out-of-fold row")
-    return f"Expected {title} on new rows: {figures}, from {rows}."
 
 
 def _beats_chance(fitted: Fitted, metric: Metric) -> bool:
@@ -155,13 +141,11 @@ def _about_rare_predictions(fitted: Fitted) -> Iterator[str]:
         is_seldom, remedies = is_seldom & (predicted == 0), ["--costs in which a miss costs more"]
     if not len(seldom := np.flatnonzero(is_seldom)):
         return
+    how_often = "seldom" if predicted[seldom].any() else "never"
+    found, right = (len(decided) * given[seldom].sum() for given in (predicted, shares))
+    rows = counted(len(decided), "out-of-fold row") + ("" if data.weights is None else " by weight")
+    remedy = f" To find more, use {', or '.join(remedies)}." if remedies else ""
     yield (
-        f"The model {'seldom' if predicted[seldom].any() else 'never'} predicts "
-        f"{listed([data.labels[label] for label in seldom])}: "
-        f"{predicted[seldom].sum() * len(decided):,.0f} times in "
-        f"{counted(len(decided), 'out-of-fold row')}{' by weight' * (data.weights is not None)}, "
-        "where about "
-        f"{shares[seldom].sum() * len(decided):,.0f} would be right."
-        + f" To find more, use {', or '.join(remedies)}."
-        * bool(remedies)
+        f"The model {how_often} predicts {listed([data.labels[label] for label in seldom])}: "
+        f"{found:,.0f} times in {rows}, where about {right:,.0f} would be right.{remedy}"
     )

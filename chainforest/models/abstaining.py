@@ -1,15 +1,13 @@
 """Which rows a model answers, and what it promises of those."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from chainforest.core.abstaining.curve import Answered
 from chainforest.core.abstaining.evidence import Evidence, as_accuracy
+from chainforest.core.deciding.forms import AtLeast
 from chainforest.core.responses import richest_response
 from chainforest.errors import InputError
 from chainforest.models.predictor import Predictor
@@ -58,13 +56,8 @@ class Abstention:
         )
 
 
-def abstention_of(
-    model: Predictor, asked: Any = None, decide: Callable[[np.ndarray], np.ndarray] | None = None
-) -> Abstention | None:
-    """For the accuracy that is `asked`, or else the model's. None if it answers every row.
-
-    `decide` takes the place of the model's own decisions between two classes.
-    """
+def abstention_of(model: Predictor, asked: Any = None) -> Abstention | None:
+    """For the accuracy that is `asked`, or else the model's. None if it answers every row."""
     try:
         min_accuracy = model.min_accuracy if asked is None else as_accuracy(asked)
     except ValueError as error:
@@ -74,15 +67,14 @@ def abstention_of(
     if richest_response(model.estimator) == "decisions":
         raise cannot_abstain(model.method)
     evidence = model.evidence
-    if evidence is None or (decide and evidence.probabilities is None):
+    if evidence is None or (isinstance(model.decision, AtLeast) and evidence.probabilities is None):
         raise InputError(
             f"This model of {model.method} has no out-of-fold confidences, on which --min-accuracy "
             "chooses its cut. Fit it again, or export it from a run with --min-accuracy."
         )
-    if model.decision and model.decision.reads == "probabilities":
-        decide = decide or model.decided  # which may have been replaced since the folds
-    if decide and evidence.probabilities is not None:
-        evidence = evidence.deciding_by(decide)
+    rule = model.decision
+    if rule and rule.reads == "probabilities" and evidence.probabilities is not None:
+        evidence = evidence.deciding_by(model.decided)  # a threshold may be newer than the folds
     return Abstention(evidence, min_accuracy)
 
 

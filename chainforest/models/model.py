@@ -14,6 +14,7 @@ from chainforest.core.decisions import checked_threshold
 from chainforest.core.metrics import METRICS
 from chainforest.data import ReadOptions
 from chainforest.data.columns.parsing.values import KnownWords
+from chainforest.data.options import all_but
 from chainforest.data.spelling import listed
 from chainforest.data.tables.class_values import class_values
 from chainforest.errors import InputError
@@ -85,8 +86,8 @@ class Model(Predictor):
         """What turns rows that have been read, whole or in blocks, into `predict`'s table."""
         if threshold is None and positive is not None:
             raise InputError("--positive names the class for --threshold. Give that too.")
-        above = None if threshold is None else self._at_least(threshold, positive)
-        return Output(self.with_embeddings(reading), self._classes, above=above, **asked)
+        model = self if threshold is None else self.with_threshold(threshold, positive)
+        return Output(model.with_embeddings(reading), self._classes, **asked)
 
     def explain(
         self,
@@ -170,25 +171,11 @@ class Model(Predictor):
         `attrs` have the `trained_rows`, the `drift` and a `summary`, which `quiet` keeps from
         being printed.
         """
+        options = all_but(locals(), "self", "against", "quiet")
         from chainforest.models.evaluating.evaluation import evaluate
         from chainforest.models.evaluating.for_python import described_scores, named_models
 
-        found = evaluate(
-            named_models(self, against),
-            source,
-            y,
-            target=target,
-            metric=metric,
-            costs=costs,
-            positive=positive,
-            groups=groups,
-            time=time,
-            weights=weights,
-            sample_weight=sample_weight,
-            min_accuracy=min_accuracy,
-            keep_trained=keep_trained,
-            reading=reading,
-        )
+        found = evaluate(named_models(self, against), **options)
         return described_scores(found, quiet)
 
     def _at_least(self, threshold: Any, positive: Any) -> AtLeast:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 
 from chainforest.core.abstaining.confidence import confidence
-from chainforest.core.decisions import Decision
-from chainforest.core.outputs import Outputs
 from chainforest.data import ReadingWarning
 from chainforest.data.given import kept_columns
 from chainforest.data.new_rows import NewRows
@@ -51,7 +49,7 @@ def with_warnings(model: Predictor, blocks: Iterable[NewRows]) -> Iterator[NewRo
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """`classes` are as values and as spelled. `above` replaces the model's decision rule."""
+    """`classes` are as values and as spelled."""
 
     model: Predictor
     classes: tuple[np.ndarray, list[str]]
@@ -60,7 +58,6 @@ class Output:
     with_probabilities: bool = False
     reasons: int = 0
     as_list: bool = False
-    above: Decision | None = None
     min_accuracy: Any = None
     # Called as each row gets its reasons, which take far longer than the rest.
     after_row: Callable[[], None] = lambda: None
@@ -93,7 +90,10 @@ class Output:
         self._require_distinct([*kept, *self._names], "Take it out of --keep, or rename it.")
         parts = [pd.DataFrame(kept)] if kept else []
         if self._abstention:
-            predicted, probabilities, sure = self._with_confidence(rows)
+            found = self.model.outputs(rows.X, rows.features)
+            predicted, probabilities = found.decisions.astype(np.int64), found.probabilities
+            sure = confidence(found)
+            assert sure is not None
             marks = zip(MARKS, (sure, sure < self._abstention.cut), strict=True)
             parts += [self._as_named(predicted), pd.DataFrame(dict(marks))]
         else:
@@ -147,10 +147,7 @@ class Output:
 
     @cached_property
     def _abstention(self) -> Abstention | None:
-        if self.only_probabilities:
-            return None
-        decide = self._by_threshold if self.above else None
-        return abstention_of(self.model, self.min_accuracy, decide)
+        return None if self.only_probabilities else abstention_of(self.model, self.min_accuracy)
 
     @cached_property
     def _explainer(self) -> Explainer:
@@ -158,7 +155,7 @@ class Output:
 
     @property
     def _needs_probabilities(self) -> bool:
-        return any([self.only_probabilities, self.with_probabilities, self.reasons, self.above])
+        return any([self.only_probabilities, self.with_probabilities, self.reasons])
 
     @staticmethod
     def _require_distinct(names: list[str], remedy: str) -> None:
@@ -172,22 +169,9 @@ class Output:
 
     def _predicted(self, rows: NewRows, probabilities: np.ndarray | None) -> np.ndarray:
         rule = self.model.decision
-        if probabilities is not None and self.above:
-            return self._by_threshold(probabilities)
         if probabilities is not None and rule and rule.reads == "probabilities":
             return self.model.decided(probabilities).astype(np.int64)
         return self.model.answers("decisions", rows.X, rows.features).astype(np.int64)
-
-    def _with_confidence(self, rows: NewRows) -> tuple[np.ndarray, np.ndarray | None, Any]:
-        """What is predicted, the probabilities, and the confidence in the former."""
-        found = self.model.outputs(rows.X, rows.features)
-        if self.above and found.probabilities is not None:
-            found = replace(found, decisions=self._by_threshold(found.probabilities))
-        return found.decisions.astype(np.int64), found.probabilities, confidence(found)
-
-    def _by_threshold(self, probabilities: np.ndarray) -> np.ndarray:
-        assert self.above
-        return self.above.apply(Outputs(np.zeros(len(probabilities), np.int64), probabilities))
 
     def _as_named(self, predicted: np.ndarray) -> pd.DataFrame:
         if self.model.kind == "multi-class":

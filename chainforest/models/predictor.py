@@ -78,20 +78,9 @@ class Predictor:
         sources = self.conventions.source_columns([f.name for f in self.encoder.features])
         return np.array(sources + [feature.column.source for feature in self.encoder.raw])
 
-    def asked_metric(self) -> tuple[str | None, Any]:
-        """As `metric` and `costs` would ask for its own. Neither, if its code is out of reach."""
-        if "costs" in (settings := self.metric_settings):
-            usual = "0" if self.kind == "multi-label" else self.labels[0]
-            return None, {(t, p): cost for t, p, cost in settings["costs"] or [(usual, usual, 0)]}
-        source = settings.get("source") if settings else self.metric
-        return source if self.trusts_code or ":" not in (source or "") else None, None
-
     @property
-    def trust_hint(self) -> str:
-        source = self.metric_settings.get("source")
-        return (
-            f", or pass --trust-code to import {source}" if source and not self.trusts_code else ""
-        )
+    def is_weighted(self) -> bool:
+        return bool(self.provenance.get("reading", {}).get("is_weighted"))
 
     def answers(self, response: str, X: Any, features: Sequence[Feature]) -> np.ndarray:
         """To rows that have been read. `response` is `decisions`, `probabilities` or `scores`."""

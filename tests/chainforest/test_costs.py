@@ -193,3 +193,12 @@ def test_a_model_no_better_than_the_cheapest_constant_says_so():
         chainforest.fit(data, methods="linear", costs="miss = 100", quiet=True)
     assert "cheapest constant answer" in str(doubts[0].message)
     assert "--costs in which a miss costs more" in str(doubts[1].message)
+
+
+def test_like_does_not_turn_a_saved_threshold_on_the_other_class():
+    options = {"target": "y", "methods": "discriminant", "quiet": True}
+    model = chainforest.fit(TRAIN, threshold=0.2, **options)
+    with pytest.raises(InputError, match=r"threshold of 0\.2 is for 'yes'"):
+        chainforest.fit(TRAIN, like=model, positive="no", quiet=True)
+    same = chainforest.fit(TRAIN, like=model, positive="yes", quiet=True)
+    assert same.decision.to_json() == model.decision.to_json()

@@ -19,7 +19,7 @@ from chainforest import InputError
 from chainforest.cli.writing import write_table
 from chainforest.experiment import MethodEntry, Splits
 from chainforest.methods import find_method, revisions
-from chainforest.models.exporting import Refit
+from chainforest.models.refitting import Refit
 from chainforest.models.saving import save_model
 from chainforest.running.estimators.contenders import make_contender
 from chainforest.running.storage.datasets import store_dataset, stored_dataset
@@ -167,11 +167,12 @@ def test_without_a_runs_positive_class_the_model_takes_the_rarer(tmp_path):
     results = pd.DataFrame([{"dataset": "d", "method": "forest", "status": "ok", "params": "{}"}])
     results = results.assign(split="test", repeat=0, train_rows=6, ensemble=None, decision=None)
     chosen = {"dataset": "d", "method": "forest", "metric": "accuracy", "positive": None}
+    chosen["score"] = 1.0
     trials = commands.table(FIXTURES / "run-1", "trials").iloc[:0]
     refit = Refit(
         chosen, lambda name: MethodEntry(method=name), data, results, trials, 0, "", {}, Splits()
     )
-    assert refit.model()[0].positive == "a"
+    assert refit.model().positive == "a"
 
 
 def test_a_run_of_format_1_opens_whole(tmp_path):

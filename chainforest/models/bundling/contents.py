@@ -25,6 +25,7 @@ _HOME = Path(__file__).resolve().parents[3]
 _LEFT_OUT = (
     *("api.py", "classifier.py", "drawing", "fitting", "recipes", "running"),
     *("core/statistics", "models/bundling", "models/evaluating", "models/exporting.py"),
+    "models/refitting.py",
 )
 _EMBEDDINGS = "embedding-model"
 _PLAIN_NAME = re.compile(r"\w[\w.-]*\.model", re.ASCII)

@@ -84,7 +84,7 @@ def evaluate(
     }
     scored = labelled if keep_trained else _without_trained(labelled, overlaps)
     truth = truth_of(models, scored, positive)
-    asked = chosen_metric(models.values(), scored.labels, truth, metric, costs)
+    asked = chosen_metric([*models.values()], scored.labels, truth, metric, costs)
     outputs = {
         name: outputs_of(model, scored.views[name], len(scored.labels))
         for name, model in models.items()

@@ -14,7 +14,7 @@ from chainforest.data.columns.parsing.values import KnownWords
 from chainforest.data.spelling import listed
 from chainforest.errors import InputError
 from chainforest.models.evaluating.sample import Models, Sample, View
-from chainforest.models.metric_choice import own_metric
+from chainforest.models.metric_choice import model_metric
 from chainforest.models.predictor import Predictor
 
 
@@ -42,8 +42,8 @@ def truth_of(models: Models, sample: Sample, positive: Any) -> Truth:
     elif len(pairs) == len(models):
         first = next(iter(pairs.values()))
         rarer = first[::-1][sample.label_counts[first[::-1]].argmin()]
-        own = (positive_of(model, sample.views[name]) for name, model in models.items())
-        number = next((found for found in own if found is not None), int(rarer))
+        recorded = (positive_of(model, sample.views[name]) for name, model in models.items())
+        number = next((found for found in recorded if found is not None), int(rarer))
     return Truth(sample.y, len(sample.labels), number, sample.weights)
 
 
@@ -60,8 +60,8 @@ def metric_of(
 ) -> Metric:
     """The one asked for, else the first model's that can score them all, else the usual one."""
     if asked is None:
-        own = filter(None, (own_metric(model, labels, truth) for model in models.values()))
-        known = chain(own, metrics_for(truth.kind))
+        recorded = filter(None, (model_metric(model, labels, truth) for model in models.values()))
+        known = chain(recorded, metrics_for(truth.kind))
         return next(metric for metric in known if not _obstacle(metric, outputs, truth))
     if obstacle := _obstacle(asked, outputs, truth):
         raise InputError(f"{obstacle} Choose another --metric.")

@@ -35,11 +35,7 @@ def promised(found: Evaluation, name: str) -> Promise | None:
         return None
     positive = positive_of(model, found.scored.views[name])
     is_other = metric.of_positive and positive not in (None, found.truth.positive)
-    return None if is_other or is_weighted(model) != (found.truth.weights is not None) else promise
-
-
-def is_weighted(model: Predictor) -> bool:
-    return bool(model.provenance.get("reading", {}).get("is_weighted"))
+    return None if is_other or model.is_weighted != (found.truth.weights is not None) else promise
 
 
 def score_table(found: Evaluation) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from chainforest.core.deciding.forms import AtLeast
+from chainforest.core.majority import majority_in_words
 from chainforest.core.measures.choice import settings_in_words, stored_metric
 from chainforest.core.measures.costs import least_cost
 from chainforest.core.metrics import metric_advice
@@ -17,7 +18,8 @@ from chainforest.core.target import Target
 from chainforest.data.spelling import listed, quoted
 from chainforest.models.evaluating.drift import Drift
 from chainforest.models.evaluating.evaluation import Evaluation
-from chainforest.models.evaluating.tables import is_weighted, promise_of, promised
+from chainforest.models.evaluating.tables import promise_of, promised
+from chainforest.models.metric_choice import trust_hint
 
 MOST_RANGES, MOST_COLUMNS = 8, 10
 
@@ -33,21 +35,17 @@ def verdict(found: Evaluation) -> list[str]:
     if not pairs or not pairs[0].lead:
         standing = "ties for first, with" if pairs else "has"
     score = number(comparison.score(leader)) + _interval(*comparison.interval(leader))
-    column = found.scored.weights_column
-    by = (
-        ""
-        if found.truth.weights is None
-        else f", weighted{f' by {quoted(column)}' if column else ''}"
-    )
-    lines = [f"{leader} {standing} {title} {score} on {_rows(len(found.truth.y))}{by}."]
+    rows = _rows(len(found.truth.y))
+    if found.truth.weights is not None:
+        column = found.scored.weights_column
+        rows += f", weighted by {quoted(column)}" if column else ", weighted"
+    lines = [f"{leader} {standing} {title} {score} on {rows}."]
     lines += [f"It is {_margin(pair, pair.rival, pair.adjusted_p)}." for pair in pairs]
     # The leader was picked after seeing the scores, so any of the models might have been tested.
     if pair := found.over_majority.get(leader):
         baseline = number(metric.score(found.truth, found.majority))
         margin = _margin(pair, "that", float(np.minimum(pair.p_value * len(found.models), 1)))
-        does = (
-            "ignores the columns" if metric.costs is None else "gives the cheapest constant answer"
-        )
+        does = majority_in_words(metric)
         lines.append(f"Majority, which {does}, scores {baseline}. {leader} is {margin}.")
     lines += [abstained.sentence(name) for name, abstained in found.abstained.items()]
     if found.scored is found.labelled and any(o.is_trained.any() for o in found.overlaps.values()):
@@ -128,16 +126,17 @@ def _promises(found: Evaluation) -> Iterator[str]:
         origin = "was promised" if model.expected else "had"
         said = f"{name} {origin} {metric.title} {number(promise.score)}"
         said += _interval(promise.low, promise.high) if model.expected else " in its run"
-        if is_weighted(model) != (found.truth.weights is not None):
+        if model.is_weighted != (found.truth.weights is not None):
             contrast = "was weighted, and today's is not. To compare them, give the same --weights"
-            if not is_weighted(model):
+            if not model.is_weighted:
                 contrast = "was not weighted, and today's is, so they do not compare"
             yield f"{said}. That score {contrast}."
             continue
         if not promised(found, name):
             flag = f"--metric {metric.name}"
             if metric.settings and metric.costs is None:
-                flag = f"your metric with --metric{model.trust_hint}{',' * bool(model.trust_hint)}"
+                hint = trust_hint(model)
+                flag = f"your metric with --metric{hint and f'{hint},'}"
             if metric.name == found.metric.name:
                 flag = "its own --positive" if metric.costs is None else "its own --costs"
             yield f"{said}. Give {flag} to compare that with today's."

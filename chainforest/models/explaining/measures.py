@@ -12,7 +12,7 @@ from chainforest.core.outputs import Outputs, Truth
 from chainforest.core.responses import richest_response
 from chainforest.errors import InputError
 from chainforest.models.explaining import ExplanationWarning
-from chainforest.models.metric_choice import chosen_metric, own_metric
+from chainforest.models.metric_choice import chosen_metric, model_metric, trust_hint
 from chainforest.models.predictor import Predictor
 
 
@@ -50,11 +50,11 @@ def change_in_predictions(model: Predictor, weights: np.ndarray | None) -> Measu
 def metric_of(model: Predictor, asked: Any, costs: Any, truth: Truth) -> Metric:
     """The one that is asked for, else the model's, else the usual one."""
     if (metric := chosen_metric([model], model.labels, truth, asked, costs)) is None:
-        metric = own_metric(model, model.labels, truth) or metrics_for(model.kind)[0]
+        metric = model_metric(model, model.labels, truth) or metrics_for(model.kind)[0]
         if model.metric_settings and metric.name != model.metric:
             warnings.warn(
                 f"The model does not hold the code of your metric {model.metric}, so this is by "
-                f"{metric.title}. Give yours with --metric{model.trust_hint}.",
+                f"{metric.title}. Give yours with --metric{trust_hint(model)}.",
                 ExplanationWarning,
                 stacklevel=4,
             )
