@@ -7,6 +7,7 @@ from sklearn.base import clone
 
 from chainforest.api import Place
 from chainforest.core.deciding.forms import AtLeast
+from chainforest.core.measures.costs import COST
 from chainforest.core.target import class_number
 from chainforest.data import Dataset
 from chainforest.data.dataset import Feature, TextFeature, embedder_of
@@ -71,9 +72,10 @@ def read_like(
         if mended := _with_its_columns(model, chosen, loaded.data, say):
             del loaded
             experiment, loaded = read_source(source, y, mended, data_dir)
-    if experiment.positive is None:
-        experiment = experiment.model_copy(update={"positive": _positive(model, loaded.data)})
-    return experiment, loaded
+    is_new_goal = any(given[name] is not None for name in ("metric", "costs"))
+    rule = model.decision if isinstance(model.decision, AtLeast) and not is_new_goal else None
+    decisions = _positive_and_threshold(model, rule, experiment, loaded.data, say)
+    return experiment.model_copy(update=decisions), loaded
 
 
 def _options(model: Model, given: dict[str, Any], folds: Any) -> dict[str, Any]:
@@ -83,8 +85,10 @@ def _options(model: Model, given: dict[str, Any], folds: Any) -> dict[str, Any]:
     if embedder := embedder_of(model.encoder.features):
         read |= {"embeddings": embedder.source, "embedding_prompt": embedder.prompt}
     options = {**recorded, "methods": _methods(model), "min_accuracy": model.min_accuracy}
-    if given["metric"] is None and given["costs"] is None:
-        options |= _metric(model) | _threshold(model, given)
+    if given["costs"] is None and (
+        given["metric"] is None or given["metric"] == model.metric == COST
+    ):
+        options |= _metric(model)
     if given["target"] is None and given["labels"] is None:
         if model.kind == "multi-class":
             options["target"] = model.target
@@ -118,25 +122,31 @@ def _metric(model: Model) -> dict[str, Any]:
     return {"metric": source}
 
 
-def _threshold(model: Model, given: dict[str, Any]) -> dict[str, Any]:
-    """One that the user saved. For the other class it would mean the opposite."""
-    if not isinstance(rule := model.decision, AtLeast):
-        return {}
-    positive, asked = model.labels[rule.positive], given["positive"]
-    is_other = asked is not None and class_number(str(asked), model.labels) == 1 - rule.positive
-    if is_other and given["threshold"] is None:
+def _positive_and_threshold(
+    model: Model,
+    rule: AtLeast | None,
+    experiment: Experiment,
+    data: Dataset,
+    say: Callable[[str], None],
+) -> dict[str, Any]:
+    """The model's, unless the new rows lack that class or bring a third."""
+    asked, positive = experiment.positive, model.labels[rule.positive] if rule else model.positive
+    number = None
+    if positive is not None and has_two_classes(data):
+        number = class_number(positive, data.labels)
+    found = {"positive": positive} if asked is None and number is not None else {}
+    if not rule or experiment.threshold is not None:
+        return found
+    saved = f"threshold of {rule.threshold:g} is for {quoted(str(positive))}"
+    if number is None:
+        say(f"Warning: the model's {saved}, as one of two classes, so the new one has none.")
+        return found
+    if asked is not None and class_number(asked, data.labels) == 1 - number:
         raise InputError(
-            f"The model's threshold of {rule.threshold:g} is for {quoted(positive)}. With "
-            f"--positive {asked}, give a --threshold for that class, or a --metric to decide by."
+            f"The model's {saved}. With --positive {asked}, give a --threshold for that class, or "
+            "a --metric to decide by."
         )
-    return {"threshold": rule.threshold, "positive": positive}
-
-
-def _positive(model: Model, data: Dataset) -> str | None:
-    """The model's positive class, unless the new rows lack it or bring a third class."""
-    if model.positive is None or not has_two_classes(data):
-        return None
-    return None if class_number(model.positive, data.labels) is None else model.positive
+    return found | {"threshold": rule.threshold}
 
 
 def _with_its_columns(

@@ -180,6 +180,7 @@ def test_a_fitted_model_keeps_its_costs(tmp_path, capsys):
 
     again = chainforest.fit(TRAIN, like=model, quiet=True)
     assert again.expected == model.expected
+    assert chainforest.fit(TRAIN, like=model, metric="cost", quiet=True).expected == model.expected
     assert chainforest.fit(TRAIN, like=model, metric="f2", quiet=True).metric == "f2"
     estimator = chainforest.Classifier("linear", costs=MISS_IS_TEN)
     assert (
@@ -195,10 +196,13 @@ def test_a_model_no_better_than_the_cheapest_constant_says_so():
     assert "--costs in which a miss costs more" in str(doubts[1].message)
 
 
-def test_like_does_not_turn_a_saved_threshold_on_the_other_class():
+def test_like_keeps_a_saved_threshold_for_its_class_alone(capsys):
     options = {"target": "y", "methods": "discriminant", "quiet": True}
     model = chainforest.fit(TRAIN, threshold=0.2, **options)
     with pytest.raises(InputError, match=r"threshold of 0\.2 is for 'yes'"):
         chainforest.fit(TRAIN, like=model, positive="no", quiet=True)
     same = chainforest.fit(TRAIN, like=model, positive="yes", quiet=True)
     assert same.decision.to_json() == model.decision.to_json()
+    three = TRAIN.assign(y=TRAIN["y"].mask(TRAIN["b"] > 1, "maybe"))
+    assert chainforest.fit(three, like=model).positive is None
+    assert "as one of two classes, so the new one has none" in capsys.readouterr().err

@@ -125,6 +125,9 @@ def test_evaluate_uses_the_models_weights_or_says_that_it_cannot(model):
         assert plain["accuracy"][0] == pytest.approx(accuracy_score(left["y"], predicted))
         assert "That score was weighted, and today's is not" in plain.attrs["summary"]
         assert np.isnan(plain["promised"][0])
+    other = model.evaluate(left.assign(v=1 / left["w"]), weights="v", quiet=True)
+    assert "That score was weighted by 'w', and today's by 'v'" in other.attrs["summary"]
+    assert np.isnan(other["promised"][0])
 
 
 def test_like_uses_the_models_columns_where_the_rows_have_them(model, capsys):

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from chainforest.core.metrics import all_scores
+from chainforest.data.spelling import quoted
+from chainforest.data.table import name_key
 from chainforest.models.evaluating.evaluation import Evaluation
 from chainforest.models.evaluating.scoring import positive_of
 from chainforest.models.predictor import Predictor
@@ -35,7 +37,22 @@ def promised(found: Evaluation, name: str) -> Promise | None:
         return None
     positive = positive_of(model, found.scored.views[name])
     is_other = metric.of_positive and positive not in (None, found.truth.positive)
-    return None if is_other or model.is_weighted != (found.truth.weights is not None) else promise
+    return None if is_other or other_weighting(found, name) else promise
+
+
+def other_weighting(found: Evaluation, name: str) -> str | None:
+    """How the promised score's weights differ from today's, to follow 'That score'."""
+    model, today = found.models[name], found.scored.weights_column
+    if not model.is_weighted:
+        is_weighted = found.truth.weights is not None
+        return "was not weighted, and today's is, so they do not compare" if is_weighted else None
+    remedy = "To compare them, give the same --weights"
+    if found.truth.weights is None:
+        return f"was weighted, and today's is not. {remedy}"
+    column = model.provenance["reading"].get("weights")
+    if column and today and name_key(column) != name_key(today):
+        return f"was weighted by {quoted(column)}, and today's by {quoted(today)}. {remedy}"
+    return None
 
 
 def score_table(found: Evaluation) -> pd.DataFrame:

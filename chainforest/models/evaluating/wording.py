@@ -18,7 +18,7 @@ from chainforest.core.target import Target
 from chainforest.data.spelling import listed, quoted
 from chainforest.models.evaluating.drift import Drift
 from chainforest.models.evaluating.evaluation import Evaluation
-from chainforest.models.evaluating.tables import promise_of, promised
+from chainforest.models.evaluating.tables import other_weighting, promise_of, promised
 from chainforest.models.metric_choice import trust_hint
 
 MOST_RANGES, MOST_COLUMNS = 8, 10
@@ -126,10 +126,7 @@ def _promises(found: Evaluation) -> Iterator[str]:
         origin = "was promised" if model.expected else "had"
         said = f"{name} {origin} {metric.title} {number(promise.score)}"
         said += _interval(promise.low, promise.high) if model.expected else " in its run"
-        if model.is_weighted != (found.truth.weights is not None):
-            contrast = "was weighted, and today's is not. To compare them, give the same --weights"
-            if not model.is_weighted:
-                contrast = "was not weighted, and today's is, so they do not compare"
+        if contrast := other_weighting(found, name):
             yield f"{said}. That score {contrast}."
             continue
         if not promised(found, name):
