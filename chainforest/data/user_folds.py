@@ -76,9 +76,8 @@ def with_splitter(data: Dataset, folds: Any, seed: int) -> Dataset:
         sides = sides[..., :n_rows]
     else:
         sides = np.delete(sides, list(data.dropped_rows), axis=2)
-    data = _with_folds(data, UserFolds(origin, names, *sides))
-    assert data.folds
-    if len(names) > 1 and all(train[-1] < test[0] for train, test in data.folds.pairs()):
+    data = _with_folds(data, given := UserFolds(origin, names, *sides))
+    if len(names) > 1 and all(train[-1] < test[0] for train, test in given.pairs()):
         return replace(data, times=np.arange(n_rows))  # as with TimeSeriesSplit
     return data
 

@@ -70,7 +70,8 @@ def refit_and_save(
 ) -> tuple[Model, Statement]:
     """The model, and the run's verdict on its data set."""
     path = model_path(out)
-    if live := LIVE.get(run) if isinstance(run, Run) else None:
+    live = LIVE.get(run) if isinstance(run, Run) else None
+    if live:
         refit, said = _from_live_run(live, dataset, method)
     else:
         place = run.path if isinstance(run, Run) else run
@@ -109,9 +110,19 @@ def _from_live_run(live: Live, dataset: str | None, method: str | None) -> tuple
     dataset = _choose_dataset(live.leaderboard, dataset)
     data, said = live.datasets[dataset], live.report.statements[dataset]
     chosen = _choose_method(live.leaderboard, dataset, method or said.to_export)
-    origin = (live.experiment.seed, live.place, revisions(), live.splits[dataset])
-    reading = _reading(live.experiment.datasets, dataset)
-    return Refit(chosen, entry, data, live.results, live.trials, *origin, True, reading), said
+    refit = Refit(
+        chosen,
+        entry,
+        data,
+        live.results,
+        live.trials,
+        seed=live.experiment.seed,
+        place=live.place,
+        revisions=revisions(),
+        splits=live.splits[dataset],
+        reading=_reading(live.experiment.datasets, dataset),
+    )
+    return refit, said
 
 
 def _from_folder(
@@ -151,13 +162,21 @@ def _from_folder(
         gpus = experiment.get("resources", {}).get("gpus_per_trial")
         return _on_device(MethodEntry(**stored), gpus)
 
-    data = stored_dataset(folder, dataset, study.fingerprint or "")
-    splits = Splits(**manifest.get("splits", {}).get(dataset, experiment.get("splits", {})))
-    origin = (experiment["seed"], os.fspath(place), manifest.get("revisions", {}), splits)
-    had_context = "splits" in manifest
     entries = [DatasetEntry.model_construct(**stored) for stored in experiment.get("datasets", ())]
-    recorded = (had_context, _reading(entries, dataset))
-    return Refit(chosen, entry, data, study.results, study.trials, *origin, *recorded), said
+    refit = Refit(
+        chosen,
+        entry,
+        stored_dataset(folder, dataset, study.fingerprint or ""),
+        study.results,
+        study.trials,
+        seed=experiment["seed"],
+        place=os.fspath(place),
+        revisions=manifest.get("revisions", {}),
+        splits=Splits(**manifest.get("splits", {}).get(dataset, experiment.get("splits", {}))),
+        had_context="splits" in manifest,
+        reading=_reading(entries, dataset),
+    )
+    return refit, said
 
 
 def _reading(entries: list[DatasetEntry], dataset: str) -> dict[str, Any]:

@@ -167,11 +167,10 @@ def test_without_a_runs_positive_class_the_model_takes_the_rarer(tmp_path):
     results = pd.DataFrame([{"dataset": "d", "method": "forest", "status": "ok", "params": "{}"}])
     results = results.assign(split="test", repeat=0, train_rows=6, ensemble=None, decision=None)
     chosen = {"dataset": "d", "method": "forest", "metric": "accuracy", "positive": None}
-    chosen["score"] = 1.0
+    results, chosen["score"] = results.assign(key="k", best_accuracy=None), 1.0
     trials = commands.table(FIXTURES / "run-1", "trials").iloc[:0]
-    refit = Refit(
-        chosen, lambda name: MethodEntry(method=name), data, results, trials, 0, "", {}, Splits()
-    )
+    run = (data, results, trials, 0, str(tmp_path), {}, Splits())
+    refit = Refit(chosen, lambda name: MethodEntry(method=name), *run)
     assert refit.model().positive == "a"
 
 

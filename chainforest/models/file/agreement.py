@@ -28,10 +28,8 @@ def check_agreement(described: Description, encoder: Encoder, estimator: Any) ->
 
 
 def _check_estimator(described: Description, estimator: Any, row: Any) -> None:
-    if (
-        len(row.shape) == 2
-        and (width := getattr(estimator, "n_features_in_", row.shape[1])) != row.shape[1]
-    ):
+    is_table = len(row.shape) == 2  # and not one text
+    if is_table and (width := getattr(estimator, "n_features_in_", row.shape[1])) != row.shape[1]:
         raise DescriptionError(
             f"'features' gives {row.shape[1]} columns, but the estimator takes {width}"
         )

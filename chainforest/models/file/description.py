@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -77,8 +77,8 @@ class Description(BaseModel, strict=True, frozen=True):
     evidence: dict[str, Any] | None = None
     text_columns: tuple[NonNegativeInt, ...] = ()
     embeddings: Embedder | None = None
-    form: Form | RawForm = "dense"
-    member_forms: tuple[Form | RawForm, ...] = ()
+    form: Literal[Form, RawForm] = "dense"
+    member_forms: tuple[Literal[Form, RawForm], ...] = ()
     raw_columns: tuple[RawColumn, ...] = ()
     encoding_revision: int = 1
     checksums: dict[str, int] | None = None
