@@ -64,12 +64,25 @@ def rbf_kernel(X: Any, vectors: Any, gamma: float) -> np.ndarray:
 
     A product of dense matrices would not ensure that: its rounding depends on a row's place.
     """
-    if not sparse.issparse(vectors):
-        return np.exp(-gamma * cdist(X, vectors, "sqeuclidean"))
-    X = sparse.csr_array(X, dtype=np.float64)
-    squares = X.power(2).sum(axis=1)[:, None] + vectors.power(2).sum(axis=1)
-    squares -= 2 * (vectors @ X.T).T.toarray()
-    return np.exp(-gamma * np.maximum(squares, 0))
+    if sparse.issparse(vectors):
+        return quick_rbf_kernel(X, vectors, gamma)
+    return np.exp(-gamma * cdist(X, vectors, "sqeuclidean"))
+
+
+def quick_rbf_kernel(X: Any, vectors: Any, gamma: float) -> np.ndarray:
+    """By a product of matrices, for scaled columns whose margins are not counted as votes."""
+    if sparse.issparse(vectors):
+        X = sparse.csr_array(X, dtype=np.float64)
+        squares = X.power(2).sum(axis=1)[:, None] + vectors.power(2).sum(axis=1)
+        squares -= 2 * (vectors @ X.T).T.toarray()
+    else:
+        X = np.asarray(X, np.float64)
+        squares = (vectors @ (-2 * X.T)).T  # in the order that `Duels.margins` reads
+        squares += np.vecdot(X, X)[:, None]
+        squares += np.vecdot(vectors, vectors)
+    np.maximum(squares, 0, out=squares)
+    squares *= -gamma
+    return np.exp(squares, out=squares)
 
 
 def support_vectors(svc: Any) -> Any:

@@ -6,8 +6,11 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.special import expit, softmax
 
 ONE_QUIET_THREAD = {"num_threads": 1, "verbosity": -1}
+# Many rows are quicker through a few trees at a time, whose branches the processor then foresees.
+MANY_ROWS, FEW_TREES = 1000, 16
 
 _END = "end of trees\n"
 _HEADER = re.compile(
@@ -51,8 +54,19 @@ class LightGBMText:
         return _PARSED[self]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        found = self._parsed().predict(X, **ONE_QUIET_THREAD)
-        return found if found.ndim == 2 else np.column_stack([1 - found, found])
+        booster = self._parsed()
+        n_rounds = step = booster.current_iteration()
+        if X.shape[0] >= MANY_ROWS:  # each pass reads every column again
+            step = 1 + max(FEW_TREES, X.shape[1]) // booster.num_model_per_iteration()
+        scores = np.asarray(
+            sum(
+                booster.predict(X, first, step, raw_score=True, **ONE_QUIET_THREAD)
+                for first in range(0, n_rounds, step)
+            )
+        )
+        if scores.ndim == 2:
+            return softmax(scores, axis=1)
+        return np.column_stack([1 - (second := expit(scores)), second])
 
     def check(self) -> None:
         """Raise a ValueError unless the text is whole, and every walk stays inside its tree.

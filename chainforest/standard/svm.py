@@ -16,7 +16,7 @@ from chainforest.core.folds import validation_folds
 from chainforest.core.weighting.sums import weighted
 from chainforest.portable.checks import quiet_fit
 from chainforest.portable.parameters import POSITIVE, Constraints
-from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
+from chainforest.portable.svm import Duels, quick_rbf_kernel, support_vectors
 from chainforest.standard.scaling import ColumnScaler
 from chainforest.standard.search import descend, seed_of
 from stacking.base import MultiClassClassifier
@@ -80,7 +80,7 @@ class SVMClassifier(MultiClassClassifier):
         self.vectors_, self.duels_ = support_vectors(machine), Duels.of(machine)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        kernel = rbf_kernel(self.scaler_.transform(X), self.vectors_, self.gamma_)
+        kernel = quick_rbf_kernel(self.scaler_.transform(X), self.vectors_, self.gamma_)
         return np.exp(coupled(self.duels_.margins(kernel), self.curve_, self.counts_))
 
     def _cells_per_row(self) -> int:
