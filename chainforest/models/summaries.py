@@ -1,7 +1,7 @@
 """How each column was distributed in training, without any training row."""
 
 import io
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from chainforest.data.columns.encoding.ngrams import words_of
 from chainforest.data.columns.encoding.plain import dense_columns
 from chainforest.data.columns.encoding.rare_categories import MOST_COPIES, without_rare_categories
 from chainforest.data.dataset import TextFeature
+from chainforest.data.splitter import Splitter
 from chainforest.models.ranges import FEWEST_VALUES
 
 SUMMARIES = "summaries.npz"
@@ -33,6 +34,9 @@ class Summaries:
     The values are a quantity's quantiles, or the codes of the common categories. A text has none.
     Sparse X's other columns were 0 in nearly all the `rows`. `words` sums each row's distinct words
     in each of the `columns`, and `labels` counts the rows of each class or label.
+
+    `design_effects` has that of each of the `columns`, and then the target's. It is empty where
+    the rows are independent, and their `unit_size` is 1.
     """
 
     rows: int
@@ -43,6 +47,8 @@ class Summaries:
     at_most: np.ndarray
     words: np.ndarray
     labels: np.ndarray
+    design_effects: np.ndarray = field(default_factory=lambda: np.empty(0))
+    unit_size: float = 1.0
 
     @classmethod
     def learn(cls, data: Dataset) -> Self:
@@ -51,10 +57,11 @@ class Summaries:
         if sparse.issparse(X):
             is_used = QUANTILES * np.bincount(X.indices, minlength=len(columns)) >= X.shape[0]
             columns = columns[is_used | [f.categories is not None for f in features]]
-        found, words = [], []
+        found, words, effects, units = [], [], [], Splitter.of(data).units
         for column, cells in zip(columns, dense_columns(X, columns), strict=True):
             found.append(_summary(cells, features[column]))
             words.append(_word_count(cells, features[column]))
+            effects.append(design_effect(cells, units))
         return cls(
             X.shape[0],
             columns,
@@ -64,6 +71,8 @@ class Summaries:
             np.concatenate([np.empty(0, np.int64), *(summary.at_most for summary in found)]),
             np.array(words, np.int64),
             y.sum(0, np.int64) if y.ndim == 2 else np.bincount(y, minlength=len(data.labels)),
+            np.array([] if units is None else [*effects, design_effect(y, units)]),
+            unit_size(units),
         )
 
     def of(self, column: int) -> Summary:
@@ -97,9 +106,29 @@ class Summaries:
             and (np.diff(columns, prepend=-1, append=n_features) > 0).all()
             and found.filled.shape == found.words.shape == columns.shape == starts[1:].shape
             and found.values.shape == found.at_most.shape == (starts[-1],)
+            and found.design_effects.shape in {(0,), starts.shape}
         ):
             raise ValueError(f"{SUMMARIES} is not valid")
         return found
+
+
+def unit_size(units: np.ndarray | None) -> float:
+    """How many rows the average row's group or set of copies has. It bounds a design effect."""
+    return 1.0 if units is None else float(np.bincount(units)[units].mean())
+
+
+def design_effect(cells: np.ndarray, units: np.ndarray | None) -> float:
+    """How many rows tell as much as one would, if those of a unit were not alike.
+
+    It is the greatest of those of the cells' ranks and their gaps, or of a matrix's columns.
+    """
+    if units is None or (n_units := np.count_nonzero(np.bincount(units))) == 1:
+        return 1.0
+    if cells.ndim == 1:
+        cells = np.column_stack([np.sort(cells).searchsorted(cells), np.isnan(cells)])
+    centred = (column - column.mean() for column in cells.T)
+    ratios = [np.square(np.bincount(units, c)).sum() / (c @ c) for c in centred if c.any()]
+    return max(1.0, max(ratios, default=0) * n_units / (n_units - 1))
 
 
 def _summary(cells: np.ndarray, feature: Feature) -> Summary:

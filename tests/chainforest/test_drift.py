@@ -96,6 +96,39 @@ def test_the_classes_shares_are_compared(model):
     assert "have changed: 'yes' has 6" in summary
 
 
+@pytest.mark.parametrize("values", [["x", "y", "z"], [0, 1, 2.5]])
+def test_a_rare_value_that_grows_is_not_hidden_by_a_common_one_that_shrinks(values):
+    def table(counts, seed):
+        return customers(3000, seed).assign(plan=np.repeat(values, counts))
+
+    model = model_for(table([1650, 1290, 60], 0), DummyClassifier())
+    assert "9.0% are " in drift(model, table([1410, 1320, 270], 1))[0]["plan"]
+
+
+def sites(n_sites, seed):
+    """A site's rows share their `age`, and nothing else."""
+    site, ages = np.arange(1000) % n_sites, np.random.default_rng([seed, 2]).normal(size=n_sites)
+    return customers(1000, seed).assign(site=site, age=ages[site])
+
+
+@pytest.mark.parametrize("n_sites", [6, 500])
+def test_groups_hide_drift_only_in_a_column_that_goes_by_them(n_sites):
+    model = model_for(sites(6, 0), DummyClassifier(), target="churn", groups="site")
+    for seed in range(1, 4):
+        rows = sites(n_sites, seed)
+        assert not drift(model, rows, groups="site")[0]
+        assert list(drift(model, rows.assign(spend=rows["spend"] + 1), groups="site")[0]) == [
+            "spend"
+        ]
+
+
+def test_gaps_that_only_one_group_had_may_be_gone_by_chance():
+    trained = sites(6, 0)
+    trained["spend"] = trained["spend"].mask(trained["site"] == 0)
+    model = model_for(trained, DummyClassifier(), target="churn", groups="site")
+    assert not drift(model, sites(6, 1), groups="site")[0]
+
+
 def test_a_few_large_groups_show_no_drift(model):
     rows = mixed(500, 1).assign(site=np.arange(500) // 100)
     rows["age"] = np.array([0.9, -0.3, 1.2, 0.4, -1.0])[rows["site"]]

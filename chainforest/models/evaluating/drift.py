@@ -5,12 +5,11 @@ share of the rows then and now. A change must be both large and beyond chance. T
 after seeing the rows, so its p-value is multiplied by the number of sets that were on offer.
 """
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +23,7 @@ from chainforest.data.dataset import Feature, TextFeature
 from chainforest.data.spelling import listed, quoted
 from chainforest.models.evaluating.sample import Sample, View
 from chainforest.models.predictor import Predictor
-from chainforest.models.summaries import QUANTILES, Summaries, Summary
+from chainforest.models.summaries import QUANTILES, Summaries, Summary, design_effect, unit_size
 
 LEVEL = 0.01  # the chance of naming any column of a fresh sample
 # Cohen's h of 0.2 is a change from 45% to 55% of the rows, or from 2% to 6%.
@@ -71,13 +70,11 @@ class Change(NamedTuple):
     def size(self) -> float:
         return abs(self.now.value - self.then.value)
 
-    def is_drift(self, tests: int, independent: float, least: float = LEAST_CHANGE) -> bool:
-        """Rows in groups count as the `independent` share of their number, in training too."""
-        then, now = (2 * math.asin(math.sqrt(share.value)) for share in (self.then, self.now))
-        if abs(now - then) < LEAST_EFFECT or self.size < least:
-            return False
-        old, old_rows, new, new_rows = (round(n * independent) for n in (*self.then, *self.now))
-        if not (old_rows and new_rows):
+    def is_drift(self, tests: int, effects: np.ndarray, least: float = LEAST_CHANGE) -> bool:
+        """The counts then and now are divided by their design `effects`."""
+        counts = np.rint(np.array([self.then, self.now]) / effects[:, None]).astype(int)
+        (old, old_rows), (new, new_rows), then, now = *counts, self.then.value, self.now.value
+        if not (_large_moves(then, now, least) and old_rows and new_rows):
             return False
         draw = (old_rows + new_rows, old + new, new_rows)  # Fisher's exact test
         tail = hypergeom.sf(new - 1, *draw) if now > then else hypergeom.cdf(new, *draw)
@@ -88,25 +85,25 @@ class Change(NamedTuple):
         return Shift(name, self.size, f"{before}{now}{after}, against {then} in training")
 
 
-def find_drift(
-    model: Predictor, sample: Sample, view: View, units: np.ndarray | None, time: str | None
-) -> Drift:
-    summaries, rows = model.summaries, len(sample.y)
+def find_drift(model: Predictor, sample: Sample, view: View, units: np.ndarray | None) -> Drift:
+    summaries = model.summaries
     assert summaries, "the caller has checked"
-    independent = 1.0 if units is None else rows / float((np.bincount(units) ** 2).sum())
+    trained = dict(zip([*summaries.columns, "target"], summaries.design_effects, strict=False))
+    sizes = summaries.unit_size, unit_size(units)
+
+    def design_effects(key: int | str, cells: np.ndarray) -> np.ndarray:
+        """The greater holds then and now, since a few groups may all be alike by chance."""
+        return np.minimum(max(trained.get(key, 1), design_effect(cells, units)), sizes)
+
+    times = {name.casefold() for name in (*model.conventions.dates, sample.time_column) if name}
     view = View(*without_raw(view.X, view.features), view.places)
     columns = _columns(model, summaries, view)
     shifts: dict[str, list[Shift]] = defaultdict(list)
     later = []
-    for column, cells in zip(
-        columns, dense_columns(view.X, np.array([*columns], int)), strict=True
-    ):
-        name, tag = columns[column]
-        feature, summary, filled = (
-            view.features[column],
-            summaries.of(column),
-            cells[~np.isnan(cells)],
-        )
+    all_cells = dense_columns(view.X, np.array([*columns], int))
+    for (column, (name, tag)), cells in zip(columns.items(), all_cells, strict=True):
+        feature, summary = view.features[column], summaries.of(column)
+        filled = cells[~np.isnan(cells)]
         changes = [_gaps(summaries, summary, feature, cells)]
         if tag is not None:
             changes = [_tag(summary, tag, filled)]
@@ -116,17 +113,24 @@ def find_drift(
         elif feature.categories is not None:
             changes += _categories(summary, feature, filled)
         elif len(summary.values) and len(filled):
-            is_time = name in model.conventions.dates or name.casefold() == str(time).casefold()
-            changes.append(_quantity(summary, filled, is_time, partial(_shown, model, name)))
+            shown = partial(_shown, model, name)
+            changes.append(_quantity(summary, filled, name.casefold() in times, shown))
+        effects = design_effects(column, cells)
         for change in changes:
-            if not change.is_drift(len(changes) * len(columns), independent):
+            if not change.is_drift(len(changes) * len(columns), effects):
                 continue
             if change.words[0] == _LATER:
                 later.append(name)
             else:
                 shifts[name].append(change.shift(name))
-    labels = _labels(summaries, sample, view, independent)
+    labels = _labels(summaries, sample, view, design_effects("target", sample.y))
     return Drift(_worst_first(map(_joined, shifts.values())), _worst_first(labels), tuple(later))
+
+
+def _large_moves(then: Any, now: Any, least: float = LEAST_CHANGE) -> Any:
+    """How far each share has moved, or 0 where that is too little to matter."""
+    moves, effects = abs(now - then), 2 * abs(np.arcsin(now**0.5) - np.arcsin(then**0.5))
+    return moves * ((moves >= least) & (effects >= LEAST_EFFECT))
 
 
 def _columns(
@@ -203,7 +207,7 @@ def _quantity(
     now = np.append((cells < values[0]).sum(), np.sort(cells).searchsorted(values, "right"))
     gains = now / len(cells) - then / filled
     low, high = sorted([gains.argmin(), gains.argmax()])
-    furthest = np.abs(gains).argmax()
+    furthest = _large_moves(then / filled, now / len(cells)).argmax()
 
     def above(bound: np.intp) -> str:
         return f"over {shown(values[bound - 1])}" if bound else f"at least {shown(values[0])}"
@@ -211,7 +215,7 @@ def _quantity(
     def below(bound: np.intp) -> str:
         return f"at most {shown(values[bound - 1])}" if bound else f"under {shown(values[0])}"
 
-    if abs(gains[high] - gains[low]) > 1.5 * abs(gains[furthest]):
+    if abs(gains[high] - gains[low]) > 1.5 * abs(gains).max():
         counts, sets = (then[high] - then[low], now[high] - now[low]), len(then) ** 2 / 2
         side = "less spread out: " if gains[high] > gains[low] else "more spread out: "
         where = f"{above(low)} and {below(high)}"
@@ -238,12 +242,12 @@ def _categories(summary: Summary, feature: Feature, cells: np.ndarray) -> Iterat
         old, new = (Share(counts[chosen].sum(), counts.sum()) for counts in (then, now))
         return Change(old, new, sets, ("", words))
 
-    most = np.abs(gains).argmax(keepdims=True)
+    most = _large_moves(then / then.sum(), now / now.sum()).argmax(keepdims=True)
     yield change(most, len(names), f" are {quoted(names[most[0]]) if names[most[0]] else 'blank'}")
     # By both samples, since those that were commonest in one are rarer in the next by chance.
     common = np.argsort(-(then + now), kind="stable")[:MOST_CATEGORIES]
     grown = common[np.argsort(-gains[common], kind="stable")][: (gains[common] > 0).sum()]
-    if gains[grown].sum() > 1.5 * abs(gains[most[0]]):
+    if gains[grown].sum() > 1.5 * abs(gains).max():
         yield change(grown, 2 ** len(common), f" are {listed([names[n] for n in grown], 3)}")
 
 
@@ -274,17 +278,16 @@ def _unknown_words(
 
 
 def _labels(
-    summaries: Summaries, sample: Sample, view: View, independent: float
+    summaries: Summaries, sample: Sample, view: View, effects: np.ndarray
 ) -> Iterator[Shift]:
     """A rare class that has grown fourfold matters, however few rows that is."""
-    counts, is_scored = sample.label_counts, view.places >= 0
-    trained = np.bincount(view.places[is_scored], summaries.labels[is_scored], len(counts))
-    compared = np.arange(len(counts))
+    counts = sample.label_counts
+    compared = [pair for pair in zip(summaries.labels, view.places, strict=True) if pair[1] >= 0]
     if sample.y.ndim == 1 and len(counts) == 2:  # the one follows from the other
-        compared = np.array([trained.argmin()])
-    for number in compared:
-        name = sample.labels[number]
-        then, now = Share(trained[number], summaries.rows), Share(counts[number], len(sample.y))
+        compared = [min(compared)]
+    for trained, place in compared:
+        name = sample.labels[place]
+        then, now = Share(trained, summaries.rows), Share(counts[place], len(sample.y))
         change = Change(then, now, len(compared), (f"{quoted(name)} has ", " of the rows"))
-        if change.is_drift(1, independent, least=0):
+        if change.is_drift(1, effects, least=0):
             yield change.shift(name)

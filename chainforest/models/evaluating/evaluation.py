@@ -101,7 +101,7 @@ def evaluate(
         if chosen.score_if_any(truth, majority) is not None
     }
     drifts = {
-        name: find_drift(model, scored, scored.views[name], units, scored.time_column)
+        name: find_drift(model, scored, scored.views[name], units)
         for name, model in models.items()
         if model.summaries is not None
     }
