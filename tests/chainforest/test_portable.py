@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from chainforest.portable import trees
 from chainforest.portable.logistic import Logistic, logistic_regression
 from chainforest.portable.prior import Prior
-from chainforest.portable.svm import Duels, rbf_kernel, support_vectors
+from chainforest.portable.svm import Duels, quick_rbf_kernel, rbf_kernel, support_vectors
 from chainforest.portable.trees import Trees
 from rbcc import RelevanceForestClassifier
 from tests.generators import classed_rows, labelled_rows
@@ -54,6 +54,7 @@ def test_duels_are_scikit_learns(form, n_classes):
     (X, y), new = classed_rows(n_classes=n_classes), form(classed_rows(seed=1)[0])
     svc = SVC(gamma=0.3).fit(form(X), y)
     duels, kernel = Duels.of(svc), rbf_kernel(new, support_vectors(svc), 0.3)
+    np.testing.assert_allclose(quick_rbf_kernel(new, support_vectors(svc), 0.3), kernel, atol=1e-12)
     scores = svc.decision_function(new)
     margins = svc.set_params(decision_function_shape="ovo").decision_function(new)
     if n_classes == 2:

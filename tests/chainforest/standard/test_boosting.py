@@ -4,6 +4,7 @@ import re
 import sys
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +17,7 @@ from chainforest.methods import find_method
 from chainforest.models.model import Model
 from chainforest.models.saving import save_model
 from chainforest.standard.lightgbm import LightGBMClassifier, MultiLabelLightGBMClassifier
-from chainforest.standard.lightgbm_text import LightGBMText
+from chainforest.standard.lightgbm_text import MANY_ROWS, LightGBMText
 from tests.estimators import installed
 from tests.generators import classed_rows, labelled_rows
 from tests.model_fixtures import FIXTURES
@@ -158,6 +159,17 @@ def test_small_categories_that_are_noise_are_not_split_on():
     model = LightGBMClassifier(20, folds=0)
     model.fit(pd.DataFrame({"x": x, "shop": shop}), x + random.normal(size=500) > 0)
     assert "cat_threshold" not in model.boosters_[0][0].text
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_rows", [1, MANY_ROWS])
+def test_a_few_trees_at_a_time_give_lightgbms_probabilities(n_classes, n_rows):
+    X, y = classed_rows(n_classes=n_classes)
+    [[text]] = LightGBMClassifier(61, folds=0).fit(X, y).boosters_
+    new = np.random.default_rng(0).normal(size=(n_rows, X.shape[1]))
+    expected = lightgbm.Booster(model_str=text.text).predict(new, num_threads=1)
+    found = text.predict_proba(new)
+    np.testing.assert_allclose(found[:, 1] if n_classes == 2 else found, expected, rtol=1e-12)
 
 
 def test_many_classes_do_not_diverge():
