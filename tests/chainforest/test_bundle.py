@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 from chainforest import load_dataset, load_model
 from chainforest.data.columns.embeddings import network
+from chainforest.data.columns.parsing.times import month_names
 from chainforest.models.bundling import contents, requirements
 from chainforest.models.bundling.requirements import ALWAYS, TESTED, needs_of
 from chainforest.models.saving import save_model
@@ -123,6 +124,15 @@ def test_it_predicts_from_every_format_and_serves_with_only_its_requirements(bun
 def test_a_command_that_it_lacks_says_so(command, monkeypatch):
     monkeypatch.setattr("chainforest.__main__.is_bundle", lambda: True)
     assert f"only predict and serve. For {command}," in in_process(command, "x", expect=2).stderr
+
+
+def test_it_reads_the_names_of_months_without_babel(bundle, monkeypatch):
+    file = bundle / month_names.BUNDLED_WORDS.relative_to(ROOT)
+    words = month_names.date_words()
+    monkeypatch.setattr(month_names, "BUNDLED_WORDS", file)
+    monkeypatch.setitem(sys.modules, "babel", None)
+    assert month_names.date_words.__wrapped__() == words
+    assert "babel" not in pins_of(bundle)
 
 
 def test_its_help_lists_only_its_commands(bundle):

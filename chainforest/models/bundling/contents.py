@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from chainforest.data.columns.embeddings.folders import digest_of, local_copies
+from chainforest.data.columns.parsing.times.month_names import BUNDLED_WORDS, date_words
 from chainforest.data.dataset import Embedder, embedder_of
 from chainforest.errors import InputError
 from chainforest.models.archive import load_model
@@ -54,6 +55,7 @@ def write_bundle(
             left_out = {draft, out.resolve(), *(_HOME / "chainforest" / n for n in _LEFT_OUT)}
             for code in [*(_HOME / package for package in OURS), *needs.own_code]:
                 _copy(code, draft / code.name, left_out)
+            (draft / BUNDLED_WORDS.relative_to(_HOME)).write_text(json.dumps(date_words()))
             if embedder:
                 _copy(_folder_of(embedder), draft / _EMBEDDINGS, left_out)
                 _copy_with_embeddings(path, draft / name)

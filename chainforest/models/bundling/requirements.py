@@ -20,7 +20,7 @@ from chainforest.shadowing import MODEL_PACKAGES
 OURS = ("chainforest", *MODEL_PACKAGES)
 # For the commands, the model's file and every format of input.
 ALWAYS = (
-    *("babel", "charset-normalizer", "defusedxml", "numpy", "openpyxl", "pandas", "pyarrow"),
+    *("charset-normalizer", "defusedxml", "numpy", "openpyxl", "pandas", "pyarrow"),
     *("pydantic", "regex", "rich", "scikit-learn", "scipy", "skops", "tqdm", "typer"),
     *("fastapi", "starlette", "uvicorn"),
 )

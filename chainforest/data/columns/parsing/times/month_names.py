@@ -1,10 +1,12 @@
 """The words in a date, in the languages that people's spreadsheets write them in."""
 
+import json
 import re
 from functools import cache
+from pathlib import Path
 
-from babel import Locale
-
+# A bundle has the words in this file, and so does without Babel's 35 MB.
+BUNDLED_WORDS = Path(__file__).resolve().with_name("date_words.json")
 # No word is one month in one of these and another month in another.
 _LANGUAGES = "en en_GB de de_AT fr es it pt nl sv da nb fi pl cs sk hu ro bg ru uk el tr id"
 _FILLERS = ("st", "nd", "rd", "th", "of", "de", "er", "г", "р", "r", "tues", "thur", "thurs")
@@ -12,7 +14,7 @@ _FILLERS = ("st", "nd", "rd", "th", "of", "de", "er", "г", "р", "r", "tues", "
 
 def as_month(word: str) -> str:
     """'M3' for March or März; nothing for a weekday or a filler; any other word as it is."""
-    return _date_words().get(word.casefold(), word)
+    return date_words().get(word.casefold(), word)
 
 
 def names_a_month(text: str) -> bool:
@@ -21,7 +23,11 @@ def names_a_month(text: str) -> bool:
 
 
 @cache
-def _date_words() -> dict[str, str]:
+def date_words() -> dict[str, str]:
+    if BUNDLED_WORDS.exists():
+        return json.loads(BUNDLED_WORDS.read_bytes())
+    from babel import Locale
+
     locales = [Locale.parse(language) for language in _LANGUAGES.split()]
     weekdays = [name for locale in locales for name in locale.days["format"]["wide"].values()]
     weekdays += locales[0].days["format"]["abbreviated"].values()
