@@ -73,7 +73,8 @@ class Change(NamedTuple):
     def is_drift(self, tests: int, effects: np.ndarray, least: float = LEAST_CHANGE) -> bool:
         """The counts then and now are divided by their design `effects`."""
         counts = np.rint(np.array([self.then, self.now]) / effects[:, None]).astype(int)
-        (old, old_rows), (new, new_rows), then, now = *counts, self.then.value, self.now.value
+        old, old_rows, new, new_rows = counts.flat
+        then, now = self.then.value, self.now.value
         if not (_large_moves(then, now, least) and old_rows and new_rows):
             return False
         draw = (old_rows + new_rows, old + new, new_rows)  # Fisher's exact test
