@@ -9,6 +9,7 @@ import argparse
 import math
 import os
 import sys
+import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,13 @@ def speeds(model: Model, test: Path) -> dict[str, float]:
         race(9, lambda: model.predict(one)),
         race(1, lambda: model.predict(many)),
     )
-    return {"one row ms": 1000 * for_one, f"{MANY_ROWS:,} rows s": for_many}
+    start = time.perf_counter()
+    model.predict(many)
+    return {
+        "one row ms": 1000 * for_one,
+        f"{MANY_ROWS:,} rows s": time.perf_counter() - start,
+        "on one thread s": for_many,
+    }
 
 
 def main() -> None:

@@ -1,10 +1,12 @@
 """What LightGBM and CatBoost share: the two kinds of task, and an effort that suits the data."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from chainforest.core.context import Context
 from chainforest.core.folds import Fold, is_representative, validation_folds
@@ -22,6 +24,7 @@ CELLS_PER_COLUMN = 200  # what a column's histograms cost
 SLOWEST_RATE, FASTEST_RATE = 0.04, 0.2
 N_FOLDS = 5
 MANY_ROWS = 20_000  # a tenth of them is enough to stop by, and is hardly missed
+ROWS_FOR_THREADS = 1000
 
 
 class Booster(Protocol):
@@ -98,7 +101,7 @@ class ClassBoosting(Boosting, FrameClassifier):
         self._boost(X, y[None], n_classes if n_classes > 2 else 1, context)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        return _mean(self.boosters_[0], self._prepared(X))
+        return _means(self.boosters_, self._prepared(X), X.shape[0])[0]
 
 
 class LabelBoosting(Boosting, MultiLabelFrameClassifier):
@@ -106,8 +109,8 @@ class LabelBoosting(Boosting, MultiLabelFrameClassifier):
         self._boost(X, Y.T, Y.shape[1], context)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        X = self._prepared(self.columns_.transform(X))
-        return np.column_stack([_mean(boosters, X)[:, 1] for boosters in self.boosters_])
+        means = _means(self.boosters_, self._prepared(self.columns_.transform(X)), X.shape[0])
+        return np.column_stack([mean[:, 1] for mean in means])
 
 
 def work_of(X: Any, trees_per_round: int) -> float:
@@ -118,5 +121,11 @@ def rate_for(work: float) -> float:
     return float(np.clip(SLOWEST_RATE * np.cbrt(work / LIGHT_WORK), SLOWEST_RATE, FASTEST_RATE))
 
 
-def _mean(boosters: list[Booster], X: Any) -> np.ndarray:
-    return np.mean([booster.predict_proba(X) for booster in boosters], axis=0)
+def _means(bags: list[list[Booster]], X: Any, n_rows: int) -> list[np.ndarray]:
+    """Each bag's mean. For many rows its boosters take as many threads as BLAS and OpenMP may."""
+    n_threads = 1
+    if n_rows >= ROWS_FOR_THREADS:
+        n_threads = min((library["num_threads"] for library in threadpool_info()), default=1)
+    with ThreadPoolExecutor(n_threads) as threads:
+        each = threads.map if n_threads > 1 else map
+        return [np.mean([*each(lambda b: b.predict_proba(X), bag)], axis=0) for bag in bags]

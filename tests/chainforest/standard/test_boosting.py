@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from dataclasses import replace
 
 import lightgbm
@@ -16,6 +17,7 @@ from chainforest.data import Encoder
 from chainforest.methods import find_method
 from chainforest.models.model import Model
 from chainforest.models.saving import save_model
+from chainforest.standard import boosting
 from chainforest.standard.lightgbm import LightGBMClassifier, MultiLabelLightGBMClassifier
 from chainforest.standard.lightgbm_text import MANY_ROWS, LightGBMText
 from tests.estimators import installed
@@ -170,6 +172,23 @@ def test_a_few_trees_at_a_time_give_lightgbms_probabilities(n_classes, n_rows):
     expected = lightgbm.Booster(model_str=text.text).predict(new, num_threads=1)
     found = text.predict_proba(new)
     np.testing.assert_allclose(found[:, 1] if n_classes == 2 else found, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("allowed", [1, 2])
+def test_many_rows_take_threads_only_where_allowed_and_get_the_same_answers(allowed, monkeypatch):
+    X, y = classed_rows()
+    model, used = LightGBMClassifier(5).fit(X, y), set()
+    expected, alone = model.predict_proba(X), LightGBMText.predict_proba
+
+    def watched(booster, rows):
+        used.add(threading.current_thread())
+        return alone(booster, rows)
+
+    monkeypatch.setattr(LightGBMText, "predict_proba", watched)
+    monkeypatch.setattr(boosting, "threadpool_info", lambda: [{"num_threads": allowed}])
+    monkeypatch.setattr(boosting, "ROWS_FOR_THREADS", len(X))
+    np.testing.assert_array_equal(model.predict_proba(X), expected)
+    assert (used == {threading.current_thread()}) == (allowed == 1)
 
 
 def test_many_classes_do_not_diverge():
