@@ -84,5 +84,5 @@ def test_local_ray_stays_on_loopback_and_leaves_nothing_behind(watched):
 
 def test_output_that_is_no_terminal_is_plain_lines(watched):
     assert "\x1b" not in watched.output
-    assert " left] labels, powerset-et, holdout, trial 2: " in watched.output
+    assert "] labels, powerset-et, holdout, trial 2: " in watched.output
     assert str(watched.run / "report.html") in watched.output

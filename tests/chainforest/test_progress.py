@@ -23,6 +23,14 @@ def test_the_estimate_is_marked_as_a_guess_until_every_method_has_been_timed(cap
     ]
 
 
+def test_the_end_of_a_stage_does_not_say_that_no_time_is_left(capsys):
+    count = progress.Count([("folds",), ("refit",)])
+    count.expect({"a": ("folds",)})
+    with progress.Progress({"a": ("data", "folds")}, quiet=False, count=count) as shown:
+        shown.advance("a", "folds fitted", seconds=60)
+    assert capsys.readouterr().err == "[1/2] folds fitted\n"
+
+
 @pytest.fixture
 def rows():
     rng = np.random.default_rng(0)
@@ -33,7 +41,7 @@ def rows():
 def counts(said, announcement):
     """The counts of the progress lines, which must all be out of the announced total."""
     total = int(re.search(announcement, said)[1])
-    shown = re.findall(r"^\[(\d+)/(\d+),", said, re.MULTILINE)
+    shown = re.findall(r"^\[(\d+)/(\d+)[],]", said, re.MULTILINE)
     assert {int(out_of) for _, out_of in shown} == {total}
     return [int(done) for done, _ in shown], total
 

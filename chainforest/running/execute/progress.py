@@ -28,6 +28,10 @@ class Count:
     def done(self) -> int:
         return len(self.units) - len(self.left)
 
+    @property
+    def has_later_stage(self) -> bool:
+        return not self.left.issubset(self._unit_of.values())
+
     def expect(self, unit_of: Mapping[str, Unit]) -> None:
         """Each of these units is done when the node with its key ends."""
         self._unit_of = dict(unit_of)
@@ -89,8 +93,8 @@ class Progress:
         estimate, done, total = self._time_left(), self.count.done, len(self.count.units)
         self._bar.update(self._task, completed=done, description=f"{estimate}  {message}")
         if failed or not self.console.is_terminal:
-            counted = f"{done}/{total}, " if total else ""
-            self.console.print(f"[{counted}{estimate}] {message}", soft_wrap=True)
+            facts = ", ".join(filter(None, [f"{done}/{total}" if total else "", estimate]))
+            self.console.print(f"[{facts}] {message}" if facts else message, soft_wrap=True)
 
     def skip(self, key: str) -> Group | None:
         """Count a step as done without a word. Gives its group, if it was still to do."""
@@ -105,10 +109,13 @@ class Progress:
             seconds = work / max(1, min(self.workers(), len(self.steps)))
             # DAGs and untuned baselines come first and are quick, so they understate the rest.
             is_guess = any(method not in self._seconds for _, method in +self.left)
+            is_guess = is_guess or self.count.has_later_stage
             about = "probably over" if is_guess else "about"
             if self.deadline and (is_guess or seconds > self.deadline.left):
                 about, seconds = "at most", max(self.deadline.left, 0)
-            self._estimate = f"{about} {timedelta(seconds=round(seconds))} left"
+            says_nothing = is_guess and not self.deadline and not round(seconds)
+            left = timedelta(seconds=round(seconds))
+            self._estimate = "" if says_nothing else f"{about} {left} left"
             self._estimated_at = time.monotonic()
         return self._estimate
 
