@@ -1,11 +1,14 @@
 """`--costs` on TabArena's tables: the test cost, beside that of the best threshold in hindsight.
 
 The folder is that of tabarena.py. A miss of the rarer class costs `--miss` false alarms. Hindsight
-cuts the same ensemble's test probabilities where the test labels make it cheapest.
+cuts the same ensemble's test probabilities where the test labels make it cheapest. It is measured
+for a run's ensemble, and for the saved model of `fit`.
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,30 +19,42 @@ from reports.store.folder import RunFolder
 TABLES = ["bank-marketing", "coil2000_insurance_policies", "churn"]
 
 
-def measured(name: str, options: argparse.Namespace) -> dict[str, float]:
+def of_run(train: Path, test: Path, out: Path, **how: Any) -> tuple[np.ndarray, ...]:
+    """For each test row: whether it is positive, whether it is flagged, and its probability."""
+    data = chainforest.load_dataset(train, test=test, target="target")
+    run = chainforest.run(data, out, methods="ensemble", **how)
+    positive, folder = run.leaderboard["positive"].iloc[0], RunFolder(run.path)
+    rows = folder.tables("predictions")["predictions"].to_pandas().query("method == 'ensemble'")
+    probabilities = folder.rankings(data.name, "ensemble", "test", 0)[0]
+    marks = (rows[side].str[0].to_numpy() == positive for side in ("actual", "predicted"))
+    return *marks, probabilities[:, data.labels.index(positive)]
+
+
+def of_fit(train: Path, test: Path, out: Path, **how: Any) -> tuple[np.ndarray, ...]:
+    chainforest.fit(train, target="target", out=(path := out.with_suffix(".model")), **how)
+    model, actual = chainforest.load_model(path), pd.read_parquet(test)["target"]
+    sides = (actual, model.predict(test)["target"])
+    marks = (side.astype(str).to_numpy() == model.positive for side in sides)
+    return *marks, model.predict_proba(test).to_numpy()[:, model.labels.index(model.positive)]
+
+
+def measured(name: str, maker: Callable[..., Any], options: argparse.Namespace) -> dict[str, float]:
     train, test = (options.folder / f"{name}-{side}.parquet" for side in ("train", "test"))
-    data, miss = chainforest.load_dataset(train, test=test, target="target"), options.miss
-    how = {"methods": "ensemble", "costs": {"miss": miss}, "workers": options.workers}
-    run = chainforest.run(data, options.out / name, **how)
-    [row] = run.leaderboard.query("method == 'ensemble'").to_dict("records")
-    positive = data.labels.index(row["positive"])
-    probabilities = RunFolder(run.path).rankings(data.name, "ensemble", "test", 0)[0][:, positive]
-    is_positive = data.y[data.train_rows :] == positive
+    how = {"costs": {"miss": options.miss}, "workers": options.workers}
+    is_positive, flagged, probabilities = maker(train, test, options.out / name, **how)
 
-    def cost(threshold: float) -> float:
-        return float(
-            np.mean((is_positive != (probabilities >= threshold)) * np.where(is_positive, miss, 1))
-        )
+    def cost(flags: Any) -> float:
+        return float(np.mean((is_positive != flags) * np.where(is_positive, options.miss, 1)))
 
-    best = min(map(cost, [*np.unique(probabilities), np.inf]))
+    best = min(cost(probabilities >= cut) for cut in [*np.unique(probabilities), np.inf])
     return {
-        "ours": row["cost"],
+        "ours": cost(flagged),
         "hindsight": best,
-        "excess %": 100 * (row["cost"] / best - 1),
-        "uncalibrated": cost(1 / (1 + miss)),
-        "at 0.5": cost(0.5),
-        "everyone": cost(0),
-        "nobody": cost(np.inf),
+        "excess %": 100 * (cost(flagged) / best - 1),
+        "uncalibrated": cost(probabilities >= 1 / (1 + options.miss)),
+        "at 0.5": cost(probabilities >= 0.5),
+        "everyone": cost(True),
+        "nobody": cost(False),
     }
 
 
@@ -51,8 +66,10 @@ def main() -> None:
     arguments.add_argument("--workers", type=int)
     arguments.add_argument("--out", type=Path, default=Path("runs/mistake-costs"))
     options = arguments.parse_args()
-    table = pd.DataFrame({name: measured(name, options) for name in options.tables}).T
-    print(f"\n{table.round(4).to_string()}\n\nMean excess: {table['excess %'].mean():.1f}%")
+    for command, maker in (("run", of_run), ("fit", of_fit)):
+        table = pd.DataFrame({name: measured(name, maker, options) for name in options.tables}).T
+        mean = f"Mean excess: {table['excess %'].mean():.1f}%"
+        print(f"\n{command}\n{table.round(4).to_string()}\n\n{mean}", flush=True)
 
 
 if __name__ == "__main__":
