@@ -18,6 +18,13 @@ COMMAND = [sys.executable, "-m", "chainforest"]
 TASK = ["dataset", "method", "split", "repeat"]
 
 
+def undrawn_command(changes=""):
+    """`chainforest`, after these lines. It draws no charts, which take a new process seconds."""
+    undrawn = "import reports.contents; reports.contents.MOST_DATASETS_WITH_CHARTS = 0"
+    lines = [changes, undrawn, "from chainforest.__main__ import main", "main()"]
+    return [sys.executable, "-c", "\n".join(lines)]
+
+
 def environment(**changes):
     """Without the settings by which a sandbox would do the product's job of keeping Ray quiet."""
     kept = {
@@ -54,14 +61,19 @@ def in_process(*arguments, expect=0):
     return done
 
 
+def without_charts():
+    """They take half a run."""
+    return patch("reports.contents.MOST_DATASETS_WITH_CHARTS", 0)
+
+
 @contextmanager
 def on_the_plain_executor():
-    """Within it, runs fit in this process, and reports have no charts, which take half a run."""
+    """Within it, runs fit in this process, and reports have no charts."""
     from chainforest.running.execute.executor import Executor
 
     with (
         patch("chainforest.running.execution.executor_for", lambda tasks, *_: Executor(tasks)),
-        patch("reports.contents.MOST_DATASETS_WITH_CHARTS", 0),
+        without_charts(),
     ):
         yield
 

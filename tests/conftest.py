@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,22 +20,25 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# pytest's workers take whole files. A long one that started last would leave the other idle.
+# Each of pytest's workers takes a whole file, or a line of these. The files of a line share a
+# costly fixture: `shared_ray` or `hostile`. A long one that started last would leave a core idle.
 LONGEST_FIRST = (
-    "test_cluster_runs.py",
-    "test_growing_clusters.py",
-    "test_docs.py",
-    "test_multi_label_contract.py",
-    "test_multi_class_contract.py",
-    "test_later_rows.py",
-    "test_failures.py",
-    "test_budget.py",
-    "test_executors.py",
-    "test_guards.py",
-    "test_local_run.py",
-    "test_models.py",
-    "test_notebook.py",
+    "cluster_runs",
+    "page browser paper",
+    "failures budget executors notebook devices device_choice stacking_pool probes"
+    " fit user_metrics",
+    "growing_clusters",
+    "multi_class_contract",
+    "docs",
+    "models",
+    "local_run",
+    "guards",
+    "multi_label_contract",
+    "object_stores",
+    "batched_training",
+    "later_rows",
 )
+PLACES = {f"test_{n}.py": place for place, line in enumerate(LONGEST_FIRST) for n in line.split()}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,13 +64,21 @@ def plain_executor():
     """
 
 
+@pytest.fixture(scope="session")
+def undrawn():
+    """For tests of words and tables, to which charts add only time. It is arranged likewise."""
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    if "plain_executor" not in item.fixturenames or "shared_ray" in item.fixturenames:
-        return (yield)
-    from tests.commands import on_the_plain_executor  # loads NumPy, so not at the top
+    from tests.commands import on_the_plain_executor, without_charts  # they load NumPy
 
-    with on_the_plain_executor():
+    asked = set(item.fixturenames)
+    if "plain_executor" in asked and "shared_ray" not in asked:
+        arranged = on_the_plain_executor()
+    else:
+        arranged = without_charts() if asked & {"undrawn", "shared_ray"} else nullcontext()
+    with arranged:
         return (yield)
 
 
@@ -74,7 +86,7 @@ def pytest_runtest_protocol(item):
 def shared_ray():
     """A quiet local Ray with two CPUs, which `chainforest.run` in this process then uses.
 
-    It is for tests that are about Ray. Others take `plain_executor`.
+    It is for tests that are about Ray, so its runs draw no charts. Others take `plain_executor`.
 
     It stays up for the session, so a test of how Ray starts or ends needs a process of its own
     (see tests/commands.py). Its workers stay in the checkout's folder: give them absolute paths.
@@ -98,5 +110,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "shared_ray" in item.fixturenames:
             item.add_marker("ray")
-    places = {name: place for place, name in enumerate(LONGEST_FIRST)}
-    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+    items.sort(key=lambda item: PLACES.get(item.path.name, len(PLACES)))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class ByLine(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            file = super()._split_scope(nodeid)
+            return str(PLACES.get(Path(file).name, file))
+
+    return ByLine(config, log) if config.getoption("dist") == "loadfile" else None

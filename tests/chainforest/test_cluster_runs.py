@@ -29,6 +29,7 @@ from tests.commands import (
     environment,
     in_process,
     table,
+    undrawn_command,
     working_in,
 )
 from tests.drivers import Traps, assert_same_outcome
@@ -139,11 +140,6 @@ def submit(cluster, work, *arguments, succeeds=True):
     return done.stdout
 
 
-def changed_command(changes):
-    """`chainforest`, in a Python that has run these lines first."""
-    return [sys.executable, "-c", f"{changes}\nfrom chainforest.__main__ import main\nmain()"]
-
-
 class Job:
     """Submitted as KubeRay does it: with no working folder, and without waiting for it."""
 
@@ -209,7 +205,7 @@ def test_a_device_error_fails_one_fit_and_no_other(cluster, work):
     as_if_usable += "; r._probe = ray.remote(num_cpus=0)(lambda: True)"
     # Or each of four workers would import torch, which this estimator does not use.
     as_if_usable += "; from cluster.attempts import Limits; Limits.not_counting = lambda x, *_: x"
-    command = [*changed_command(as_if_usable), "run", "card.toml", "--allow-failures"]
+    command = [*undrawn_command(as_if_usable), "run", "card.toml", "--allow-failures"]
     command += ["--address", cluster.address, "--out", out := work.runs / "card"]
     subprocess.run(command, cwd=work.folder, env=cluster.env, check=True)
     for name, size in (("results", 6), ("trials", 4)):
@@ -243,14 +239,14 @@ def test_a_killed_job_is_resumed_from_another_host_on_an_s3_that_fails(cluster, 
     with stores.s3() as store:
         store.faults.share, arguments = 0.2, ["run", trees, "--out", store.uri]
         work.traps.set(FIT_ROWS)
-        first = Job(cluster, *changed_command(first_host), *arguments)
+        first = Job(cluster, *undrawn_command(first_host), *arguments)
         work.traps.caught(1, first.ending)
         wait_until(lambda: len(RunFolder(store.uri).keys("tasks")) == 5)
         assert "Another run is writing" in in_process(*arguments, expect=2).stderr
 
         psutil.Process(json.loads(Location(store.uri).read(LOCK))["pid"]).kill()
         work.traps.release()
-        second = Job(cluster, *changed_command(second_host), *arguments)
+        second = Job(cluster, *undrawn_command(second_host), *arguments)
         assert wait_until(second.ending) == "SUCCEEDED", second.log()
         assert "A run on first has claimed" in second.log()
         assert "1 tasks to run, 5 done before" in second.log()
@@ -319,7 +315,7 @@ def test_killed_workers_drivers_and_nodes_change_no_result(cluster, work, plain_
         in_process("run", "struck.toml", "--out", undisturbed)
 
     def start(*arguments, env=cluster.env):
-        command = [*COMMAND, "run", "struck.toml", "--out", str(out), *arguments]
+        command = [*undrawn_command(), "run", "struck.toml", "--out", str(out), *arguments]
         # A test run in the background ignores Ctrl-C, and its children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         drivers.append(subprocess.Popen(command, cwd=work.folder, env=env, start_new_session=True))

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from chainforest.data.catalogue.built_in import digits
-from tests.commands import COMMAND, as_frame, chainforest, in_process, table, working_in
+from tests.commands import as_frame, chainforest, in_process, table, undrawn_command, working_in
 from tests.drivers import Traps, assert_same_outcome
 from tests.nodes import head_node, kill_tree, wait_until
 
@@ -39,7 +39,7 @@ def work(tmp_path_factory, plain_executor):
 def running(cluster, work, out, *arguments):
     """Leaves once the run has ended well."""
     command = [
-        *COMMAND,
+        *undrawn_command(),
         "run",
         "study.toml",
         "--address",

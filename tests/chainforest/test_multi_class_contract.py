@@ -24,7 +24,7 @@ SMALL = {
     "n_neighbors": 5,
 }
 # For tests of form, in which it does not matter what is learned.
-TINY = {"n_estimators": 2, "epochs": 1}
+TINY = {"n_estimators": 2, "epochs": 1, "max_steps": 3}
 CHECKS_OF_ACCURACY = {"check_classifiers_train", "check_classifiers_classes"}
 
 # The second wants row order to change nothing in the seventh digit, which float32 BLAS cannot give.
@@ -37,7 +37,10 @@ def model(request):
 
 
 @each_class("multi-class")
-def test_scikit_learns_checks(model):
+def test_scikit_learns_checks(model, monkeypatch):
+    # Each of many fits would screen its features for 180 rounds. test_generated.py covers that.
+    for rounds in ("FIRST_ROUNDS", "ROUNDS"):
+        monkeypatch.setattr(f"chainforest.generated.screening.{rounds}", 5)
     ran = 0
     for estimator, check in estimator_checks_generator(model):
         if check.func.__name__ not in NOT_APPLICABLE | AS_REPEATED_ROWS:

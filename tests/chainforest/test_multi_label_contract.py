@@ -29,7 +29,7 @@ SMALL = {
     "folds": 2,
 }
 # For tests of form, in which it does not matter what is learned.
-TINY = {"epochs": 2, "dropout": 0.1, "n_estimators": 2}
+TINY = {"epochs": 2, "dropout": 0.1, "n_estimators": 2, "max_steps": 3}
 
 # These fit class numbers, or expect one column of probabilities for each class.
 NOT_FOR_LABEL_MATRICES = {

@@ -13,7 +13,7 @@ import chainforest
 from chainforest.running.storage.datasets import stored_dataset
 from reports.report import write_report
 from reports.store.folder import RunFolder
-from tests.commands import ROOT, table
+from tests.commands import ROOT, table, without_charts
 from tests.estimators import key_rbcc_as_released
 
 FIXTURE = ROOT / "tests/fixtures/run-1"
@@ -50,7 +50,8 @@ def out(tmp_path):
 
 
 def run_again(out, **options):
-    return chainforest.run(out.parent / "study.toml", out, workers=1, **options)
+    with without_charts():
+        return chainforest.run(out.parent / "study.toml", out, workers=1, **options)
 
 
 def assert_holds_the_fixture(

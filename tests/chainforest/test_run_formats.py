@@ -9,7 +9,7 @@ import pytest
 import chainforest
 from reports.report import write_report
 from reports.store.folder import RunFolder
-from tests.commands import ROOT, table
+from tests.commands import ROOT, table, without_charts
 from tests.estimators import key_rbcc_as_released
 
 
@@ -30,7 +30,8 @@ def test_it_is_reported_exported_and_scored_again_from_its_fits(
 
     for key in stored.query("method == 'majority'")["key"]:
         (out / f"store/tasks/{key}.parquet").unlink()
-    results = chainforest.run(work / "study.toml", out).results
+    with without_charts():
+        results = chainforest.run(work / "study.toml", out).results
     assert "0 tasks to run" in capsys.readouterr().err
     pd.testing.assert_frame_equal(
         results[stored.columns].drop(columns="decision"), stored.drop(columns="decision")

@@ -11,12 +11,6 @@ def run(tmp_path):
     return Run(tmp_path / "run")
 
 
-@pytest.fixture
-def undrawn(monkeypatch):
-    """For tests of words and tables, to which charts add only time."""
-    monkeypatch.setattr("reports.contents.MOST_DATASETS_WITH_CHARTS", 0)
-
-
 @pytest.fixture(scope="session")
 def hostile(tmp_path_factory):
     run = Run(tmp_path_factory.mktemp("hostile") / "run")

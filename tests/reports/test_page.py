@@ -490,6 +490,7 @@ def test_a_new_process_writes_the_same_page_and_nothing_else(hostile, tmp_path):
         assert "MPLCONFIGDIR" not in os.environ
     """
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    env["PYTHONPATH"] = str(Path(__file__).parents[1] / "startup")
     command = [sys.executable, "-W", "error", "-c", script, run.place]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], env=env, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")

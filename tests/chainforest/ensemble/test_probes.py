@@ -17,6 +17,7 @@ from chainforest.running.plan import estimates, probes
 from chainforest.running.plan.estimates import LARGE_ROWS
 from tests.chainforest.ensemble.test_ensemble_runs import members, planned, said, summary
 from tests.chainforest.test_input_and_cost import noise
+from tests.estimators import QUICK
 
 ROWS, TRAIN, SAMPLE = 600, 450, 120
 
@@ -38,10 +39,14 @@ def table(is_round=False, **changes):
 def defaults(monkeypatch):
     """Makes the defaults `linear`, members of the given costs, and their ensemble."""
 
+    def settled(name, kind, **changes):
+        method = find_method(name, kind)
+        return replace(method, params={**method.params, **QUICK.get(name, {})}, **changes)
+
     def use(kind="multi-class", **models):
-        costly = [replace(find_method(n, kind), cost=c, default=True) for n, c in models.items()]
+        costly = [settled(name, kind, cost=cost, default=True) for name, cost in models.items()]
         ensemble = replace(find_method("ensemble", kind), members=("linear", *models))
-        methods = (find_method("linear", kind), *costly, ensemble)
+        methods = (settled("linear", kind), *costly, ensemble)
         for module in ("methods", "running.plan.members"):
             monkeypatch.setattr(f"chainforest.{module}.EVERY_METHOD", methods)
 
