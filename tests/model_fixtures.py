@@ -3,12 +3,18 @@ touches one that is there. Every method and rule has one in some format, and a f
 """
 
 import json
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import cohen_kappa_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import chainforest
 from chainforest.core.decisions import RULES
@@ -196,7 +202,43 @@ def write_missing_with_rules(folder):
             model.predict(folder.parent / "rows.csv").to_csv(path.with_suffix(".csv"), index=False)
 
 
+def write_missing_with_measures(folder):
+    """Models of `fit`, each beside all that it says of ../rows.csv, and a run, which starts Ray."""
+    table, rows = user_table(), folder.parent / "rows.csv"
+    table = table.assign(weight=1 + table.index % 3, site=table.index // 30, noisy=table["kind"])
+    table.loc[::8, "noisy"] = "plain"
+    encoding = make_column_transformer((OneHotEncoder(categories=[["red", "green", "blue"]]), [1]))
+    asked = {
+        "costs": {"target": "noisy", "costs": "=1+1 -> plain = 9", "min_accuracy": 0.7},
+        "threshold": {"target": "a_b&c", "threshold": 0.9},
+        "metric": {"target": "noisy", "metric": cohen_kappa_score},
+        "raw": {"target": "noisy", "methods": make_pipeline(encoding, LogisticRegression())},
+    }
+    folder.mkdir(exist_ok=True)
+    for name, options in asked.items():
+        if not is_stored(f"measures/{name}.model"):
+            data, path = table[["size", "colour", "weight", options["target"]]], folder / name
+            options = {"methods": "linear", "weights": "weight", "workers": 1, **options}
+            (model := chainforest.fit(data, **options)).save(path.with_suffix(".model"))
+            said = model.predict(rows, with_probabilities=True)
+            said.round(6).to_csv(path.with_suffix(".csv"), index=False)
+    if not is_stored("measures/run"):
+        columns = table[["size", "colour", "weight", "site", "noisy"]]
+        columns = columns.assign(order_id=[f"A-{row:03}" for row in table.index])
+        data = chainforest.load_dataset(
+            columns, target="noisy", weights="weight", fold_column="site"
+        )
+        options = {"metric": cohen_kappa_score, "min_accuracy": 0.7, "workers": 1}
+        with tempfile.TemporaryDirectory() as out:
+            chainforest.run(data, out, methods=["linear", "majority"], **options)
+            derived = shutil.ignore_patterns(
+                "figures", "tables", "paper", "*.html", "*.txt", ".*"
+            )
+            shutil.copytree(out, folder / "run", ignore=derived)
+
+
 if __name__ == "__main__":
     write_missing(current := FIXTURES / f"models-{FORMAT_VERSION}", EVERY_METHOD)
     write_missing_with_every_column(current / "columns")
     write_missing_with_rules(current / "rules")
+    write_missing_with_measures(current / "measures")

@@ -85,6 +85,17 @@ def test_a_stored_model_decides_by_its_rule(path):
     assert not replace(model, decision=None).predict(rows).equals(model.predict(rows))
 
 
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("models-*/measures/*.model")), ids=lambda p: p.stem
+)
+def test_a_stored_model_of_the_users_measure_says_what_it_said(path):
+    model = load_model(path)
+    found = model.predict(path.parents[1] / "rows.csv", with_probabilities=True)
+    expected = pd.read_csv(path.with_suffix(".csv"))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-5)
+    assert model.expected.low < model.expected.score < model.expected.high
+
+
 def test_every_method_has_a_stored_model():
     stored = {path.stem for path in FIXTURES.glob("models-*/*.model")}
     assert {f"{method.kind}-{method.name}" for method in EVERY_METHOD} <= stored

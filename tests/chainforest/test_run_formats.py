@@ -39,3 +39,16 @@ def test_it_is_reported_exported_and_scored_again_from_its_fits(
     for name in ("trials", "predictions", "dag_edges"):
         old = table(fixture / "run", name)
         pd.testing.assert_frame_equal(table(out, name)[old.columns], old)
+
+
+def test_one_with_weights_folds_and_a_users_metric_is_reported_and_exported(tmp_path):
+    out = shutil.copytree(ROOT / "tests/fixtures/models-3/measures/run", tmp_path / "run")
+    with without_charts():
+        write_report(RunFolder(out))
+    verdict = (out / "verdict.txt").read_text()
+    assert "linear is best (cohen_kappa_score" in verdict
+    assert "can be told apart" in verdict
+    assert "For an accuracy of 70%" in verdict
+    assert "A-0" in (out / "tables/mistakes.csv").read_text()
+    model = chainforest.export(out, tmp_path / "model")
+    assert model.predict([{"size": 2, "colour": "red"}])["needs_review"].tolist() == [False]
