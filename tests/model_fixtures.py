@@ -231,9 +231,7 @@ def write_missing_with_measures(folder):
         options = {"metric": cohen_kappa_score, "min_accuracy": 0.7, "workers": 1}
         with tempfile.TemporaryDirectory() as out:
             chainforest.run(data, out, methods=["linear", "majority"], **options)
-            derived = shutil.ignore_patterns(
-                "figures", "tables", "paper", "*.html", "*.txt", ".*"
-            )
+            derived = shutil.ignore_patterns("figures", "tables", "paper", "*.html", "*.txt", ".*")
             shutil.copytree(out, folder / "run", ignore=derived)
 
 
